@@ -1,0 +1,1 @@
+"""What users write: settings, context files, skills and ignore files."""

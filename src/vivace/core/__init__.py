@@ -1,0 +1,1 @@
+"""The loop and its types. Nothing here knows a terminal, a file, a setting or a provider."""

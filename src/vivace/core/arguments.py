@@ -1,0 +1,58 @@
+"""Checks a call's arguments against its schema, mending the slips that have one meaning."""
+
+from typing import Any
+
+import msgspec
+
+from vivace.core.messages import Json
+from vivace.core.tool import Tool, ToolError
+
+SCALARS: dict[str, type] = {"integer": int, "number": float, "boolean": bool}
+
+
+def parse_arguments(tool: Tool, text: str) -> Json:
+    """Raises ToolError, with the schema, so that the model can get it right in one more round."""
+    try:
+        arguments: Json = _fit(msgspec.json.decode(text.strip() or "{}"), tool.parameters, "")
+    except (ValueError, RecursionError, msgspec.DecodeError) as error:
+        schema = msgspec.json.encode(tool.parameters).decode()
+        message = f"Bad arguments for {tool.name}: {error}. Its parameters are {schema}"
+        raise ToolError("invalid_arguments", message) from None
+    return arguments
+
+
+def _fit(value: Any, schema: Any, name: str) -> Any:
+    wanted = schema.get("type") if isinstance(schema, dict) else None
+    try:
+        if wanted in ("array", "object") and isinstance(value, str):
+            value = _unpacked(value)
+        match wanted:
+            case "object":
+                return _fit_object(msgspec.convert(value, dict), schema)
+            case "array":
+                items = value if isinstance(value, list) else [value]
+                return [_fit(item, schema.get("items"), name) for item in items]
+            case "string":
+                return msgspec.convert(value, str)
+            case str() if wanted in SCALARS and type(value) is not int:
+                return msgspec.convert(value, SCALARS[wanted], strict=False)
+    except msgspec.ValidationError:
+        raise ValueError(f"{name or 'the whole'} must be of type {wanted}") from None
+    return value
+
+
+def _fit_object(value: Json, schema: Json) -> Json:
+    properties, required = schema.get("properties", {}), schema.get("required", [])
+    if missing := [name for name in required if name not in value]:
+        raise ValueError(f"{', '.join(missing)} is missing")
+    given = {k: v for k, v in value.items() if v is not None or k in required}
+    return {name: _fit(item, properties.get(name), name) for name, item in given.items()}
+
+
+def _unpacked(text: str) -> Any:
+    """Models often send an array or an object as a string that holds its JSON."""
+    try:
+        value = msgspec.json.decode(text)
+    except msgspec.DecodeError:
+        return text
+    return value if isinstance(value, list | dict) else text

@@ -1,0 +1,132 @@
+"""A turn, as every front end, the transcript and the meter see it."""
+
+from asyncio import Future
+from collections.abc import Callable
+from enum import StrEnum
+from typing import Literal
+
+from msgspec import Struct
+
+from vivace.core.errors import VivaceError
+from vivace.core.messages import Message, ToolCall
+from vivace.core.tool import Kind, ToolResult
+
+
+class Event(Struct, frozen=True):
+    """Consumers ignore the kinds that they do not know."""
+
+
+Emit = Callable[[Event], None]
+
+
+class Usage(Struct, frozen=True):
+    input_tokens: int  # the whole prompt, cached part included
+    output_tokens: int
+    cached_tokens: int | None = None  # None where the server does not say
+
+
+class TurnStarted(Event, frozen=True):
+    prompt: str
+
+
+class MessageAdded(Event, frozen=True):
+    message: Message
+
+
+class RoundStarted(Event, frozen=True):
+    model: str
+    is_summary: bool = False  # the user already has the result, so a new message may cancel it
+
+
+class TextDelta(Event, frozen=True):
+    text: str
+
+
+class ReasoningDelta(Event, frozen=True):
+    text: str
+
+
+class CallArrived(Event, frozen=True):
+    """The model has written the whole of this call, though the stream may go on."""
+
+    call: ToolCall
+
+
+class Retrying(Event, frozen=True):
+    """The round starts again. All that it has streamed is void."""
+
+    reason: str
+    wait_s: float = 0
+
+
+class RoundEnded(Event, frozen=True):
+    model: str
+    usage: Usage | None
+    first_token_s: float  # both of the attempt that succeeded
+    seconds: float
+
+
+class Approval(StrEnum):
+    ONCE = "once"
+    ALWAYS = "always"
+    DENY = "deny"
+
+
+class ApprovalRequested(Event, frozen=True):
+    """The turn waits until `answer` is called, or until it is cancelled."""
+
+    call: ToolCall
+    title: str
+    reason: str
+    diff: str
+    rules: tuple[str, ...]  # what ALWAYS would allow; without any, it counts as ONCE
+    reply: Future[Approval]
+
+    def answer(self, approval: Approval) -> None:
+        if not self.reply.done():
+            self.reply.set_result(approval)
+
+
+class CallStarted(Event, frozen=True):
+    call: ToolCall
+    title: str
+
+
+class CallOutput(Event, frozen=True):
+    call_id: str
+    text: str
+
+
+class CallEnded(Event, frozen=True):
+    """Also sent for a call that was refused, and so never started."""
+
+    call: ToolCall
+    title: str
+    kind: Kind
+    result: ToolResult
+    seconds: float
+    is_wanted: bool = False  # probably what the user asked for, so worth showing at length
+
+
+class ShortcutDecided(Event, frozen=True):
+    name: str  # its switch
+    is_taken: bool
+    reason: str = ""  # fixed words, with no text from a prompt or a file
+    subjects: tuple[str, ...] = ()  # what it attached, for the user's eyes
+    saved_s: float = 0  # an estimate
+
+
+class Notice(Event, frozen=True):
+    text: str
+
+
+Outcome = Literal["answered", "skipped", "declined", "cancelled", "failed"]
+
+
+class TurnEnded(Event, frozen=True):
+    outcome: Outcome
+    answer: str  # after a skip, the results that stand for it
+    rounds: int
+    seconds: float
+    saved_s: float = 0  # an estimate
+    error: VivaceError | None = None

@@ -1,0 +1,80 @@
+"""The history of a conversation, and the one rule that makes it valid to send."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from vivace.core.messages import (
+    Addendum,
+    AssistantMessage,
+    Message,
+    Seen,
+    SentMessage,
+    ToolMessage,
+    UserMessage,
+    paragraphs,
+)
+
+INTERRUPTED = "This call was interrupted. It may or may not have taken effect."
+# Stands where the assistant said nothing. Some providers refuse an empty message.
+BRIDGE = AssistantMessage("Noted.")
+
+
+class History:
+    """The messages so far, and which files they show."""
+
+    def __init__(self, messages: Iterable[Message] = ()) -> None:
+        self.messages: list[Message] = []
+        self.seen: dict[str, Seen] = {}
+        self.reset(messages)
+
+    def reset(self, messages: Iterable[Message]) -> None:
+        self.messages, self.seen = [], {}
+        for message in messages:
+            self.append(message)
+
+    def append(self, message: Message) -> None:
+        self.messages.append(message)
+        if isinstance(message, AssistantMessage):
+            return
+        for seen in message.seen:
+            if not self.has_whole(seen.path, seen.digest):
+                self.seen[seen.path] = seen
+
+    def has_whole(self, path: str, digest: str) -> bool:
+        return self.seen.get(path) == Seen(path, digest, is_whole=True)
+
+
+def repaired(messages: Iterable[Message], *, must_alternate: bool) -> list[SentMessage]:
+    """Answers open calls and keeps user messages apart.
+
+    It only ever looks back, so the repair of a longer history begins with that of a shorter one.
+    That is why two user messages get a line between them and are not merged: the first has
+    already been sent.
+    """
+    out: list[SentMessage] = []
+    open_calls: list[str] = []
+    needs_bridge = (UserMessage, ToolMessage) if must_alternate else (UserMessage,)
+
+    def close_calls() -> None:
+        out.extend(ToolMessage(call_id, INTERRUPTED, is_error=True) for call_id in open_calls)
+        open_calls.clear()
+
+    for message in messages:
+        match message:
+            case ToolMessage() if message.call_id in open_calls:
+                open_calls.remove(message.call_id)
+                out.append(message)
+            case Addendum() if out and isinstance(last := out[-1], ToolMessage):
+                out[-1] = replace(last, content=paragraphs(last.content, message.text))
+            case AssistantMessage():
+                close_calls()
+                open_calls.extend(call.id for call in message.calls)
+                out.append(message)
+            case UserMessage():
+                close_calls()
+                if out and isinstance(out[-1], needs_bridge):
+                    out.append(BRIDGE)
+                out.append(message)
+    close_calls()
+    return out

@@ -1,0 +1,74 @@
+"""One turn: rounds and batches, until the model answers or a plugin ends it."""
+
+import asyncio
+
+from msgspec.structs import replace
+
+from vivace.core.events import CallArrived, Event, Retrying, RoundStarted, TextDelta
+from vivace.core.messages import AssistantMessage
+from vivace.core.scheduler import Batch
+from vivace.core.turn import Round, Turn
+
+
+async def run_turn(turn: Turn) -> None:
+    conversation = turn.conversation
+    while not turn.outcome:
+        round = Round(conversation.model, turn.take_message())
+        try:
+            for plugin in conversation.plugins:
+                await plugin.before_round(turn, round)
+        finally:
+            if round.message:
+                conversation.add(round.message)
+        if turn.outcome:
+            return
+        reply, batch = await _Stream(turn, round).read()
+        conversation.add(reply)
+        if reply.calls:
+            turn.batches.append(batch)
+            await batch.run()
+            for plugin in conversation.plugins:
+                if not turn.outcome:
+                    await plugin.after_batch(turn, batch)
+            conversation.add_notes_to_batch()
+        elif not turn.inbox:
+            turn.end("answered", reply.text)
+
+
+class _Stream:
+    """One round. Calls join its batch as they arrive, and go with it if the attempt fails."""
+
+    def __init__(self, turn: Turn, round: Round) -> None:
+        self.turn, self.round = turn, round
+        self.batch = Batch(turn)
+        self.text: list[str] = []
+
+    async def read(self) -> tuple[AssistantMessage, Batch]:
+        conversation, round = self.turn.conversation, self.round
+        request = replace(
+            conversation.request(), may_think=round.may_think, may_call=round.may_call
+        )
+        self.turn.rounds += 1
+        conversation.emit(RoundStarted(round.model.name, round.is_summary))
+        try:
+            return await round.model.reply(request, self.on_event), self.batch
+        except BaseException as error:
+            # What the user has read stays in the history. A cancelled summary leaves nothing.
+            text = "".join(self.text)
+            if isinstance(error, asyncio.CancelledError) and text.strip() and not round.is_summary:
+                conversation.add(AssistantMessage(text, model=round.model.name))
+            await self.batch.abandon()
+            raise
+
+    def on_event(self, event: Event) -> None:
+        self.turn.conversation.emit(event)
+        match event:
+            case TextDelta():
+                self.text.append(event.text)
+            case CallArrived():
+                self.round.is_summary = False
+                self.batch.add(event.call)
+            case Retrying():
+                self.batch.cancel()
+                self.batch = Batch(self.turn)
+                self.text.clear()

@@ -1,0 +1,31 @@
+"""A model, as the loop sees it."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from msgspec import Struct
+
+from vivace.core.events import Emit
+from vivace.core.messages import AssistantMessage, Message
+from vivace.core.tool import Tool
+
+
+class Request(Struct, frozen=True):
+    system: str
+    tools: Sequence[Tool]
+    messages: Sequence[Message]
+    # Wishes, which a model follows only where that keeps its cache.
+    may_think: bool = True
+    may_call: bool = True
+
+
+class Model(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    async def reply(self, request: Request, emit: Emit) -> AssistantMessage:
+        """Streams one round, and raises ModelError if it cannot.
+
+        It emits the deltas, CallArrived for each call of the reply in order, Retrying before each
+        new attempt, and RoundEnded. The reply has text or calls.
+        """

@@ -1,0 +1,167 @@
+"""Runs the calls of one round: safe neighbours together, the others alone and in order."""
+
+import asyncio
+import time
+
+from vivace.core.arguments import parse_arguments
+from vivace.core.events import Approval, ApprovalRequested, CallEnded, CallOutput, CallStarted
+from vivace.core.gate import Decision, Verdict, judge_all
+from vivace.core.messages import ToolCall, ToolMessage
+from vivace.core.tool import Action, Kind, ToolError, ToolResult
+from vivace.core.turn import Turn
+
+NOT_RUN = ToolError("cancelled", "Not run: the user stopped the turn.")
+STOPPED = ToolError("cancelled", "Stopped before it finished. It may have taken partial effect.")
+
+
+class Job:
+    """One call on its way to a result."""
+
+    def __init__(self, call: ToolCall) -> None:
+        self.call = call
+        self.action: Action | None = None
+        self.result = ToolResult.failed(NOT_RUN)
+        self.task: asyncio.Task[None] | None = None
+        self.seconds = 0.0
+        self.is_wanted = False
+
+    @property
+    def title(self) -> str:
+        return self.action.title if self.action else ""
+
+    @property
+    def kind(self) -> Kind:
+        """That of its least safe part."""
+        kinds = [access.kind for access in self.action.accesses] if self.action else []
+        return min(kinds, key=lambda kind: kind.is_safe, default=Kind.OTHER)
+
+
+class Batch:
+    def __init__(self, turn: Turn) -> None:
+        self.turn, self.conversation = turn, turn.conversation
+        self.jobs: list[Job] = []
+        self._stored = 0
+        self._slots = asyncio.Semaphore(self.conversation.concurrency)
+
+    def add(self, call: ToolCall) -> None:
+        self.jobs.append(job := Job(call))
+        for plugin in self.conversation.plugins:
+            plugin.on_call(self, job)
+
+    def check(self, job: Job) -> Verdict:
+        """Validates and judges a call. Raises ToolError if it is malformed."""
+        tools = self.conversation.tools
+        if (tool := tools.get(job.call.name)) is None:
+            message = f"There is no tool {job.call.name}. The tools are: {', '.join(tools)}."
+            raise ToolError("unknown_tool", message)
+        try:
+            job.action = tool.prepare(parse_arguments(tool, job.call.arguments))
+            return judge_all(self.conversation.gate, job.action.accesses)
+        except Exception as error:
+            raise _as_tool_error(error) from error
+
+    def start(self, job: Job) -> asyncio.Task[None]:
+        """Starts a call that has been checked and allowed."""
+        job.task = asyncio.create_task(self._execute(job))
+        return job.task
+
+    async def run(self) -> None:
+        """Gives each call a result in the history, also when it is cancelled."""
+        try:
+            for position, job in enumerate(self.jobs):
+                if job.task is None and not self.turn.outcome:
+                    await self._run_in_place(job, position)
+            await self._store(len(self.jobs))
+        finally:
+            await self.abandon()
+            await self._store(len(self.jobs))
+
+    def cancel(self) -> None:
+        for job in self.jobs:
+            if job.task:
+                job.task.cancel()
+
+    async def abandon(self) -> None:
+        """Cancels the calls, and waits until they have cleaned up."""
+        self.cancel()
+        await asyncio.gather(*(job.task for job in self.jobs if job.task), return_exceptions=True)
+
+    async def _run_in_place(self, job: Job, position: int) -> None:
+        # Checked only now, since an earlier call may have made a link or changed the mode.
+        try:
+            verdict = self.check(job)
+            if job.kind.is_safe and verdict.decision is Decision.ALLOW:
+                self.start(job)
+                return
+            await self._store(position)
+            await self._approve(job, verdict)
+        except Exception as error:
+            job.result = ToolResult.failed(_as_tool_error(error))
+            self._report(job)
+        else:
+            self.start(job)
+            await self._store(position + 1)
+
+    async def _approve(self, job: Job, verdict: Verdict) -> None:
+        assert job.action
+        if verdict.decision is Decision.ALLOW:
+            return
+        if verdict.decision is Decision.DENY:
+            raise ToolError("denied", f"Not allowed: {verdict.reason}.")
+        if not self.conversation.can_ask:
+            message = f"Not allowed: {verdict.reason}, and nobody is here to approve it."
+            raise ToolError("denied", message)
+        diff = job.action.diff() if job.action.diff else ""
+        reply: asyncio.Future[Approval] = asyncio.get_running_loop().create_future()
+        self.conversation.emit(
+            ApprovalRequested(job.call, job.title, verdict.reason, diff, verdict.rules, reply)
+        )
+        match await reply:
+            case Approval.ALWAYS:
+                self.conversation.gate.allow(verdict.rules)
+            case Approval.DENY:
+                self.turn.end("declined")
+                raise ToolError("denied", "The user declined this call.")
+
+    async def _execute(self, job: Job) -> None:
+        assert job.action
+        emit = self.conversation.emit
+        async with self._slots:
+            emit(CallStarted(job.call, job.title))
+            started = time.monotonic()
+            job.result = ToolResult.failed(STOPPED)
+            try:
+                try:
+                    job.result = await job.action.run(lambda t: emit(CallOutput(job.call.id, t)))
+                except Exception as error:
+                    job.result = ToolResult.failed(_as_tool_error(error))
+                finally:
+                    job.seconds = time.monotonic() - started
+                for plugin in self.conversation.plugins:
+                    await plugin.after_call(self.turn, job)
+            finally:
+                self._report(job)
+
+    def _report(self, job: Job) -> None:
+        self.conversation.emit(
+            CallEnded(job.call, job.title, job.kind, job.result, job.seconds, job.is_wanted)
+        )
+
+    async def _store(self, count: int) -> None:
+        """Adds the first `count` results to the history, in order, each as soon as it exists."""
+        for job in self.jobs[self._stored : count]:
+            if job.task and not job.task.done():
+                await asyncio.wait([job.task])
+            result = job.result
+            content = result.content or "(no output)"
+            self._stored += 1
+            self.conversation.add(
+                ToolMessage(job.call.id, content, bool(result.error), result.seen)
+            )
+
+
+def _as_tool_error(error: Exception) -> ToolError:
+    """A fault in a tool costs its call, never the turn."""
+    if isinstance(error, ToolError):
+        return error
+    return ToolError("failed", f"{type(error).__name__}: {error}")

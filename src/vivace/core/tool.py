@@ -1,0 +1,94 @@
+"""What a tool is, what it is about to do, and what it gives back."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from enum import StrEnum
+from pathlib import Path
+
+from msgspec import Struct
+
+from vivace.core.messages import Json, Seen
+
+
+class Kind(StrEnum):
+    READ = "read"
+    SEARCH = "search"
+    FETCH = "fetch"
+    EDIT = "edit"
+    EXECUTE = "execute"
+    OTHER = "other"
+
+    @property
+    def is_safe(self) -> bool:
+        """Whether a call of this kind changes nothing, and so may run beside others."""
+        return self in (Kind.READ, Kind.SEARCH, Kind.FETCH)
+
+
+class ToolError(Exception):
+    """A failure that the model should see. Raise it, or set it on a result."""
+
+    def __init__(self, code: str, message: str, details: object = None) -> None:
+        super().__init__(message)
+        self.code, self.message, self.details = code, message, details
+
+
+class ToolResult(Struct, frozen=True):
+    content: str  # for the model
+    display: str | None = None  # for the user, where it differs
+    error: ToolError | None = None
+    skip_llm_round: bool = False  # this result is the answer
+    result_is_terminal: bool = False  # the display is already in its final form
+    is_partial: bool = False  # something that was asked for is left out
+    syntax: str = ""  # how to colour the display: "diff", or a file name
+    seen: tuple[Seen, ...] = ()
+    details: object = None  # facts for shortcuts, of a type that the tool declares
+
+    @classmethod
+    def failed(cls, error: ToolError) -> "ToolResult":
+        return cls(error.message, error=error, details=error.details)
+
+    @property
+    def shown(self) -> str:
+        return self.content if self.display is None else self.display
+
+
+class Access(Struct, frozen=True):
+    """One thing that a call does, as rules see it. A call on three files has three."""
+
+    tool: str
+    kind: Kind
+    arguments: Json  # in Qwen Code's shape, as if this were a call of its own
+    path: Path | None = None  # absolute, with links unresolved; for a command, its folder
+    command: str | None = None
+    subject: str | None = None  # what a rule such as Skill(name) names
+
+
+Progress = Callable[[str], None]
+
+
+class Action(Struct, frozen=True):
+    """A call that is ready to be judged and run. Making one has no effects."""
+
+    title: str  # the call's object in a few words: a path, a command, a pattern
+    accesses: Sequence[Access]
+    run: Callable[[Progress], Awaitable[ToolResult]]
+    diff: Callable[[], str] | None = None  # what it would change, for whoever approves it
+
+    @property
+    def is_safe(self) -> bool:
+        return all(access.kind.is_safe for access in self.accesses)
+
+
+class Tool:
+    """A simple tool overrides `run`; one that touches files or runs commands, `prepare`."""
+
+    name: str
+    description: str
+    parameters: Json = {"type": "object", "properties": {}}
+    kind: Kind = Kind.OTHER
+
+    def prepare(self, arguments: Json) -> Action:
+        access = Access(self.name, self.kind, arguments)
+        return Action("", [access], lambda _: self.run(arguments))
+
+    async def run(self, arguments: Json) -> ToolResult:
+        raise NotImplementedError

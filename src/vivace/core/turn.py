@@ -1,0 +1,94 @@
+"""The state that the loop shares with its plugins, and the seams where they plug in."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from vivace.core.events import Emit, MessageAdded, Outcome
+from vivace.core.gate import Gate
+from vivace.core.history import History
+from vivace.core.messages import Addendum, Message, UserMessage, paragraphs
+from vivace.core.model import Model, Request
+from vivace.core.tool import Tool
+
+if TYPE_CHECKING:
+    from vivace.core.scheduler import Batch, Job
+
+
+class Conversation(Struct):
+    model: Model
+    system: str
+    tools: dict[str, Tool]
+    gate: Gate
+    emit: Emit
+    history: History = field(default_factory=History)
+    plugins: list[Plugin] = []
+    notes: list[str] = []  # news for the model, which goes with the next thing that it is sent
+    can_ask: bool = False  # whether someone answers ApprovalRequested
+    concurrency: int = 10
+
+    def add(self, message: Message) -> None:
+        if self.notes and isinstance(message, UserMessage):
+            message = replace(message, notes=paragraphs(*self.notes, message.notes))
+            self.notes.clear()
+        self.history.append(message)
+        self.emit(MessageAdded(message))
+
+    def add_notes_to_batch(self) -> None:
+        if self.notes:
+            self.add(Addendum(paragraphs(*self.notes)))
+            self.notes.clear()
+
+    def request(self) -> Request:
+        return Request(self.system, list(self.tools.values()), self.history.messages)
+
+
+class Turn(Struct):
+    conversation: Conversation
+    prompt: str  # all that the user has said in this turn, steering included
+    inbox: list[UserMessage] = []  # what the next round takes in
+    batches: list[Batch] = []
+    rounds: int = 0
+    outcome: Outcome | None = None  # once set, no further round starts
+    answer: str = ""
+
+    def end(self, outcome: Outcome, answer: str = "") -> None:
+        self.outcome, self.answer = outcome, answer
+
+    def steer(self, message: UserMessage) -> None:
+        self.inbox.append(message)
+        self.prompt = paragraphs(self.prompt, message.text)
+
+    def take_message(self) -> UserMessage | None:
+        taken, self.inbox = self.inbox, []
+        images = tuple(image for message in taken for image in message.images)
+        return UserMessage(paragraphs(*(m.text for m in taken)), images=images) if taken else None
+
+
+class Round(Struct):
+    """The round that is about to start. Plugins may change any of it."""
+
+    model: Model
+    message: UserMessage | None  # not yet in the history
+    is_summary: bool = False
+    may_think: bool = True
+    may_call: bool = True
+
+
+class Plugin:
+    """The three seams: before a round, around a call, and after a batch."""
+
+    async def before_round(self, turn: Turn, round: Round) -> None:
+        """May attach to the message, choose the model, or end the turn without a round."""
+
+    def on_call(self, batch: Batch, job: Job) -> None:
+        """A call has arrived while the stream goes on. May start it."""
+
+    async def after_call(self, turn: Turn, job: Job) -> None:
+        """May replace the job's result before anyone sees it."""
+
+    async def after_batch(self, turn: Turn, batch: Batch) -> None:
+        """May add an Addendum, or end the turn."""

@@ -1,0 +1,1 @@
+"""Front ends draw events and send input. They hold no agent logic."""

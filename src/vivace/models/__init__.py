@@ -1,0 +1,1 @@
+"""Model servers: wire formats, the transport, and the embedded model."""

@@ -1,0 +1,1 @@
+"""Ways to save a round or make one cheaper, each a plugin of the loop."""

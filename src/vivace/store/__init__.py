@@ -1,0 +1,1 @@
+"""What Vivace keeps on disk."""
