@@ -1,0 +1,30 @@
+import os
+
+import pytest
+
+OWN_PREFIXES = ("OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_", "QWEN_", "VIVACE_", "GIT_", "XDG_")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    """Every test has a home folder of its own, and none of the developer's keys or settings."""
+    folder = tmp_path_factory.mktemp("home")
+    for name in list(os.environ):
+        if name.startswith(OWN_PREFIXES) or name == "NO_COLOR":
+            monkeypatch.delenv(name)
+    monkeypatch.setenv(
+        "HF_HOME", os.environ.get("HF_HOME", os.path.expanduser("~/.cache/huggingface"))
+    )
+    monkeypatch.setenv("HOME", str(folder))
+    monkeypatch.setenv("QWEN_CODE_SYSTEM_SETTINGS_PATH", str(folder / "system/settings.json"))
+    for role in ("AUTHOR", "COMMITTER"):
+        monkeypatch.setenv(f"GIT_{role}_NAME", "test")
+        monkeypatch.setenv(f"GIT_{role}_EMAIL", "test@example.com")
+    return folder
+
+
+@pytest.fixture
+def project(tmp_path):
+    folder = tmp_path.resolve() / "project"
+    folder.mkdir()
+    return folder
