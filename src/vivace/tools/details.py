@@ -1,0 +1,40 @@
+"""Facts that tools leave in `ToolResult.details` and `ToolError.details`, for shortcuts."""
+
+from pathlib import Path
+
+from msgspec import Struct
+
+
+class CommandDetails(Struct, frozen=True):
+    line: str
+    folder: Path
+    exit_code: int | None  # None if it timed out
+    output: str  # more than the model gets, but only the head and tail of a very long one
+    saved: Path | None = None  # the whole output, if it was too long for the model
+
+
+class Match(Struct, frozen=True, order=True):
+    path: Path  # absolute, with links resolved
+    line: int  # from 1
+    text: str
+
+
+class SearchDetails(Struct, frozen=True):
+    matches: tuple[Match, ...]
+    is_complete: bool
+
+
+class EditDetails(Struct, frozen=True):
+    path: Path
+    spans: tuple[tuple[int, int], ...]  # first and last changed lines of the new text, from 1
+
+
+class EditMiss(Struct, frozen=True):
+    """The old text is not in the file, or the file has not been read yet."""
+
+    path: Path
+    old_string: str
+
+
+class ReadDetails(Struct, frozen=True):
+    paths: tuple[Path, ...]  # those that could be read, with links resolved

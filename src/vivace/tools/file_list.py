@@ -1,0 +1,78 @@
+"""Lists the files below a folder, leaving out links and what is ignored or private."""
+
+import asyncio
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from vivace.config.workspace import real
+from vivace.tools.file_filter import FileFilter
+from vivace.tools.processes import git, installed, started
+from vivace.tools.toolbox import Toolbox
+
+STEP = 2_000  # files looked at between two chances to cancel
+
+
+async def list_files(toolbox: Toolbox, folder: Path | None = None) -> list[str]:
+    """Sorted paths, relative to the folder, which is the workspace root by default."""
+    folder = real(folder) if folder else toolbox.workspace.root
+    rules = FileFilter(toolbox, folder)
+    names: Iterable[str]
+    if rg := installed(toolbox, "rg"):
+        names = await _by_rg(toolbox, [rg, "--files", "--null", *rg_walk_flags(rules)], folder)
+    elif rules.uses_git_ignore and (listed := await _by_git(toolbox, folder)):
+        names = _regular_files(rules, listed)
+    else:
+        names = _walk(rules, "")
+    checked = ((name, rules.is_private(name)) for name in names)
+    files: list[str] = []
+    while step := await asyncio.to_thread(list, islice(checked, STEP)):
+        files += (name for name, is_private in step if not is_private)
+    return sorted(files)
+
+
+def rg_walk_flags(rules: FileFilter) -> list[str]:
+    """Makes rg visit the files that git would, in a repository or not."""
+    ignoring = "--no-require-git" if rules.uses_git_ignore else "--no-ignore"
+    return ["--no-config", "--no-messages", "--hidden", "--no-ignore-dot", "--glob=!.git", ignoring]
+
+
+async def _by_rg(toolbox: Toolbox, words: list[str], folder: Path) -> list[str]:
+    async with started(toolbox, words, folder) as process:
+        chunks = [chunk async for chunk in process.output()]
+        await process.finish()
+    return os.fsdecode(b"".join(chunks)).split("\0")[:-1]
+
+
+async def _by_git(toolbox: Toolbox, folder: Path) -> list[str]:
+    if folder != toolbox.workspace.root:
+        return []
+    # With no index, git lists what is on the disk: no deleted files, and no ignored ones.
+    unindexed = replace(toolbox, env={**toolbox.env, "GIT_INDEX_FILE": ""})
+    listed = await git(unindexed, "ls-files", "-z", "--others", "--exclude-standard")
+    return (listed or "").split("\0")[:-1]
+
+
+def _regular_files(rules: FileFilter, names: list[str]) -> Iterator[str]:
+    for name in names:
+        if name.endswith("/"):  # a repository within this one
+            yield from _walk(rules, name)
+        elif not os.path.islink(rules.prefix + name):
+            yield name
+
+
+def _walk(rules: FileFilter, start: str) -> Iterator[str]:
+    folders = [start]
+    while folders:
+        folder = folders.pop()
+        with suppress(OSError):
+            for entry in list(os.scandir(rules.prefix + folder)):
+                name = folder + entry.name
+                if entry.is_dir(follow_symlinks=False) and not rules.is_git_ignored(name + "/"):
+                    folders.append(name + "/")
+                elif entry.is_file(follow_symlinks=False) and not rules.is_git_ignored(name):
+                    yield name

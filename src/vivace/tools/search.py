@@ -1,0 +1,122 @@
+"""Finds lines in files, with rg where it is installed."""
+
+import os
+import re
+import sys
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from functools import cache
+from pathlib import Path
+
+from vivace.config.workspace import Workspace, real
+from vivace.core.tool import ToolError
+from vivace.permissions.secrets import looks_secret
+from vivace.tools.details import Match, SearchDetails
+from vivace.tools.file_filter import FileFilter
+from vivace.tools.file_list import list_files, rg_walk_flags
+from vivace.tools.globs import Glob
+from vivace.tools.processes import Process, installed, started
+from vivace.tools.toolbox import Toolbox
+
+MAX_LINE_CHARS = 300
+MAX_LINE_BYTES = 4 * (MAX_LINE_CHARS + 1)
+
+
+async def search(
+    toolbox: Toolbox,
+    pattern: str,
+    *,
+    folder: Path | None = None,
+    glob: str | None = None,
+    limit: int,
+    is_word: bool = False,
+) -> SearchDetails:
+    """Looks below a folder, or in one file, for a regex in any case or for an exact word."""
+    place = resolve_place(toolbox.workspace, folder or toolbox.workspace.root)
+    folder, target = (place, ".") if place.is_dir() else (place.parent, f"./{place.name}")
+    rules, wanted = FileFilter(toolbox, folder), Glob(glob or "*")
+
+    @cache
+    def may_show(name: str) -> bool:
+        path = folder / name
+        is_wanted = wanted.matches(name) or (
+            not wanted.is_negated and wanted.matches(toolbox.workspace.label(path))
+        )
+        return is_wanted and not rules.is_private(name) and not looks_secret(path)
+
+    if rg := installed(toolbox, "rg"):
+        words = [rg, *rg_walk_flags(rules), *_rg_flags(limit, is_word), "-e", pattern, target]
+        searcher = started(toolbox, words, folder, with_errors=True)
+    else:
+        names = await list_files(toolbox, folder) if target == "." else [place.name]
+        regex = rf"(?<!\w){re.escape(pattern)}(?!\w)" if is_word else f"(?i){pattern}"
+        searcher = _worker(toolbox, regex, folder, names)
+    async with searcher as process:
+        matches = await _collect(process, folder, may_show, limit)
+    return SearchDetails(tuple(sorted(matches[:limit])), len(matches) <= limit)
+
+
+def resolve_place(workspace: Workspace, path: Path) -> Path:
+    """The real folder or file to look in."""
+    label, place = workspace.label(path), real(path)
+    if not os.path.isdir(place) and not os.path.isfile(place):
+        raise ToolError("not_found", f"There is no folder or file {label}.")
+    seems_inside = any(map(Path(os.path.abspath(path)).is_relative_to, workspace.folders))
+    if seems_inside and not workspace.contains(place):
+        raise ToolError("outside", f"{label} is a link that leaves the workspace, for {place}.")
+    return place
+
+
+def _rg_flags(limit: int, is_word: bool) -> list[str]:
+    matching = "--fixed-strings --word-regexp" if is_word else "--ignore-case --engine=auto"
+    return (
+        f"{matching} --null --with-filename --line-number --no-heading --crlf --line-buffered "
+        f"--max-count={limit + 1} --max-columns={MAX_LINE_BYTES} --max-columns-preview "
+        "--no-ignore-messages"
+    ).split()
+
+
+@asynccontextmanager
+async def _worker(
+    toolbox: Toolbox, regex: str, folder: Path, names: list[str]
+) -> AsyncIterator[Process]:
+    from tempfile import NamedTemporaryFile
+
+    program = str(Path(__file__).with_name("search_worker.py"))
+    with NamedTemporaryFile() as listing:
+        listing.write(os.fsencode("".join(f"./{name}\0" for name in names)))
+        listing.flush()
+        words = [sys.executable, "-IS", program, regex, str(MAX_LINE_BYTES), listing.name]
+        async with started(toolbox, words, folder, with_errors=True) as process:
+            yield process
+
+
+async def _collect(
+    process: Process, folder: Path, may_show: Callable[[str], bool], limit: int
+) -> list[Match]:
+    """Stops at the first match past the limit."""
+    matches: list[Match] = []
+    complaints: list[bytes] = []
+    rest = b""
+    async for chunk in process.output():
+        *rows, rest = (rest + chunk).split(b"\n")
+        for row in rows:
+            if not row.startswith(b"./"):
+                complaints.append(row)
+            elif b"\0" in row:  # the other rows are notes on binary files
+                name, _, found = row[2:].partition(b"\0")
+                if may_show(os.fsdecode(name)):
+                    matches.append(_match(folder / os.fsdecode(name), found))
+                if len(matches) > limit:
+                    return matches
+    if await process.finish() > 1 and complaints and not matches:
+        reason = b"\n".join(complaints).decode(errors="replace")
+        raise ToolError("bad_pattern", f"The pattern is not a valid regex: {reason}")
+    return matches
+
+
+def _match(path: Path, found: bytes) -> Match:
+    number, _, text = found.decode(errors="replace").rstrip("\r").partition(":")
+    if len(text) > MAX_LINE_CHARS:
+        text = text[:MAX_LINE_CHARS] + " [line cut]"
+    return Match(path, int(number), text)

@@ -1,0 +1,55 @@
+"""A text file as the model sees it, and the bytes behind that."""
+
+import hashlib
+import stat
+from functools import cached_property
+from pathlib import Path
+
+from vivace.config.workspace import real
+from vivace.core.messages import Seen
+from vivace.core.tool import ToolError
+
+MAX_FILE_BYTES = 20_000_000
+
+
+class TextFile:
+    def __init__(self, path: Path, data: bytes) -> None:
+        self.path, self.data = real(path), data
+
+    @cached_property
+    def text(self) -> str:
+        """For the model: no BOM, LF for CRLF, and U+FFFD for bytes that are not UTF-8."""
+        return self.data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
+
+    @cached_property
+    def lines(self) -> list[str]:
+        """Without their endings. Only LF ends a line, as for compilers and grep."""
+        return self.text.removesuffix("\n").split("\n") if self.text else []
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(self.data).hexdigest()[:32]
+
+    def seen(self, is_whole: bool) -> Seen:
+        return Seen(str(self.path), self.digest, is_whole)
+
+
+def read_text_file(path: Path) -> TextFile:
+    try:
+        mode = path.stat().st_mode
+        if stat.S_ISDIR(mode):
+            raise ToolError("is_folder", f"{path} is a folder, not a file.")
+        if not stat.S_ISREG(mode):
+            raise ToolError("not_a_file", f"{path} is a pipe, socket or device, not a file.")
+        with path.open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+    except FileNotFoundError:
+        raise ToolError("not_found", f"{path} does not exist.") from None
+    except OSError as error:
+        raise ToolError("unreadable", f"Cannot read {path}: {error.strerror}.") from None
+    if b"\0" in data:
+        raise ToolError("binary", f"{path} is binary, or text that is not UTF-8.")
+    if len(data) > MAX_FILE_BYTES:
+        message = f"{path} is over the limit of {MAX_FILE_BYTES:,} bytes. Use a shell command."
+        raise ToolError("too_large", message)
+    return TextFile(path, data)

@@ -1,0 +1,62 @@
+"""What the built-in tools share."""
+
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from vivace.config.workspace import Workspace
+from vivace.core.history import History
+from vivace.core.messages import Json
+from vivace.core.tool import Access, Tool, ToolError
+
+if TYPE_CHECKING:
+    from vivace.config.skills import Skill
+
+STRING: Json = {"type": "string"}
+INTEGER: Json = {"type": "integer"}
+
+
+class Toolbox(Struct):
+    workspace: Workspace
+    history: History
+    env: Mapping[str, str]  # the whole environment of a command
+    hides: Callable[[Path], bool]  # is a file under a Read deny or ask rule? Called from threads.
+    allow: Callable[[Iterable[str]], None]  # grants a skill's allowedTools
+    skills: "Mapping[str, Skill]"
+    output_folder: Path  # where long outputs are saved whole; made on first use
+    shell_timeout_ms: int = 120_000
+    before_write: Callable[[Path], None] = lambda path: None
+
+
+class BuiltinTool(Tool):
+    def __init__(self, toolbox: Toolbox) -> None:
+        self.toolbox, self.workspace = toolbox, toolbox.workspace
+
+    def locate(self, text: str) -> Path:
+        if "\0" in text:
+            raise ToolError("invalid_arguments", "A path cannot hold a NUL character.")
+        return self.workspace.locate(text)
+
+    def file_access(self, arguments: Json) -> Access:
+        """For a call on the one file that its file_path names."""
+        path = self.locate(arguments["file_path"])
+        return Access(self.name, self.kind, {**arguments, "file_path": str(path)}, path)
+
+
+def schema(required: Json, **optional: Json) -> Json:
+    return {"type": "object", "properties": required | optional, "required": list(required)}
+
+
+def at_least(least: int, arguments: Json, name: str, default: int) -> int:
+    value: int = arguments.get(name, default)
+    if value < least:
+        raise ToolError("invalid_arguments", f"{name} must be {least} or more, not {value}.")
+    return value
+
+
+def refuse_hidden(workspace: Workspace, path: Path) -> None:
+    if workspace.is_hidden(path):
+        message = f"{workspace.label(path)} is kept from agents by .qwenignore or the like."
+        raise ToolError("ignored", message)
