@@ -1,0 +1,179 @@
+"""The words and sentence shapes that `intent` knows.
+
+Patterns match a prompt in lower case, where FILE, PATH and CODE stand for the names in it. They
+stay text until first use, to keep the import cheap.
+"""
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+def _any(text: str) -> str:
+    return f"(?:{'|'.join(text.split())})"
+
+
+# Names
+
+EXTENSIONS = _words("""
+    adoc asm astro bash bat bazel bib bin bzl c cc cfg cjs clj cmake cmd conf cpp crt cs csproj css
+    csv cu cxx dart db diff dockerfile docx el elm env erl ex example exs fish fs gemspec gif go
+    gql gradle graphql groovy gz h hcl hh hpp hs htm html ini ipynb j2 java jinja jl jpeg jpg js
+    json json5 jsonc jsonl jsx key kt kts less lock log lua m md mdx mjs mk ml mm mod mts nim nix
+    patch pdf pem php pl plist png po prisma properties proto ps1 py pyi pyx r rb rs rst sass sbt
+    scala scss sh sln sol sql sqlite sum svelte svg swift tar tex tf tfvars toml tpl ts tsv tsx txt
+    vim vue webp xlsx xml yaml yml zig zip zsh
+""")
+FILE_NAMES = _words("""
+    brewfile caddyfile containerfile dockerfile gemfile jenkinsfile justfile makefile pipfile
+    procfile rakefile readme vagrantfile
+    AUTHORS CHANGELOG CODEOWNERS CONTRIBUTING COPYING LICENCE LICENSE NOTICE
+""")
+DOMAINS = _words("com dev edu gov net org")
+
+# English
+
+# These are nouns after a determiner: "the build command", "the last commit".
+ACTIONS_OR_NOUNS = _words("build commit format install lint merge release run start test")
+ACTIONS = ACTIONS_OR_NOUNS | _words("""
+    add adjust amend append apply archive bump change checkout clean clear clone close comment
+    compile configure convert copy correct create delete deploy disable document download drop edit
+    enable execute extract fix generate implement improve increase inline insert kill launch make
+    migrate modify move optimise optimize overwrite patch publish pull purge push put rebase
+    rebuild redo reduce refactor reformat remove rename reorder repair replace rerun reset resolve
+    restart restore revert rewrite save send set simplify sort split stage stash stop switch tidy
+    translate undo uninstall update upgrade upload wipe wrap write
+    adding changing creating deleting editing fixing removing renaming replacing updating
+""")
+ANALYSIS = _words("""
+    analyse analysis analyze assess audit broken bug bugs cause causes compare comparison critique
+    debug describe diagnose difference differences evaluate explain explanation interpret
+    investigate mean meaning means overview purpose reason reasons recommend review should suggest
+    summarise summarize summary understand versus vs why would wrong
+""")
+DETERMINERS = _words("a all any each every last latest my our recent the what which")
+# Each begins a second clause, or is the object of a second verb.
+JOINERS = _words("""
+    after afterwards also and because before but else finally if it next once or otherwise plus
+    please so them then though to unless until while
+""")
+ENGLISH = (ACTIONS | ANALYSIS | DETERMINERS | JOINERS) | _words("""
+    about are at can cat continue could count detail details did display do does elaborate find for
+    from go has have hello hey hi how i in is list look me more no not of ok on open print read say
+    search see show tell thanks that there this us view we when where who with yes you
+""")
+# Common in other languages that use these letters, and rare in English.
+FOREIGN = _words("""
+    alle alles archivo archivos arquivo arquivos auch avec bestand bitte che como cosa dan dann das
+    datei dateien degli della dem der des die donde een ein eine el es esta este fichier fichiers
+    für gibt het ich il ist las le les los luego meine mir mis moi mostra muestra nicht och oder
+    para por pour puis qual que quel quels qui sind sont todos tous uma una und une von welche wie
+    yang zeig zeige
+""")
+# What a tool can list or report. Any other noun has to be a plural in a clearly English sentence.
+THINGS = _words("""
+    account agent alias branch bucket change cluster command commit container context database
+    dependencies diff directories directory environment extension file folder history image issue
+    job log model module namespace node package pipeline plugin pod port process profile project
+    region release remote repo repositories repository request script server service session
+    setting skill stash status table tag task test ticket tool user variable version volume
+    workflow workspace
+""")
+# Words before a noun that leave none of it out. An unknown one may be a filter: "stale branches".
+QUALIFIERS = THINGS | _words("""
+    available aws cloud conda current docker env git installed kubernetes npm pip pull python
+    recent working
+""")
+# Plurals that take judgement or arithmetic to list.
+JUDGEMENTS = _words("""
+    advantages alternatives amounts anomalies approaches assumptions averages basics benefits
+    bottlenecks candidates cases choices concerns conflicts cons consequences counts defects
+    disadvantages downsides drawbacks duplicates errors essentials examples failures fixes flaws
+    gaps highlights ideas implications improvements inconsistencies instructions leaks limitations
+    mistakes numbers ones options others outliers pitfalls priorities problems pros questions
+    recommendations regressions risks similarities smells solutions steps strengths suggestions
+    sums takeaways thoughts tips totals tradeoffs typos vulnerabilities weaknesses
+""")
+
+EN_POLITE = (
+    r"^(?:(?:hey|hi|ok|okay|now|just|please|pls|(?:can|could|would|will) you),? )+"
+    r"|(?:,? (?:please|pls|thanks|thank you|for me))+$"
+)
+EN_CUE = (
+    r"(?:what|which|where|who|when|how many|how much|is|are|does|(?:do|did|am) (?:i|we)"
+    r"|list|show|display|print|cat|view|let me see|find|search|count|tell me)\b"
+)
+EN_HOW = r"\bhow\b(?! many| much)"
+_EN_SEE = r"(?:show(?: me| us)?|display|print|cat|view|let me see)"
+_EN_WHOLE = r"(?:(?:the )?contents? of )?(?:(?:the|my|our) )?(?:files? )?"
+EN_BARE_DISPLAY = rf"{_EN_SEE} {_EN_WHOLE}FILE(?: file)?"
+EN_DISPLAY = rf"(?:{_EN_SEE}|what is in|what are(?= the contents)) {_EN_WHOLE}FILE(?: files?)?"
+_EN_THING = r"(?P<thing>[a-z]+(?: [a-z]+){0,2}?)"
+_EN_PLACE = r"(?: here| (?:in|under) (?:PATH|(?:this|the|my) (?:project|repo|directory|folder)))"
+_EN_EXISTS = (
+    r"(?:do (?:i|we) have|have (?:i|we) got|are there|exist|(?:am i|are we) (?:on|in|using)"
+    r"|(?:is|are) (?:available|installed|configured)|are(?= in| here| under))"
+)
+_EN_DETERMINER = r"(?P<frame>(?:all (?:of )?)?(?:the|my|our) |all )"
+EN_PLAIN = (
+    rf"(?:list|show(?: me| us)?|display) {_EN_DETERMINER}?{_EN_THING}{_EN_PLACE}?",
+    rf"(?:what|which) {_EN_THING} (?P<frame>{_EN_EXISTS}){_EN_PLACE}?",
+    rf"what (?:is|are) (?:(?P<frame>my|our)|the(?= current| available)) {_EN_THING}{_EN_PLACE}?",
+)
+
+# Chinese
+
+ZH_ACTIONS = _any("""
+    改 删 刪 添加 增加 加上 加入 加个 加一 修 写 寫 更新 运行 運行 执行 執行 跑 创建 創建 新建 生成
+    实现 重构 重命名 替换 移动 移除 去掉 清理 清空 安装 卸载 升级 提交 推送 合并 部署 发布 构建 编译
+    测试 格式化 优化 回滚 撤销 恢复 启动 重启 停止 关闭 关掉 切换 复制 保存 翻译 转换 排序 打包 把
+""")
+ZH_ANALYSIS = _any("""
+    为什么 為什麼 为啥 为何 解释 解釋 分析 比较 对比 区别 差别 诊断 总结 概括 概述 评估 评价 审查
+    排查 原因 原理 意思 含义 作用 如何 怎么 怎样 应该 建议 推荐 问题 讲讲 介绍
+""")
+# Action words where they can only be nouns.
+ZH_NOUNS = (
+    r"(?:哪些|多少个?|几个|最近的?|当前的?|所有的?)(?:测试|提交|修改|改动|更改)(?=$|文件|记录|用例)"
+    r"|提交(?:记录|历史)|测试(?:文件|用例)|已安装的|未提交的(?:修改|改动|更改)"
+)
+ZH_JOINERS = _any(
+    "并 並 然后 然後 再 接着 之后 以后 顺便 同时 而且 以及 还要 另外 如果 的话 就 后 先 给"
+)
+# Japanese can be written in Han characters alone, but seldom with these.
+ZH_MARKS = r"[的了吗嗎呢吧么麼哪这這们們个请請我你有是在下看给帮谢好说继详细显查列件码几]"
+ZH_POLITE = r"^(?:请问|请|請|麻烦你?|帮我|帮忙|给我|让我)+|(?:,?(?:谢谢|吧|呢))+$"
+ZH_CUE = r"^(?:列出|列一下|显示|顯示|展示|查看|看|查找|搜索|找)|哪|什么|多少|几个|是否|有没有|吗$"
+_ZH_SEE = r"(?:(?:查看|显示|顯示|展示|看)(?:一下|下)?|看看|看一看)"
+ZH_BARE_DISPLAY = rf"{_ZH_SEE}(?:文件)?FILE(?:这个)?(?:文件)?(?:的?内容)?"
+ZH_DISPLAY = rf"{ZH_BARE_DISPLAY}|FILE(?:里面?有什么|的内容是什么)"
+# With no spaces to find a noun by, only known ones are safe.
+_ZH_THING = r"(?:(?:我|我们|当前|所有|全部|可用|最近|已安装)的?){0,3}" + _any("""
+    工作区 工作空间 项目 仓库 分支 标签 文件 文件夹 目录 依赖 包 模块 插件 扩展 技能 工具 命令 脚本
+    任务 测试 提交 提交记录 提交历史 改动 修改 更改 状态 版本 日志 环境 环境变量 配置 服务 容器 镜像
+    集群 节点 命名空间 数据库 表 用户 账号 模型 进程 端口 会话
+""")
+_ZH_PLACE = r"(?:(?:PATH(?:目录)?|(?:这个|当前)?(?:项目|仓库|目录))[里下中]面?的?)?"
+ZH_PLAIN = (
+    rf"(?:{_ZH_SEE}|列出|列一下){_ZH_PLACE}{_ZH_THING}(?:列表)?"
+    rf"|(?:我们?)?(?:现在|当前|目前)?{_ZH_PLACE}(?:都?有(?:哪些|什么)|在哪个){_ZH_THING}"
+    rf"|{_ZH_PLACE}{_ZH_THING}都?有哪些|(?:当前|我)的?(?:分支|版本|目录|状态)是(?:什么|哪个)"
+)
+
+# Either language
+
+ABOUT_CHANGES = (
+    r"\b(?:(?:uncommitted|unstaged|staged)\b|git (?:diff|status)\b|working (?:tree|copy)\b"
+    r"|(?:(?:my|our|the|these|this|current|local|pending) (?:changes|diff|edits|modifications)"
+    r"|what (?:files )?(?:(?:has|have) )?(?:(?:i|we) )?changed|what did (?:i|we) change"
+    r"|(?:changed|modified) files)\b(?! (?:between|since|from|of|in (?:commit|version|v?\d))))"
+    r"|未提交|没提交|暂存|(?:我|当前|本地|这些|这次)的?(?:改动|修改|更改|变更)|[改动]了(?:什么|哪些)"
+)
+MORE = (
+    r"(?:(?:tell|give|show) me |say |(?:explain )?(?:in )?)(?:some |a bit )?more"
+    r"(?: details?| info)?|details?|go on|continue|keep going|elaborate"
+    r"|expand(?: on (?:that|this))?"
+    r"|(?:explain|summari[sz]e)(?: (?:that|this|it))?(?: further)?|be more specific"
+    r"|再?(?:[说讲]得?)?更?(?:详细|具体)(?:一?[点些]|说说|说明)?|继续说?|展开(?:说说|讲讲|一下)?"
+    r"|多说一?点|然后|还有|(?:解释|总结)一下"
+)
