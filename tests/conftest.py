@@ -2,6 +2,8 @@ import os
 
 import pytest
 
+from support.server import ModelServer
+
 OWN_PREFIXES = ("OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_", "QWEN_", "VIVACE_", "GIT_", "XDG_")
 
 
@@ -28,3 +30,9 @@ def project(tmp_path):
     folder = tmp_path.resolve() / "project"
     folder.mkdir()
     return folder
+
+
+@pytest.fixture
+def server():
+    with ModelServer() as running:
+        yield running

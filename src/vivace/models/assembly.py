@@ -1,0 +1,116 @@
+"""Builds a reply from the pieces of a stream, whatever its wire format."""
+
+import json
+import os
+
+from vivace.core.errors import ModelError
+from vivace.core.events import CallArrived, Emit, ReasoningDelta, TextDelta, Usage
+from vivace.core.messages import AssistantMessage, Json, ToolCall
+from vivace.core.text import well_formed
+
+MAX_REPLY_CHARS = 16 << 20
+MAX_CALLS = 128
+# Longer arguments are parsed once, at their end. Trying at each piece would be quadratic.
+EAGER_CHARS = 4096
+
+
+class Draft:
+    """A call whose arguments are still arriving."""
+
+    def __init__(self, call_id: str) -> None:
+        self.id, self.name = call_id, ""
+        self.pieces: list[str] = []
+        self.size = 0
+        self.arguments: str | None = None  # set once they are whole
+
+    def try_to_close(self) -> None:
+        if self.arguments is None:
+            self.arguments = _first_object("".join(self.pieces))
+
+
+class Assembly:
+    def __init__(self, emit: Emit) -> None:
+        self.emit = emit
+        self.text: list[str] = []
+        self.reasoning: list[str] = []
+        self.drafts: list[Draft] = []
+        self.calls: list[ToolCall] = []
+        self.replay: Json = {}
+        self.usage: Usage | None = None
+        self.size = 0  # grows with real progress, and never with pings
+        self.is_finished = False  # the model has said that the reply is whole
+        self.is_closed = False  # nothing more will come, not even usage
+        self.is_cut_short = False
+
+    def add_text(self, text: str) -> None:
+        if text:
+            self._grow(len(text))
+            self.text.append(text)
+            self.emit(TextDelta(text))
+
+    def add_reasoning(self, text: str) -> None:
+        if text:
+            self._grow(len(text))
+            self.reasoning.append(text)
+            self.emit(ReasoningDelta(text))
+
+    def open_call(self, call_id: str) -> Draft:
+        if len(self.drafts) >= MAX_CALLS:
+            raise ModelError(f"The model made over {MAX_CALLS} calls in one reply.")
+        if self.drafts:
+            self.drafts[-1].try_to_close()
+            self._announce()
+        if not call_id or any(draft.id == call_id for draft in self.drafts):
+            call_id = f"call_{os.urandom(8).hex()}"
+        self._grow(1)
+        self.drafts.append(Draft(call_id))
+        return self.drafts[-1]
+
+    def add_arguments(self, draft: Draft, piece: str) -> None:
+        self._grow(len(piece))
+        draft.pieces.append(piece)
+        draft.size += len(piece)
+        if draft.size <= EAGER_CHARS and "}" in piece:
+            draft.try_to_close()
+        self._announce()
+
+    def finish(self, model: str) -> AssistantMessage:
+        """Only for a stream that ended well: it releases the calls that are still open."""
+        for draft in self.drafts:
+            draft.try_to_close()
+            draft.name = draft.name or "unnamed"
+            if draft.arguments is None:
+                written = "".join(draft.pieces)
+                # Some servers' parsers lose the opening brace.
+                draft.arguments = _first_object("{" + written) or written.strip() or "{}"
+        self._announce()
+        text, reasoning = well_formed("".join(self.text)), well_formed("".join(self.reasoning))
+        return AssistantMessage(text, reasoning, tuple(self.calls), model, self.replay)
+
+    def _announce(self) -> None:
+        for draft in self.drafts[len(self.calls) :]:
+            if draft.arguments is None or not draft.name:
+                return
+            fields = (draft.id, draft.name, draft.arguments)
+            self.calls.append(ToolCall(*map(well_formed, fields)))
+            self.emit(CallArrived(self.calls[-1]))
+
+    def _grow(self, size: int) -> None:
+        self.size += size
+        if self.size > MAX_REPLY_CHARS:
+            raise ModelError(f"The reply passed {MAX_REPLY_CHARS:,} characters.")
+
+
+def _first_object(text: str) -> str | None:
+    """The JSON object that starts the text. Some servers send the whole again after its pieces."""
+    text = text.lstrip()
+    try:
+        value, end = json.JSONDecoder().raw_decode(text)
+    except (ValueError, RecursionError):
+        return None
+    return text[:end] if isinstance(value, dict) else None
+
+
+def sendable_arguments(call: ToolCall) -> str:
+    """Servers refuse a history in which a call's arguments are not a JSON object."""
+    return _first_object(call.arguments) or "{}"

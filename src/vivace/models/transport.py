@@ -1,0 +1,110 @@
+"""HTTP. The only module that imports the client library."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Mapping
+from contextlib import aclosing
+from datetime import timedelta
+from pathlib import Path
+
+from pyreqwest.client import Client, ClientBuilder
+from pyreqwest.exceptions import ConnectError, DetailedPyreqwestError, PyreqwestError
+from pyreqwest.proxy import ProxyBuilder
+from pyreqwest.response import Response
+
+from vivace import __version__
+from vivace.core.errors import ConfigError, ModelError
+from vivace.models.endpoint import Endpoint
+from vivace.models.failures import TransientError, failure
+from vivace.models.sse import MAX_EVENT_BYTES, EventParser
+
+CONNECT_TIMEOUT = timedelta(seconds=15)
+
+
+class UnreachableError(TransientError):
+    """No connection could be made."""
+
+
+class Transport:
+    def __init__(self, endpoint: Endpoint) -> None:
+        self.endpoint = endpoint
+        self._client: Client | None = None
+
+    async def events(
+        self, path: str, headers: Mapping[str, str], body: bytes
+    ) -> AsyncGenerator[bytes]:
+        """Posts JSON, and yields the data of each event of the reply as it arrives."""
+        try:
+            request = self._connect().post(self.endpoint.base_url.rstrip("/") + path)
+            request = request.headers({"Content-Type": "application/json", **headers})
+            request = request.body_bytes(body).streamed_read_buffer_limit(0)
+            async with request.build_streamed() as response:
+                _honour_cancel()
+                async with aclosing(_read(response)) as events:
+                    async for event in events:
+                        yield event
+            _honour_cancel()
+        except PyreqwestError as error:
+            raise self._explained(error) from None
+
+    async def close(self) -> None:
+        if self._client:
+            await self._client.close()
+            self._client = None
+
+    def _connect(self) -> Client:
+        if self._client:
+            return self._client
+        network = self.endpoint.network
+        # A redirect could carry the key and the code to another host.
+        builder = ClientBuilder().follow_redirects(False).connect_timeout(CONNECT_TIMEOUT)
+        builder = builder.user_agent(f"vivace/{__version__}")
+        try:
+            if network.proxy:
+                builder = builder.proxy(ProxyBuilder.all(network.proxy).no_proxy(network.no_proxy))
+            else:
+                builder = builder.no_proxy()
+            if network.extra_ca_file:
+                builder = builder.add_root_certificate_pem(Path(network.extra_ca_file).read_bytes())
+            self._client = builder.build()
+        except (OSError, ValueError) as error:
+            raise ConfigError(f"The proxy or the CA file cannot be used: {error}") from None
+        return self._client
+
+    def _explained(self, error: PyreqwestError) -> ModelError:
+        causes = error.details["causes"] if isinstance(error, DetailedPyreqwestError) else None
+        cause = causes[-1]["message"] if causes else error.message
+        if "certificate" in cause:
+            hint = "If it is your own CA, name its file in NODE_EXTRA_CA_CERTS"
+            return ModelError(f"Cannot trust {self.endpoint.host}: {cause}. {hint}.")
+        if isinstance(error, ConnectError):
+            return UnreachableError(f"Cannot reach {self.endpoint.base_url}: {cause}.")
+        return TransientError(f"The connection to {self.endpoint.host} failed: {cause}.")
+
+
+async def _read(response: Response) -> AsyncGenerator[bytes]:
+    if response.status >= 300:
+        headers = {name.lower(): value for name, value in response.headers.items()}
+        raise failure((await _whole(response)).decode(errors="replace"), response.status, headers)
+    media_type = response.get_header("content-type") or ""
+    if "html" in media_type:
+        raise ModelError("The server sent a web page. Check the base URL: it often ends in /v1.")
+    if media_type.startswith("application/json"):  # a server that does not stream
+        yield await _whole(response)
+        return
+    parser = EventParser()
+    while (chunk := await response.body_reader.read_chunk()) is not None:
+        _honour_cancel()
+        for event in parser.feed(bytes(chunk)):
+            yield event
+
+
+async def _whole(response: Response) -> bytes:
+    body = await response.body_reader.read(MAX_EVENT_BYTES)
+    _honour_cancel()
+    return bytes(body or b"")
+
+
+def _honour_cancel() -> None:
+    """The library drops a cancellation that comes at the same moment as data."""
+    if (task := asyncio.current_task()) and task.cancelling():
+        raise asyncio.CancelledError
