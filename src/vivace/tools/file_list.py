@@ -1,15 +1,16 @@
 """Lists the files below a folder, leaving out links and what is ignored or private."""
 
 import asyncio
+import codecs
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import filterfalse, islice
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from vivace.config.workspace import real
+from vivace.config.workspace import GIT_IGNORE, real
 from vivace.tools.file_filter import FileFilter
 from vivace.tools.processes import git, installed, started
 from vivace.tools.toolbox import Toolbox
@@ -24,6 +25,8 @@ async def list_files(toolbox: Toolbox, folder: Path | None = None) -> list[str]:
     names: Iterable[str]
     if rg := installed(toolbox, "rg"):
         names = await _by_rg(toolbox, [rg, "--files", "--null", *rg_walk_flags(rules)], folder)
+        if any(_has_bom(folder / name) for name in names if name.endswith(GIT_IGNORE)):
+            names = filterfalse(rules.is_git_ignored, names)  # rg misses such a file's first line
     elif rules.uses_git_ignore and (listed := await _by_git(toolbox, folder)):
         names = _regular_files(rules, listed)
     else:
@@ -46,6 +49,12 @@ async def _by_rg(toolbox: Toolbox, words: list[str], folder: Path) -> list[str]:
         chunks = [chunk async for chunk in process.output()]
         await process.finish()
     return os.fsdecode(b"".join(chunks)).split("\0")[:-1]
+
+
+def _has_bom(path: Path) -> bool:
+    with suppress(OSError), path.open("rb") as file:
+        return file.read(len(codecs.BOM_UTF8)) == codecs.BOM_UTF8
+    return False
 
 
 async def _by_git(toolbox: Toolbox, folder: Path) -> list[str]:

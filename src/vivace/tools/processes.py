@@ -71,7 +71,7 @@ class Process:
     async def _wait_for_output(self) -> None:
         loop = asyncio.get_running_loop()
         ready: asyncio.Future[int] = loop.create_future()
-        loop.add_reader(self._pipe, lambda: ready.done() or ready.set_result(0))
+        loop.add_reader(self._pipe, ready.cancel)  # any end wakes us, and this one may repeat
         try:
             if self._exit.done():
                 await asyncio.wait([ready], timeout=DRAIN_SECONDS)
@@ -115,7 +115,7 @@ def installed(toolbox: Toolbox, program: str) -> str | None:
 async def git(toolbox: Toolbox, *words: str) -> str | None:
     """The output of one of Vivace's own git calls, or None if it fails or is not safe to make."""
     root = toolbox.workspace.root
-    if not git_is_inert(root):
+    if not await asyncio.to_thread(git_is_inert, root):
         return None
     output = bytearray()
     with suppress(ToolError):

@@ -42,7 +42,10 @@ async def search(
         is_wanted = wanted.matches(name) or (
             not wanted.is_negated and wanted.matches(toolbox.workspace.label(path))
         )
-        return is_wanted and not rules.is_private(name) and not looks_secret(path)
+        # rg has its own reading of .gitignore, which misses a first line that follows a BOM.
+        if not is_wanted or (target == "." and rules.is_git_ignored(name)):
+            return False
+        return not rules.is_private(name) and not looks_secret(path)
 
     if rg := installed(toolbox, "rg"):
         words = [rg, *rg_walk_flags(rules), *_rg_flags(limit, is_word), "-e", pattern, target]

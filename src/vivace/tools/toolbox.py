@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
@@ -44,6 +44,12 @@ class BuiltinTool(Tool):
         path = self.locate(arguments["file_path"])
         return Access(self.name, self.kind, {**arguments, "file_path": str(path)}, path)
 
+    def folder_access(self, arguments: Json, path: Path) -> Access:
+        return Access(self.name, self.kind, {**arguments, "path": str(path)}, path)
+
+    def title_in(self, path: Path, title: str) -> str:
+        return title if path == self.workspace.root else f"{title} in {self.workspace.label(path)}"
+
 
 def schema(required: Json, **optional: Json) -> Json:
     return {"type": "object", "properties": required | optional, "required": list(required)}
@@ -54,6 +60,13 @@ def at_least(least: int, arguments: Json, name: str, default: int) -> int:
     if value < least:
         raise ToolError("invalid_arguments", f"{name} must be {least} or more, not {value}.")
     return value
+
+
+def at_most(most: int, arguments: Json, name: str) -> list[Any]:
+    items: list[Any] = arguments.get(name, [])
+    if len(items) > most:
+        raise ToolError("invalid_arguments", f"{name} takes at most {most} items.")
+    return items
 
 
 def refuse_hidden(workspace: Workspace, path: Path) -> None:

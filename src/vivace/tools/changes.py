@@ -1,0 +1,123 @@
+"""Changes to files: planned from their real bytes, then written all together or not at all."""
+
+import asyncio
+import os
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cache, cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from vivace.config.workspace import real
+from vivace.core.tool import Access, Action, Progress, ToolError, ToolResult
+from vivace.store.files import replace_file
+from vivace.tools.details import EditDetails
+from vivace.tools.text_file import MAX_FILE_BYTES, TextFile, read_text_file
+from vivace.tools.toolbox import Toolbox, refuse_hidden
+
+if TYPE_CHECKING:
+    from vivace.tools.diffs import Diff
+
+
+class Change:
+    """One file, and the text that it is going to have. Bytes that aren't UTF-8 are escaped."""
+
+    def __init__(self, toolbox: Toolbox, path: Path) -> None:
+        refuse_hidden(toolbox.workspace, path)
+        self.named, self.path, self.label = path, real(path), toolbox.workspace.label(path)
+        self.before = _current(path)
+        if self.before and not (path.stat().st_mode & 0o222 and os.access(path, os.W_OK)):
+            raise ToolError("read_only", f"{self.label} is read-only.")
+        self.source = self.before.data.decode("utf-8", "surrogateescape") if self.before else ""
+        self.text = self.source
+        # Whether the model will know all of the new text.
+        self.is_known = not self.before or not self.source
+        if self.before and toolbox.history.has_whole(str(self.path), self.before.digest):
+            self.is_known = True
+
+    @cached_property
+    def after(self) -> TextFile:
+        data = self.text.encode("utf-8", "surrogateescape")
+        if len(data) > MAX_FILE_BYTES:
+            message = f"{self.label} would be over the limit of {MAX_FILE_BYTES:,} bytes."
+            raise ToolError("too_large", message)
+        return TextFile(self.path, data)
+
+    @cached_property
+    def diff(self) -> "Diff":
+        from vivace.tools.diffs import Diff
+
+        return Diff(self.source, self.text)
+
+    def check_unchanged(self) -> None:
+        now = _current(self.named)
+        if real(self.named) != self.path or _data(now) != _data(self.before):
+            message = f"{self.label} changed in the meantime. Nothing was written. Read it again."
+            raise ToolError("changed", message)
+
+    def undo(self) -> None:
+        if self.before:
+            replace_file(self.path, self.before.data)
+        else:
+            self.path.unlink()
+
+
+def change_action(
+    toolbox: Toolbox, accesses: Sequence[Access], plan: Callable[[], list[Change]]
+) -> Action:
+    """The plan is made once, so what is written is what was shown for approval."""
+
+    @cache
+    def planned() -> tuple[list[Change], ToolResult]:
+        changes = plan()
+        return changes, _result(changes)
+
+    async def run(_: Progress) -> ToolResult:
+        changes, result = await asyncio.to_thread(planned)
+        _write(toolbox, changes)  # with no await, so that a cancel cannot land between two files
+        return result
+
+    labels = (toolbox.workspace.label(access.path) for access in accesses if access.path)
+    return Action(", ".join(dict.fromkeys(labels)), accesses, run, lambda: planned()[1].shown)
+
+
+def _result(changes: list[Change]) -> ToolResult:
+    seen = tuple(change.after.seen(change.is_known) for change in changes)
+    diff = "".join(c.diff.unified(c.label if c.before else os.devnull, c.label) for c in changes)
+    return ToolResult(
+        " ".join(f"{'Updated' if c.before else 'Created'} {c.label}." for c in changes),
+        display=diff,
+        syntax="diff",
+        seen=seen,
+        details=tuple(EditDetails(change.path, change.diff.spans) for change in changes),
+    )
+
+
+def _write(toolbox: Toolbox, changes: list[Change]) -> None:
+    for change in changes:
+        change.check_unchanged()
+    for change in changes:
+        toolbox.before_write(change.path)
+    for position, change in enumerate(changes):
+        try:
+            replace_file(change.path, change.after.data)
+        except OSError as error:
+            message = f"Cannot write {change.label}: {error.strerror}. {_undo(changes[:position])}"
+            raise ToolError("unwritable", message) from None
+
+
+def _undo(written: list[Change]) -> str:
+    left = [change.label for change in written]
+    for change in written:
+        with suppress(OSError):
+            change.undo()
+            left.remove(change.label)
+    return f"These stay changed: {', '.join(left)}." if left else "No file was changed."
+
+
+def _current(path: Path) -> TextFile | None:
+    return read_text_file(path) if os.path.exists(path) else None
+
+
+def _data(file: TextFile | None) -> bytes | None:
+    return file.data if file else None

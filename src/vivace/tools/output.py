@@ -1,0 +1,71 @@
+"""Keeps what a command prints, in the same memory however much that is."""
+
+import codecs
+import os
+import time
+from pathlib import Path
+
+from vivace.core.tool import Progress
+
+MAX_SHOWN_CHARS = 25_000
+KEPT_CHARS = 200_000  # of the head, and again of the tail
+MAX_SAVED_CHARS = 100_000_000
+GLIMPSE_CHARS, GLIMPSE_SECONDS = 2_000, 0.1  # what is streamed of a flood, and how often
+
+
+def save_output(folder: Path, text: str) -> Path:
+    """Stores text in a new file that only the user can read."""
+    folder.mkdir(0o700, parents=True, exist_ok=True)
+    path = folder / f"{os.urandom(4).hex()}.txt"
+    path.touch(0o600, exist_ok=False)
+    path.write_bytes(text.encode())
+    return path
+
+
+class Output:
+    def __init__(self, folder: Path, progress: Progress) -> None:
+        self._folder, self._progress = folder, progress
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._head = self._tail = ""
+        self._size = 0
+        self._next_glimpse = 0.0
+        self.saved: Path | None = None
+
+    @property
+    def is_long(self) -> bool:
+        return self._size > MAX_SHOWN_CHARS
+
+    def add(self, chunk: bytes) -> None:
+        """An empty chunk is the end."""
+        if not (text := self._decoder.decode(chunk, final=not chunk)):
+            return
+        self._save(text)
+        self._size += len(text)
+        self._head += text[: KEPT_CHARS - len(self._head)]
+        self._tail = (self._tail + text)[-KEPT_CHARS:]
+        if self._size <= KEPT_CHARS:
+            self._progress(text)
+        elif (now := time.monotonic()) >= self._next_glimpse:
+            self._next_glimpse = now + GLIMPSE_SECONDS
+            self._progress("\n...\n" + text[-GLIMPSE_CHARS:])
+
+    def text(self, room: int = KEPT_CHARS) -> str:
+        """All of it if that fits, or else its head and tail."""
+        if self._size <= room:
+            return self._head
+        head, tail = self._head[: room // 5], self._tail[-room * 4 // 5 :]
+        note = f"{self._size - len(head) - len(tail):,} characters left out."
+        if self.saved:
+            which = "whole output is" if self._size <= MAX_SAVED_CHARS else "first part is"
+            note += f" The {which} in {self.saved}"
+        return f"{head}\n[{note}]\n{tail}"
+
+    def _save(self, text: str) -> None:
+        try:
+            if self._size <= MAX_SHOWN_CHARS < self._size + len(text):
+                self.saved = save_output(self._folder, self._head + text)
+            elif self.saved and self._size < MAX_SAVED_CHARS:
+                with self.saved.open("ab") as file:
+                    file.write(text[: MAX_SAVED_CHARS - self._size].encode())
+        except OSError:  # a full disk must not cost the command its result
+            self.saved = None

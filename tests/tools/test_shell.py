@@ -1,0 +1,166 @@
+import asyncio
+import os
+import signal
+import subprocess
+import tracemalloc
+
+import pytest
+
+from vivace.core.tool import Kind
+from vivace.tools.details import CommandDetails
+from vivace.tools.processes import git
+
+from support.files import commit_all, write
+
+SHELL = "run_shell_command"
+
+
+async def wait_until_gone(pid):
+    async with asyncio.timeout(5):
+        while True:
+            ps = subprocess.run(["ps", "-o", "stat=", "-p", pid], capture_output=True, text=True)
+            if ps.stdout.strip()[:1] in ("", "Z"):
+                return
+            await asyncio.sleep(0.02)
+
+
+async def test_output_and_errors_come_in_order(call, project):
+    (project / "d").mkdir()
+    line = r"pwd; printf 'caf\xe9\n' >&2; [[ $QWEN_CODE == 1 ]] && exit 3"
+    result = await call(SHELL, command=line, directory="d", description="x", is_background=False)
+    output = f"{project}/d\ncaf\ufffd\n"
+    assert result.content == output + "Exit code 3."
+    assert result.details == result.error.details == CommandDetails(line, project / "d", 3, output)
+
+
+@pytest.mark.parametrize(
+    ("line", "content"),
+    [
+        ("false", "(no output)\nExit code 1."),
+        ("cat", "(no output)"),
+        ("kill -9 $$", "(no output)\nExit code 137."),
+        ("exec >&- 2>&-; sleep 0.1; exit 2", "(no output)\nExit code 2."),
+        ("(: </dev/tty) 2>/dev/null || echo none", "none\n"),
+    ],
+)
+async def test_nothing_waits_for_input_or_output(call, line, content):
+    assert (await call(SHELL, command=line)).content == content
+
+
+async def test_git_opens_no_editor(call, toolbox, project):
+    write(project, {"a": ""})
+    commit_all(project)
+    toolbox.env = {**toolbox.env, "GIT_EDITOR": "sleep 60;"}
+    assert not (await call(SHELL, command="git commit --amend", timeout=10_000)).error
+
+
+@pytest.mark.parametrize("child", ["sleep 60", "(while true; do echo x; done)"])
+async def test_it_returns_when_the_shell_exits(call, project, child):
+    result = await call(SHELL, command=f"echo done; {child} & echo $! > pid", timeout=10_000)
+    if child.startswith("sleep"):
+        os.kill(int((project / "pid").read_text()), signal.SIGKILL)
+    assert result.content.startswith("done\n")
+    assert not result.error
+
+
+@pytest.mark.parametrize("start", ["", "trap '' TERM;", "set -m;"])
+async def test_a_timeout_ends_every_process_and_keeps_the_output(call, start):
+    result = await call(SHELL, command=f"{start} sleep 60 & echo $!; wait", timeout=500)
+    assert (result.error.code, result.details.exit_code) == ("timeout", None)
+    await wait_until_gone(result.content.split()[0])
+
+
+async def test_output_streams_and_a_cancel_ends_every_process(prepare):
+    printed = asyncio.Queue()
+    action = prepare(SHELL, command="sleep 60 & echo $!; wait")
+    task = asyncio.create_task(action.run(printed.put_nowait))
+    pid = await printed.get()
+    task.cancel()
+    with pytest.raises(asyncio.CancelledError):
+        await task
+    await wait_until_gone(pid.strip())
+
+
+async def test_long_output_is_cut_and_saved(call, toolbox):
+    result = await call(SHELL, command="seq 100000")
+    saved = result.details.saved
+    assert result.is_partial
+    assert result.content.startswith("1\n2\n")
+    assert result.content.endswith("99999\n100000\n")
+    assert str(saved) in result.content
+    assert len(result.content) < 25_500
+    assert saved.read_text() == "".join(f"{n}\n" for n in range(1, 100_001))
+    assert not (saved.stat().st_mode | toolbox.output_folder.stat().st_mode) & 0o077
+
+
+async def test_a_flood_leaves_memory_flat(prepare):
+    action, streamed = prepare(SHELL, command="yes | head -c 30000000"), []
+    tracemalloc.start()
+    try:
+        result = await action.run(streamed.append)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert result.details.saved.stat().st_size == 30_000_000
+    assert peak < 6_000_000
+
+
+async def test_output_that_cannot_be_saved_is_still_returned(call, toolbox):
+    toolbox.output_folder.write_text("in the way")
+    result = await call(SHELL, command="seq 100000")
+    assert (result.error, result.details.saved, result.is_partial) == (None, None, True)
+
+
+@pytest.mark.parametrize(
+    ("line", "is_terminal", "seen"),
+    [
+        ("cat a b", True, ["a", "b"]),
+        ("cat -n a", False, []),
+        ("cat a | head -1", False, []),
+        ("cat a > c", False, []),
+        ("cat a missing", False, []),
+        ("git status -s", True, []),
+        ("git log", True, []),
+        ("git log; ls", False, []),
+        ("ls", False, []),
+    ],
+)
+async def test_directives(call, project, line, is_terminal, seen):
+    write(project, {"a": "1\n2\n", "b": "3\r\n"})
+    commit_all(project)
+    result = await call(SHELL, command=line)
+    assert result.result_is_terminal is is_terminal
+    assert [file.path for file in result.seen] == [str(project / name) for name in seen]
+
+
+def test_the_access_has_the_kind_of_the_line(prepare, project):
+    for line, kind in (("ls", Kind.READ), ("touch a", Kind.EXECUTE)):
+        [access] = prepare(SHELL, command=line).accesses
+        assert (access.kind, access.command, access.path) == (kind, line, project)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code"),
+    [
+        ({"is_background": True}, "unsupported"),
+        ({"directory": "nowhere"}, "not_found"),
+        ({"timeout": 0}, "invalid_arguments"),
+        ({"command": " "}, "invalid_arguments"),
+        ({"command": "touch a\0"}, "not_started"),
+    ],
+)
+async def test_bad_calls_run_nothing(call, project, arguments, code):
+    assert (await call(SHELL, **{"command": "touch a"} | arguments)).error.code == code
+    assert not list(project.iterdir())
+
+
+async def test_own_git_calls(toolbox, project):
+    assert await git(toolbox, "status") is None
+    write(project, {"a": ""})
+    commit_all(project)
+    assert await git(toolbox, "ls-files") == "a\n"
+    assert await git(toolbox, "show", "nothing") is None
+    with (project / ".git/config").open("a") as config:
+        config.write("[core]\nfsmonitor = touch marker\n")
+    assert await git(toolbox, "status") is None
+    assert not (project / "marker").exists()
