@@ -1,8 +1,10 @@
 """Which files below a folder a listing or a search may show."""
 
 import os
+import re
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from vivace.config.workspace import GIT_IGNORE, repository_root
 from vivace.tools.toolbox import Toolbox
@@ -42,7 +44,11 @@ def read_ignore_file(file: Path) -> "GitIgnoreSpec | None":
         return None
     from pathspec import GitIgnoreSpec
 
-    return GitIgnoreSpec.from_lines(file.read_text("utf-8-sig", "replace").splitlines())
+    patterns: list[Any] = []
+    for line in file.read_text("utf-8-sig", "replace").splitlines():
+        with suppress(ValueError, re.error):  # git passes over a line that means nothing
+            patterns += GitIgnoreSpec.from_lines([line]).patterns
+    return GitIgnoreSpec(patterns)
 
 
 class FileFilter:
