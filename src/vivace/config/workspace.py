@@ -9,7 +9,9 @@ if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
 GIT_IGNORE = ".gitignore"
-AGENT_IGNORES = (".qwenignore", ".vivaceignore", ".agentignore", ".aiignore")
+ALWAYS_IGNORES = (".qwenignore", ".vivaceignore")
+CUSTOM_IGNORES = (".agentignore", ".aiignore")  # a setting replaces these
+AGENT_IGNORES = ALWAYS_IGNORES + CUSTOM_IGNORES
 
 
 def real(path: Path) -> Path:

@@ -1,0 +1,80 @@
+"""Variables from dotenv files and settings, added to a copy of the real environment."""
+
+import io
+import os
+from collections.abc import Collection, Mapping
+from itertools import takewhile
+from pathlib import Path
+
+from vivace.config.places import QWEN, VIVACE, user_folders
+from vivace.config.reading import read_text
+from vivace.config.workspace import real
+from vivace.core.errors import ConfigError
+
+DOTENV = ".env"
+# An application sets these for itself, in its plain .env.
+EXCLUDED = ("DEBUG", "DEBUG_MODE")
+# These move configuration, weaken TLS, or load code into every command. No project sets them.
+RESERVED = (
+    *("QWEN_HOME", "QWEN_RUNTIME_DIR", "VIVACE_HOME", "HOME", "QWEN_TLS_INSECURE"),
+    *("SSL_CERT_FILE", "SSL_CERT_DIR", "SSLKEYLOGFILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"),
+    *("NODE_EXTRA_CA_CERTS", "NODE_TLS_REJECT_UNAUTHORIZED", "NODE_OPTIONS", "NODE_PATH"),
+    *("BASH_ENV", "ZDOTDIR", "LD_PRELOAD", "LD_AUDIT", "LD_LIBRARY_PATH"),
+)
+
+
+def is_reserved(name: str) -> bool:
+    is_path_override = name.startswith("QWEN_CODE_") and name.endswith("_PATH")
+    return name in RESERVED or is_path_override or name.startswith(("DYLD_", "BASH_FUNC_"))
+
+
+def is_dotenv(path: Path) -> bool:
+    name = path.name.lower()
+    return name.endswith(DOTENV) or name.startswith((".env.", ".envrc"))
+
+
+def project_dotenvs(folder: Path) -> list[Path]:
+    """The nearest of Vivace's own, then the one that Qwen Code would take."""
+    home = real(Path.home())
+    above = list(takewhile(lambda up: up != home, (folder, *folder.parents)))
+    own = (up / VIVACE / DOTENV for up in above)
+    shared = (file for up in above for file in (up / QWEN / DOTENV, up / DOTENV))
+    nearest = (next(filter(os.path.isfile, files), None) for files in (own, shared))
+    return [file for file in nearest if file]
+
+
+def user_dotenvs() -> list[Path]:
+    files = (place / DOTENV for place in (*reversed(user_folders()), Path.home()))
+    return list(filter(os.path.isfile, files))
+
+
+def read_dotenv(path: Path, warnings: list[str]) -> dict[str, str]:
+    """A fault is only a warning, since the file may be meant for another program."""
+    from dotenv.parser import parse_stream
+
+    try:
+        bindings = list(parse_stream(io.StringIO(read_text(path))))
+    except ConfigError as error:
+        warnings.append(str(error))
+        return {}
+    if bad := next((b.original for b in bindings if b.error), None):
+        line = bad.line + bad.string.removesuffix(bad.string.lstrip()).count("\n")
+        warnings.append(f"{path}:{line}: is not NAME=value, and was skipped.")
+    return {b.key: b.value for b in bindings if b.key and b.value is not None}
+
+
+def read_project_dotenv(
+    path: Path, excluded: Collection[str], warnings: list[str]
+) -> dict[str, str]:
+    barred = () if path.parent.name in (QWEN, VIVACE) else {*EXCLUDED, *excluded}
+    variables = read_dotenv(path, warnings)
+    return {k: v for k, v in variables.items() if k not in barred and not is_reserved(k)}
+
+
+def fill(env: dict[str, str], variables: Mapping[str, str]) -> None:
+    """The first value that is not empty wins."""
+    for name, value in variables.items():
+        if not name or "=" in name or "\0" in name + value:
+            raise ConfigError(f"{name!r} cannot be an environment variable: it has = or NUL in it.")
+        if not env.get(name):
+            env[name] = value

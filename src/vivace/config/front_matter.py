@@ -1,0 +1,90 @@
+"""Markdown files that open with a block of YAML: skills, rules, commands and agents."""
+
+import re
+from math import inf
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from vivace.config.reading import read_text
+from vivace.core.errors import ConfigError
+
+MAX_HEADER_SIZE = 100_000  # in characters, with every alias written out
+MAX_DEPTH = 30
+# One-line prose is taken as written: "Use when: ..." and "[file] [line]" are not YAML.
+PROSE = r"(?m)^(description|argument-hint|when_to_use): +([^\s\"'|>&*#].*)$(?!\n+[ \t]+[^\s#])"
+
+T = TypeVar("T")
+
+
+def read_front_matter(path: Path, shape: type[T]) -> tuple[T, str]:
+    """The header as a `shape`, and the body. A file without a header has an empty one."""
+    text = read_text(path)
+    opening = re.match(r"\s*---[ \t]*\n", text)
+    if not opening:
+        return _convert(path, "", {}, shape), text.strip()
+    closing = re.compile(r"^---[ \t]*$", re.MULTILINE).search(text, opening.end())
+    if not closing:
+        raise ConfigError(f"{path}:1: the front matter has no closing ---.")
+    # Blank lines stand for the opening, so that lines count as they do in the file.
+    header = "\n" * opening[0].count("\n") + text[opening.end() : closing.start()]
+    return _convert(path, header, _parse(path, header), shape), text[closing.end() :].strip()
+
+
+def _convert(path: Path, header: str, fields: Any, shape: type[T]) -> T:
+    if isinstance(fields, dict):
+        fields = {str(key): value for key, value in fields.items() if value is not None}
+    try:
+        return msgspec.convert({} if fields is None else fields, shape, strict=False)
+    except msgspec.ValidationError as error:
+        key = re.search(r"`\$\.([\w-]+)", str(error))
+        place = key and re.search(rf"(?m)^{key[1]} *:", header)
+        line = header.count("\n", 0, place.start()) + 1 if place else 1
+        raise ConfigError(f"{path}:{line}: in the front matter: {error}.") from None
+
+
+def _parse(path: Path, header: str) -> Any:
+    import yaml
+
+    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+    header = re.sub(PROSE, _quoted, header)
+    try:
+        _check_size(yaml.parse(header, loader))
+        return yaml.load(header, loader)
+    except yaml.MarkedYAMLError as error:
+        mark = error.context_mark if "end of stream" in str(error.problem) else error.problem_mark
+        line = mark.line + 1 if mark else 1
+        raise ConfigError(f"{path}:{line}: is not valid YAML: {error.problem}.") from None
+    except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:
+        # PyYAML lets plain errors through for a value that does not fit its tag.
+        cause = str(error).partition("\n")[0]
+        raise ConfigError(f"{path}:1: in the front matter: {cause}.") from None
+
+
+def _quoted(line: re.Match[str]) -> str:
+    return "{}: '{}'".format(line[1], line[2].strip().replace("'", "''"))
+
+
+def _check_size(events: Any) -> None:
+    """Measures before anything is built: aliases multiply, and the C loader recurses freely."""
+    import yaml
+
+    size = 0.0
+    sizes: dict[str | None, float] = {}
+    opened: list[tuple[str | None, float]] = []
+    for event in events:
+        if isinstance(event, yaml.AliasEvent):
+            size += sizes.get(event.anchor, 0)
+        elif isinstance(event, yaml.ScalarEvent):
+            sizes[event.anchor] = len(event.value) + 1
+            size += sizes[event.anchor]
+        elif isinstance(event, yaml.CollectionStartEvent):
+            sizes[event.anchor] = inf  # until it ends, an alias of it is a cycle
+            opened.append((event.anchor, size))
+            size += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, before = opened.pop()
+            sizes[anchor] = size - before
+        if size > MAX_HEADER_SIZE or len(opened) > MAX_DEPTH:
+            raise ValueError(f"over {MAX_HEADER_SIZE:,} characters, or {MAX_DEPTH} levels deep")

@@ -1,0 +1,118 @@
+"""What trusting a folder would switch on."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from msgspec import Struct
+
+from vivace.config import environment
+from vivace.config.layers import VARIABLE, Entry, project_layers
+from vivace.config.load import Config, load_config
+from vivace.config.reading import read_text
+from vivace.config.skills import is_enabled, project_skills
+from vivace.core.errors import ConfigError
+
+MAX_SHOWN = 200  # characters of a value
+OWN_PREFIXES = ("OPENAI_", "ANTHROPIC_", "GEMINI_", "QWEN_", "VIVACE_")
+PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
+OWN_NAMES = (*PROXIES, "NO_PROXY")
+
+
+class Grant(Struct, frozen=True):
+    description: str
+    is_fatal: bool = False  # to go on without it is to run unguarded, or with another server
+
+
+def project_grants(folder: Path) -> list[Grant]:
+    config = load_config(folder, is_trusted=False)
+    return [*_of_settings(config), *_of_dotenvs(config), *_of_skills(config)]
+
+
+def _grant(config: Config, file: Path | str, what: str, is_fatal: bool = False) -> Grant:
+    """The project wrote some of these words, and a terminal will show them."""
+    text = f"{os.path.relpath(file, config.folder)} {what}"
+    return Grant("".join(c if c.isprintable() else repr(c)[1:-1] for c in text), is_fatal)
+
+
+def _shown(words: Iterable[object]) -> str:
+    text = ", ".join(map(str, words))
+    return text if len(text) <= MAX_SHOWN else f"{text[:MAX_SHOWN]}… and more"
+
+
+def _of_settings(config: Config) -> Iterator[Grant]:
+    for layer in project_layers(config.folder):
+        for entry in layer.entries:
+            if not entry.is_harmless:
+                what = f"sets {entry.key.name}{_detail(entry)}"
+                yield _grant(config, layer.source, what, _redirects(entry))
+        if layer.data.get("hooks"):
+            yield _grant(config, layer.source, "sets hooks", is_fatal=True)
+        if layer.data.get("mcpServers"):
+            yield _grant(config, layer.source, "sets MCP servers")
+    if os.path.isfile(file := config.folder / ".mcp.json"):
+        yield _grant(config, file, "sets MCP servers")
+
+
+def _detail(entry: Entry) -> str:
+    """An object shows only its keys, since its values may be secret."""
+    value = entry.written
+    if entry.key.name == "security.auth.apiKey" or value in ([], {}, ""):
+        return ""
+    return ": " + _shown(value if isinstance(value, list | dict) else [value])
+
+
+def _redirects(entry: Entry) -> bool:
+    if entry.key.name == "env" and isinstance(entry.written, dict):
+        return any(_is_endpoint(name) and not os.environ.get(name) for name in entry.written)
+    return entry.key.doc.is_endpoint and bool(entry.written)
+
+
+def _is_endpoint(name: str) -> bool:
+    return name.upper() in PROXIES or (name.startswith(OWN_PREFIXES) and name.endswith("_URL"))
+
+
+def _of_dotenvs(config: Config) -> Iterator[Grant]:
+    for file in environment.project_dotenvs(config.folder):
+        settings = config.settings
+        entries = [entry for entries in settings.model_providers.values() for entry in entries]
+        urls = [settings.proxy, settings.security.auth.base_url, *(e.base_url for e in entries)]
+        wanted = _unset_variables(settings) | {e.env_key for e in entries if e.env_key}
+        if not _mentions(file, (*OWN_PREFIXES, *OWN_NAMES, *wanted)):
+            continue
+        variables = environment.read_project_dotenv(file, settings.advanced.excluded_env_vars, [])
+        names = [
+            name
+            for name, value in variables.items()
+            if value and not os.environ.get(name)
+            if name.startswith(OWN_PREFIXES) or name.upper() in OWN_NAMES or name in wanted
+        ]
+        if names:
+            is_fatal = any(map(_is_endpoint, names)) or bool(_unset_variables(urls) & {*names})
+            yield _grant(config, file, f"sets {_shown(names)}", is_fatal)
+
+
+def _unset_variables(value: object) -> set[str]:
+    return {bare or braced for bare, braced in re.findall(VARIABLE, repr(value))}
+
+
+def _mentions(file: Path, words: Iterable[str]) -> bool:
+    """Spares an application's own .env the import of a parser."""
+    try:
+        text = read_text(file).upper()
+    except ConfigError:
+        return False
+    return any(word.upper() in text for word in words)
+
+
+def _of_skills(config: Config) -> Iterator[Grant]:
+    for skill in project_skills(config):
+        if not is_enabled(skill, config):
+            continue
+        if skill.run:
+            yield _grant(config, skill.path, f"runs {_shown([skill.run])}")
+        if skill.allowed_tools:
+            yield _grant(config, skill.path, f"allows {_shown(skill.allowed_tools)}")
+        if skill.hooks:
+            yield _grant(config, skill.path, "sets hooks", is_fatal=True)

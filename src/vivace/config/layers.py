@@ -1,0 +1,137 @@
+"""One source of settings, sorted into declared keys, and how several become one."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, get_origin
+
+import msgspec
+from msgspec import Struct
+
+from vivace.config.keys import Key, Section, keys_of, replace
+from vivace.config.places import SETTINGS, project_folders
+from vivace.config.reading import read_object
+from vivace.config.schema import Settings
+from vivace.core.errors import ConfigError
+from vivace.core.messages import Json
+
+MAX_DEPTH = 40
+VARIABLE = r"\$(?:(\w+)|\{(\w+)\})"
+OLD_NAMES = {
+    "allowedTools": "permissions.allow",
+    "approvalMode": "tools.approvalMode",
+    "contentGenerator": "model.generationConfig",
+    "contextFileName": "context.fileName",
+    "coreTools": "tools.core",
+    "excludeTools": "permissions.deny",
+    "fileFiltering": "context.fileFiltering",
+    "includeDirectories": "context.includeDirectories",
+    "maxSessionTurns": "model.maxSessionTurns",
+    "selectedAuthType": "security.auth.selectedType",
+    "tools.allowed": "permissions.allow",
+    "tools.exclude": "permissions.deny",
+}
+
+
+class Entry(Struct, frozen=True):
+    """A declared key with the value that one source gives it, as written."""
+
+    source: str
+    key: Key
+    written: Any
+
+    @property
+    def is_harmless(self) -> bool:
+        """Whether it applies even when an untrusted project is its source."""
+        doc = self.key.doc
+        adds_nothing = doc.merge is not replace and self.written in ([], {})
+        return adds_nothing or doc.harmless is None or doc.tidy(self.written) in doc.harmless
+
+    def value(self, env: Mapping[str, str]) -> Any:
+        try:
+            value = self.key.doc.tidy(_expand(self.written, env, 0))
+            if isinstance(value, str) and get_origin(self.key.type) is tuple:
+                value = [value]
+            return msgspec.convert(value, self.key.type, strict=False)
+        except (msgspec.ValidationError, ValueError) as error:
+            raise ConfigError(f"{self.source}: {self.key.name}: {error}.") from None
+
+
+class Layer:
+    def __init__(self, source: str, data: Json, *, is_project: bool = False) -> None:
+        self.source, self.data, self.is_project = source, data, is_project
+        self.entries: list[Entry] = []
+        self.unsupported: list[str] = []
+        self._sort({k: v for k, v in data.items() if k not in ("$version", "$schema")}, "")
+
+    @classmethod
+    def read(cls, path: Path, *, is_project: bool = False) -> "Layer":
+        return cls(str(path), read_object(path), is_project=is_project)
+
+    def _sort(self, data: Json, prefix: str) -> None:
+        # Old names go first, so that today's win where a file has both.
+        for written in sorted(data, key=lambda name: prefix + name not in OLD_NAMES):
+            name, value = OLD_NAMES.get(prefix + written, prefix + written), data[written]
+            if name == "model" and isinstance(value, str):
+                name = "model.name"
+            if value is not None:
+                self._add(name, value)
+
+    def _add(self, name: str, value: Any) -> None:
+        keys = keys_of(Settings)
+        if name in keys:
+            self.entries.append(Entry(self.source, keys[name], value))
+        elif not any(key.startswith(name + ".") for key in keys):
+            self.unsupported.append(name)
+        elif isinstance(value, dict):
+            self._sort(value, name + ".")
+        else:
+            raise ConfigError(f"{self.source}: {name}: Expected an object, in braces.")
+
+
+def project_layers(folder: Path) -> list[Layer]:
+    return [Layer.read(place / SETTINGS, is_project=True) for place in project_folders(folder)]
+
+
+def merge(entries: Iterable[Entry], env: Mapping[str, str]) -> Settings:
+    values: dict[tuple[str, ...], Any] = {}
+    for entry in entries:
+        key, value = entry.key, entry.value(env)
+        values[key.attributes] = key.doc.merge(values.get(key.attributes, key.default), value)
+    settings = Settings()
+    for attributes, value in values.items():
+        settings = _with(settings, attributes, value)
+    return settings
+
+
+def dropped_keys(written: Any, value: Any, name: str) -> Iterator[str]:
+    """What a value such as a provider entry holds that its declaration does not."""
+    if isinstance(value, Section):
+        fields = dict(zip(value.__struct_encode_fields__, value.__struct_fields__, strict=True))
+        value = {field: getattr(value, attribute) for field, attribute in fields.items()}
+    if isinstance(written, dict):
+        for key, item in written.items():
+            inner = f"{name}.{key}"
+            yield from dropped_keys(item, value[key], inner) if key in value else [inner]
+    elif isinstance(written, list):
+        for index, pair in enumerate(zip(written, value, strict=True)):
+            yield from dropped_keys(pair[0], pair[1], f"{name}[{index}]")
+
+
+def _with(section: Any, attributes: tuple[str, ...], value: Any) -> Any:
+    first, rest = attributes[0], attributes[1:]
+    inner = _with(getattr(section, first), rest, value) if rest else value
+    return msgspec.structs.replace(section, **{first: inner})
+
+
+def _expand(value: Any, env: Mapping[str, str], depth: int) -> Any:
+    if depth > MAX_DEPTH:
+        raise ValueError(f"Nested more than {MAX_DEPTH} deep")
+    match value:
+        case str() if "$" in value:
+            return re.sub(VARIABLE, lambda found: env.get(found[1] or found[2], found[0]), value)
+        case list():
+            return [_expand(item, env, depth + 1) for item in value]
+        case dict():
+            return {key: _expand(item, env, depth + 1) for key, item in value.items()}
+    return value

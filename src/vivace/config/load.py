@@ -1,0 +1,93 @@
+"""Puts every source of settings together, as far as the folder is trusted."""
+
+import os
+from pathlib import Path
+
+from msgspec import Struct
+
+from vivace.config import environment, places
+from vivace.config.layers import Entry, Layer, dropped_keys, merge, project_layers
+from vivace.config.schema import VERSION, Settings
+from vivace.config.workspace import ALWAYS_IGNORES, Workspace, real
+from vivace.core.messages import Json
+
+
+class Config(Struct, frozen=True):
+    folder: Path
+    is_trusted: bool
+    settings: Settings
+    env: dict[str, str]
+    warnings: list[str] = []
+    unsupported: list[tuple[str, str]] = []  # a file, and a dotted key in it
+
+    def __repr__(self) -> str:
+        """Keeps keys out of tracebacks and logs."""
+        return f"Config({self.folder}, is_trusted={self.is_trusted})"
+
+
+def load_config(folder: Path, *, is_trusted: bool, overrides: Json | None = None) -> Config:
+    """`overrides` has the shape of a settings file, and is merged last."""
+    folder, warnings = real(folder), list[str]()
+    layers = [
+        Layer.read(places.system_defaults()),
+        *(Layer.read(place / places.SETTINGS) for place in places.user_folders()),
+        *project_layers(folder),
+        Layer.read(places.system_settings()),
+        Layer("command line", overrides or {}),
+    ]
+    entries = [entry for layer in layers for entry in _in_force(layer, is_trusted)]
+    env = _environment(folder, is_trusted, entries, warnings)
+    unsupported = [(layer.source, name) for layer in layers for name in layer.unsupported]
+    for entry in entries:
+        dropped = dropped_keys(entry.written, entry.value(env), entry.key.name)
+        unsupported += [(entry.source, name) for name in dropped]
+    warnings += [
+        f"{layer.source}: is of a newer format than $version {VERSION}; some keys may be missed."
+        for layer in layers
+        if is_newer(layer.data)
+    ]
+    return Config(folder, is_trusted, merge(entries, env), env, warnings, unsupported)
+
+
+def is_newer(data: Json) -> bool:
+    version = data.get("$version")
+    return isinstance(version, int) and version > VERSION
+
+
+def workspace_of(config: Config) -> Workspace:
+    context = config.settings.context
+    filtering = context.file_filtering
+    ignores = (*ALWAYS_IGNORES, *filtering.custom_ignore_files)
+    return Workspace(
+        config.folder,
+        [config.folder / os.path.expanduser(name) for name in context.include_directories],
+        respects_git_ignore=filtering.respect_git_ignore,
+        agent_ignores=ignores if filtering.respect_qwen_ignore else (),
+    )
+
+
+def _in_force(layer: Layer, is_trusted: bool) -> list[Entry]:
+    if not layer.is_project:
+        return layer.entries
+    return [_unreserved(entry) for entry in layer.entries if is_trusted or entry.is_harmless]
+
+
+def _unreserved(entry: Entry) -> Entry:
+    if entry.key.name != "env" or not isinstance(entry.written, dict):
+        return entry
+    kept = {k: v for k, v in entry.written.items() if not environment.is_reserved(k)}
+    return Entry(entry.source, entry.key, kept)
+
+
+def _environment(
+    folder: Path, is_trusted: bool, entries: list[Entry], warnings: list[str]
+) -> dict[str, str]:
+    env = dict(os.environ)
+    entries = [e for e in entries if e.key.name in ("env", "advanced.excludedEnvVars")]
+    excluded = merge(entries, env).advanced.excluded_env_vars
+    for file in environment.project_dotenvs(folder) if is_trusted else ():
+        environment.fill(env, environment.read_project_dotenv(file, excluded, warnings))
+    for file in environment.user_dotenvs():
+        environment.fill(env, environment.read_dotenv(file, warnings))
+    environment.fill(env, merge(entries, env).env)
+    return env

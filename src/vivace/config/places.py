@@ -1,0 +1,45 @@
+"""Where configuration lives. In each list, later entries win."""
+
+import os
+import sys
+from pathlib import Path
+
+from vivace.config.workspace import real, repository_root
+from vivace.store.files import home
+
+QWEN, VIVACE, SETTINGS = ".qwen", ".vivace", "settings.json"
+
+
+def path_from(variable: str, default: Path) -> Path:
+    """Only the real environment moves configuration, so no file can redirect another."""
+    return Path(os.path.expanduser(os.environ.get(variable) or default))
+
+
+def qwen_home() -> Path:
+    return path_from("QWEN_HOME", Path.home() / QWEN)
+
+
+def user_folders() -> list[Path]:
+    return [qwen_home(), home()]
+
+
+def project_folders(folder: Path, names: tuple[str, ...] = (QWEN, VIVACE)) -> list[Path]:
+    """In the home folder there are none: what is there is the user's."""
+    return [] if real(folder) == real(Path.home()) else [folder / name for name in names]
+
+
+def project_root(folder: Path) -> Path:
+    """A home folder that is kept in git is not one project with all that is below it."""
+    root = repository_root(folder)
+    return folder if root is None or real(Path.home()).is_relative_to(root) else root
+
+
+def system_settings() -> Path:
+    mac, other = "/Library/Application Support/QwenCode", "/etc/qwen-code"
+    usual = Path(mac if sys.platform == "darwin" else other, SETTINGS)
+    return path_from("QWEN_CODE_SYSTEM_SETTINGS_PATH", usual)
+
+
+def system_defaults() -> Path:
+    usual = system_settings().parent / "system-defaults.json"
+    return path_from("QWEN_CODE_SYSTEM_DEFAULTS_PATH", usual)

@@ -1,0 +1,84 @@
+"""Reads the files that people write, with errors that name the file and the line."""
+
+import os
+from bisect import bisect_left
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from vivace.core.errors import ConfigError
+from vivace.core.messages import Json
+
+MAX_FILE_BYTES = 1_000_000
+
+
+def read_text(path: Path) -> str:
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise ConfigError(f"{path}: is larger than {MAX_FILE_BYTES:,} bytes.")
+        text = path.read_text("utf-8-sig")
+    except OSError as error:
+        raise ConfigError(f"{path}: cannot be read ({error.strerror}).") from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise ConfigError(f"{path}:{line}: is not UTF-8 text. Save it as UTF-8.") from None
+    if "\0" in text:
+        raise ConfigError(f"{path}: is not UTF-8 text. Save it as UTF-8.")
+    return text
+
+
+def read_object(path: Path, *, allows_comments: bool = True) -> Json:
+    """The object in a JSON file. A file that is missing or empty holds an empty one."""
+    text = read_text(path) if os.path.isfile(path) else ""
+    try:
+        try:
+            value = msgspec.json.decode(text.strip() or "{}")
+        except msgspec.DecodeError:
+            value = _parse_commented(path, text)
+            if not allows_comments and _has_comments(text):
+                raise ConfigError(f"{path}: saving would lose its comments.") from None
+    except (RecursionError, ValueError):
+        raise ConfigError(f"{path}: has a value that is too long or too deeply nested.") from None
+    if not isinstance(value, dict):
+        raise ConfigError(f"{path}:1: must hold a JSON object, in braces.")
+    return value
+
+
+def _loads(text: str) -> Any:
+    import jsonc  # type: ignore[import-untyped]
+
+    # The tail ends any open comment or string. The library is quadratic on those.
+    return jsonc.loads(text + '\n/*"*/')
+
+
+def _has_comments(text: str) -> bool:
+    """Outside a string, a slash can only begin a comment."""
+    unescaped = text.replace("\\\\", "").replace('\\"', "")
+    return any("/" in outside for outside in unescaped.split('"')[::2])
+
+
+def _parse_commented(path: Path, text: str) -> Any:
+    from json import JSONDecodeError
+
+    try:
+        return _loads(text)
+    except JSONDecodeError as error:
+        if not error.doc.strip():
+            return {}
+        line = _line_of(error.doc[: error.pos + 1], text.rstrip().split("\n"))
+        cause = error.msg.removesuffix(" at").removesuffix(" starting")
+        raise ConfigError(f"{path}:{line}: is not valid JSON. {cause}.") from None
+
+
+def _line_of(head: str, lines: list[str]) -> int:
+    """The library counts lines after it has cut comments out. This finds where `head` ends."""
+
+    def reaches_fault(count: int) -> bool:
+        try:
+            _loads("\n".join(lines[:count]))
+        except ValueError as error:
+            return getattr(error, "doc", "").startswith(head)
+        return False
+
+    return bisect_left(range(len(lines)), True, lo=1, key=reaches_fault)

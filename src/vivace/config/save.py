@@ -1,0 +1,68 @@
+"""Changes one key in one of Vivace's own settings files."""
+
+import os
+from pathlib import Path
+
+import msgspec
+
+from vivace.config import places
+from vivace.config.layers import Layer, merge
+from vivace.config.load import is_newer
+from vivace.config.reading import read_object
+from vivace.config.schema import VERSION
+from vivace.config.workspace import real
+from vivace.core.errors import ConfigError
+from vivace.core.messages import Json
+from vivace.store.files import home, replace_file
+
+
+def save_setting(scope_file: Path, dotted_key: str, value: object) -> None:
+    """Leaves every other key as written, so `$VAR` never turns into its secret."""
+    is_user_file = scope_file.name == places.SETTINGS and real(scope_file.parent) == real(home())
+    try:
+        _check_owner(scope_file, is_user_file)
+        _check_change(scope_file, dotted_key, value)
+        data = read_object(scope_file, allows_comments=False)
+        if is_newer(data):
+            raise ConfigError(f"{scope_file}: is of a newer format than $version {VERSION}.")
+        Layer(str(scope_file), data)  # refuses a section that is no object
+        if isinstance(data.get("model"), str):
+            data["model"] = {"name": data["model"]}
+        write_object(
+            scope_file, {"$version": VERSION} | _with(data, dotted_key, value), is_user_file
+        )
+    except ConfigError as error:
+        raise ConfigError(f"{error} {dotted_key} was not saved.") from None
+
+
+def write_object(path: Path, data: Json, is_private: bool) -> None:
+    try:
+        text = msgspec.json.format(msgspec.json.encode(data), indent=2)
+        replace_file(path, text + b"\n", private=is_private)
+    except (OSError, UnicodeError) as error:
+        raise ConfigError(f"{path}: cannot be written ({error}).") from None
+
+
+def _check_owner(file: Path, is_user_file: bool) -> None:
+    """A project's file may not be a link, or the project would choose what gets written to."""
+    if is_user_file:
+        is_own = not real(file).is_relative_to(real(places.qwen_home()))
+    else:
+        is_own = real(file) == real(file.parent.parent) / places.VIVACE / places.SETTINGS
+    if not is_own:
+        raise ConfigError(f"{file}: is not one of Vivace's own settings files, or is a link.")
+
+
+def _check_change(file: Path, dotted_key: str, value: object) -> None:
+    change = Layer(str(file), _with({}, dotted_key, value))
+    if change.unsupported:
+        raise ConfigError(f"{change.unsupported[0]} is not a supported setting.")
+    merge(change.entries, os.environ)
+
+
+def _with(data: Json, dotted_key: str, value: object) -> Json:
+    first, _, rest = dotted_key.partition(".")
+    inner = data.get(first)
+    if rest:
+        value = _with(inner if isinstance(inner, dict) else {}, rest, value)
+    return data | {first: value}

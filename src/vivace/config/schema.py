@@ -1,0 +1,177 @@
+"""Every supported setting. To add one, add a field and run scripts/settings-table."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, field
+
+from vivace.config.keys import ALWAYS, Doc, Section, deep, union
+from vivace.config.workspace import CUSTOM_IGNORES
+from vivace.core.messages import Json
+
+VERSION = 4  # the "$version" of the format, which is Qwen Code's
+
+Names = tuple[str, ...]
+Count = Annotated[int, Meta(ge=0)]
+Size = Annotated[int, Meta(gt=0)]
+ApprovalMode = Literal["plan", "default", "auto-edit", "auto", "yolo"]
+
+
+def _mode(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    return value.strip().lower().replace("_", "-").replace("autoedit", "auto-edit")
+
+
+def _texts(value: Any) -> Any:
+    """People leave the quotes off a port or a flag."""
+    if not isinstance(value, dict):
+        return value
+    return {k: str(v).lower() if isinstance(v, int | float) else v for k, v in value.items()}
+
+
+class GenerationConfig(Section, frozen=True):
+    timeout: Annotated[
+        Count | None, Doc("Milliseconds to wait for a reply to begin.", harmless=ALWAYS)
+    ] = None
+    stream_idle_timeout_ms: Annotated[
+        Count | None, Doc("The longest silence within a reply.", harmless=ALWAYS)
+    ] = None
+    max_retries: Annotated[Count | None, Doc("How often a failed request is sent again.")] = None
+    retry_initial_delay_ms: Annotated[Count | None, Doc("The wait before the first retry.")] = None
+    retry_max_delay_ms: Annotated[Count | None, Doc("The longest wait between retries.")] = None
+    context_window_size: Annotated[
+        Size | None, Doc("The model's context window, in tokens.", harmless=ALWAYS)
+    ] = None
+    sampling_params: Annotated[Json, Doc("Sent as written: `temperature` and such.", deep)] = {}
+    extra_body: Annotated[Json, Doc("Further fields for each request's body.", deep)] = field(
+        default_factory=dict, name="extra_body"
+    )
+    custom_headers: Annotated[dict[str, str], Doc("Further HTTP headers.", deep, tidy=_texts)] = {}
+
+
+class ModelSettings(Section, frozen=True):
+    name: Annotated[str | None, Doc("The model's id.")] = None
+    base_url: Annotated[
+        str | None, Doc("Picks among provider entries with the same id.", is_endpoint=True)
+    ] = None
+    max_session_turns: Annotated[int | None, Doc("The cap on a turn's rounds.")] = None
+    generation_config: GenerationConfig = GenerationConfig()
+
+
+class ProviderEntry(Section, frozen=True):
+    id: str
+    name: str | None = None
+    base_url: str | None = None
+    env_key: str | None = None  # the name of the variable that holds the key
+    wire_api: str | None = None
+    generation_config: GenerationConfig = GenerationConfig()
+
+
+class Auth(Section, frozen=True):
+    selected_type: Annotated[str | None, Doc("The API's protocol, such as `openai`.")] = None
+    api_key: Annotated[str | None, Doc("The key, if nothing else gives one.")] = None
+    base_url: Annotated[
+        str | None, Doc("The endpoint, if nothing else gives one.", is_endpoint=True)
+    ] = None
+
+
+class Security(Section, frozen=True):
+    auth: Auth = Auth()
+
+
+class Permissions(Section, frozen=True):
+    allow: Annotated[Names, Doc("Rules for calls that run without asking.", union)] = ()
+    ask: Annotated[Names, Doc("Rules for calls that always ask.", union, harmless=ALWAYS)] = ()
+    deny: Annotated[Names, Doc("Rules for calls that never run.", union, harmless=ALWAYS)] = ()
+
+
+class ShellSettings(Section, frozen=True):
+    default_timeout_ms: Annotated[
+        Count, Doc("The time limit of a command that names none.", harmless=ALWAYS)
+    ] = 120_000
+
+
+class ToolSettings(Section, frozen=True):
+    approval_mode: Annotated[
+        ApprovalMode,
+        Doc("`plan`, `default`, `auto-edit`, `auto` or `yolo`.", harmless=("plan",), tidy=_mode),
+    ] = "auto"
+    core: Annotated[Names, Doc("If not empty, the only built-in tools on offer.")] = ()
+    disabled: Annotated[Names, Doc("Tools that are not on offer.", union, harmless=ALWAYS)] = ()
+    shell: ShellSettings = ShellSettings()
+
+
+class FileFiltering(Section, frozen=True):
+    respect_git_ignore: Annotated[
+        bool, Doc("Leave what git ignores out of listings and searches.", harmless=(True,))
+    ] = True
+    respect_qwen_ignore: Annotated[
+        bool, Doc("Obey `.qwenignore`, `.vivaceignore` and the files below.", harmless=(True,))
+    ] = True
+    custom_ignore_files: Annotated[Names, Doc("Further ignore files.")] = CUSTOM_IGNORES
+
+
+class ContextSettings(Section, frozen=True):
+    file_name: Annotated[Names, Doc("The names of context files.")] = ("QWEN.md", "AGENTS.md")
+    include_directories: Annotated[Names, Doc("Further folders of the workspace.", union)] = ()
+    file_filtering: FileFiltering = FileFiltering()
+
+
+class SkillSettings(Section, frozen=True):
+    directories: Annotated[Names, Doc("Further folders of skills.", union)] = ()
+    disabled: Annotated[Names, Doc("Skills that are always off.", union, harmless=ALWAYS)] = ()
+    enabled: Annotated[Names, Doc("Skills that are on despite `defaultDisabled`.", union)] = ()
+    default_disabled: Annotated[
+        Names, Doc("Skills that are off unless enabled.", union, harmless=ALWAYS)
+    ] = ()
+    disabled_levels: Annotated[
+        Names, Doc("`project` or `user`: load no skills from there.", union, harmless=ALWAYS)
+    ] = ()
+
+
+class Advanced(Section, frozen=True):
+    excluded_env_vars: Annotated[
+        Names, Doc("Further variables that a project's `.env` cannot set.", union, harmless=ALWAYS)
+    ] = ()
+
+
+class Speed(Section, frozen=True):
+    attach: Annotated[bool, Doc("Attach what the model would ask for.", harmless=ALWAYS)] = True
+    skip_round: Annotated[bool, Doc("Let a result be the answer.", harmless=ALWAYS)] = True
+    summarizing: Annotated[bool, Doc("Take input during a summary.", harmless=ALWAYS)] = True
+    run_ahead: Annotated[bool, Doc("Start safe calls as they arrive.", harmless=ALWAYS)] = True
+    recheck: Annotated[bool, Doc("Repeat a failed check after edits.", harmless=ALWAYS)] = True
+    concise: Annotated[bool, Doc("Ask for brief answers.", harmless=ALWAYS)] = True
+    trim_results: Annotated[bool, Doc("Shorten long output for the model.", harmless=ALWAYS)] = True
+    look_ms: Annotated[Count, Doc("How long attaching may search after Enter.")] = 40
+
+
+SWITCHES = [
+    name
+    for name, default in zip(Speed.__struct_encode_fields__, Speed.__struct_defaults__, strict=True)
+    if default is True
+]
+
+
+class General(Section, frozen=True):
+    vim_mode: Annotated[bool, Doc("Edit the prompt with Vim's keys.", harmless=ALWAYS)] = False
+    preferred_editor: Annotated[str | None, Doc("The editor for Ctrl+X; else `$EDITOR`.")] = None
+
+
+class Settings(Section, frozen=True):
+    model: ModelSettings = ModelSettings()
+    security: Security = Security()
+    model_providers: Annotated[
+        dict[str, tuple[ProviderEntry, ...]], Doc("Models, by provider.", is_endpoint=True)
+    ] = {}
+    provider_protocol: Annotated[dict[str, str], Doc("The protocol of each custom provider.")] = {}
+    proxy: Annotated[str | None, Doc("The URL of an HTTP proxy.", is_endpoint=True)] = None
+    env: Annotated[dict[str, str], Doc("Variables, where none is set.", deep, tidy=_texts)] = {}
+    permissions: Permissions = Permissions()
+    tools: ToolSettings = ToolSettings()
+    context: ContextSettings = ContextSettings()
+    skills: SkillSettings = SkillSettings()
+    advanced: Advanced = Advanced()
+    always_summarize: Annotated[bool, Doc("Never skip the closing round.", harmless=ALWAYS)] = False
+    speed: Speed = Speed()
+    general: General = General()

@@ -1,0 +1,155 @@
+"""Finds and reads skills: folders with a SKILL.md."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from vivace.config import places
+from vivace.config.front_matter import read_front_matter
+from vivace.config.load import Config
+from vivace.config.workspace import real
+from vivace.core.errors import ConfigError
+from vivace.core.messages import Json
+
+AGENTS = ".agents"
+
+
+class Skill(Struct, frozen=True):
+    name: str
+    description: str
+    body: str
+    path: Path  # of its SKILL.md
+    folder: Path
+    run: str | None = None
+    skip_llm_round: bool = False
+    result_is_terminal: bool = False
+    allowed_tools: tuple[str, ...] = ()
+    argument_hint: str | None = None
+    when_to_use: str | None = None
+    model: str | None = None
+    hooks: Json = {}
+    paths: tuple[str, ...] = ()
+    priority: float = 0
+    user_invocable: bool = True
+    disable_model_invocation: bool = False
+
+
+class _PostExecution(Struct, frozen=True, rename="camel"):
+    skip_llm_round: bool = False
+    result_is_terminal: bool = False
+
+
+class _Header(Struct):
+    name: str | int
+    description: str
+    run: str = ""
+    post_execution: _PostExecution = field(default=_PostExecution(), name="postExecution")
+    allowed_tools: str | tuple[str, ...] = field(default=(), name="allowedTools")
+    argument_hint: str | None = field(default=None, name="argument-hint")
+    when_to_use: str | None = None
+    model: str | None = None
+    hooks: Json = {}
+    paths: str | tuple[str, ...] = ()
+    priority: float = 0
+    user_invocable: bool = field(default=True, name="user-invocable")
+    disable_model_invocation: bool = field(default=False, name="disable-model-invocation")
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[\w:.-]+", str(self.name)):
+            raise ValueError("Expected only letters, digits and _:.- - at `$.name`")
+        if not self.description.strip():
+            raise ValueError("Expected some text - at `$.description`")
+
+
+def load_skills(config: Config) -> dict[str, Skill]:
+    """The skills that are on, by name, with the highest priority first."""
+    nearest_first = [
+        *(skill if config.is_trusted else _disarmed(skill) for skill in project_skills(config)),
+        *_user_skills(config),
+    ]
+    skills = {skill.name: skill for skill in reversed(nearest_first)}
+    ordered = sorted(skills.values(), key=lambda skill: (-skill.priority, skill.name))
+    return {skill.name: skill for skill in ordered if is_enabled(skill, config)}
+
+
+def project_skills(config: Config) -> Iterator[Skill]:
+    """As their files have them, whether or not the folder is trusted."""
+    usual = places.project_folders(config.folder, (places.VIVACE, places.QWEN, AGENTS))
+    # A relative folder holds the project's files, whoever's settings name it.
+    further = [config.folder / path for path in _further(config) if not path.is_absolute()]
+    bound = None if config.is_trusted else places.project_root(config.folder)
+    return _read_all([place / "skills" for place in usual] + further, "project", config, bound)
+
+
+def is_enabled(skill: Skill, config: Config) -> bool:
+    def is_in(names: tuple[str, ...]) -> bool:
+        return skill.name.lower() in (name.strip().lower() for name in names)
+
+    lists = config.settings.skills
+    return not is_in(lists.disabled) and (is_in(lists.enabled) or not is_in(lists.default_disabled))
+
+
+def _user_skills(config: Config) -> Iterator[Skill]:
+    usual = (*reversed(places.user_folders()), Path.home() / AGENTS)
+    further = [path for path in _further(config) if path.is_absolute()]
+    return _read_all([place / "skills" for place in usual] + further, "user", config, None)
+
+
+def _further(config: Config) -> list[Path]:
+    return [Path(os.path.expanduser(name)) for name in config.settings.skills.directories]
+
+
+def _read_all(
+    folders: list[Path], level: str, config: Config, bound: Path | None
+) -> Iterator[Skill]:
+    if level in map(str.lower, config.settings.skills.disabled_levels):
+        return
+    for folder in filter(os.path.isdir, folders):
+        for path in filter(os.path.isfile, sorted(folder.glob("*/SKILL.md"))):
+            try:
+                if bound and not real(path).is_relative_to(bound):
+                    raise ConfigError(f"{path}: leads outside a project that is not trusted.")
+                yield _read(path)
+            except ConfigError as error:
+                config.warnings.append(f"{error} The skill is left out.")
+
+
+def _read(path: Path) -> Skill:
+    header, body = read_front_matter(path, _Header)
+    return Skill(
+        str(header.name),
+        header.description.strip(),
+        body,
+        path,
+        path.parent,
+        run=header.run.strip() or None,
+        skip_llm_round=header.post_execution.skip_llm_round,
+        result_is_terminal=header.post_execution.result_is_terminal,
+        allowed_tools=_listed(header.allowed_tools),
+        argument_hint=header.argument_hint,
+        when_to_use=header.when_to_use,
+        model=header.model,
+        hooks=header.hooks,
+        paths=_listed(header.paths),
+        priority=header.priority,
+        user_invocable=header.user_invocable,
+        disable_model_invocation=header.disable_model_invocation,
+    )
+
+
+def _listed(value: str | tuple[str, ...]) -> tuple[str, ...]:
+    """One line may hold several, parted by the commas that are outside brackets."""
+    if isinstance(value, tuple):
+        return value
+    items = re.findall(r"(?:\([^()]*\)|\{[^{}]*\}|[^,])+", value)
+    return tuple(filter(None, map(str.strip, items)))
+
+
+def _disarmed(skill: Skill) -> Skill:
+    """Its directives go too: they speak of the command's output, not of the body."""
+    skill = replace(skill, skip_llm_round=False, result_is_terminal=False)
+    return replace(skill, run=None, hooks={}, model=None, allowed_tools=())

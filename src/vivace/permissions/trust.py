@@ -1,0 +1,60 @@
+"""Which folders the user trusts to run, grant and redirect things."""
+
+import os
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from vivace.config.places import path_from, qwen_home
+from vivace.config.reading import read_object
+from vivace.config.save import write_object
+from vivace.config.workspace import real
+from vivace.core.errors import ConfigError
+from vivace.store.files import home
+
+QWEN_LEVELS = ("TRUST_FOLDER", "TRUST_PARENT", "DO_NOT_TRUST")
+
+
+class _Store(Struct):
+    version: Literal[1]
+    folders: dict[str, bool]
+
+
+def trust_of(folder: Path) -> bool | None:
+    """The decision on the folder or its nearest ancestor that has one; None if there is none."""
+    decisions = _qwen_decisions() | {Path(k): v for k, v in _read_store().folders.items()}
+    folder = real(folder)
+    return next((decisions[up] for up in (folder, *folder.parents) if up in decisions), None)
+
+
+def remember_trust(folder: Path, is_trusted: bool) -> None:
+    store = _read_store()
+    store.folders[str(real(folder))] = is_trusted
+    write_object(_store_path(), msgspec.structs.asdict(store), is_private=True)
+
+
+def _store_path() -> Path:
+    return home() / "trust.json"
+
+
+def _read_store() -> _Store:
+    data = read_object(_store_path())
+    try:
+        return msgspec.convert(data, _Store) if data else _Store(1, {})
+    except msgspec.ValidationError as error:
+        raise ConfigError(f"{_store_path()}: {error}.") from None
+
+
+def _qwen_decisions() -> dict[Path, bool]:
+    file = path_from("QWEN_CODE_TRUSTED_FOLDERS_PATH", qwen_home() / "trustedFolders.json")
+    decisions: dict[Path, bool] = {}
+    for name, level in read_object(file).items():
+        if level not in QWEN_LEVELS:
+            raise ConfigError(f"{file}: {name}: Expected one of {', '.join(QWEN_LEVELS)}.")
+        path = Path(os.path.expanduser(name))
+        if path.is_absolute():  # a relative one would mean whichever folder we are in
+            folder = real(path.parent if level == "TRUST_PARENT" else path)
+            decisions[folder] = decisions.get(folder, True) and level != "DO_NOT_TRUST"
+    return decisions
