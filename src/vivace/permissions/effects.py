@@ -84,6 +84,8 @@ def _has_safe_operands(name: str, arguments: Arguments, scripts: list[Word]) -> 
     texts = [operand.text for operand in arguments.operands]
     if name == "sed":
         return not arguments.is_mixed and all(only_prints(script.text) for script in scripts)
+    if name == "tree":  # it reads `-Lo 1 x` as `-L 1 -o x`
+        return all(value.source for value in arguments.marked("="))
     if name == "date":
         return all(text.startswith("+") for text in texts)  # any other operand sets the clock
     if name == "printf":  # %n sets a variable

@@ -198,7 +198,7 @@ class _Finder:
             if isinstance(command, str):
                 self.read(command, depth + 1)
             else:
-                own = tuple(w.text for w in takewhile(lambda w: "=" in w.text, command))
+                own = tuple(w.text for w in takewhile(_is_assignment, command))
                 self._add(command[len(own) :], assignments + own, depth + 1)
 
 
@@ -210,6 +210,10 @@ def _strays(node: "Node") -> list["Node"]:
         inner = [word for child in node.children for word in _strays(child)]
         return node.children_by_field_name("argument") + inner
     return []
+
+
+def _is_assignment(word: Word) -> bool:
+    return "=" in word.text.partition("/")[0]
 
 
 def _is_intricate(node: "Node") -> bool:

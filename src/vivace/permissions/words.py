@@ -47,7 +47,8 @@ def expand(word: Word, folder: Path | None) -> list[Word]:
     text = home + word.text[word.has_tilde :]
     if not word.pattern:
         return [Word(text, word.source, word.is_computed)]
-    matches = folder and _matches(glob.escape(home) + word.pattern[word.has_tilde :], folder)
+    pattern = glob.escape(home) + word.pattern[word.has_tilde :]
+    matches = _matches(pattern, folder) if folder else None
     if matches is None or any(match.startswith("-") for match in matches):
         return [Word(text, word.source, is_computed=True)]
     return [Word(match, word.source, is_match=True) for match in matches] or [Word(text)]

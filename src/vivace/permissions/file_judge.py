@@ -1,0 +1,109 @@
+"""Judges reading and writing one path."""
+
+import glob
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from vivace.config.workspace import Workspace, real
+from vivace.core.gate import Decision, Verdict
+from vivace.permissions import protected
+from vivace.permissions.judge import ALLOWED, RuleBook, ask
+from vivace.permissions.modes import Mode
+from vivace.permissions.read_only import entries_below
+from vivace.permissions.rules import READ, READ_TOOLS, Rule
+from vivace.permissions.secrets import looks_secret
+
+
+class FileJudge:
+    def __init__(self, workspace: Workspace, book: RuleBook, readable: Iterable[Path]) -> None:
+        self.workspace, self.book = workspace, book
+        self.readable = [real(folder) for folder in readable]
+
+    def guard(self, tool: str, path: Path) -> Verdict | None:
+        """What deny and ask rules and the ignore files say, in any mode."""
+        if tool in READ_TOOLS and self.workspace.is_hidden(path):
+            return Verdict(Decision.DENY, f"an ignore file hides {self._label(path)}")
+        forms = _forms(path)
+        return self.book.guard(tool, lambda rule: any(map(rule.covers_path, forms)))
+
+    def guard_below(self, tool: str, folder: Path) -> Verdict | None:
+        """The same for what a command could reach in a folder."""
+        if not os.path.isdir(folder):
+            return None
+        forms = _forms(folder)
+        if tool == READ and self._holds_hidden(real(folder)):
+            return ask("it may read files that an ignore file hides")
+        return self.book.suspect(
+            tool, lambda rule: not rule.pattern or any(map(rule.pattern.may_match_below, forms))
+        )
+
+    def hides(self, path: Path) -> bool:
+        patterns = {r.pattern for tool in READ_TOOLS for r in self.book.guards(tool) if r.pattern}
+        forms = _forms(path) if patterns else ()
+        return any(pattern.matches(form) for form in forms for pattern in patterns)
+
+    def reading(self, tool: str, path: Path, *, shows_content: bool = True) -> Verdict:
+        """What holds where no guard does, short of yolo."""
+        target = real(path)
+        if self.book.allows(tool, lambda rule: rule.covers_path(target)):
+            return ALLOWED
+        if not (self.workspace.contains(target) or any(map(target.is_relative_to, self.readable))):
+            reason = f"it reads {target}, outside the workspace"
+        elif shows_content and any(map(looks_secret, _forms(path))):
+            reason = f"it reads {self._label(path)}, which may hold secrets"
+        else:
+            return ALLOWED
+        return ask(reason, self._rule("Read", target, is_folder=os.path.isdir(target)))
+
+    def writing(self, tool: str, path: Path, mode: Mode) -> Verdict:
+        """What holds where no guard does, short of yolo."""
+        target = real(path)
+        if self.book.allows(tool, lambda rule: rule.covers_path(target)):
+            return ALLOWED
+        exact, label = self._rule("Edit", target), self._label(path)
+        inside = [
+            form.relative_to(folder)
+            for form in _forms(path)
+            for folder in self.workspace.folders
+            if form.is_relative_to(folder)
+        ]
+        if not self.workspace.contains(target):
+            return ask(f"it changes {target}, outside the workspace", exact)
+        if any(map(protected.is_config, inside)):
+            return ask(f"it changes {label}, which holds settings or secrets", exact)
+        if mode is not Mode.AUTO_EDIT and any(map(protected.runs_code, inside)):
+            return ask(f"it changes {label}, which can run code", exact)
+        if mode in (Mode.AUTO, Mode.AUTO_EDIT):
+            return ALLOWED
+        is_at_top = target in self.workspace.folders or target.parent in self.workspace.folders
+        wider = exact if is_at_top else self._rule("Edit", target.parent, is_folder=True)
+        return ask(f"it changes {label}", wider)
+
+    def _holds_hidden(self, folder: Path) -> bool:
+        """Looks through the folder only if an ignore file in it or above it makes that likely."""
+        names, ups = self.workspace.agent_ignores, (self.workspace.root, folder, *folder.parents)
+        if not any(os.path.isfile(up / name) for up in ups for name in names):
+            return False
+        entries = entries_below(folder)
+        return entries is None or any(map(self.workspace.is_hidden, entries))
+
+    def _rule(self, tool: str, path: Path, *, is_folder: bool = False) -> str | None:
+        root = self.workspace.root
+        place = f"/{path.relative_to(root)}" if path.is_relative_to(root) else f"/{path}"
+        text = f"{tool}({glob.escape(place)}{'/**' if is_folder else ''})"
+        # Braces and blanks at the end cannot be escaped.
+        is_exact = "{" not in place and Rule(text, root, is_guard=False).covers_path(path)
+        return text if is_exact and path != path.parent else None
+
+    def _label(self, path: Path) -> str:
+        return self.workspace.label(Path(os.path.normpath(path)))
+
+
+def _forms(path: Path) -> set[Path]:
+    """As it is written, as a name in its real folder, and with every link resolved."""
+    return {
+        Path(os.path.normpath(path)),
+        Path(os.path.normpath(real(path.parent) / path.name)),
+        real(path),
+    }

@@ -1,0 +1,103 @@
+"""Decides each access: deny rules, then ask rules, then allow rules, then the mode."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from vivace.config.workspace import Workspace
+from vivace.core.gate import Decision, Verdict
+from vivace.core.tool import Access, Kind
+from vivace.permissions.file_judge import FileJudge
+from vivace.permissions.judge import ALLOWED, RuleBook, ask, strictest
+from vivace.permissions.modes import Mode
+from vivace.permissions.read_only import survey
+from vivace.permissions.rules import READ, Rule, Rules, host_of
+from vivace.permissions.shell_judge import ShellJudge
+
+PLANNING = Verdict(Decision.DENY, "plan mode only reads")
+
+
+class Policy:
+    """The gate of a conversation. `readable` are further folders that it may read unasked."""
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        mode: Mode,
+        *,
+        allow: Iterable[str] = (),
+        ask: Iterable[str] = (),
+        deny: Iterable[str] = (),
+        readable: Iterable[Path] = (),
+    ) -> None:
+        self.workspace, self.mode = workspace, Mode(mode)
+        self.rules = RuleBook(
+            Rules(allow, workspace.root, is_guard=False),
+            Rules(ask, workspace.root, is_guard=True),
+            Rules(deny, workspace.root, is_guard=True),
+        )
+        self._files = FileJudge(workspace, self.rules, readable)
+        self._shell = ShellJudge(self.rules, self._files)
+
+    def judge(self, access: Access) -> Verdict:
+        if self.mode == Mode.PLAN and not access.kind.is_safe:
+            return PLANNING
+        if access.command is not None:
+            return self._judge_line(access, access.command)
+        if access.path is not None and access.subject is None:
+            return self._judge_file(access, access.path)
+        return self._judge_call(access)
+
+    def allow(self, rules: Iterable[str]) -> None:
+        self.rules.allow.add(rules)
+
+    def denies_tool(self, name: str) -> bool:
+        """Whether a rule denies the whole tool, so that it need not be offered."""
+        return any(not rule.specifier for rule in self.rules.deny.on(name))
+
+    def hides(self, path: Path) -> bool:
+        """Whether a deny or ask rule keeps this file out of the results of searches."""
+        return self._files.hides(path)
+
+    def _judge_line(self, access: Access, text: str) -> Verdict:
+        found = survey(text, access.path or self.workspace.root)
+        if self.mode == Mode.PLAN and not found.is_read_only:
+            return PLANNING
+        own = self.rules.guard(access.tool, lambda rule: not rule.specifier)
+        needs = () if self.mode == Mode.YOLO else self._shell.needs(found, self.mode)
+        return strictest([own, *self._shell.guards(text, found), *needs])
+
+    def _judge_file(self, access: Access, path: Path) -> Verdict:
+        # An edit shows the model lines of the file, so what guards reading guards it too.
+        is_guarded = access.tool == "edit" and (self.hides(path) or self.workspace.is_hidden(path))
+        tools = [access.tool, READ] if is_guarded else [access.tool]
+        guard = strictest(self._files.guard(tool, path) for tool in tools)
+        if guard.decision is not Decision.ALLOW or self.mode == Mode.YOLO:
+            return guard
+        if access.kind in (Kind.READ, Kind.SEARCH):
+            return self._files.reading(access.tool, path)
+        if access.kind is Kind.EDIT:
+            return self._files.writing(access.tool, path, self.mode)
+        return self._judge_call(access)
+
+    def _judge_call(self, access: Access) -> Verdict:
+        tool, url = access.tool, access.arguments.get("url")
+        host = host_of(url) if access.kind is Kind.FETCH and isinstance(url, str) else ""
+        subject = host or access.subject or ""
+
+        def covers(rule: Rule) -> bool:
+            return rule.covers_host(host) if host else rule.covers_subject(subject)
+
+        if guard := self.rules.guard(tool, covers):
+            return guard
+        is_free = self.mode == Mode.YOLO or access.kind in (Kind.READ, Kind.SEARCH)
+        if is_free or self.rules.allows(tool, covers):
+            return ALLOWED
+        reason = f"it fetches from {host}" if host else f"it calls {tool}"
+        return ask(reason, _rule_for(tool, subject))
+
+
+def _rule_for(tool: str, subject: str) -> str | None:
+    if not all(character.isalnum() or character in "_-./" for character in tool + subject):
+        return None
+    name = {"web_fetch": "WebFetch", "skill": "Skill", "agent": "Agent"}.get(tool, tool)
+    return f"{name}({subject})" if subject else name

@@ -1,0 +1,130 @@
+"""Allow, ask and deny rules, in Qwen Code's syntax: `Tool` or `Tool(specifier)`."""
+
+from collections.abc import Iterable, Iterator
+from fnmatch import fnmatchcase
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from vivace.core.errors import ConfigError
+from vivace.permissions.globs import PathPattern
+
+SHELL, READ, WRITE, FETCH = "run_shell_command", "read_file", "write_file", "web_fetch"
+READ_TOOLS = (READ, "grep_search", "glob", "list_directory", "zoom_image")
+EDIT_TOOLS = ("edit", WRITE, "notebook_edit")
+GROUPS = {READ: READ_TOOLS, "edit": EDIT_TOOLS, SHELL: (SHELL, "monitor")}
+ALIASES = {
+    **dict.fromkeys(("bash", "shell"), SHELL),
+    **dict.fromkeys(("grep", "searchfiles", "search_file_content"), "grep_search"),
+    **dict.fromkeys(("editfile", "replace"), "edit"),
+    "read": READ,
+    "write": WRITE,
+    "findfiles": "glob",
+    "listfiles": "list_directory",
+    "task": "agent",
+}
+
+
+def _key(tool: str) -> str:
+    """The same for an id, a display name and a class name: web_fetch, WebFetch, WebFetchTool."""
+    return tool if tool.startswith("mcp__") else tool.removesuffix("Tool").replace("_", "").lower()
+
+
+class Rule:
+    def __init__(self, text: str, root: Path, *, is_guard: bool) -> None:
+        """A guard is a deny or an ask rule."""
+        self.text = text.strip()
+        try:
+            name, specifier = _split(self.text)
+            known = {_key(alias): tool for alias, tool in ALIASES.items()}
+            known |= {_key(tool): tool for tool in (*READ_TOOLS, *EDIT_TOOLS, SHELL)}
+            name = known.get(_key(name), name)
+            self.tools = tuple(map(_key, GROUPS.get(name, (name,))))
+            is_path = specifier and name in (*READ_TOOLS, *EDIT_TOOLS)
+            self.specifier = "" if specifier == "*" and not is_path else specifier
+            self.pattern = PathPattern(specifier, root, is_wide=is_guard) if is_path else None
+        except ValueError as error:
+            raise ConfigError(f"The permission rule {text!r} is invalid: {error}.") from None
+
+    def names(self, tool: str) -> bool:
+        key = _key(tool)
+        return any(
+            _is_like(key, own) or (own.startswith("mcp__") and _is_on_server(key, own))
+            for own in self.tools
+        )
+
+    def covers_path(self, path: Path) -> bool:
+        return self.pattern.matches(path) if self.pattern else not self.specifier
+
+    def covers_command(self, command: str) -> bool:
+        pattern = self._command_pattern()
+        if "*" not in pattern:
+            return not pattern or f"{command} ".startswith(f"{pattern} ")
+        return _is_like(command, pattern) or _is_like(command, pattern.removesuffix(" *"))
+
+    def may_cover_command(self, start: str) -> bool:
+        """Whether it could cover a command of which only the first words are known."""
+        fixed = self._command_pattern().partition("*")[0]
+        return fixed.startswith(f"{start} ") or f"{start} ".startswith(fixed)
+
+    def covers_host(self, host: str) -> bool:
+        domain = self.specifier.removeprefix("domain:").strip().removeprefix("*.")
+        return domain in ("", "*") or f".{host}".endswith(f".{host_of(domain)}")
+
+    def covers_subject(self, subject: str) -> bool:
+        return not self.specifier or _is_like(subject, self.specifier)
+
+    def _command_pattern(self) -> str:
+        return f"{self.specifier[:-2]} *" if self.specifier.endswith(":*") else self.specifier
+
+
+class Rules:
+    """One list of rules. Iterating gives them as they were written."""
+
+    def __init__(self, texts: Iterable[str], root: Path, *, is_guard: bool) -> None:
+        self.root, self.is_guard = root, is_guard
+        self._rules: dict[str, Rule] = {}
+        self._by_tool: dict[str, list[Rule]] = {}
+        self.add(texts)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._rules)
+
+    def add(self, texts: Iterable[str]) -> None:
+        rules = [Rule(text, self.root, is_guard=self.is_guard) for text in texts]
+        self._rules |= {rule.text: rule for rule in rules}
+        self._by_tool = {}
+
+    def on(self, tool: str) -> list[Rule]:
+        if tool not in self._by_tool:
+            self._by_tool[tool] = [rule for rule in self._rules.values() if rule.names(tool)]
+        return self._by_tool[tool]
+
+
+def host_of(url: str) -> str:
+    """Empty if it has none. A backslash ends the host, as it does for HTTP clients."""
+    url = url.strip().replace("\\", "/")
+    try:
+        return (urlsplit(url if "://" in url else f"//{url}").hostname or "").rstrip(".")
+    except ValueError:
+        return ""
+
+
+def _split(text: str) -> tuple[str, str]:
+    name, bracket, rest = text.partition("(")
+    name, specifier = name.strip(), rest[:-1].strip()
+    if not name or not all(character.isalnum() or character in "_-.*" for character in name):
+        raise ValueError("write Tool or Tool(specifier)")
+    if bracket and not rest.endswith(")"):
+        raise ValueError("it does not end with a closing bracket")
+    if bracket and not specifier:
+        raise ValueError("its brackets are empty")
+    return name, specifier
+
+
+def _is_like(text: str, pattern: str) -> bool:
+    """Only `*` is a wildcard."""
+    return fnmatchcase(text, pattern.replace("[", "[[]").replace("?", "[?]"))
+
+
+def _is_on_server(tool: str, server: str) -> bool:
+    return server.count("__") == 1 and tool.startswith(f"{server}__")

@@ -1,0 +1,95 @@
+"""Judges a shell line: each of its commands, and the files and hosts that it names."""
+
+from collections.abc import Iterator
+
+from vivace.core.gate import Decision, Verdict
+from vivace.permissions.commands import allowed_forms, guarded_forms, known_start, rule_for, steers
+from vivace.permissions.file_judge import FileJudge
+from vivace.permissions.judge import ALLOWED, RuleBook, ask, strictest
+from vivace.permissions.modes import Mode
+from vivace.permissions.programs import Use
+from vivace.permissions.read_only import Step, Survey, Touch
+from vivace.permissions.rules import FETCH, READ, SHELL, WRITE, host_of
+from vivace.permissions.shell import Command
+from vivace.permissions.words import Word
+
+TOOLS = {Use.LIST: "list_directory", Use.READ: READ, Use.SEARCH: READ, Use.WRITE: WRITE}
+MAX_SHOWN = 60  # characters of a command, in a reason
+
+
+class ShellJudge:
+    def __init__(self, book: RuleBook, files: FileJudge) -> None:
+        self.book, self.files = book, files
+
+    def guards(self, text: str, survey: Survey) -> Iterator[Verdict | None]:
+        """What deny and ask rules say, in any mode."""
+        yield self.book.guard(SHELL, lambda rule: rule.covers_command(text.strip()))
+        if (doubt := _doubt(survey)) and any(map(self.book.guards, (SHELL, READ, WRITE))):
+            yield doubt
+        touches = dict.fromkeys(survey.redirects)
+        for step in survey.steps:
+            yield from self._guard_command(step.command)
+            yield from map(self._guard_url, step.urls)
+            touches |= dict.fromkeys(step.touches)
+        yield from map(self._guard_touch, touches)
+
+    def needs(self, survey: Survey, mode: Mode) -> Iterator[Verdict | None]:
+        """What holds where no guard does, short of yolo."""
+        yield _doubt(survey)
+        yield from (self._need_of(step, mode) for step in survey.steps)
+        yield from (self._need_of_touch(touch, mode) for touch in survey.redirects)
+        if not survey.line.is_plain and not any(step.command.parts for step in survey.steps):
+            yield ask("it is not known to be read-only")
+
+    def _guard_command(self, command: Command) -> Iterator[Verdict | None]:
+        forms = guarded_forms(command)
+        yield self.book.guard(SHELL, lambda rule: any(map(rule.covers_command, forms)))
+        if any(part.is_computed for part in command.parts):
+            start = known_start(command)
+            yield self.book.suspect(SHELL, lambda rule: rule.may_cover_command(start))
+
+    def _guard_url(self, url: Word) -> Verdict | None:
+        if url.is_computed:
+            return self.book.suspect(FETCH, lambda _: True)
+        return self.book.guard(FETCH, lambda rule: rule.covers_host(host_of(url.text)))
+
+    def _guard_touch(self, touch: Touch) -> Verdict:
+        use, path = touch
+        tool = TOOLS[use]
+        if path is None:
+            return self.book.suspect(tool, lambda _: True) or ALLOWED
+        below = self.files.guard_below(tool, path) if use in (Use.SEARCH, Use.WRITE) else None
+        return strictest([self.files.guard(tool, path), below])
+
+    def _need_of(self, step: Step, mode: Mode) -> Verdict:
+        command = step.command
+        forms = allowed_forms(command)
+        if command.is_transparent or not (command.parts or steers(command)):
+            return ALLOWED
+        if self.book.allows(SHELL, lambda rule: any(map(rule.covers_command, forms))):
+            return ALLOWED
+        if not step.is_read_only:
+            shown = " ".join(forms[0].split())
+            shown = shown if len(shown) <= MAX_SHOWN else f"{shown[:MAX_SHOWN]}…"
+            return ask(f"it runs `{shown}`", rule_for(command))
+        verdict = strictest(self._need_of_touch(touch, mode) for touch in step.touches)
+        is_unsettled = verdict.decision is Decision.ASK and not verdict.rules
+        return ask(verdict.reason, rule_for(command)) if is_unsettled else verdict
+
+    def _need_of_touch(self, touch: Touch, mode: Mode) -> Verdict:
+        use, path = touch
+        if use is Use.SEARCH:
+            return ALLOWED  # the folder itself is judged as a read
+        if path is None:
+            return ask(f"what it {'changes' if use is Use.WRITE else 'reads'} is not known yet")
+        if use is Use.WRITE:
+            return self.files.writing(WRITE, path, mode)
+        return self.files.reading(TOOLS[use], path, shows_content=use is Use.READ)
+
+
+def _doubt(survey: Survey) -> Verdict | None:
+    if not survey.line.is_parsed:
+        return ask("the line could not be analysed")
+    if any(command.has_computed_name for command in survey.line.commands):
+        return ask("the name of a command is not known until it runs")
+    return None
