@@ -61,9 +61,10 @@ def _reader(name: str, program: Program, words: Sequence[Word]) -> Effects:
     files += [(Use.WRITE, word) for word in arguments.marked(">")]
     if program.operands:
         files += [(program.operands, word) for word in operands]
+        files += [(program.operands, word) for word in words if word.is_computed]
     else:
         # What a variable holds is as unknowable as a computed path, and may be a key.
-        files += [(Use.LIST, word) for word in words if _shows_variable(word)]
+        files += [(Use.LIST, word) for word in words if word.is_match or _shows_variable(word)]
     files += [(Use.SEARCH, word) for word in operands if searches]
     files += [(Use.WRITE, word) for word in _written(name, arguments, operands)]
     follows_links = _is_on(program.follows, arguments)

@@ -25,7 +25,7 @@ class RuleBook:
     def suspect(self, tool: str, may_cover: Test) -> Verdict | None:
         """Asks if a deny or ask rule might cover the call."""
         rule = next(filter(may_cover, self.guards(tool)), None)
-        return rule and ask(f"the rule {rule.text} may cover it")
+        return ask(f"the rule {rule.text} may cover it") if rule else None
 
     def guards(self, tool: str) -> list[Rule]:
         return self.deny.on(tool) + self.ask.on(tool)

@@ -29,6 +29,12 @@ def _key(tool: str) -> str:
     return tool if tool.startswith("mcp__") else tool.removesuffix("Tool").replace("_", "").lower()
 
 
+def names_tool(name: str, tool: str) -> bool:
+    """Whether a name or an alias, in a list of tools, means this very tool and not its group."""
+    key = _key(name.partition("(")[0].strip())
+    return _key(tool) in (key, *(_key(own) for alias, own in ALIASES.items() if _key(alias) == key))
+
+
 class Rule:
     def __init__(self, text: str, root: Path, *, is_guard: bool) -> None:
         """A guard is a deny or an ask rule."""

@@ -219,4 +219,6 @@ def _is_assignment(word: Word) -> bool:
 def _is_intricate(node: "Node") -> bool:
     if node.type == "expansion":
         return [child.type for child in node.children] != ["${", "variable_name", "}"]
+    if node.type in ("heredoc_body", "herestring_redirect"):
+        return any(inner.type == "variable_name" for inner in descend(node))
     return node.type in INTRICATE
