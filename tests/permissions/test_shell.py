@@ -11,6 +11,7 @@ from vivace.permissions.shell import MAX_LINE, analyse
         ("a b \\\n  c", ("a", "b", "c")),
         ("a 2>/dev/null b c", ("a", "b", "c")),
         ("a 0<f", ("a",)),
+        ("a - <<'E'\nx\nE", ("a", "-")),
         ("a '*' {} HEAD@{1} # note", ("a", "*", "{}", "HEAD@{1}")),
         ("[ -f x ]", ("[", "-f", "x", "]")),
     ],

@@ -115,16 +115,16 @@ class _Finder:
             if node.type == "redirected_statement":
                 self._return_strays(node, strays)
             elif node.type == "file_redirect":
-                self._redirect(node)
+                self._redirect(node, source)
             elif node.type in COMMANDS:
                 taken.update(child.id for child in node.children)
                 self._command([*node.children, *strays.pop(node.id, [])], source, depth)
             elif node.type == "test_command" and node.children[0].type == "[":
                 self._test(node, source)
             elif node.type == "variable_assignment" and node.id not in taken:
-                self.commands.append(Command((), (text_of(node),)))
+                self.commands.append(Command((), (text_of(node, source),)))
             elif node.type == "for_statement":
-                self.commands.append(Command((), (f"{text_of(node.children[1])}=",)))
+                self.commands.append(Command((), (f"{text_of(node.children[1], source)}=",)))
         return root
 
     def _return_strays(self, statement: "Node", strays: dict[int, list["Node"]]) -> None:
@@ -138,12 +138,12 @@ class _Finder:
         elif words:
             self.is_parsed = False
 
-    def _redirect(self, node: "Node") -> None:
+    def _redirect(self, node: "Node", source: bytes) -> None:
         operator = next((child.type for child in node.children if not child.is_named), "")
         destination = node.child_by_field_name("destination")
         if destination is None or operator.endswith("-"):
             return
-        target = read_word(text_of(destination))
+        target = read_word(text_of(destination, source))
         is_descriptor = operator.endswith("&") and (target.text.isdigit() or target.text == "-")
         is_pipe = destination.type == "process_substitution"
         if not (is_descriptor or is_pipe or target.text == "/dev/null"):
@@ -151,7 +151,7 @@ class _Finder:
 
     def _command(self, nodes: list["Node"], source: bytes, depth: int) -> None:
         leading = list(takewhile(lambda n: n.type in ("variable_assignment", *REDIRECTS), nodes))
-        assignments = tuple(text_of(node) for node in leading if node.type not in REDIRECTS)
+        assignments = tuple(text_of(node, source) for node in leading if node.type not in REDIRECTS)
         self.is_parsed &= not any(map(_strays, nodes))
         rest = [node for node in nodes[len(leading) :] if node.type not in REDIRECTS]
         self._add(self._words(rest, source), assignments, depth)
@@ -166,7 +166,7 @@ class _Finder:
             else:
                 nodes.append(part)
         self.is_parsed &= not any(c in n.type for n in nodes if not n.is_named for c in "<>&|()")
-        self.is_parsed &= "\n" not in text_of(node)
+        self.is_parsed &= "\n" not in text_of(node, source)
         self.is_parsed &= not any(n.type in ("regex", "redirected_statement") for n in nodes)
         self.commands.append(Command(tuple(self._words(nodes, source))))
 

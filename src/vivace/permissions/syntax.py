@@ -23,11 +23,12 @@ def _language() -> "Language":
 def parse(source: bytes) -> "Node":
     from tree_sitter import Parser
 
-    return Parser(_language()).parse(source).root_node
+    # The grammar drops the dash of `python - <<EOF`. Any other letter keeps its place in the tree.
+    return Parser(_language()).parse(source.replace(b" - <<", b" _ <<")).root_node
 
 
-def text_of(node: "Node") -> str:
-    return (node.text or b"").decode(errors="replace")
+def text_of(node: "Node", source: bytes) -> str:
+    return source[node.start_byte : node.end_byte].decode(errors="replace")
 
 
 def descend(root: "Node") -> Iterator["Node"]:
@@ -51,7 +52,7 @@ def is_faithful(root: "Node", source: bytes) -> bool:
             return False
         if node.type in EXPANSIONS or node.type == "command_substitution":
             is_expanded = node.type in EXPANSIONS
-        is_quoted = node.type == "heredoc_redirect" and _has_quoted_delimiter(node)
+        is_quoted = node.type == "heredoc_redirect" and _has_quoted_delimiter(node, source)
         children = (c for c in node.children if not (is_quoted and c.type == "heredoc_body"))
         stack += ((child, is_expanded) for child in children)
     return True
@@ -107,8 +108,8 @@ def _substitutes(text: bytes) -> bool:
     return any(mark in bare for mark in (b"`", b"$(", b"${", b"$["))
 
 
-def _has_quoted_delimiter(heredoc: "Node") -> bool:
-    starts = (text_of(child) for child in heredoc.children if child.type == "heredoc_start")
+def _has_quoted_delimiter(heredoc: "Node", source: bytes) -> bool:
+    starts = (text_of(child, source) for child in heredoc.children if child.type == "heredoc_start")
     return any(mark in start for start in starts for mark in "'\"\\")
 
 
@@ -117,10 +118,10 @@ def _ends_as_in_bash(heredoc: "Node", source: bytes) -> bool:
     parts = {child.type: child for child in heredoc.children}
     if "heredoc_start" not in parts or "heredoc_end" not in parts:
         return False
-    delimiter = text_of(parts["heredoc_start"]).strip("'\"\\")
+    delimiter = text_of(parts["heredoc_start"], source).strip("'\"\\")
     end = parts["heredoc_end"].end_byte
     text = source[parts["heredoc_start"].end_byte : end].decode(errors="replace")
-    if "\\\n" in text and not _has_quoted_delimiter(heredoc):
+    if "\\\n" in text and not _has_quoted_delimiter(heredoc, source):
         return False
     lines = [line.lstrip("\t" if "<<-" in parts else "") for line in text.split("\n")[1:]]
     return (
