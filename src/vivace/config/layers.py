@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, get_origin
+from typing import Any
 
 import msgspec
 from msgspec import Struct
@@ -50,7 +50,7 @@ class Entry(Struct, frozen=True):
     def value(self, env: Mapping[str, str]) -> Any:
         try:
             value = self.key.doc.tidy(_expand(self.written, env, 0))
-            if isinstance(value, str) and get_origin(self.key.type) is tuple:
+            if isinstance(value, str) and isinstance(self.key.default, tuple):
                 value = [value]
             return msgspec.convert(value, self.key.type, strict=False)
         except (msgspec.ValidationError, ValueError) as error:

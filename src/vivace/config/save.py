@@ -18,7 +18,7 @@ from vivace.store.files import home, replace_file
 
 def save_setting(scope_file: Path, dotted_key: str, value: object) -> None:
     """Leaves every other key as written, so `$VAR` never turns into its secret."""
-    is_user_file = scope_file.name == places.SETTINGS and real(scope_file.parent) == real(home())
+    is_user_file = scope_file.absolute() == home().absolute() / places.SETTINGS
     try:
         _check_owner(scope_file, is_user_file)
         _check_change(scope_file, dotted_key, value)

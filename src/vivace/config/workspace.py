@@ -1,9 +1,13 @@
 """The folders that a conversation works in, and what their ignore files hide."""
 
 import os
+import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+from vivace.config.reading import read_text
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
@@ -16,11 +20,49 @@ AGENT_IGNORES = ALWAYS_IGNORES + CUSTOM_IGNORES
 
 def real(path: Path) -> Path:
     """The path with every link resolved, whether or not it exists."""
-    return Path(os.path.realpath(path))
+    try:
+        return Path(os.path.realpath(path))
+    except ValueError:  # a NUL, or a letter that the locale lacks: nothing can open this name
+        return Path(os.path.abspath(path))
 
 
 def repository_root(folder: Path) -> Path | None:
-    return next((up for up in (folder, *folder.parents) if (up / ".git").exists()), None)
+    return next((up for up in (folder, *folder.parents) if os.path.exists(up / ".git")), None)
+
+
+def read_ignore_file(file: Path) -> "GitIgnoreSpec | None":
+    """Git's files are read as leniently as git reads them.
+
+    Any other raises ConfigError if it cannot be read, rather than hide nothing.
+    """
+    if not os.path.isfile(file):
+        return None
+    from pathspec import GitIgnoreSpec
+
+    if file.name in (GIT_IGNORE, "exclude"):
+        text = file.read_text("utf-8-sig", "replace") if os.access(file, os.R_OK) else ""
+    else:
+        text = read_text(file)
+    patterns: list[Any] = []
+    for line in text.split("\n"):
+        with suppress(ValueError, re.error):  # git passes over a line that means nothing
+            patterns += GitIgnoreSpec.from_lines([line]).patterns
+    return GitIgnoreSpec(patterns)
+
+
+def verdict(spec: "GitIgnoreSpec", name: str) -> bool | None:
+    """Whether the last pattern for this very entry excludes it. A folder's name ends in a slash.
+
+    pathspec's own check also counts patterns for the folders above, so `!src` would uncover all
+    that is in it. Its regexes capture the slash after such a folder.
+    """
+    patterns: Sequence[Any] = spec.patterns
+    for pattern in reversed(patterns):
+        for found in pattern.regex.finditer(name) if pattern.regex else ():
+            is_at_end = found.end() == len(name)
+            if is_at_end if found.lastgroup else not (is_at_end and found[0].endswith("/")):
+                return bool(pattern.include)
+    return None
 
 
 class Workspace:
@@ -35,7 +77,7 @@ class Workspace:
         self.root = real(root)
         self.folders = [self.root, *map(real, further)]
         self.respects_git_ignore, self.agent_ignores = respects_git_ignore, agent_ignores
-        self._specs: dict[Path, tuple[int, GitIgnoreSpec]] = {}
+        self._specs: dict[str, tuple[tuple[int, int], GitIgnoreSpec | None]] = {}
 
     def locate(self, text: str) -> Path:
         """The absolute form of a path that the model or the user wrote. Links stay unresolved."""
@@ -50,39 +92,43 @@ class Workspace:
 
     def is_hidden(self, path: Path) -> bool:
         """Whether the user keeps this file from agents, by .qwenignore or the like."""
-        return any(self._matches(path, name) for name in self.agent_ignores)
+        return any(self._matches(path, [name]) for name in self.agent_ignores)
 
     def is_git_ignored(self, path: Path) -> bool:
-        names = (GIT_IGNORE, ".git/info/exclude")
-        return ".git" in path.parts or any(self._matches(path, name) for name in names)
+        is_gits_own = ".git" in Path(self.label(path)).parts
+        return is_gits_own or self._matches(path, [GIT_IGNORE, ".git/info/exclude"])
 
     def is_ignored(self, path: Path) -> bool:
         """Whether listings and searches leave this file out."""
         return self.is_hidden(path) or (self.respects_git_ignore and self.is_git_ignored(path))
 
-    def _matches(self, path: Path, name: str) -> bool:
-        """As in git, the nearest ignore file that speaks of the path decides."""
+    def _matches(self, path: Path, names: list[str]) -> bool:
+        """A link is ignored if its own name is, or its target."""
         for form in {Path(os.path.abspath(path)), real(path)}:
             home = next((f for f in self.folders if form.is_relative_to(f)), None)
-            if home is None or form == home:
-                continue
-            top, slash = repository_root(home) or home, "/" if form.is_dir() else ""
-            for folder in form.parents[: len(form.parts) - len(top.parts)]:
-                spec = self._spec(folder / name)
-                found = spec and spec.check_file(f"{form.relative_to(folder)}{slash}").include
-                if found is True:
-                    return True
-                if found is False:
-                    break
+            if home and self._is_excluded(form, repository_root(home) or home, names):
+                return True
         return False
 
-    def _spec(self, file: Path) -> "GitIgnoreSpec | None":
-        if not file.is_file():
-            return None
-        stamp = file.stat().st_mtime_ns
-        if file not in self._specs or self._specs[file][0] != stamp:
-            from pathspec import GitIgnoreSpec
+    def _is_excluded(self, path: Path, top: Path, names: list[str]) -> bool:
+        """As in git: the nearest file decides, and nothing returns from an excluded folder."""
+        steps = path.relative_to(top).parts
+        specs: list[tuple[int, GitIgnoreSpec]] = []  # nearest first, with their depths
+        for depth in range(len(steps)):
+            folder = os.path.join(top, *steps[:depth])
+            if os.path.isdir(folder):
+                specs[:0] = [(depth, s) for name in names if (s := self._spec(f"{folder}/{name}"))]
+            slash = "/" if depth + 1 < len(steps) or os.path.isdir(path) else ""
+            verdicts = (verdict(s, "/".join(steps[at : depth + 1]) + slash) for at, s in specs)
+            if next((found for found in verdicts if found is not None), False):
+                return True
+        return False
 
-            lines = file.read_text("utf-8-sig", "replace").splitlines()
-            self._specs[file] = stamp, GitIgnoreSpec.from_lines(lines)
+    def _spec(self, file: str) -> "GitIgnoreSpec | None":
+        if not os.path.isfile(file):
+            return None
+        status = os.stat(file)
+        stamp = status.st_mtime_ns, status.st_size
+        if file not in self._specs or self._specs[file][0] != stamp:
+            self._specs[file] = stamp, read_ignore_file(Path(file))
         return self._specs[file][1]
