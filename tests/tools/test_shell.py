@@ -30,7 +30,8 @@ async def test_output_and_errors_come_in_order(call, project):
     result = await call(SHELL, command=line, directory="d", description="x", is_background=False)
     output = f"{project}/d\ncaf\ufffd\n"
     assert result.content == output + "Exit code 3."
-    assert result.details == result.error.details == CommandDetails(line, project / "d", 3, output)
+    details = CommandDetails(line, project / "d", 3, output, output.rstrip())
+    assert result.details == result.error.details == details
 
 
 @pytest.mark.parametrize(

@@ -33,9 +33,23 @@ class MessageAdded(Event, frozen=True):
     message: Message
 
 
+class HistoryReplaced(Event, frozen=True):
+    """With a change of model, the only thing that may break the cached prefix."""
+
+    cause: str  # "compaction", "rewind", "clear" or "resume"
+    messages: tuple[Message, ...]
+
+
+class ModelChanged(Event, frozen=True):
+    model: str
+
+
 class RoundStarted(Event, frozen=True):
     model: str
-    is_summary: bool = False  # the user already has the result, so a new message may cancel it
+
+
+class SummaryStarted(Event, frozen=True):
+    """The user already has the result of this turn, so a new message may cancel this round."""
 
 
 class TextDelta(Event, frozen=True):

@@ -30,9 +30,10 @@ class Gate(Protocol):
         """Adds allow rules for the rest of the conversation."""
 
 
-def judge_all(gate: Gate, accesses: Iterable[Access]) -> Verdict:
-    """The strictest verdict, with the rules of every access that shares it."""
-    verdicts = [gate.judge(access) for access in accesses]
-    worst = max(verdicts, key=lambda v: v.decision, default=Verdict(Decision.ALLOW))
-    rules = (rule for v in verdicts if v.decision is worst.decision for rule in v.rules)
-    return Verdict(worst.decision, worst.reason, tuple(dict.fromkeys(rules)))
+def strictest(verdicts: Iterable[Verdict | None]) -> Verdict:
+    """It offers rules only if they would settle every question."""
+    given = [verdict for verdict in verdicts if verdict]
+    worst = max(given, key=lambda verdict: verdict.decision, default=Verdict(Decision.ALLOW))
+    offers = [verdict.rules for verdict in given if verdict.decision is worst.decision]
+    rules = dict.fromkeys(rule for offer in offers for rule in offer) if all(offers) else ()
+    return Verdict(worst.decision, worst.reason, tuple(rules))

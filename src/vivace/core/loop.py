@@ -4,7 +4,7 @@ import asyncio
 
 from msgspec.structs import replace
 
-from vivace.core.events import CallArrived, Event, Retrying, RoundStarted, TextDelta
+from vivace.core.events import CallArrived, Event, Retrying, RoundStarted, SummaryStarted, TextDelta
 from vivace.core.messages import AssistantMessage
 from vivace.core.scheduler import Batch
 from vivace.core.turn import Round, Turn
@@ -49,7 +49,9 @@ class _Stream:
             conversation.request(), may_think=round.may_think, may_call=round.may_call
         )
         self.turn.rounds += 1
-        conversation.emit(RoundStarted(round.model.name, round.is_summary))
+        conversation.emit(RoundStarted(round.model.name))
+        if round.is_summary:
+            conversation.emit(SummaryStarted())
         try:
             return await round.model.reply(request, self.on_event), self.batch
         except BaseException as error:

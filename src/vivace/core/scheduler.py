@@ -5,7 +5,7 @@ import time
 
 from vivace.core.arguments import parse_arguments
 from vivace.core.events import Approval, ApprovalRequested, CallEnded, CallOutput, CallStarted
-from vivace.core.gate import Decision, Verdict, judge_all
+from vivace.core.gate import Decision, Verdict, strictest
 from vivace.core.messages import ToolCall, ToolMessage
 from vivace.core.tool import Action, Kind, ToolError, ToolResult
 from vivace.core.turn import Turn
@@ -56,7 +56,7 @@ class Batch:
             raise ToolError("unknown_tool", message)
         try:
             job.action = tool.prepare(parse_arguments(tool, job.call.arguments))
-            return judge_all(self.conversation.gate, job.action.accesses)
+            return strictest(map(self.conversation.gate.judge, job.action.accesses))
         except Exception as error:
             raise _as_tool_error(error) from error
 

@@ -1,6 +1,11 @@
 """Measures and repairs of text that every layer needs."""
 
+import os
+import re
+
 CHARS_PER_TOKEN = 4
+ESCAPE_SEQUENCE = r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-9A-Z])"
+UNPRINTABLE = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 
 
 def estimate_tokens(text: str) -> int:
@@ -14,5 +19,25 @@ def well_formed(text: str) -> str:
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
+def new_id() -> str:
+    """A random UUID. The standard module would add milliseconds to start-up."""
+    x = os.urandom(16).hex()
+    return f"{x[:8]}-{x[8:12]}-4{x[13:16]}-a{x[17:20]}-{x[20:]}"
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + ("" if number == 1 else "s")
+
+
+def without_decoration(output: str) -> str:
+    """A command's output with no colour codes, and of each progress bar only its last state."""
+    if "\x1b" in output:
+        output = re.sub(ESCAPE_SEQUENCE, "", output)
+    if "\r" in output:
+        output = "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in output.split("\n"))
+    return output
+
+
+def printable(text: str) -> str:
+    """Text that a terminal will show and not obey. What could hide other text is made visible."""
+    return re.sub(UNPRINTABLE, lambda found: ascii(found[0])[1:-1], well_formed(text))

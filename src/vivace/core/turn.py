@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from vivace.core.events import Emit, MessageAdded, Outcome
+from vivace.core.events import Emit, Event, HistoryReplaced, MessageAdded, Outcome
 from vivace.core.gate import Gate
 from vivace.core.history import History
 from vivace.core.messages import Addendum, Message, UserMessage, paragraphs
 from vivace.core.model import Model, Request
-from vivace.core.tool import Tool
+from vivace.core.tool import Access, Tool
 
 if TYPE_CHECKING:
     from vivace.core.scheduler import Batch, Job
+
+
+Origin = Literal["user", "subagent", "cron", "notification"]
 
 
 class Conversation(Struct):
@@ -37,6 +41,10 @@ class Conversation(Struct):
         self.history.append(message)
         self.emit(MessageAdded(message))
 
+    def replace_history(self, messages: Iterable[Message], cause: str) -> None:
+        self.history.reset(list(messages))
+        self.emit(HistoryReplaced(cause, tuple(self.history.messages)))
+
     def add_notes_to_batch(self) -> None:
         if self.notes:
             self.add(Addendum(paragraphs(*self.notes)))
@@ -50,6 +58,7 @@ class Turn(Struct):
     conversation: Conversation
     prompt: str  # all that the user has said in this turn, steering included
     inbox: list[UserMessage] = []  # what the next round takes in
+    origin: Origin = "user"
     batches: list[Batch] = []
     rounds: int = 0
     outcome: Outcome | None = None  # once set, no further round starts
@@ -92,3 +101,18 @@ class Plugin:
 
     async def after_batch(self, turn: Turn, batch: Batch) -> None:
         """May add an Addendum, or end the turn."""
+
+    # The loop calls only the four above.
+
+    def on_event(self, event: Event) -> None:
+        """Sees the event stream."""
+
+    def on_typing(self, text: str) -> None:
+        """Sees the prompt before it is sent. None of it may leave the machine."""
+
+    def watches(self, access: Access) -> bool:
+        """Whether it must see this done as a call, so that no shortcut may do it on the quiet."""
+        return False
+
+    async def close(self) -> None:
+        """The conversation is over."""

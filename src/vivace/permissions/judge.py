@@ -1,6 +1,6 @@
 """What the judges of files, commands and other calls have in common."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 from vivace.core.gate import Decision, Verdict
 from vivace.permissions.rules import Rule, Rules
@@ -36,12 +36,3 @@ class RuleBook:
 
 def ask(reason: str, rule: str | None = None) -> Verdict:
     return Verdict(Decision.ASK, reason, (rule,) if rule else ())
-
-
-def strictest(verdicts: Iterable[Verdict | None]) -> Verdict:
-    """It offers rules only if they would settle every question."""
-    given = [verdict for verdict in verdicts if verdict]
-    worst = max(given, key=lambda verdict: verdict.decision, default=ALLOWED)
-    offers = [verdict.rules for verdict in given if verdict.decision is worst.decision]
-    rules = dict.fromkeys(rule for offer in offers for rule in offer) if all(offers) else ()
-    return Verdict(worst.decision, worst.reason, tuple(rules))

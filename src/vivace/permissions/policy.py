@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from vivace.config.workspace import Workspace
-from vivace.core.gate import Decision, Verdict
+from vivace.core.gate import Decision, Verdict, strictest
 from vivace.core.tool import Access, Kind
 from vivace.permissions.file_judge import FileJudge
-from vivace.permissions.judge import ALLOWED, RuleBook, ask, strictest
+from vivace.permissions.judge import ALLOWED, RuleBook, ask
 from vivace.permissions.modes import Mode
 from vivace.permissions.read_only import survey
 from vivace.permissions.rules import READ, Rule, Rules, host_of

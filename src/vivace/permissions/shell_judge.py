@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from vivace.core.gate import Decision, Verdict
+from vivace.core.gate import Decision, Verdict, strictest
 from vivace.permissions.commands import allowed_forms, guarded_forms, known_start, rule_for, steers
 from vivace.permissions.file_judge import FileJudge
-from vivace.permissions.judge import ALLOWED, RuleBook, ask, strictest
+from vivace.permissions.judge import ALLOWED, RuleBook, ask
 from vivace.permissions.modes import Mode
 from vivace.permissions.programs import Use
 from vivace.permissions.read_only import Step, Survey, Touch

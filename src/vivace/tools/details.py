@@ -10,6 +10,7 @@ class CommandDetails(Struct, frozen=True):
     folder: Path
     exit_code: int | None  # None if it timed out
     output: str  # more than the model gets, but only the head and tail of a very long one
+    excerpt: str  # the output as it stands in the result's content
     saved: Path | None = None  # the whole output, if it was too long for the model
 
 

@@ -1,12 +1,9 @@
 """Which files below a folder a listing or a search may show."""
 
-import os
-import re
-from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from vivace.config.workspace import GIT_IGNORE, repository_root
+from vivace.config.workspace import GIT_IGNORE, read_ignore_file, repository_root, verdict
 from vivace.tools.toolbox import Toolbox
 
 if TYPE_CHECKING:
@@ -22,13 +19,17 @@ class IgnoreFiles:
     def __init__(self, top: Path, name: str) -> None:
         self._top, self._name = str(top).rstrip("/"), name
         self._chains: dict[str, Chain] = {}
+        self._folders: dict[str, bool] = {}  # as in git, nothing below an ignored one comes back
 
     def match(self, path: str) -> bool:
         """For an absolute path below the top. That of a folder ends in a slash."""
-        for start, spec in self._chain(path.rstrip("/").rpartition("/")[0]):
-            if (is_ignored := spec.check_file(path[start:]).include) is not None:
-                return is_ignored
-        return False
+        folder = path.rstrip("/").rpartition("/")[0]
+        if not (chain := self._chain(folder)):
+            return False
+        if folder not in self._folders:
+            self._folders[folder] = folder > self._top and self.match(f"{folder}/")
+        verdicts = (verdict(spec, path[start:]) for start, spec in chain)
+        return self._folders[folder] or next((v for v in verdicts if v is not None), False)
 
     def _chain(self, folder: str) -> Chain:
         if folder not in self._chains:
@@ -37,18 +38,6 @@ class IgnoreFiles:
                 chain = ((len(folder) + 1, spec), *chain)
             self._chains[folder] = chain
         return self._chains[folder]
-
-
-def read_ignore_file(file: Path) -> "GitIgnoreSpec | None":
-    if not os.path.isfile(file):
-        return None
-    from pathspec import GitIgnoreSpec
-
-    patterns: list[Any] = []
-    for line in file.read_text("utf-8-sig", "replace").splitlines():
-        with suppress(ValueError, re.error):  # git passes over a line that means nothing
-            patterns += GitIgnoreSpec.from_lines([line]).patterns
-    return GitIgnoreSpec(patterns)
 
 
 class FileFilter:

@@ -66,8 +66,8 @@ async def run_bash(
                     output.add(chunk)
                 code = await process.finish()
     output.add(b"")
-    details = CommandDetails(line, folder, code, output.text(), output.saved)
     text = output.text(MAX_SHOWN_CHARS)
+    details = CommandDetails(line, folder, code, output.text(), text.rstrip(), output.saved)
     content, error = text if text.strip() else "(no output)", None
     if code is None:
         error = ToolError("timeout", f"Timed out after {timeout_ms:,} ms.", details)

@@ -1,0 +1,28 @@
+"""What a conversation is doing, which decides what a new message means."""
+
+from enum import StrEnum
+
+from vivace.core import events
+
+
+class State(StrEnum):
+    IDLE = "idle"  # a message starts a turn
+    RESPONDING = "responding"  # it steers the turn
+    CONFIRMING = "waiting for confirmation"
+    SUMMARIZING = "summarizing"  # it cancels the summary and starts a turn
+
+
+# The event, and the state that it leads to from each state in which it matters.
+TRANSITIONS: dict[type[events.Event], dict[State, State]] = {
+    events.TurnStarted: {State.IDLE: State.RESPONDING},
+    events.SummaryStarted: {State.RESPONDING: State.SUMMARIZING},
+    events.CallArrived: {State.SUMMARIZING: State.RESPONDING},
+    events.ApprovalRequested: {State.RESPONDING: State.CONFIRMING},
+    events.CallStarted: {State.CONFIRMING: State.RESPONDING},
+    events.CallEnded: {State.CONFIRMING: State.RESPONDING},
+    events.TurnEnded: dict.fromkeys(State, State.IDLE),
+}
+
+
+def after(state: State, event: events.Event) -> State:
+    return TRANSITIONS.get(type(event), {}).get(state, state)
