@@ -1,0 +1,127 @@
+"""The attachments of one moment: what may go in, how much, and how it is labelled."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+from vivace.config.workspace import real
+from vivace.core.gate import Decision
+from vivace.core.messages import Seen, UserMessage, paragraphs
+from vivace.core.text import CHARS_PER_TOKEN, estimate_tokens, well_formed
+from vivace.core.tool import Access, Kind, ToolError
+from vivace.core.turn import Conversation
+from vivace.permissions.secrets import looks_secret
+from vivace.shortcuts.attach.excerpts import Span, merged
+from vivace.shortcuts.meter import Meter
+from vivace.tools.text_file import TextFile, read_text_file
+from vivace.tools.toolbox import Toolbox
+
+# The chance that the model would have asked for it.
+CERTAIN, NAMED, FOUND = 1.0, 0.5, 0.3
+FREE_TOKENS = 500
+WINDOW_SHARE = 0.1
+SMALL_FILE_TOKENS = 1_000
+MAX_EXCERPTED_BYTES = 2_000_000
+HEAD = "Attached for you:"
+COMPLETE = "Complete and current, so answer from the text above and call no tool to read: {}."
+PARTIAL = "Only in part: {}."
+
+
+class Bundle:
+    def __init__(self, conversation: Conversation, toolbox: Toolbox, meter: Meter) -> None:
+        self.conversation, self.toolbox, self.meter = conversation, toolbox, meter
+        self.workspace = toolbox.workspace
+        self.blocks: list[str] = []
+        self.labels: dict[str, bool] = {}  # whether each is complete
+        self.seen: list[Seen] = []
+        self.chance = 0.0  # of the likeliest part
+        self._tokens = estimate_tokens(HEAD + COMPLETE + PARTIAL)
+
+    @property
+    def text(self) -> str:
+        complete = ", ".join(label for label, is_whole in self.labels.items() if is_whole)
+        partial = ", ".join(label for label, is_whole in self.labels.items() if not is_whole)
+        closing = [complete and COMPLETE.format(complete), partial and PARTIAL.format(partial)]
+        return well_formed(paragraphs(HEAD, *self.blocks, " ".join(filter(None, closing))))
+
+    def room(self, chance: float) -> int:
+        """Tokens are worth sending while the round that they may save outweighs their prefill."""
+        most = self.meter.endpoint.context_window * WINDOW_SHARE
+        if chance < CERTAIN:
+            speed = self.meter.speed
+            worth = chance / (1 - chance) * speed.round_s * speed.prefill
+            most = min(most, max(worth, FREE_TOKENS))
+        return int(most) - self._tokens
+
+    def allows(self, access: Access) -> bool:
+        """Whether the model could do this itself, unasked and unobserved."""
+        conversation = self.conversation
+        return (
+            access.tool in conversation.tools
+            and conversation.gate.judge(access).decision is Decision.ALLOW
+            and not any(plugin.watches(access) for plugin in conversation.plugins)
+        )
+
+    def may_show(self, path: Path) -> bool:
+        workspace = self.workspace
+        return (
+            workspace.contains(path)
+            and not (looks_secret(path) or looks_secret(real(path)))
+            and not (workspace.is_hidden(path) or workspace.is_git_ignored(path))
+            and self.allows(Access("read_file", Kind.READ, {"file_path": str(path)}, path))
+        )
+
+    def open(self, path: Path) -> TextFile | None:
+        try:
+            if os.path.getsize(path) <= MAX_EXCERPTED_BYTES and self.may_show(path):
+                return read_text_file(path)
+        except (OSError, ToolError):
+            pass
+        return None
+
+    def has(self, file: TextFile) -> bool:
+        is_old = self.toolbox.history.has_whole(str(file.path), file.digest)
+        return is_old or file.seen(True) in self.seen
+
+    def add(self, label: str, text: str, chance: float, *, is_complete: bool = True) -> bool:
+        block = f'<attachment name="{label}">\n{text.rstrip()}\n</attachment>'
+        tokens = estimate_tokens(f"{block}\n\n{label}, ")
+        if label in self.labels or tokens > self.room(chance):
+            return False
+        self._tokens += tokens
+        self.blocks.append(block)
+        self.labels[label] = is_complete
+        self.chance = max(self.chance, chance)
+        return True
+
+    def add_whole(self, file: TextFile, chance: float) -> bool:
+        """Whether the model now has the whole file."""
+        if not self.has(file) and self.add(self.workspace.label(file.path), file.text, chance):
+            self.seen.append(file.seen(True))
+        return self.has(file)
+
+    def add_spans(self, file: TextFile, spans: Iterable[Span], chance: float) -> None:
+        lines, name = file.lines, self.workspace.label(file.path)
+        for first, last in merged(spans) if lines else ():
+            if (first, last) == (1, len(lines)):
+                self.add_whole(file, chance)
+                continue
+            text = "\n".join(lines[first - 1 : last])
+            label = f"{name}, lines {first}-{last} of {len(lines)}"
+            if not self.was_sent(label, text) and self.add(label, text, chance, is_complete=False):
+                self.seen.append(file.seen(False))
+
+    def add_small_or(
+        self, file: TextFile, chance: float, spans: Callable[[Sequence[str]], Iterable[Span]]
+    ) -> None:
+        """A small file whole, and of another the spans."""
+        is_small = len(file.data) <= SMALL_FILE_TOKENS * CHARS_PER_TOKEN
+        if not self.has(file) and not (is_small and self.add_whole(file, chance)) and file.lines:
+            self.add_spans(file, spans(file.lines), chance)
+
+    def was_sent(self, label: str, text: str) -> bool:
+        block = f'"{label}">\n{text.rstrip()}\n'
+        return any(
+            block in (m.attachments if isinstance(m, UserMessage) else getattr(m, "text", ""))
+            for m in self.toolbox.history.messages
+        )

@@ -1,0 +1,98 @@
+"""What a prompt names: files, identifiers, skills, the current changes."""
+
+import re
+from pathlib import Path
+
+from vivace.config.skills import Skill
+from vivace.core.tool import Access, Kind, ToolError
+from vivace.shortcuts.attach.bundle import FOUND, NAMED, Bundle
+from vivace.shortcuts.attach.changes import Changes, read_changes
+from vivace.shortcuts.attach.excerpts import enclosing
+from vivace.shortcuts.attach.for_results import add_code_of
+from vivace.shortcuts.attach.lookups import Lookups
+from vivace.shortcuts.intent import Intent
+from vivace.shortcuts.names import existing_file, split_line, unique_file
+from vivace.tools.details import SearchDetails
+from vivace.tools.text_file import read_text_file
+
+MAX_NAMES = 12
+MAX_IDENTIFIERS = 3
+
+
+def look_ahead(lookups: Lookups, intent: Intent) -> None:
+    """Starts what takes time. All of it stays on this machine."""
+    words = intent.identifiers[:MAX_IDENTIFIERS]
+    lookups.keep_only(set(words))
+    for word in words:
+        lookups.matches(word)
+    root = lookups.toolbox.workspace.root
+    if not all(existing_file(root, split_line(name)[0]) for name in intent.paths[:MAX_NAMES]):
+        lookups.files()
+
+
+async def find_file(lookups: Lookups, name: str) -> Path | None:
+    workspace = lookups.toolbox.workspace
+    return existing_file(workspace.root, name) or unique_file(
+        workspace, await lookups.in_time(lookups.files()) or (), name
+    )
+
+
+async def fill(bundle: Bundle, lookups: Lookups, prompt: str, intent: Intent) -> None:
+    for name, line in map(split_line, intent.paths[:MAX_NAMES]):
+        path = await find_file(lookups, name)
+        file = bundle.open(path) if path else None
+        if file and not bundle.add_whole(file, NAMED) and line and file.lines:
+            bundle.add_spans(file, [enclosing(file.lines, line)], NAMED)
+    for skill in bundle.toolbox.skills.values():
+        if _is_plain(skill) and _names(prompt, skill.name):
+            _add_skill(bundle, skill)
+    if intent.is_about_changes and (changes := await lookups.in_time(read_changes(bundle))):
+        _add_changes(bundle, changes)
+    for word in intent.identifiers[:MAX_IDENTIFIERS]:
+        access = Access("grep_search", Kind.SEARCH, {"pattern": word}, bundle.workspace.root)
+        if bundle.allows(access) and (found := await lookups.in_time(lookups.matches(word))):
+            _add_matches(bundle, word, found)
+
+
+def _is_plain(skill: Skill) -> bool:
+    """Whether using the skill is nothing more than reading it."""
+    grants = skill.run or skill.hooks or skill.model or skill.allowed_tools
+    return not (grants or skill.disable_model_invocation)
+
+
+def _names(prompt: str, word: str) -> bool:
+    if word.lower() not in prompt.lower():
+        return False
+    whole = rf"(?<![\w./-]){re.escape(word)}(?![\w/-]|\.\w)"
+    return bool(re.search(whole, prompt, re.ASCII | re.IGNORECASE))
+
+
+def _add_skill(bundle: Bundle, skill: Skill) -> None:
+    if not bundle.allows(Access("skill", Kind.READ, {"skill": skill.name}, subject=skill.name)):
+        return
+    try:
+        file = read_text_file(skill.path)
+    except ToolError:
+        return
+    text = f"Its folder is {bundle.workspace.label(skill.folder)}.\n{skill.body}"
+    if not bundle.has(file) and bundle.add(f"skill {skill.name}", text, NAMED):
+        bundle.seen.append(file.seen(True))
+
+
+def _add_changes(bundle: Bundle, changes: Changes) -> None:
+    bundle.add("git status", changes.status, NAMED, is_complete=changes.is_complete)
+    if changes.diff:
+        bundle.add("git diff HEAD", changes.diff, NAMED, is_complete=changes.is_complete)
+
+
+def _add_matches(bundle: Bundle, word: str, found: SearchDetails) -> None:
+    shown = {path for path in {match.path for match in found.matches} if bundle.may_show(path)}
+    matches = [match for match in found.matches if match.path in shown]
+    label = bundle.workspace.label
+    text = "\n".join(f"{label(match.path)}:{match.line}:{match.text}" for match in matches)
+    is_complete = found.is_complete and len(matches) == len(found.matches)
+    name = f"{'all' if is_complete else 'some'} matches of {word}"
+    if matches and not bundle.was_sent(name, text):
+        bundle.add(name, text, FOUND, is_complete=is_complete)
+    if found.is_complete:
+        add_code_of(bundle, matches)

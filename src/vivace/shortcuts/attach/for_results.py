@@ -1,0 +1,87 @@
+"""What a batch points at: the code behind a failure, a search or an edit."""
+
+import asyncio
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+from vivace.core.scheduler import Job
+from vivace.core.text import without_decoration
+from vivace.shortcuts.attach.bundle import FOUND, NAMED, Bundle
+from vivace.shortcuts.attach.excerpts import Span, around, closest, enclosing
+from vivace.shortcuts.attach.lookups import Lookups
+from vivace.shortcuts.names import existing_file, unique_file
+from vivace.tools.details import CommandDetails, EditDetails, EditMiss, Match, SearchDetails
+
+MAX_FILES = 6
+MAX_PLACES = 200
+MAX_PLACES_IN_FILE = 5
+MAX_SPAN_LINES = 40  # the model has just written them, so a long run is not worth repeating
+PLACE = (
+    r'File "([^"\n]{1,300})", line (\d{1,9})'  # Python
+    r"|(?<![\w./@+~-])([\w./@+~-]{1,300}\.\w{1,10})(?::|\(|:line | on line | line |:\[)(\d{1,9})"
+)
+
+
+async def fill(bundle: Bundle, lookups: Lookups, jobs: Iterable[Job]) -> None:
+    for job in jobs:
+        match details := job.result.details:
+            case CommandDetails() if job.result.error:
+                add_code_of(bundle, await _places(lookups, details), NAMED)
+            case SearchDetails() if details.is_complete:
+                add_code_of(bundle, details.matches)
+            case EditMiss():
+                await _add_miss(bundle, details)
+            case tuple() if job.call.name == "edit":
+                for edit in details:
+                    _add_edit(bundle, edit)
+
+
+def add_code_of(bundle: Bundle, places: Sequence[Match], chance: float = FOUND) -> None:
+    numbers: dict[Path, list[int]] = {}
+    for place in places:
+        numbers.setdefault(place.path, []).append(place.line)
+    if chance == FOUND and len(numbers) > MAX_FILES:
+        return  # a wide search says little about what is read next
+    files = (file for path in numbers if (file := bundle.open(path)))
+    for _, file in zip(range(MAX_FILES), files, strict=False):
+        bundle.add_small_or(file, chance, partial(_blocks, numbers.get(file.path, [])))
+
+
+def _blocks(numbers: list[int], lines: Sequence[str]) -> Iterator[Span]:
+    return (enclosing(lines, number) for number in numbers[:MAX_PLACES_IN_FILE])
+
+
+async def _places(lookups: Lookups, command: CommandDetails) -> list[Match]:
+    """The files and lines that a traceback or a compiler names."""
+    workspace = lookups.toolbox.workspace
+    found = re.findall(
+        PLACE, without_decoration(command.output[:25_000] + command.output[-25_000:])
+    )
+    named = dict.fromkeys((a or b, int(m or n)) for a, m, b, n in found)
+    places = []
+    for name, line in list(named)[:MAX_PLACES]:
+        path = existing_file(command.folder, name.removeprefix("file://"))
+        if path is None and not name.startswith("/"):
+            # Go and Java give base names, and a line may have changed folder first.
+            path = unique_file(workspace, await lookups.in_time(lookups.files()) or (), name)
+        if path and workspace.contains(path):
+            places.append(Match(path.resolve(), line, ""))
+    return places
+
+
+async def _add_miss(bundle: Bundle, miss: EditMiss) -> None:
+    if (file := bundle.open(miss.path)) is None:
+        return
+    span = await asyncio.to_thread(closest, file.lines, miss.old_string)
+    if not bundle.has(file):
+        bundle.add_small_or(file, NAMED, lambda _: [span] if span else [])
+    elif span:
+        bundle.add_spans(file, [span], NAMED)
+
+
+def _add_edit(bundle: Bundle, edit: EditDetails) -> None:
+    if file := bundle.open(edit.path):
+        short = (span for span in edit.spans if span[1] - span[0] < MAX_SPAN_LINES)
+        bundle.add_spans(file, [around(file.lines, *span) for span in short], FOUND)

@@ -1,0 +1,66 @@
+"""Searches that start while the user types, and are given little time after Enter."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from vivace.core.tool import ToolError
+from vivace.tools.details import SearchDetails
+from vivace.tools.file_list import list_files
+from vivace.tools.search import search
+from vivace.tools.toolbox import Toolbox
+
+FRESH_S = 15  # after this, files may have changed behind Vivace's back
+MAX_MATCHES = 40
+
+T = TypeVar("T")
+
+
+class Lookups:
+    def __init__(self, toolbox: Toolbox, allowed_s: float) -> None:
+        self.toolbox, self.allowed_s = toolbox, allowed_s
+        self._tasks: dict[str, tuple[float, asyncio.Task[Any]]] = {}
+        self._deadline: float | None = None
+
+    def files(self) -> Awaitable[list[str] | None]:
+        return self._start("", lambda: list_files(self.toolbox))
+
+    def matches(self, word: str) -> Awaitable[SearchDetails | None]:
+        return self._start(
+            word, lambda: search(self.toolbox, word, limit=MAX_MATCHES, is_word=True)
+        )
+
+    async def in_time(self, lookup: Awaitable[T | None]) -> T | None:
+        """None if it is not ready by the deadline, which the first wait sets for them all."""
+        task = asyncio.ensure_future(lookup)
+        self._deadline = self._deadline or time.monotonic() + self.allowed_s
+        try:
+            await asyncio.wait([task], timeout=max(self._deadline - time.monotonic(), 0))
+            return task.result() if task.done() and not task.cancelled() else None
+        finally:
+            task.cancel()
+
+    def keep_only(self, words: set[str]) -> None:
+        """Drops the searches for words that were only half typed."""
+        for word in self._tasks.keys() - words - {""}:
+            self._tasks.pop(word)[1].cancel()
+
+    def forget(self) -> None:
+        for _, task in self._tasks.values():
+            task.cancel()
+        self._tasks.clear()
+        self._deadline = None
+
+    def _start(
+        self, key: str, lookup: Callable[[], Coroutine[None, None, T]]
+    ) -> asyncio.Task[T | None]:
+        async def quietly() -> T | None:
+            with suppress(ToolError, OSError):
+                return await lookup()
+            return None
+
+        if key not in self._tasks or time.monotonic() - self._tasks[key][0] > FRESH_S:
+            self._tasks[key] = time.monotonic(), asyncio.create_task(quietly())
+        return self._tasks[key][1]

@@ -1,0 +1,87 @@
+"""When attachments are made, and where they go."""
+
+import os
+
+import msgspec
+from msgspec.structs import replace
+
+from vivace.core.events import CallEnded, ShortcutDecided
+from vivace.core.messages import Addendum, ToolCall, UserMessage, paragraphs
+from vivace.core.scheduler import Batch
+from vivace.core.tool import Kind, ToolResult
+from vivace.core.turn import Plugin, Round, Turn
+from vivace.shortcuts.attach import for_prompt, for_results
+from vivace.shortcuts.attach.bundle import CERTAIN, Bundle
+from vivace.shortcuts.attach.lookups import Lookups
+from vivace.shortcuts.intent import classify
+from vivace.shortcuts.meter import Meter
+from vivace.shortcuts.skip import skip
+from vivace.tools.toolbox import Toolbox
+
+MAX_TYPED_CHARS = 2_000  # a paste is not worth reading again at every key
+
+
+class Attach(Plugin):
+    def __init__(self, toolbox: Toolbox, meter: Meter, look_s: float, *, may_skip: bool) -> None:
+        self.toolbox, self.meter, self.may_skip = toolbox, meter, may_skip
+        self.lookups = Lookups(toolbox, look_s)
+
+    def on_typing(self, text: str) -> None:
+        if len(text) <= MAX_TYPED_CHARS:
+            for_prompt.look_ahead(self.lookups, classify(text))
+
+    async def before_round(self, turn: Turn, round: Round) -> None:
+        if (message := round.message) is None:
+            return
+        bundle, intent = Bundle(turn.conversation, self.toolbox, self.meter), classify(message.text)
+        try:
+            for_prompt.look_ahead(self.lookups, intent)
+            if not intent.is_display:  # the model would retype the file
+                await for_prompt.fill(bundle, self.lookups, message.text, intent)
+            elif (
+                intent.is_bare_display and self.may_skip and not turn.rounds and not message.images
+            ):
+                await self._display(turn, bundle, intent.paths[0])
+        finally:
+            self.lookups.forget()
+        if bundle.blocks:
+            round.message = _with(message, bundle)
+            if not turn.outcome:  # a displayed file has been announced as a result
+                self._announce(turn, bundle)
+
+    async def after_batch(self, turn: Turn, batch: Batch) -> None:
+        bundle = Bundle(turn.conversation, self.toolbox, self.meter)
+        try:
+            await for_results.fill(bundle, self.lookups, batch.jobs)
+        finally:
+            self.lookups.forget()
+        if bundle.blocks:
+            turn.conversation.add(Addendum(bundle.text, tuple(bundle.seen)))
+            self._announce(turn, bundle)
+
+    async def close(self) -> None:
+        self.lookups.forget()
+
+    async def _display(self, turn: Turn, bundle: Bundle, name: str) -> None:
+        """Shows the file with no round at all."""
+        path = await for_prompt.find_file(self.lookups, name)
+        file = bundle.open(path) if path else None
+        if file and file.text.strip() and bundle.add_whole(file, CERTAIN):
+            label = self.toolbox.workspace.label(file.path)
+            arguments = msgspec.json.encode({"file_path": label}).decode()
+            call = ToolCall(f"display_{os.urandom(6).hex()}", "read_file", arguments)
+            result = ToolResult(
+                file.text, skip_llm_round=True, result_is_terminal=True, syntax=label
+            )
+            turn.conversation.emit(CallEnded(call, label, Kind.READ, result, 0, is_wanted=True))
+            skip(turn, file.text.rstrip("\n"), self.meter)
+
+    def _announce(self, turn: Turn, bundle: Bundle) -> None:
+        saved_s = bundle.chance * self.meter.speed.round_s
+        event = ShortcutDecided("attach", True, subjects=tuple(bundle.labels), saved_s=saved_s)
+        turn.conversation.emit(event)
+
+
+def _with(message: UserMessage, bundle: Bundle) -> UserMessage:
+    attachments = paragraphs(message.attachments, bundle.text)
+    return replace(message, attachments=attachments, seen=(*message.seen, *bundle.seen))

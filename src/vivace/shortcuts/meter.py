@@ -1,0 +1,139 @@
+"""How fast the model really is. Shortcuts ask here, so that none assumes a speed."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from vivace.core.events import Event, RoundEnded, TurnEnded, Usage
+from vivace.core.turn import Plugin
+from vivace.models.endpoint import Endpoint
+from vivace.store.files import replace_file
+
+VERSION = 1
+MAX_MODELS = 50
+MEMORY = 0.95  # the weight that a round keeps each time that another is measured
+GUESS_WEIGHT = 0.02  # against 1 for a measured round
+GUESS_TOKENS = 2_000
+MAX_PREFILL = 50_000  # noise can make a prompt look free
+ROUND_OUTPUT_TOKENS = 50  # a short call or answer
+
+
+class Speed(Struct, frozen=True):
+    fixed_s: float
+    prefill: float  # tokens a second
+    decode: float
+
+    @property
+    def round_s(self) -> float:
+        return self.fixed_s + ROUND_OUTPUT_TOKENS / self.decode
+
+
+HOSTED = Speed(2.4, 25_000, 85)
+LOOPBACK = Speed(0.1, 500, 40)
+
+
+class Sums(Struct):
+    """Fading sums over rounds, from which a line is fitted: wait = fixed + tokens / prefill."""
+
+    rounds: float = 0
+    tokens: float = 0
+    wait_s: float = 0
+    tokens_squared: float = 0
+    tokens_by_wait: float = 0
+    output_tokens: float = 0
+    decode_s: float = 0
+    input_tokens: float = 0
+    cached_tokens: float = 0
+
+    def plus(self, other: "Sums", weight: float) -> "Sums":
+        pairs = zip(msgspec.structs.astuple(self), msgspec.structs.astuple(other), strict=True)
+        return Sums(*(mine + weight * theirs for mine, theirs in pairs))
+
+
+def _round(tokens: float, wait_s: float, output_tokens: float, decode_s: float) -> Sums:
+    return Sums(1, tokens, wait_s, tokens * tokens, tokens * wait_s, output_tokens, decode_s)
+
+
+class _Saved(Struct):
+    version: int
+    models: dict[str, Sums]
+
+
+class Meter(Plugin):
+    """Follows the event stream. Its file is a cache: if it is lost, measuring starts again."""
+
+    def __init__(self, file: Path, endpoint: Endpoint) -> None:
+        self.file = file
+        self._sums = self._load()
+        self._new: dict[str, Sums] = {}
+        self.follow(endpoint)
+
+    def follow(self, endpoint: Endpoint) -> None:
+        self.endpoint = endpoint
+        self._last_input = 0
+
+    @property
+    def speed(self) -> Speed:
+        return self.speed_of(self.endpoint)
+
+    def is_measured(self, endpoint: Endpoint) -> bool:
+        return _key(endpoint, endpoint.model) in self._sums
+
+    def speed_of(self, endpoint: Endpoint) -> Speed:
+        guess = LOOPBACK if endpoint.is_loopback else HOSTED
+        sums = self._sums.get(_key(endpoint, endpoint.model), Sums())
+        for tokens in (0, GUESS_TOKENS):
+            wait_s = guess.fixed_s + tokens / guess.prefill
+            sums = sums.plus(_round(tokens, wait_s, guess.decode, 1), GUESS_WEIGHT)
+        mean_tokens, mean_wait_s = sums.tokens / sums.rounds, sums.wait_s / sums.rounds
+        spread = sums.tokens_squared - sums.tokens * mean_tokens
+        slope = max((sums.tokens_by_wait - sums.tokens * mean_wait_s) / spread, 1 / MAX_PREFILL)
+        fixed_s = max(mean_wait_s - slope * mean_tokens, 0)
+        return Speed(fixed_s, 1 / slope, sums.output_tokens / sums.decode_s)
+
+    @property
+    def cache_share(self) -> float | None:
+        sums = self._sums.get(_key(self.endpoint, self.endpoint.model))
+        return sums.cached_tokens / sums.input_tokens if sums and sums.input_tokens else None
+
+    def on_event(self, event: Event) -> None:
+        if isinstance(event, RoundEnded) and event.usage:
+            key = _key(self.endpoint, event.model)
+            measured = self._measured(event, event.usage)
+            self._sums[key] = self._new[key] = measured.plus(self._sums.get(key, Sums()), MEMORY)
+        elif isinstance(event, TurnEnded):
+            self._save()
+
+    def _measured(self, event: RoundEnded, usage: Usage) -> Sums:
+        # Where the server does not say, the previous request is taken to be cached.
+        cached = self._last_input if usage.cached_tokens is None else usage.cached_tokens
+        self._last_input = usage.input_tokens
+        decode_s = event.seconds - event.first_token_s
+        sums = _round(
+            max(usage.input_tokens - cached, 0), event.first_token_s, usage.output_tokens, decode_s
+        )
+        if usage.cached_tokens is not None:
+            sums.input_tokens, sums.cached_tokens = usage.input_tokens, usage.cached_tokens
+        return sums
+
+    def _save(self) -> None:
+        if self._new:
+            others = {key: sums for key, sums in self._load().items() if key not in self._new}
+            models = dict([*others.items(), *self._new.items()][-MAX_MODELS:])
+            with suppress(OSError):
+                replace_file(self.file, msgspec.json.encode(_Saved(VERSION, models)), private=True)
+            self._new = {}
+
+    def _load(self) -> dict[str, Sums]:
+        with suppress(OSError, msgspec.DecodeError):
+            saved = msgspec.json.decode(self.file.read_bytes(), type=_Saved)
+            if saved.version == VERSION:
+                return saved.models
+        return {}
+
+
+def _key(endpoint: Endpoint, model: str) -> str:
+    """Without the port, which an embedded server picks anew each time."""
+    return f"{endpoint.host} {model}"

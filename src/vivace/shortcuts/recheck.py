@@ -1,0 +1,68 @@
+"""After edits, runs again the check that failed earlier in the turn, before the model asks to."""
+
+import os
+
+from vivace.core.events import ShortcutDecided
+from vivace.core.gate import Decision
+from vivace.core.messages import Addendum, ToolCall
+from vivace.core.scheduler import Batch, Job
+from vivace.core.tool import Kind, ToolError
+from vivace.core.turn import Plugin, Turn
+from vivace.shortcuts.checks import is_check
+from vivace.shortcuts.meter import Meter
+from vivace.tools.details import CommandDetails
+
+
+class Recheck(Plugin):
+    def __init__(self, meter: Meter) -> None:
+        self.meter = meter
+
+    async def after_batch(self, turn: Turn, batch: Batch) -> None:
+        failed = _failing_check(turn) if _ends_in_edits(batch) else None
+        if not failed:
+            return
+        job = Job(
+            ToolCall(f"recheck_{os.urandom(6).hex()}", failed.call.name, failed.call.arguments)
+        )
+        emit = turn.conversation.emit
+        if reason := self._objection(batch, failed, job):
+            emit(ShortcutDecided("recheck", False, reason))
+            return
+        emit(ShortcutDecided("recheck", True, saved_s=self.meter.speed.round_s))
+        batch.jobs.append(job)  # so that a new failure gets its attachments, and its own recheck
+        await batch.start(job)
+        verdict = "It still fails" if job.result.error else "It now passes"
+        heading = f"After these edits, `{job.title}` was run again. {verdict}; do not rerun it yet:"
+        turn.conversation.add(Addendum(f"{heading}\n{job.result.content}"))
+
+    def _objection(self, batch: Batch, failed: Job, job: Job) -> str | None:
+        if failed.seconds >= self.meter.speed.round_s / 2:
+            return "the check is slow"
+        try:
+            verdict = batch.check(job)
+        except ToolError:
+            return "the check can no longer run"
+        return None if verdict.decision is Decision.ALLOW else "the check needs approval"
+
+
+def _ends_in_edits(batch: Batch) -> bool:
+    """Whether the edits all worked, and the model ran no check of its own after them."""
+    edits = [job for job in batch.jobs if job.kind is Kind.EDIT]
+    if not edits or any(job.result.error for job in edits):
+        return False
+    return not any(map(_is_check, batch.jobs[batch.jobs.index(edits[-1]) :]))
+
+
+def _failing_check(turn: Turn) -> Job | None:
+    """The latest check that failed the last time that it ran."""
+    latest: dict[str, Job] = {}
+    for job in (job for batch in turn.batches for job in batch.jobs if _is_check(job)):
+        latest.pop(job.title, None)
+        latest[job.title] = job
+    return next((job for job in reversed(latest.values()) if job.result.error), None)
+
+
+def _is_check(job: Job) -> bool:
+    details = job.result.details
+    is_command = job.call.name == "run_shell_command" and isinstance(details, CommandDetails)
+    return is_command and is_check(job.title)

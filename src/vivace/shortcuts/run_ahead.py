@@ -1,0 +1,25 @@
+"""Starts a safe call as soon as it is whole, while the model still writes."""
+
+from contextlib import suppress
+
+from vivace.core.gate import Decision
+from vivace.core.scheduler import Batch, Job
+from vivace.core.tool import ToolError
+from vivace.core.turn import Plugin
+
+
+class RunAhead(Plugin):
+    def on_call(self, batch: Batch, job: Job) -> None:
+        if any(_may_write(batch, earlier) for earlier in batch.jobs[:-1]):
+            return
+        with suppress(ToolError):  # the ordinary path checks again, and reports it
+            if batch.check(job).decision is Decision.ALLOW and job.kind.is_safe:
+                batch.start(job)
+
+
+def _may_write(batch: Batch, job: Job) -> bool:
+    if job.action:
+        return not job.kind.is_safe
+    tool = batch.conversation.tools.get(job.call.name)
+    # A call that could not be checked yet may be a skill that runs a command.
+    return tool is not None and (not tool.kind.is_safe or tool.name == "skill")

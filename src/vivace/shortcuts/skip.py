@@ -1,0 +1,85 @@
+"""Ends the turn when the results are the answer, and another round would only retell them."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from vivace.config.workspace import Workspace, real
+from vivace.core.events import ShortcutDecided
+from vivace.core.messages import paragraphs
+from vivace.core.scheduler import Batch, Job
+from vivace.core.text import estimate_tokens
+from vivace.core.tool import ToolResult
+from vivace.core.turn import Plugin, Turn
+from vivace.shortcuts.intent import classify
+from vivace.shortcuts.meter import Meter
+from vivace.shortcuts.names import split_line
+from vivace.tools.details import CommandDetails
+
+SHOWS_FILES = ("read_file", "run_shell_command")
+
+
+class Skip(Plugin):
+    def __init__(self, workspace: Workspace, meter: Meter) -> None:
+        self.workspace, self.meter = workspace, meter
+
+    async def after_call(self, turn: Turn, job: Job) -> None:
+        """A file's text is the answer only to a prompt that asks to see that very file."""
+        result, intent = job.result, classify(turn.prompt)
+        is_file_text = job.call.name in SHOWS_FILES and result.result_is_terminal and result.seen
+        if (
+            is_file_text
+            and intent.is_display
+            and all(
+                seen.is_whole and self._match(intent.paths, [seen.path]) for seen in result.seen
+            )
+        ):
+            job.result = replace(result, skip_llm_round=True)
+        job.is_wanted = job.is_wanted or (job.result.skip_llm_round and intent.is_plain)
+
+    async def after_batch(self, turn: Turn, batch: Batch) -> None:
+        if not any(job.result.skip_llm_round for job in batch.jobs):
+            return
+        if reason := self._objection(turn, batch):
+            turn.conversation.emit(ShortcutDecided("skipRound", False, reason))
+            return
+        answer = paragraphs(*(job.result.shown.rstrip("\n") for job in batch.jobs))
+        skip(turn, answer, self.meter)
+
+    def _objection(self, turn: Turn, batch: Batch) -> str | None:
+        intent, results = classify(turn.prompt), [job.result for job in batch.jobs]
+        shown = [seen.path for result in results for seen in result.seen]
+        if turn.inbox or not intent.is_plain:
+            return "the prompt is not a plain query"
+        if any(result.error or result.is_partial for result in results):
+            return "a result failed or was cut short"
+        if not all(map(_is_answer, results)):
+            return "not every result is an answer"
+        if not all(self._match([name], shown) for name in intent.paths):
+            return "a named file is unread"
+        if any(job.result.skip_llm_round for old in turn.batches[:-1] for job in old.jobs):
+            return "part of the answer came earlier"
+        return None
+
+    def _match(self, names: Iterable[str], paths: Iterable[str]) -> bool:
+        """Whether one of the names, as the user wrote it, means one of the files."""
+        for name, _ in map(split_line, names):
+            direct = real(self.workspace.locate(name))
+            for path in paths:
+                if Path(path) == direct or (not direct.exists() and path.endswith(f"/{name}")):
+                    return True
+        return False
+
+
+def _is_answer(result: ToolResult) -> bool:
+    details = result.details
+    text = details.output if isinstance(details, CommandDetails) else result.shown
+    return result.skip_llm_round and bool(text.strip())
+
+
+def skip(turn: Turn, answer: str, meter: Meter) -> None:
+    speed = meter.speed
+    retelling_s = min(estimate_tokens(answer), 500) / speed.decode
+    turn.conversation.emit(ShortcutDecided("skipRound", True, saved_s=speed.fixed_s + retelling_s))
+    turn.end("skipped", answer)
