@@ -1,1 +1,0 @@
-"""Puts one conversation together."""
