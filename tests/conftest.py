@@ -36,3 +36,35 @@ def project(tmp_path):
 def server():
     with ModelServer() as running:
         yield running
+
+
+@pytest.fixture
+async def talk(server, project):
+    """Call it, once the project's files are written, to start a conversation."""
+    from support.talk import Talk
+
+    started = []
+
+    def start(**fields):
+        started.append(Talk(server, project, **fields))
+        return started[-1]
+
+    yield start
+    for one in started:
+        await one.runner.close()
+
+
+@pytest.fixture
+def terminal(server, project):
+    """Call it with flags to start Vivace in a pseudo-terminal. It waits for the text `ready`."""
+    from support.terminal import Terminal
+
+    started = []
+
+    def start(*words, env={}, ready=" · m", **size):  # noqa: B006
+        started.append(Terminal(project, server.env | env, *words, **size))
+        return started[-1].expect(ready)
+
+    yield start
+    for one in started:
+        one.close()

@@ -1,1 +1,118 @@
-"""The command line."""
+"""The entry point. It picks a front end, and imports only that."""
+
+import io
+import os
+import sys
+from argparse import Namespace
+from contextlib import ExitStack, suppress
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from vivace.core.errors import InputError, VivaceError
+from vivace.core.text import printable, well_formed
+from vivace.flags import SETTINGS, parse
+
+if TYPE_CHECKING:
+    from vivace.agent.options import Options
+
+MAX_STDIN_BYTES = 8 << 20
+# With a prompt given, a pipe that stays silent this long was inherited, not meant as input.
+STDIN_WAIT_S = 3
+
+
+def main() -> NoReturn:
+    code = run_command(sys.argv[1:])
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError):
+            stream.flush()
+    # Everything is closed by now. Taking the interpreter apart costs time, and aborts the process
+    # if the HTTP client's thread wakes meanwhile.
+    os._exit(code)
+
+
+def run_command(words: list[str]) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    try:
+        return _run(parse(words))
+    except VivaceError as error:
+        print(f"vivace: {printable(str(error))}", file=sys.stderr)
+        return error.exit_code
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # the reader has what it wanted, as `head` does
+        return 0
+
+
+def _run(flags: Namespace) -> int:
+    is_terminal = os.isatty(0) and flags.prompt is None
+    if flags.prompt_interactive is not None and not is_terminal:
+        raise VivaceError("-i needs a terminal, and no other prompt.")
+    prompt = well_formed(flags.prompt_interactive or "") if is_terminal else _prompt(flags)
+
+    import asyncio
+
+    with ExitStack() as stack:
+        options = _options(flags, stack, can_ask=is_terminal)
+        if is_terminal:
+            from vivace.frontends.terminal.run import run
+        else:
+            from vivace.frontends.headless.run import run
+        return asyncio.run(run(options, prompt))
+
+
+def _prompt(flags: Namespace) -> str:
+    piped = _read_stdin(STDIN_WAIT_S if flags.prompt else None).rstrip("\r\n")
+    prompt = "\n\n".join(part for part in (piped, flags.prompt) if part)
+    if not prompt.strip():
+        raise VivaceError("There is no prompt. Give one as an argument, or pipe it in.")
+    return well_formed(prompt)
+
+
+def _read_stdin(wait_s: float | None) -> str:
+    import select
+
+    if sys.stdin is None or sys.stdin.isatty():
+        return ""
+    if not select.select([sys.stdin], [], [], wait_s)[0]:
+        print(f"vivace: no input came in {wait_s} s; going on without it.", file=sys.stderr)
+        return ""
+    data = sys.stdin.buffer.read(MAX_STDIN_BYTES + 1)
+    if len(data) > MAX_STDIN_BYTES:
+        raise InputError(f"The piped input is over the limit of {MAX_STDIN_BYTES >> 20} MiB.")
+    return data.decode("utf-8-sig", "replace")
+
+
+def _options(flags: Namespace, stack: ExitStack, *, can_ask: bool) -> "Options":
+    from pathlib import Path
+
+    from vivace.agent.options import Options, local_endpoint
+    from vivace.config.endpoint import ModelChoice
+
+    is_local = flags.local is not None
+    return Options(
+        Path.cwd(),
+        _settings(flags),
+        ModelChoice(flags.model, flags.openai_base_url, flags.openai_api_key),
+        stack.enter_context(local_endpoint(flags.local or None)) if is_local else None,
+        trust=flags.trust or flags.approval_mode == "yolo" or None,
+        can_ask=can_ask,
+        system_prompt=flags.system_prompt and well_formed(flags.system_prompt),
+        further_system_prompt=well_formed(flags.append_system_prompt),
+    )
+
+
+def _settings(flags: Namespace) -> dict[str, Any]:
+    from vivace.config.schema import SWITCHES
+
+    settings: dict[str, Any] = {}
+    if flags.no_shortcuts:
+        settings["speed"] = dict.fromkeys(SWITCHES, False)
+    for flag, key in SETTINGS.items():
+        if (value := getattr(flags, flag)) is not None:
+            *sections, name = key.split(".")
+            place = settings
+            for section in sections:
+                place = place.setdefault(section, {})
+            place[name] = value
+    return settings

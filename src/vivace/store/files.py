@@ -1,6 +1,8 @@
 """Where Vivace's own files live, and how any file is replaced."""
 
 import os
+import re
+import zlib
 from pathlib import Path
 
 
@@ -25,3 +27,26 @@ def replace_file(path: Path, data: bytes, *, private: bool = False) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def project_home(folder: Path) -> Path:
+    """Where one project's data is kept. The checksum keeps a-b and a/b apart."""
+    path = os.fsencode(os.path.realpath(folder))
+    name = re.sub(rb"[^A-Za-z0-9]", b"-", path)[-100:].decode()
+    return home() / "projects" / f"{name}-{zlib.crc32(path):08x}"
+
+
+def append_line(path: Path, line: bytes) -> None:
+    """Adds to a private file in one write, on a fresh line even if the last one was cut off."""
+    path.parent.mkdir(0o700, parents=True, exist_ok=True)
+    with open(os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600), "r+b") as file:
+        size = file.seek(0, os.SEEK_END)
+        is_cut = size and os.pread(file.fileno(), 1, size - 1) != b"\n"
+        file.write(b"\n" * is_cut + line + b"\n")
+
+
+def tail_lines(path: Path, most_bytes: int) -> list[bytes]:
+    """The whole lines among the last bytes of a file."""
+    with path.open("rb") as file:
+        start = file.seek(max(path.stat().st_size - most_bytes, 0))
+        return file.read().splitlines()[1 if start else 0 :]

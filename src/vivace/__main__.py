@@ -1,0 +1,3 @@
+from vivace.cli import main
+
+main()

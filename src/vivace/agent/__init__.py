@@ -1,0 +1,1 @@
+"""Puts one conversation together from the layers below, and runs its turns."""

@@ -1,0 +1,58 @@
+"""What a caller chooses for a conversation, beyond what the files say."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from msgspec import Struct
+
+from vivace.config.endpoint import ModelChoice
+from vivace.config.grants import project_grants
+from vivace.config.load import Config, load_config
+from vivace.core.errors import ConfigError
+from vivace.core.messages import Json
+from vivace.core.tool import Tool
+from vivace.models.endpoint import Endpoint, Patience
+from vivace.permissions.trust import trust_of
+from vivace.store.files import home
+
+
+class Options(Struct, frozen=True):
+    folder: Path
+    settings: Json = {}  # in the shape of a settings file, merged last
+    choice: ModelChoice = ModelChoice()
+    endpoint: Endpoint | None = None  # used in place of any that the settings name
+    trust: bool | None = None  # None: as the user decided earlier
+    can_ask: bool = False  # whether someone will answer ApprovalRequested
+    tools: Sequence[Tool] = ()
+    system_prompt: str | None = None
+    further_system_prompt: str = ""
+
+
+def config_for(options: Options) -> Config:
+    """With nobody to ask, refuses an untrusted folder whose endpoint or hooks would be missed."""
+    is_trusted = bool(trust_of(options.folder) if options.trust is None else options.trust)
+    grants = [] if is_trusted else project_grants(options.folder)
+    if not options.can_ask and (fatal := [g.description for g in grants if g.is_fatal]):
+        raise ConfigError(
+            f"This folder is not trusted, and it sets: {'; '.join(fatal)}. "
+            "Pass --trust to run with that."
+        )
+    config = load_config(options.folder, is_trusted=is_trusted, overrides=options.settings)
+    if grants:
+        ignored = "; ".join(grant.description for grant in grants)
+        config.warnings.append(f"Ignored until this folder is trusted (--trust): {ignored}.")
+    return config
+
+
+@contextmanager
+def local_endpoint(choice: str | None) -> Iterator[Endpoint]:
+    """Serves a model on this machine for as long as the context lasts."""
+    from vivace.models.local import serve
+
+    with serve(choice, home() / "models") as local:
+        # Reading a long prompt on a laptop can take many minutes.
+        patience = Patience(first_event_s=None, retries=2)
+        yield Endpoint(
+            local.base_url, local.model, local.api_key, local.context_window, patience=patience
+        )

@@ -1,0 +1,120 @@
+"""Builds the parts of one conversation, and joins them."""
+
+import os
+from collections.abc import Callable
+
+from vivace.agent.options import Options, config_for
+from vivace.agent.plugins import plugins_for
+from vivace.config.context import load_context, system_override
+from vivace.config.endpoint import find_endpoint, whole_number
+from vivace.config.load import workspace_of
+from vivace.config.skills import load_skills
+from vivace.core.events import Event, ModelChanged
+from vivace.core.history import History
+from vivace.core.messages import paragraphs
+from vivace.core.text import new_id
+from vivace.core.tool import Tool
+from vivace.core.turn import Conversation
+from vivace.models.client import Client
+from vivace.models.endpoint import Endpoint
+from vivace.permissions.modes import Mode
+from vivace.permissions.policy import Policy
+from vivace.permissions.rules import names_tool
+from vivace.shortcuts import prompt
+from vivace.shortcuts.meter import Meter
+from vivace.store.files import home
+from vivace.tools.builtin import builtin_tools
+from vivace.tools.toolbox import Toolbox
+
+Listener = Callable[[Event], None]
+
+
+class Parts:
+    def __init__(self, options: Options) -> None:
+        self.options = options
+        self.id = new_id()
+        self.config = config = config_for(options)
+        self.settings = config.settings
+        self.workspace = workspace_of(config)
+        self.listeners: list[Listener] = []
+        endpoint = options.endpoint or find_endpoint(config, options.choice)
+        self.client = Client(endpoint)
+        self.meter = Meter(home() / "meter.json", endpoint)
+        self.skills = load_skills(config)
+        self.context = load_context(config)
+        output_folder = home() / "output" / os.urandom(6).hex()
+        rules = self.settings.permissions
+        self.policy = Policy(
+            self.workspace,
+            Mode(self.settings.tools.approval_mode),
+            allow=rules.allow,
+            ask=rules.ask,
+            deny=rules.deny,
+            readable=[output_folder, *(skill.folder for skill in self.skills.values())],
+        )
+        self.toolbox = Toolbox(
+            self.workspace,
+            History(),
+            config.env,
+            self.policy.hides,
+            self.policy.allow,
+            self.skills,
+            output_folder,
+            self.settings.tools.shell.default_timeout_ms,
+        )
+        self.conversation = Conversation(
+            self.client,
+            self._system_text(),
+            {tool.name: tool for tool in self._tools()},
+            self.policy,
+            self.emit,
+            self.toolbox.history,
+            notes=[self.preamble()],
+            can_ask=options.can_ask,
+            concurrency=whole_number(config.env, "QWEN_CODE_MAX_TOOL_CONCURRENCY") or 10,
+        )
+        self.conversation.plugins += plugins_for(self)
+
+    def emit(self, event: Event) -> None:
+        for plugin in self.conversation.plugins:
+            plugin.on_event(event)
+        for listener in self.listeners:
+            listener(event)
+
+    def preamble(self) -> str:
+        skills = self.skills.values() if self.offers("skill") else ()
+        facts = prompt.preamble(self.workspace, self.context, skills)
+        return paragraphs(facts, prompt.mode_note(None, self.policy.mode))
+
+    def set_mode(self, mode: Mode) -> None:
+        if note := prompt.mode_note(self.policy.mode, mode):
+            self.conversation.notes.append(note)
+        self.policy.mode = mode
+
+    def set_endpoint(self, endpoint: Endpoint) -> Client:
+        """Returns the old client, for the caller to close."""
+        old, self.client = self.client, Client(endpoint)
+        self.conversation.model = self.client
+        self.meter.follow(endpoint)
+        self.emit(ModelChanged(endpoint.model))
+        return old
+
+    def offers(self, name: str) -> bool:
+        tools = self.settings.tools
+        is_chosen = not tools.core or any(names_tool(rule, name) for rule in tools.core)
+        is_disabled = any(names_tool(rule, name) for rule in tools.disabled)
+        return is_chosen and not is_disabled and not self.policy.denies_tool(name)
+
+    async def close(self) -> None:
+        for plugin in self.conversation.plugins:
+            await plugin.close()
+        await self.client.close()
+
+    def _system_text(self) -> str:
+        own = self.options.system_prompt or system_override(self.config)
+        usual = prompt.system_text(is_concise=self.settings.speed.concise)
+        return paragraphs(own or usual, self.options.further_system_prompt)
+
+    def _tools(self) -> list[Tool]:
+        offered = [tool for tool in builtin_tools(self.toolbox) if self.offers(tool.name)]
+        return [*offered, *self.options.tools]

@@ -1,0 +1,44 @@
+"""Which plugins a conversation has, and in what order."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from vivace.core.limits import RepeatGuard, RoundLimit
+from vivace.core.turn import Plugin
+from vivace.shortcuts.attach.plugin import Attach
+from vivace.shortcuts.recheck import Recheck
+from vivace.shortcuts.run_ahead import RunAhead
+from vivace.shortcuts.skip import Skip
+from vivace.shortcuts.summarizing import Summarizing
+from vivace.shortcuts.trim import Trim
+
+if TYPE_CHECKING:
+    from vivace.agent.parts import Parts
+
+MAX_ROUNDS = 200
+
+
+def plugins_for(parts: "Parts") -> Iterator[Plugin]:
+    most = parts.settings.model.max_session_turns
+    yield parts.meter
+    yield RoundLimit(MAX_ROUNDS if most is None or most < 0 else most)
+    yield RepeatGuard()
+    yield from _shortcuts(parts)
+
+
+def _shortcuts(parts: "Parts") -> Iterator[Plugin]:
+    """A skip makes the rest needless, and a recheck that fails gets attachments."""
+    speed, meter, toolbox = parts.settings.speed, parts.meter, parts.toolbox
+    may_skip = speed.skip_round and not parts.settings.always_summarize
+    if speed.run_ahead:
+        yield RunAhead()
+    if speed.trim_results:
+        yield Trim(toolbox.output_folder, meter)
+    if may_skip:
+        yield Skip(parts.workspace, meter)
+    if speed.recheck:
+        yield Recheck(meter)
+    if speed.attach:
+        yield Attach(toolbox, meter, speed.look_ms / 1000, may_skip=may_skip)
+    if speed.summarizing:
+        yield Summarizing()

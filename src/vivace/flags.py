@@ -1,0 +1,96 @@
+"""The command line's flags, which are Qwen Code's, and the settings that they stand for."""
+
+import argparse
+from typing import NoReturn
+
+from vivace import __version__
+from vivace.core.errors import VivaceError
+
+MODES = ("plan", "default", "auto-edit", "auto", "yolo")
+# A flag's name, and the setting that it sets.
+SETTINGS = {
+    "approval_mode": "tools.approvalMode",
+    "allowed_tools": "permissions.allow",
+    "exclude_tools": "permissions.deny",
+    "core_tools": "tools.core",
+    "include_directories": "context.includeDirectories",
+    "max_session_turns": "model.maxSessionTurns",
+    "proxy": "proxy",
+}
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise VivaceError(f"{message}. See vivace --help.")
+
+
+def parse(words: list[str]) -> argparse.Namespace:
+    parser = Parser(
+        prog="vivace",
+        description="A coding agent. With a prompt, or piped input, it answers and exits.",
+        allow_abbrev=False,
+    )
+    add = parser.add_argument
+    add("words", nargs="*", metavar="PROMPT")
+    add("-p", "--prompt", help="the same as PROMPT")
+    add("-i", "--prompt-interactive", metavar="PROMPT", help="start with this prompt, and stay")
+    add("-v", "--version", action="version", version=__version__)
+    add("--system-prompt", metavar="TEXT", help="replace the system text")
+    add("--append-system-prompt", metavar="TEXT", default="", help="add to the system text")
+    add("--no-shortcuts", action="store_true", help="turn every speed.* switch off")
+    add("--max-session-turns", type=int, metavar="N", help="the cap on a turn's rounds")
+
+    add = parser.add_argument_group("model").add_argument
+    add("-m", "--model")
+    add("--openai-base-url", metavar="URL")
+    add("--openai-api-key", metavar="KEY")
+    add("--proxy", metavar="URL")
+    add(
+        "--local",
+        nargs="?",
+        const="",
+        metavar="MODEL",
+        help="serve a model on this machine: the default, a .gguf file or a Hugging Face name",
+    )
+
+    add = parser.add_argument_group("permissions").add_argument
+    add("-y", "--yolo", action="store_true", help="approve every call, and trust this folder")
+    add("--approval-mode", type=lambda text: text.lower().replace("_", "-"), choices=MODES)
+    add("--trust", action="store_true", help="trust this folder for this run")
+    for names, about in (
+        (["--allowed-tools"], "allow rules"),
+        (["--exclude-tools"], "deny rules"),
+        (["--core-tools"], "the only built-in tools on offer"),
+        (["--include-directories", "--add-dir"], "further folders of the workspace"),
+    ):
+        add(*names, action="extend", type=_items, metavar="A,B", help=about)
+
+    flags = parser.parse_intermixed_args(words)
+    _settle(flags, parser)
+    return flags
+
+
+def _settle(flags: argparse.Namespace, parser: Parser) -> None:
+    # In `vivace --local "Explain a.py"`, the word after the flag is the prompt.
+    if flags.local and " " in flags.local and not flags.local.lower().endswith(".gguf"):
+        flags.words, flags.local = [flags.local, *flags.words], ""
+    if flags.prompt is not None and (flags.words or flags.prompt_interactive is not None):
+        parser.error("-p cannot be used with another prompt")
+    if flags.yolo and flags.approval_mode:
+        parser.error("--yolo cannot be used with --approval-mode")
+    if flags.yolo:
+        flags.approval_mode = "yolo"
+    if flags.words:
+        flags.prompt = " ".join(flags.words)
+
+
+def _items(text: str) -> list[str]:
+    """Splits at commas, but not at those inside a rule's brackets."""
+    items, depth = [""], 0
+    for character in text:
+        depth += (character == "(") - (character == ")")
+        if character == "," and depth <= 0:
+            items.append("")
+        else:
+            items[-1] += character
+    return [item.strip() for item in items if item.strip()]

@@ -1,0 +1,222 @@
+import random
+
+import pytest
+
+from vivace.core.events import ShortcutDecided
+from vivace.core.text import estimate_tokens
+from vivace.shortcuts.attach.excerpts import enclosing
+
+from support.files import commit_all, write
+from support.server import call, say, shell
+
+OK = say("ok")
+SECRET = "hunter2"
+
+
+def long_module(functions=400):
+    return "".join(
+        f"def step_{n}(x):\n    y = x + {n}\n    return y\n\n\n" for n in range(functions)
+    )
+
+
+async def first_request(talk, server, prompt, **fields):
+    await talk(**fields).turn(prompt, OK)
+    return server.requests[0]["messages"][1]["content"].partition(prompt)[2]
+
+
+@pytest.mark.parametrize(
+    "prompt", ["Fix src/pay.go", "Fix pay.go.", "修复pay.go的问题", "Corrige ./src/pay.go:1"]
+)
+async def test_a_named_file_follows_the_prompt_and_counts_as_read(talk, server, project, prompt):
+    write(project, {"src/pay.go": "package pay\n"})
+    t = talk()
+    await t.turn(
+        prompt, call("edit", file_path="src/pay.go", old_string="pay", new_string="paid"), OK
+    )
+    attached = server.text(0).partition(prompt)[2]
+    assert "package pay" in attached
+    assert attached.endswith("call no tool to read: src/pay.go.")
+    assert t.of(ShortcutDecided)[0].subjects == ("src/pay.go",)
+    assert (project / "src/pay.go").read_text() == "package paid\n"
+
+
+async def test_a_base_name_that_two_files_share_is_left(talk, server, project):
+    write(project, {"a/util.py": "a", "b/util.py": "b"})
+    assert await first_request(talk, server, "Fix util.py") == ""
+
+
+async def test_a_file_is_attached_again_only_when_it_has_changed(talk, server, project):
+    write(project, {"a.py": "first = 1\n"})
+    t = talk()
+    await t.turn("Explain a.py", OK)
+    await t.turn("Explain a.py again", OK)
+    write(project, {"a.py": "second = 2\n"})
+    await t.turn("Explain a.py now", OK)
+    assert (server.text().count("first = 1"), server.text().count("second = 2")) == (1, 1)
+
+
+async def test_of_a_large_file_only_the_named_block_goes_and_says_so(talk, server, project):
+    write(project, {"big.py": long_module()})
+    attached = await first_request(talk, server, "Explain big.py:502")
+    assert "def step_100(x)" in attached
+    assert "step_110" not in attached
+    assert attached.endswith("Only in part: big.py, lines 498-506 of 2000.")
+
+
+async def test_an_identifier_brings_its_matches_and_their_code(talk, server, project):
+    write(
+        project,
+        {"big.py": long_module(), "use.py": "import big\nbig.step_7(1)\n", "other.py": "nothing"},
+    )
+    attached = await first_request(talk, server, "Who calls step_7?")
+    assert "use.py:2:big.step_7(1)" in attached
+    assert "import big" in attached
+    assert "y = x + 7" in attached
+    assert "step_70" not in attached
+    assert "nothing" not in attached
+
+
+async def test_a_search_that_is_cut_is_not_called_complete(talk, server, project):
+    write(project, {"a.py": "a_b\n" * 99})
+    attached = await first_request(talk, server, "Explain a_b")
+    assert attached.endswith("Only in part: some matches of a_b.")
+    assert "Complete" not in attached
+
+
+async def test_what_is_not_found_in_time_is_left_out(talk, server, project):
+    write(project, {"deep/a.py": "some_name = 1\n"})
+    settings = {"speed": {"lookMs": 0}}
+    assert await first_request(talk, server, "Explain some_name in a.py", settings=settings) == ""
+
+
+@pytest.mark.parametrize(
+    ("field", "prompt", "is_attached"),
+    [
+        ("", "Which Releases are out?", True),
+        ("", "Which prereleases are out?", False),
+        ("run: ./list", "Which releases are out?", False),
+        ("allowedTools: [Bash]", "Which releases are out?", False),
+        ("model: other", "Which releases are out?", False),
+        ("disable-model-invocation: true", "Which releases are out?", False),
+    ],
+)
+async def test_a_plain_skill_that_the_prompt_names_is_attached(
+    talk, server, project, field, prompt, is_attached
+):
+    text = f"---\nname: releases\ndescription: Lists.\n{field}\n---\nAsk the registry.\n"
+    write(project, {".qwen/skills/releases/SKILL.md": text})
+    assert ("Ask the registry." in await first_request(talk, server, prompt)) is is_attached
+
+
+async def test_the_changes_are_attached_without_secret_files(talk, server, project):
+    write(project, {"a.py": "old\n", ".env": "KEY=1\n"})
+    commit_all(project)
+    write(project, {"a.py": "new\n", ".env": f"KEY={SECRET}\n", "b.py": ""})
+    attached = await first_request(talk, server, "Review my changes")
+    assert "-old\n+new" in attached
+    assert "?? b.py" in attached
+    assert SECRET not in attached
+    assert "Complete" not in attached
+
+
+FORBIDDEN = {
+    "dotenv": (".env", {}, {}),
+    "key": ("certs/server.pem", {}, {}),
+    "git-ignored": ("out/a.txt", {".gitignore": "out/\n"}, {}),
+    "qwen-ignored": ("a.txt", {".qwenignore": "a.txt\n"}, {}),
+    "denied": ("a.txt", {}, {"permissions": {"deny": ["Read(a.txt)"]}}),
+    "asked": ("a.txt", {}, {"permissions": {"ask": ["Read(*.txt)"]}}),
+    "reading denied": ("a.txt", {}, {"permissions": {"deny": ["Read"]}}),
+    "outside": ("../a.txt", {}, {}),
+    "binary": ("a.txt", {"a.txt": f"\0db_token {SECRET}"}, {}),
+}
+
+
+@pytest.mark.parametrize("through_link", [False, True])
+@pytest.mark.parametrize("kind", FORBIDDEN)
+async def test_a_forbidden_file_is_sent_at_no_moment(talk, server, project, kind, through_link):
+    name, files, settings = FORBIDDEN[kind]
+    write(project, {name: f"db_token {SECRET}\n"} | files)
+    if through_link:
+        (project / "link.md").symlink_to(name)
+        name = "link.md"
+    t = talk(settings=settings)
+    await t.turn(f"Explain {name} and db_token", OK)
+    await t.turn(f"Show me {name}", OK)
+    failure = shell(f"echo '  File \"{name}\", line 1'; false")
+    await t.turn(
+        "Go", failure, call("edit", file_path=name, old_string="db_tokn", new_string=""), OK
+    )
+    assert len(server.requests) == 5
+    assert SECRET not in server.text()
+
+
+@pytest.mark.parametrize("seed", range(6))
+async def test_attachments_stay_within_the_budget(talk, server, project, seed):
+    rng = random.Random(seed)
+    names = [f"f{n}.py" for n in range(10)]
+    write(
+        project,
+        {name: long_module(rng.choice([1, 2, 10, 30, 300])) for name in names} | {"z.py": "z = 1"},
+    )
+    window = rng.choice([2_000, 4_000, 200_000])
+    settings = {"model": {"generationConfig": {"contextWindowSize": window}}}
+    attached = await first_request(
+        talk, server, f"Fix z.py {' '.join(names)} and step_1", settings=settings
+    )
+    # On loopback and unmeasured: a round of 1.35 s is worth 675 tokens at 500 a second.
+    assert 0 < estimate_tokens(attached) <= min(window // 10, 675)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        '  File "{root}/src/a.py", line 2, in f',
+        "src/a.py:2:5: error: no",
+        "\\033[1m  --> src/a.py\\033[0m:2:5",
+        "    at f (file://{root}/src/a.py:2:9)",
+        "src/a.py(2,5): error TS1",
+        "    a.py:2: got 1",
+    ],
+)
+async def test_a_failure_brings_the_code_that_it_points_at(talk, server, project, line):
+    write(project, {"src/a.py": "one = 1\ntwo = 2\n"})
+    command = f"printf '{line.format(root=project)}\\n'"
+    await talk().turn("Go", shell(command), shell(f"{command}; false"), OK)
+    assert "two = 2" not in server.text(1)
+    assert "two = 2" in server.requests[2]["messages"][-1]["content"]
+
+
+async def test_a_search_brings_small_files_whole(talk, server, project):
+    write(project, {"a.py": "needle = 1\nthread = 2\n"})
+    await talk().turn("Go", call("grep_search", pattern="needle"), OK)
+    assert "thread = 2" in server.requests[1]["messages"][-1]["content"]
+
+
+async def test_an_edit_brings_the_new_lines_and_a_miss_the_closest(talk, server, project):
+    write(project, {"big.py": long_module()})
+    await talk().turn(
+        "Go",
+        call("read_file", file_path="big.py", limit=1),
+        call("edit", file_path="big.py", old_string="def step_250(x, z):", new_string=""),
+        call("edit", file_path="big.py", old_string="x + 250\n", new_string="x - 250\n"),
+        OK,
+    )
+    miss, edit = (request["messages"][-1]["content"] for request in server.requests[2:])
+    assert "def step_250(x):\n    y = x + 250" in miss
+    assert "def step_250(x):\n    y = x - 250" in edit
+
+
+async def test_the_switch_turns_it_off(talk, server, project):
+    write(project, {"a.py": "a = 1"})
+    assert (
+        await first_request(talk, server, "Show me a.py", settings={"speed": {"attach": False}})
+        == ""
+    )
+
+
+def test_the_enclosing_block_is_found_in_a_language_with_braces():
+    lines = ["int a;", *[""] * 9, "int f(int x)", "{", *["    x++;"] * 20, "}", *[""] * 9, "int b;"]
+    assert enclosing(lines, 25)[0] <= 12
+    assert enclosing(lines, 25)[1] == 33
+    assert enclosing(lines, 11)[1] == 33

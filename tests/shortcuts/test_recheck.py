@@ -1,0 +1,106 @@
+import sys
+
+import pytest
+
+from vivace.core.events import Approval, ApprovalRequested, CallStarted
+from vivace.shortcuts.checks import is_check
+from vivace.shortcuts.meter import Meter, Speed
+
+from support.files import write
+from support.server import call, calls, say, shell
+
+CHECK = f"{sys.executable} -B -m unittest -q test_a"
+TEST = (
+    "import unittest, a\nclass T(unittest.TestCase):\n  def test(self): self.assertEqual(a.N, 3)\n"
+)
+
+
+def set_to(number):
+    return "write_file", {"file_path": "a.py", "content": f"N = {number}\n"}
+
+
+@pytest.fixture(autouse=True)
+def slow_model(project, monkeypatch):
+    write(project, {"test_a.py": TEST, "a.py": "N = 1\n"})
+    monkeypatch.setattr(Meter, "speed", Speed(60, 1000, 50))
+
+
+def checks_run(t):
+    return sum(event.title == CHECK for event in t.of(CallStarted))
+
+
+async def test_a_failed_check_runs_again_after_each_edit_until_it_passes(talk, server):
+    t = talk()
+    await t.turn("Fix it", shell(CHECK), *(calls(set_to(n)) for n in (2, 3, 4)), say("ok"))
+    second, third = (request["messages"][-1]["content"] for request in server.requests[2:4])
+    assert "still fails" in second
+    assert "2 != 3" in second
+    assert "now passes" in third
+    assert checks_run(t) == 3
+
+
+@pytest.mark.parametrize(
+    "batch",
+    [
+        calls(set_to(2), ("run_shell_command", {"command": CHECK})),
+        call("edit", file_path="a.py", old_string="absent", new_string=""),
+    ],
+)
+async def test_not_after_the_model_s_own_check_or_a_failed_edit(talk, server, batch):
+    await talk().turn("Fix it", shell(CHECK), batch, say("ok"))
+    assert "run again" not in server.text()
+
+
+async def test_not_if_it_is_slow(talk, monkeypatch):
+    monkeypatch.setattr(Meter, "speed", Speed(0, 1000, 10**6))
+    t = talk()
+    await t.turn("Fix it", shell(CHECK), calls(set_to(3)), say("ok"))
+    assert checks_run(t) == 1
+
+
+async def test_not_if_it_needs_approval(talk):
+    t = talk(mode="auto-edit", can_ask=True)
+    t.parts.listeners.append(lambda e: isinstance(e, ApprovalRequested) and e.answer(Approval.ONCE))
+    await t.turn("Fix it", shell(CHECK), calls(set_to(3)), say("ok"))
+    assert (checks_run(t), len(t.of(ApprovalRequested))) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "pytest -q tests",
+        "uv run pytest",
+        "cd web && npm run lint",
+        "CI=1 npm test -- a.js",
+        "go test ./... 2>&1 | tail",
+        "timeout 9 cargo test",
+        ".venv/bin/python3.12 -m mypy .",
+        "make -j4 test",
+        "./gradlew build",
+    ],
+)
+def test_checks(line):
+    assert is_check(line)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "pytest && git push",
+        "make deploy",
+        "make test deploy",
+        "npm run release",
+        "ruff check --fix",
+        "jest -u",
+        "cd a",
+        "pytest > log",
+        "pytest $(rm a)",
+        "python run.py",
+        "python -m http.server",
+        "sudo pytest",
+        "pytest &",
+        "mvn test deploy",
+    ],
+)
+def test_other_commands(line):
+    assert not is_check(line)
