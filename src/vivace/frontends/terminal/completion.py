@@ -1,0 +1,70 @@
+"""Completes /commands and @paths."""
+
+import asyncio
+import heapq
+import re
+import time
+from collections.abc import AsyncGenerator, Iterable
+
+from prompt_toolkit.completion import CompleteEvent, Completer, Completion
+from prompt_toolkit.document import Document
+
+from vivace.agent.commands.registry import completions
+from vivace.agent.runner import Runner
+from vivace.frontends.terminal.lines import one_line
+from vivace.tools.file_list import list_files
+
+MAX_COMPLETIONS = 30
+FRESH_S = 10
+STEP = 1_000  # names ranked between two looks at the keyboard
+
+
+class Completions(Completer):
+    def __init__(self, runner: Runner) -> None:
+        self.runner = runner
+        self._files: list[str] = []
+        self._listed = -float(FRESH_S)
+
+    def get_completions(self, document: Document, _: CompleteEvent) -> Iterable[Completion]:
+        text = document.text_before_cursor
+        if text.startswith("/") and "\n" not in text:
+            start = -len(text.rpartition(" ")[2])
+            for word, about in completions(self.runner, text):
+                yield Completion(word, start, one_line(word, 40), one_line(about, 70))
+
+    async def get_completions_async(
+        self, document: Document, event: CompleteEvent
+    ) -> AsyncGenerator[Completion]:
+        if not (
+            found := re.search(
+                r"(?<![!-~])@((?:\\ |\S)*)$", document.current_line_before_cursor[-300:]
+            )
+        ):
+            for completion in self.get_completions(document, event):
+                yield completion
+            return
+        if time.monotonic() - self._listed > FRESH_S and (not found[1] or not self._files):
+            self._files = await list_files(self.runner.parts.toolbox)
+            self._listed = time.monotonic()
+        for name in await best_matches(self._files, found[1].replace("\\ ", " ")):
+            if name.isprintable():
+                yield Completion(name.replace(" ", "\\ ") + " ", -len(found[1]), name)
+
+
+async def best_matches(names: list[str], typed: str) -> list[str]:
+    """Names that hold the typed letters in order. Whole runs, in the base name, come first."""
+    typed = typed.lower()
+    in_order = re.compile("".join(f"[^{c}]*{c}" for c in map(re.escape, typed))).match
+
+    def rank(name: str) -> tuple[int, int, str]:
+        lower = name.lower()
+        base = lower.rpartition("/")[2]
+        tests = (base.startswith(typed), typed in base, typed in lower, True)
+        return tests.index(True), len(name), name
+
+    best: list[tuple[int, int, str]] = []
+    for at in range(0, len(names), STEP):
+        matching = (name for name in names[at : at + STEP] if in_order(name.lower()))
+        best = heapq.nsmallest(MAX_COMPLETIONS, [*best, *map(rank, matching)])
+        await asyncio.sleep(0)
+    return [name for _, _, name in best]

@@ -1,0 +1,178 @@
+"""What each key does to the conversation."""
+
+import asyncio
+import time
+from collections.abc import Coroutine
+from pathlib import Path
+
+from prompt_toolkit.filters import Condition, is_searching, vi_insert_mode, vi_mode
+from prompt_toolkit.input.ansi_escape_sequences import ANSI_SEQUENCES
+from prompt_toolkit.key_binding import ConditionalKeyBindings, KeyBindings, KeyBindingsBase
+from prompt_toolkit.keys import Keys
+
+from vivace.agent.commands.registry import submit
+from vivace.agent.runner import Runner
+from vivace.core.errors import VivaceError
+from vivace.core.states import State
+from vivace.frontends.terminal.host import TerminalHost
+from vivace.permissions.modes import Mode
+
+TWICE_S = 1.5
+# Shift+Enter and Ctrl+Enter, in xterm's and in kitty's form.
+NEWLINES = ("\x1b[27;2;13~", "\x1b[27;5;13~", "\x1b[13;2u", "\x1b[13;5u")
+KEY_HELP = """\
+Enter        send; during a turn, steer it; after a skip, ask for the summary
+Ctrl+Q       queue for the next turn (Up takes it back)
+Ctrl+J       new line (also Shift+Enter, Alt+Enter, or \\ and Enter)
+Esc          stop the turn; twice: clear the input, or rewind
+Shift+Tab    next approval mode
+Ctrl+O       show what was folded
+Ctrl+Y       try a failed turn again
+Ctrl+R       search the history
+Ctrl+X       write in your editor
+Ctrl+L       clear the screen
+Ctrl+C       stop; twice: leave (also Ctrl+D)
+/ @ !        a command, a file, a shell line"""
+
+
+class Controls:
+    def __init__(self, runner: Runner, host: TerminalHost) -> None:
+        self.runner, self.host, self.screen = runner, host, host.screen
+        self.editor, self.buffer = self.screen.editor, self.screen.editor.buffer
+        self._pressed = "", 0.0
+        self._commands: set[asyncio.Task[None]] = set()
+
+    def bindings(self) -> KeyBindingsBase:
+        ANSI_SEQUENCES.update(dict.fromkeys(NEWLINES, Keys.ControlJ))
+        keys = KeyBindings()
+        is_empty = Condition(lambda: not self.buffer.text)
+        is_busy = Condition(lambda: self.runner.state is not State.IDLE)
+        for key, action in {
+            "enter": self._enter,
+            "c-q": lambda: self.submit(self.editor.take(), is_queued=True),
+            "c-j": lambda: self.buffer.insert_text("\n"),
+            "tab": self._complete,
+            "s-tab": self._next_mode,
+            "c-o": self.screen.view.expand,
+            "c-x": lambda: self._start(self._edit_outside()),
+            "c-c": self._interrupt,
+            "c-z": self.buffer.undo,
+        }.items():
+            keys.add(key, eager=True, save_before=lambda _: False)(lambda _, do=action: do())
+        keys.add("escape", "enter")(lambda _: self.buffer.insert_text("\n"))
+        keys.add("escape", filter=~vi_insert_mode | (is_busy & is_empty), eager=vi_mode)(
+            lambda _: self._escape()
+        )
+        keys.add("escape", "escape", filter=~vi_mode)(lambda _: self._escape_twice())
+        keys.add("c-d", filter=is_empty)(lambda _: self._leave_if_twice("Ctrl+D"))
+        keys.add("c-y", filter=is_empty)(lambda _: self._retry())
+        keys.add("up", filter=Condition(lambda: bool(self.runner.waiting)))(
+            lambda _: self.take_back()
+        )
+        keys.add(Keys.BracketedPaste)(lambda event: self._paste(event.data))
+        return ConditionalKeyBindings(keys, ~is_searching)
+
+    def submit(self, text: str, *, is_queued: bool = False) -> None:
+        if text.strip() == "?":
+            self.host.say(KEY_HELP)
+        elif text.strip():
+            self._start(submit(self.runner, self.host, text, is_queued=is_queued))
+
+    def take_back(self) -> None:
+        if waiting := self.runner.take_back():
+            texts = (*(message.text for message in waiting), self.buffer.text)
+            self.editor.replace("\n\n".join(filter(None, texts)))
+
+    def _enter(self) -> None:
+        buffer, last = self.buffer, self.runner.last
+        if buffer.complete_state and buffer.complete_state.current_completion:
+            buffer.complete_state = None
+            if not buffer.text.startswith("/"):
+                return
+        if buffer.document.text_before_cursor.endswith("\\"):
+            buffer.delete_before_cursor()
+            buffer.insert_text("\n")
+        elif buffer.text.strip():
+            self.submit(self.editor.take())
+        elif last and last.outcome == "skipped":
+            self.runner.go_on()
+
+    def _complete(self) -> None:
+        if self.buffer.complete_state:
+            self.buffer.complete_next()
+        else:
+            self.buffer.start_completion(select_first=True)
+
+    def _next_mode(self) -> None:
+        modes, parts = list(Mode), self.runner.parts
+        parts.set_mode(modes[(modes.index(parts.policy.mode) + 1) % len(modes)])
+
+    def _stop(self) -> bool:
+        """Whether there was anything to stop."""
+        was_busy = self.runner.state is not State.IDLE or bool(self._commands)
+        self.runner.cancel()
+        for task in self._commands:
+            task.cancel()
+        return was_busy
+
+    def _escape(self) -> None:
+        if self.buffer.complete_state:
+            self.buffer.cancel_completion()
+        elif not self._stop() and self._is_twice("Esc"):
+            self._escape_twice()
+
+    def _escape_twice(self) -> None:
+        if self._stop():
+            return
+        if not self.editor.take():
+            self.submit("/rewind")
+
+    def _interrupt(self) -> None:
+        if not self._stop():
+            self.editor.take()
+        self._leave_if_twice("Ctrl+C")
+
+    def _leave_if_twice(self, key: str) -> None:
+        if self._is_twice(key):
+            self.host.quit()
+        elif self.screen.status:
+            self.screen.status.show_hint(f"{key} again to leave", TWICE_S)
+            self.screen.redraw(TWICE_S)
+
+    def _is_twice(self, key: str) -> bool:
+        (last, at), now = self._pressed, time.monotonic()
+        is_twice = last == key and now - at < TWICE_S
+        self._pressed = "" if is_twice else key, now
+        return is_twice
+
+    def _retry(self) -> None:
+        if not self.runner.go_on():
+            self.host.warn("There is nothing to try again.")
+
+    def _paste(self, text: str) -> None:
+        try:
+            self.editor.paste(text)
+        except VivaceError as error:
+            self.host.warn(str(error))
+
+    async def _edit_outside(self) -> None:
+        from tempfile import TemporaryDirectory
+
+        with TemporaryDirectory() as folder:
+            file = Path(folder, "prompt.md")
+            file.write_text(self.editor.text, "utf-8")
+            await self.host.edit(file)
+            self.editor.replace(file.read_text("utf-8-sig", "replace").rstrip("\n"))
+
+    def _start(self, work: Coroutine[None, None, None]) -> None:
+        async def reporting() -> None:
+            try:
+                await work
+            except (VivaceError, OSError) as error:
+                self.host.warn(str(error))
+            finally:
+                self.screen.redraw()
+
+        task = self.screen.app.create_background_task(reporting())
+        self._commands.add(task)
+        task.add_done_callback(self._commands.discard)

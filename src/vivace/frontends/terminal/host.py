@@ -1,0 +1,77 @@
+"""What the terminal does for a command."""
+
+import base64
+import os
+import shlex
+import shutil
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+
+from prompt_toolkit.application import run_in_terminal
+from prompt_toolkit.enums import EditingMode
+
+from vivace.core.errors import VivaceError
+from vivace.core.messages import Message
+from vivace.frontends.terminal import lines, results
+from vivace.frontends.terminal.screen import ESCAPE_S, Screen
+
+COPIERS = (["pbcopy"], ["wl-copy"], ["xclip", "-selection", "clipboard"], ["clip.exe"])
+
+
+class TerminalHost:
+    def __init__(self, screen: Screen) -> None:
+        self.screen = screen
+        self.editor_command: str | None = None
+
+    def say(self, text: str, syntax: str = "") -> None:
+        if syntax == "markdown":
+            from vivace.frontends.terminal import rich_text
+
+            self.screen.say(rich_text.markdown(text, self.screen.width()))
+        else:
+            self.screen.say(results.body(text.rstrip("\n"), syntax))
+
+    def warn(self, text: str) -> None:
+        self.screen.say(lines.plain(text, lines.WARN))
+
+    async def choose(self, question: str, options: Sequence[str]) -> int | None:
+        return await self.screen.choose(question, options)
+
+    async def ask(self, question: str, *, is_secret: bool = False) -> str | None:
+        return await self.screen.ask(question, is_secret=is_secret)
+
+    def replay(self, messages: Sequence[Message]) -> None:
+        self.screen.view.replay(messages)
+        self.screen.redraw()
+
+    def fill_input(self, text: str) -> None:
+        self.screen.editor.replace(text)
+
+    async def edit(self, path: Path) -> None:
+        command = (
+            self.editor_command or os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
+        )
+        try:
+            words = [*shlex.split(command), str(path)]
+            await run_in_terminal(lambda: subprocess.call(words), in_executor=True)
+        except (OSError, ValueError) as error:
+            raise VivaceError(f"Cannot start the editor {command}: {error}") from None
+
+    def copy(self, text: str) -> None:
+        # The escape sequence also works over SSH; a program, where the terminal ignores it.
+        self.screen.app.output.write_raw(
+            f"\x1b]52;c;{base64.b64encode(text.encode()).decode()}\x07"
+        )
+        if words := next((words for words in COPIERS if shutil.which(words[0])), None):
+            quiet = subprocess.DEVNULL
+            subprocess.run(words, input=text.encode(), stdout=quiet, stderr=quiet, check=False)
+
+    def use_vim_keys(self, is_on: bool) -> None:
+        app = self.screen.app
+        app.editing_mode = EditingMode.VI if is_on else EditingMode.EMACS
+        app.timeoutlen = 1 if is_on else ESCAPE_S  # dd and gg are typed by hand
+
+    def quit(self) -> None:
+        if self.screen.app.is_running and not self.screen.app.is_done:
+            self.screen.app.exit()

@@ -1,0 +1,55 @@
+"""Styled lines, the one form in which anything reaches the terminal."""
+
+from collections.abc import Iterable
+
+from prompt_toolkit.formatted_text import StyleAndTextTuples
+from prompt_toolkit.utils import get_cwidth
+
+from vivace.core.text import printable
+
+Line = StyleAndTextTuples
+
+# The terminal's own palette only, so that light and dark themes both work.
+DIM, ACCENT, GOOD, BAD, WARN = "dim", "ansicyan", "ansigreen", "ansired", "ansiyellow"
+DIFF_STYLES = {"+": GOOD, "-": BAD, "@": DIM}
+
+
+def shown(text: str) -> str:
+    return printable(text.replace("\r\n", "\n")).expandtabs(4)
+
+
+def plain(text: str, style: str = "") -> list[Line]:
+    return [[(style, line)] for line in shown(text).split("\n")]
+
+
+def diff(text: str) -> list[Line]:
+    return [[(DIFF_STYLES.get(line[:1], ""), line)] for line in shown(text).split("\n")]
+
+
+def prefixed(lines: Iterable[Line], first: tuple[str, str]) -> list[Line]:
+    """With a mark before the first line, and the others indented to match."""
+    indent = ("", " " * len(first[1]))
+    return [[indent if number else first, *line] for number, line in enumerate(lines)]
+
+
+def indented(lines: Iterable[Line]) -> list[Line]:
+    return prefixed(lines, ("", "  "))
+
+
+def one_line(text: str, width: int) -> str:
+    """Cut to the width, in which a Chinese character counts twice."""
+    text = shown(" ".join(text[: 4 * width].split("\n")))
+    used = 0
+    for at, character in enumerate(text):
+        used += get_cwidth(character)
+        if used >= width:
+            return text[:at] + "…"
+    return text
+
+
+def joined(lines: Iterable[Line]) -> Line:
+    return [fragment for line in lines for fragment in (("", "\n"), *line)][1:]
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:.1f} s" if seconds < 60 else f"{int(seconds) // 60} min {int(seconds) % 60} s"

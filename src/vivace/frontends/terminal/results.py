@@ -1,0 +1,86 @@
+"""How a call and its result look."""
+
+from vivace.core.events import CallEnded
+from vivace.core.text import counted, without_decoration
+from vivace.core.tool import Kind
+from vivace.frontends.terminal import lines
+from vivace.frontends.terminal.lines import BAD, DIM, GOOD, Line
+
+NAMES = {
+    "read_file": "Read",
+    "write_file": "Write",
+    "run_shell_command": "Shell",
+    "grep_search": "Grep",
+    "list_directory": "List",
+}
+USUAL_LINES, DIFF_LINES, WANTED_LINES = 8, 40, 60
+MAX_LINE_CHARS = 500  # in a folded result
+NOTABLE_S = 0.5
+
+
+def tool_name(name: str) -> str:
+    return lines.one_line(NAMES.get(name, name.capitalize() if name.isalpha() else name), 64)
+
+
+def heading(mark: tuple[str, str], name: str, title: str, note: str, width: int) -> Line:
+    name = tool_name(name)
+    title = lines.one_line(title, max(width - len(name) - len(note) - 5, 10))
+    return [mark, ("bold", f" {name} "), ("", title), (DIM, f"  {note}" if note else "")]
+
+
+def body(text: str, syntax: str) -> list[Line]:
+    if syntax == "diff":
+        return lines.diff(text)
+    if syntax:
+        from vivace.frontends.terminal import rich_text
+
+        return rich_text.code(text, syntax)
+    return lines.plain(text)
+
+
+class ShownResult:
+    def __init__(self, event: CallEnded, *, is_known: bool = False) -> None:
+        """`is_known` is for a diff that was shown when it was approved."""
+        self.event, result = event, event.result
+        text = result.shown if result.syntax else without_decoration(result.shown)
+        self.rows = text.strip("\n").split("\n") if text.strip() else []
+        self.room = self._room(is_known and not result.error)
+        self.is_folded = len(self.rows) > self.room or any(
+            len(row) > MAX_LINE_CHARS for row in self.rows
+        )
+
+    def folded(self, width: int) -> list[Line]:
+        event, hidden = self.event, len(self.rows) - self.room
+        # A command's verdict is at its end.
+        is_tail = event.kind is Kind.EXECUTE and not event.is_wanted
+        rows = self.rows[max(hidden, 0) :] if is_tail else self.rows[: self.room]
+        drawn = self._body(
+            [row[:MAX_LINE_CHARS] + "…" * (len(row) > MAX_LINE_CHARS) for row in rows]
+        )
+        if hidden > 0 and rows:
+            fold = lines.plain(f"  … {counted(hidden, 'more line')} (Ctrl+O)", DIM)
+            drawn = fold + drawn if is_tail else drawn + fold
+        return [self._heading(width), *drawn]
+
+    def whole(self, width: int) -> list[Line]:
+        return [self._heading(width), *self._body(self.rows)]
+
+    def _room(self, is_known: bool) -> int:
+        event, result = self.event, self.event.result
+        if event.is_wanted:
+            return len(self.rows) if result.skip_llm_round else WANTED_LINES
+        if result.syntax == "diff":
+            return 0 if is_known else DIFF_LINES
+        is_file_text = event.kind is Kind.READ and result.seen and not result.error
+        return 0 if is_file_text else USUAL_LINES
+
+    def _heading(self, width: int) -> Line:
+        event = self.event
+        notes = [counted(len(self.rows), "line")] if self.rows and not self.room else []
+        notes += [lines.duration(event.seconds)] if event.seconds >= NOTABLE_S else []
+        mark = (BAD, "✗") if event.result.error else (GOOD, "✓")
+        return heading(mark, event.call.name, event.title, ", ".join(notes), width)
+
+    def _body(self, rows: list[str]) -> list[Line]:
+        syntax = "" if self.event.result.error else self.event.result.syntax
+        return lines.indented(body("\n".join(rows), syntax)) if rows else []

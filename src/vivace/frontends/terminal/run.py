@@ -1,0 +1,88 @@
+"""Joins the screen to a conversation, from the first paint to the last."""
+
+import asyncio
+import importlib
+import signal
+
+from vivace import __version__
+from vivace.agent.options import Options
+from vivace.agent.runner import Runner
+from vivace.agent.start import start
+from vivace.core import events
+from vivace.core.states import State
+from vivace.frontends.terminal import lines
+from vivace.frontends.terminal.approvals import approve
+from vivace.frontends.terminal.completion import Completions
+from vivace.frontends.terminal.controls import Controls
+from vivace.frontends.terminal.editor import SavedHistory
+from vivace.frontends.terminal.host import TerminalHost
+from vivace.frontends.terminal.screen import FRAME_S, Screen
+from vivace.frontends.terminal.status import Status
+from vivace.store.prompts import PromptLog
+
+TICK_S = 0.1
+STREAMED = (events.TextDelta, events.ReasoningDelta, events.CallOutput)
+
+
+async def run(options: Options, prompt: str) -> int:
+    screen = Screen()
+    host = TerminalHost(screen)
+    screen.editor.buffer.history = SavedHistory(PromptLog(options.folder))
+    title = f"Vivace {__version__}"
+    screen.say([[("bold", title), (lines.DIM, "  / for commands, ? for keys")]])
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        asyncio.get_running_loop().add_signal_handler(number, host.quit)
+    # Started first, so that the keys are bound before any is read, unless there is a question.
+    talking = asyncio.create_task(_talk(options, prompt, host))
+    talking.add_done_callback(lambda _: host.quit())
+    await asyncio.sleep(0)
+    try:
+        if not talking.done():
+            await screen.app.run_async(set_exception_handler=False)
+    except EOFError:
+        pass  # the terminal has gone
+    finally:
+        talking.cancel()
+        await asyncio.wait([talking])
+    if not talking.cancelled():
+        talking.result()
+    return 0
+
+
+async def _talk(options: Options, prompt: str, host: TerminalHost) -> None:
+    runner = await start(options, host)
+    try:
+        controls = _connect(runner, host)
+        controls.submit(prompt)
+        await asyncio.sleep(FRAME_S)  # after the first paint
+        await asyncio.to_thread(importlib.import_module, "vivace.frontends.terminal.rich_text")
+        await asyncio.Future()  # until it is cancelled
+    finally:
+        await runner.close()
+
+
+def _connect(runner: Runner, host: TerminalHost) -> Controls:
+    screen, controls, status = host.screen, Controls(runner, host), Status(runner)
+    screen.keys, screen.status = controls.bindings(), status
+    buffer, general = screen.editor.buffer, runner.parts.settings.general
+    buffer.completer = Completions(runner)
+    buffer.on_text_changed += lambda _: runner.typed(buffer.text)
+    host.editor_command = general.preferred_editor
+    host.use_vim_keys(general.vim_mode)
+
+    def on_event(event: events.Event) -> None:
+        screen.view.on_event(event)
+        status.on_event(event)
+        if isinstance(event, events.ApprovalRequested):
+            screen.app.create_background_task(approve(host, event))
+        elif isinstance(event, events.TurnEnded) and runner.holds_queue:
+            controls.take_back()
+        screen.redraw(FRAME_S if isinstance(event, STREAMED) else 0)
+
+    def keep_ticking(_: object) -> None:
+        if runner.state is not State.IDLE:
+            screen.redraw(TICK_S)
+
+    runner.parts.listeners.append(on_event)
+    screen.app.after_render += keep_ticking
+    return controls

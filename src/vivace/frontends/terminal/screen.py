@@ -1,0 +1,181 @@
+"""The live part of the terminal, and the one way to print above it."""
+
+import asyncio
+import os
+import time
+from collections.abc import Callable, Sequence
+
+from prompt_toolkit.application import Application
+from prompt_toolkit.filters import Condition, has_completions
+from prompt_toolkit.key_binding import ConditionalKeyBindings, KeyBindingsBase, merge_key_bindings
+from prompt_toolkit.key_binding.key_bindings import DynamicKeyBindings
+from prompt_toolkit.layout import AnyContainer, ConditionalContainer, HSplit, Layout, Window
+from prompt_toolkit.layout.controls import BufferControl, FormattedTextControl
+from prompt_toolkit.layout.dimension import Dimension
+from prompt_toolkit.layout.menus import CompletionsMenu
+from prompt_toolkit.output import ColorDepth
+from prompt_toolkit.output.defaults import create_output
+from prompt_toolkit.output.vt100 import Vt100_Output
+from prompt_toolkit.renderer import print_formatted_text
+from prompt_toolkit.styles import Style
+from prompt_toolkit.widgets import SearchToolbar
+
+from vivace.frontends.terminal import lines
+from vivace.frontends.terminal.dialogs import Dialog, Dialogs
+from vivace.frontends.terminal.editor import Editor
+from vivace.frontends.terminal.lines import ACCENT, DIM, Line
+from vivace.frontends.terminal.status import Status
+from vivace.frontends.terminal.view import View
+
+FRAME_S = 1 / 30
+ESCAPE_S = 0.03  # how long a lone Esc waits to see whether it begins a sequence
+TYPING_PAUSE_S = 0.5
+MAX_LIVE_LINES = 24
+BEGIN_FRAME, END_FRAME = "\x1b[?2026h", "\x1b[?2026l"  # the terminal shows both at once
+STYLE = {
+    "completion-menu": "bg:default fg:default",
+    "completion-menu.completion.current": f"bg:default noreverse bold {ACCENT}",
+    "completion-menu.meta.completion": f"bg:default fg:default {DIM}",
+    "completion-menu.meta.completion.current": "bg:default fg:default",
+    "scrollbar.background": "bg:default",
+    "scrollbar.button": "bg:default",
+}
+
+
+class Screen:
+    def __init__(self) -> None:
+        self.editor, self.dialogs, self.view = Editor(), Dialogs(), View(self.width)
+        self.status: Status | None = None  # both set once there is a conversation
+        self.keys: KeyBindingsBase | None = None
+        self._frame: asyncio.TimerHandle | None = None
+        self._typed_at = 0.0
+        output = create_output()
+        if isinstance(output, Vt100_Output):
+            output.enable_cpr = False  # asking where the cursor is would cost a round trip
+        own_keys = DynamicKeyBindings(lambda: self.keys)
+        self.app: Application[None] = Application(
+            self._layout(),
+            Style.from_dict(STYLE),
+            key_bindings=merge_key_bindings(
+                [
+                    ConditionalKeyBindings(own_keys, ~self.dialogs.is_open),
+                    ConditionalKeyBindings(self.dialogs.bindings(), self.dialogs.is_open),
+                ]
+            ),
+            color_depth=ColorDepth.MONOCHROME
+            if os.environ.get("NO_COLOR")
+            else ColorDepth.ANSI_COLORS_ONLY,
+            erase_when_done=True,
+            max_render_postpone_time=None,
+            terminal_size_polling_interval=None,
+            before_render=lambda _: self._print_finished(),
+            after_render=lambda _: self._write(END_FRAME),
+            output=output,
+        )
+        self.app.ttimeoutlen = self.app.timeoutlen = ESCAPE_S
+        self.editor.buffer.on_text_changed += lambda _: self._note_typing()
+
+    def width(self) -> int:
+        return self.app.output.get_size().columns
+
+    def redraw(self, within_s: float = 0) -> None:
+        """Many requests within one frame cost one drawing."""
+        loop = asyncio.get_running_loop()
+        if self._frame and self._frame.when() <= loop.time() + within_s:
+            return
+        if self._frame:
+            self._frame.cancel()
+        self._frame = loop.call_later(within_s, self._draw_frame)
+
+    def say(self, block: list[Line]) -> None:
+        self.view.say(block)
+        self.redraw()
+
+    async def choose(self, question: str, options: Sequence[str]) -> int | None:
+        dialog = Dialog(question, options)
+        return dialog.matches[dialog.place] if await self._show(dialog) else None
+
+    async def ask(self, question: str, *, is_secret: bool = False) -> str | None:
+        dialog = Dialog(question, is_secret=is_secret)
+        return dialog.typed.strip() if await self._show(dialog) else None
+
+    async def _show(self, dialog: Dialog) -> bool:
+        async with self.dialogs.turn:
+            # A key that was meant for the message must not answer the question.
+            while self.editor.buffer.text and time.monotonic() - self._typed_at < TYPING_PAUSE_S:
+                await asyncio.sleep(FRAME_S)
+            self.dialogs.open = dialog
+            self.app.layout.focus(self._dialog_window)
+            self.redraw()
+            try:
+                return await dialog.is_accepted
+            finally:
+                self.dialogs.open = None
+                self.app.layout.focus(self.editor.buffer)
+                self.redraw()
+
+    def _note_typing(self) -> None:
+        self._typed_at = time.monotonic()
+
+    def _draw_frame(self) -> None:
+        self._frame = None
+        self.view.advance()
+        self.app.invalidate()
+
+    def _print_finished(self) -> None:
+        if finished := self.view.take_finished():
+            self._write(BEGIN_FRAME)
+            self.app.renderer.erase()
+            text: Line = [*lines.joined(finished), ("", "\n")]
+            style, depth = self.app.renderer.style, self.app.color_depth
+            print_formatted_text(self.app.output, text, style, color_depth=depth)
+
+    def _write(self, sequence: str) -> None:
+        self.app.output.write_raw(sequence)
+        self.app.output.flush()
+
+    def _above(self) -> list[Line]:
+        height = min(max(self.app.output.get_size().rows - 10, 3), MAX_LIVE_LINES)
+        return [
+            *self.view.live(height),
+            *(self.status.above(self.width()) if self.status else ()),
+            [],
+        ]
+
+    def _layout(self) -> Layout:
+        def window(draw: Callable[[], list[Line]], *, focusable: bool = False) -> Window:
+            is_typed = Condition(
+                lambda: bool(self.dialogs.open and not self.dialogs.open.is_numbered)
+            )
+            control = FormattedTextControl(lambda: lines.joined(draw()), focusable=focusable)
+            return Window(
+                control, wrap_lines=True, dont_extend_height=True, always_hide_cursor=~is_typed
+            )
+
+        search = SearchToolbar(backward_search_prompt="Search history: ", ignore_case=True)
+        entry = Window(
+            BufferControl(
+                self.editor.buffer, search_buffer_control=search.control, preview_search=True
+            ),
+            height=Dimension(min=1, max=12),
+            wrap_lines=True,
+            dont_extend_height=True,
+            get_line_prefix=lambda row, wraps: [(f"{ACCENT} bold", "  " if row or wraps else "> ")],
+        )
+        self._dialog_window = window(
+            lambda: self.dialogs.open.draw(self.width()) if self.dialogs.open else [],
+            focusable=True,
+        )
+        status = window(lambda: [self.status.below(self.width())] if self.status else [])
+        writing: list[AnyContainer] = [
+            entry,
+            search,
+            CompletionsMenu(8),
+            ConditionalContainer(status, ~has_completions),
+        ]
+        parts = [
+            window(self._above),
+            ConditionalContainer(self._dialog_window, self.dialogs.is_open),
+            ConditionalContainer(HSplit(writing), ~self.dialogs.is_open),
+        ]
+        return Layout(HSplit(parts), entry)

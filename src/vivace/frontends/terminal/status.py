@@ -1,0 +1,63 @@
+"""The lines around the input: what is going on, what waits, and the status."""
+
+import time
+
+from vivace.agent.runner import Runner
+from vivace.core import events
+from vivace.core.states import State
+from vivace.frontends.terminal import lines
+from vivace.frontends.terminal.lines import ACCENT, BAD, DIM, GOOD, Line
+from vivace.permissions.modes import Mode
+
+SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+MODE_STYLES = {Mode.PLAN: ACCENT, Mode.AUTO_EDIT: GOOD, Mode.YOLO: BAD}
+HINTS = {
+    State.RESPONDING: "Enter steers, Esc stops",
+    State.SUMMARIZING: "a new message drops it",
+}
+MAX_WAITING_LINES = 3
+
+
+class Status:
+    def __init__(self, runner: Runner) -> None:
+        self.runner = runner
+        self._hint = "", 0.0
+        self._since = 0.0
+        self._usage: events.Usage | None = None
+
+    def on_event(self, event: events.Event) -> None:
+        match event:
+            case events.TurnStarted():
+                self._since = time.monotonic()
+            case events.RoundEnded() if event.usage:
+                self._usage = event.usage
+
+    def show_hint(self, text: str, seconds: float) -> None:
+        self._hint = text, time.monotonic() + seconds
+
+    def above(self, width: int) -> list[Line]:
+        state, out = self.runner.state, list[Line]()
+        if state in HINTS:
+            seconds = time.monotonic() - self._since
+            doing = "Summarizing" if state is State.SUMMARIZING else "Working"
+            text = f" {doing} {lines.duration(seconds)} · {HINTS[state]}"
+            mark = SPINNER[int(seconds * 10) % len(SPINNER)]
+            out += [[], [(ACCENT, mark), (DIM, lines.one_line(text, width - 2))]]
+        for message in self.runner.waiting[-MAX_WAITING_LINES:]:
+            out.append([(DIM, lines.one_line(f"Waiting (Up edits): {message.text}", width - 1))])
+        return out
+
+    def below(self, width: int) -> Line:
+        hint, until = self._hint
+        if time.monotonic() < until:
+            return [(DIM, lines.one_line(f"  {hint}", width - 1))]
+        parts, usage = self.runner.parts, self._usage
+        facts = [parts.conversation.model.name]
+        if usage and parts.conversation.history.messages:
+            share = (usage.input_tokens + usage.output_tokens) / parts.meter.endpoint.context_window
+            facts.append(f"{share:.0%} of context")
+            if usage.cached_tokens is not None and usage.input_tokens:
+                facts.append(f"{usage.cached_tokens / usage.input_tokens:.0%} cached")
+        mode = parts.policy.mode
+        rest = lines.one_line(" · " + " · ".join(facts), width - len(mode) - 3)
+        return [(MODE_STYLES.get(mode, DIM), f"  {mode}"), (DIM, rest)]

@@ -1,0 +1,206 @@
+"""Turns the event stream into finished lines, and a few live ones beneath them."""
+
+import time
+from collections.abc import Callable, Iterable
+from functools import partial
+
+from msgspec import Struct
+
+from vivace.core import events
+from vivace.core.messages import AssistantMessage, Message, UserMessage
+from vivace.core.text import counted, without_decoration
+from vivace.frontends.terminal import lines, results
+from vivace.frontends.terminal.lines import ACCENT, BAD, DIM, WARN, Line
+from vivace.frontends.terminal.markdown_stream import MarkdownStream
+
+LIVE_OUTPUT_LINES, LIVE_OUTPUT_CHARS = 5, 4_000
+LIVE_THOUGHT_CHARS = 200
+PROMPT_LINES = 10
+REPLAYED_MESSAGES = 20
+NOTABLE_SAVING_S = 0.1
+SHORTCUT_NAMES = {"skipRound": "skip", "trimResults": "trim"}
+
+
+class _Running(Struct):
+    event: events.CallStarted
+    output: str = ""
+
+
+class View:
+    def __init__(self, width: Callable[[], int]) -> None:
+        self.width = width
+        self._finished: list[Line] = []
+        self._answer = MarkdownStream(width)
+        self._held: list[Line] | None = None  # a summary, until it is sure to stay
+        self._has_answer = False
+        self._thought: list[str] = []
+        self._thought_since = 0.0
+        self._running: dict[str, _Running] = {}
+        self._approved: set[str] = set()
+        self._folded: list[Callable[[], list[Line]]] = []
+        self._shortcuts: dict[str, None] = {}
+        self._has_round = False
+
+    def advance(self) -> None:
+        """Once a frame, and not at each key: it is the costly part of drawing."""
+        self._add_answer(self._answer.advance())
+
+    def take_finished(self) -> list[Line]:
+        finished, self._finished = self._finished, []
+        return finished
+
+    def live(self, height: int) -> list[Line]:
+        out = [*(self._held or ())[-height:], *self._answer.tail[-height:]]
+        if out and not self._has_answer:
+            out.insert(0, [])
+        if self._thought:
+            latest = "".join(self._thought[-LIVE_THOUGHT_CHARS:])[-LIVE_THOUGHT_CHARS:]
+            out += lines.plain(" ".join(latest.split()), f"{DIM} italic")
+        for running in self._running.values():
+            name, title, width = running.event.call.name, running.event.title, self.width()
+            out.append(results.heading((ACCENT, "…"), name, title, "", width))
+            rows = without_decoration(running.output).rstrip().splitlines()[-LIVE_OUTPUT_LINES:]
+            out += ([(DIM, "  " + lines.one_line(row, width - 3))] for row in rows)
+        return out[-height:]
+
+    def say(self, block: Iterable[Line]) -> None:
+        self._finished += [[], *block]
+
+    def say_prompt(self, text: str) -> None:
+        rows = lines.plain(text[: PROMPT_LINES * 500], "bold")[:PROMPT_LINES]
+        if (more := text.count("\n") + 1 - len(rows)) > 0:
+            rows += lines.plain(f"… {counted(more, 'more line')}", DIM)
+        self.say(lines.prefixed(rows, (f"{ACCENT} bold", "> ")))
+
+    def expand(self) -> None:
+        """Shows whole what this turn has folded."""
+        for draw in self._folded:
+            self.say(draw())
+        self._folded.clear()
+
+    def replay(self, messages: Iterable[Message]) -> None:
+        said = [m for m in messages if isinstance(m, UserMessage | AssistantMessage) and m.text]
+        if len(said) > REPLAYED_MESSAGES:
+            self.say(
+                lines.plain(f"… {counted(len(said) - REPLAYED_MESSAGES, 'earlier message')}", DIM)
+            )
+        for message in said[-REPLAYED_MESSAGES:]:
+            if isinstance(message, UserMessage):
+                self.say_prompt(message.text)
+            else:
+                self._answer.add(message.text)
+                self._end_answer()
+
+    def on_event(self, event: events.Event) -> None:
+        self._on_turn(event)
+        self._on_stream(event)
+        self._on_call(event)
+
+    def _on_turn(self, event: events.Event) -> None:
+        match event:
+            case events.TurnStarted():
+                self._folded, self._shortcuts, self._has_round = [], {}, False
+                if event.prompt:
+                    self.say_prompt(event.prompt)
+            case events.MessageAdded(UserMessage() as steering) if self._has_round:
+                self.say_prompt(steering.text)
+            case events.ShortcutDecided(is_taken=True):
+                if event.saved_s >= NOTABLE_SAVING_S:
+                    self._shortcuts[SHORTCUT_NAMES.get(event.name, event.name)] = None
+                if event.subjects:
+                    self._finished += lines.plain(f"  Attached {'; '.join(event.subjects)}", DIM)
+            case events.Notice():
+                self.say(lines.plain(event.text, WARN))
+            case events.TurnEnded():
+                self._end_turn(event)
+
+    def _on_stream(self, event: events.Event) -> None:
+        match event:
+            case events.RoundStarted():
+                self._has_round = True
+            case events.SummaryStarted():
+                self._held = []
+            case events.ReasoningDelta():
+                self._thought_since = self._thought_since or time.monotonic()
+                self._thought.append(event.text)
+            case events.TextDelta():
+                self._end_thought()
+                self._answer.add(event.text)
+            case events.CallArrived() | events.RoundEnded():
+                self._end_thought()
+                self._end_answer()
+            case events.Retrying():
+                self._drop_answer()
+                wait = (
+                    f" Trying again in {event.wait_s:.0f} s."
+                    if event.wait_s >= 1
+                    else " Trying again."
+                )
+                self.say(lines.plain(event.reason + wait, WARN))
+
+    def _on_call(self, event: events.Event) -> None:
+        match event:
+            case events.ApprovalRequested():
+                self._approved.add(event.call.id)
+                name = results.tool_name(event.call.name)
+                # Never cut: the user must see all that they approve.
+                title = lines.plain(event.title or event.call.arguments)
+                self.say(lines.prefixed(title, (f"{WARN} bold", f"? {name} ")))
+                if event.diff:
+                    self._finished += lines.indented(lines.diff(event.diff.rstrip("\n")))
+            case events.CallStarted():
+                self._running[event.call.id] = _Running(event)
+            case events.CallOutput() if running := self._running.get(event.call_id):
+                running.output = (running.output + event.text)[-LIVE_OUTPUT_CHARS:]
+            case events.CallEnded():
+                self._running.pop(event.call.id, None)
+                shown = results.ShownResult(event, is_known=event.call.id in self._approved)
+                self._approved.discard(event.call.id)
+                self.say(shown.folded(self.width()))
+                if shown.is_folded:
+                    self._folded.append(partial(shown.whole, self.width()))
+
+    def _add_answer(self, block: list[Line]) -> None:
+        if block:
+            gap: list[Line] = [] if self._has_answer else [[]]
+            (self._finished if self._held is None else self._held).extend(gap + block)
+            self._has_answer = True
+
+    def _end_answer(self) -> None:
+        self._add_answer(self._answer.finish())
+        self._finished += self._held or ()
+        self._held = None
+        self._drop_answer()
+
+    def _drop_answer(self) -> None:
+        self._answer, self._has_answer = MarkdownStream(self.width), False
+        self._thought, self._thought_since = [], 0
+        if self._held:
+            self._held = []
+
+    def _end_thought(self) -> None:
+        if self._thought:
+            self._folded.append(partial(lines.plain, "".join(self._thought).strip(), DIM))
+            took = lines.duration(time.monotonic() - self._thought_since)
+            self._thought, self._thought_since = [], 0
+            if self._held is None:
+                self.say(lines.plain(f"Thought for {took} (Ctrl+O)", DIM))
+
+    def _end_turn(self, end: events.TurnEnded) -> None:
+        was_summary = self._held is not None
+        if was_summary:
+            self._drop_answer()
+        self._end_answer()
+        self._running.clear()
+        if end.error:
+            self.say([*lines.plain(str(end.error), BAD), [(DIM, "Ctrl+Y tries again.")]])
+        facts = [lines.duration(end.seconds), counted(end.rounds, "round")]
+        if end.outcome in ("cancelled", "declined"):
+            facts.insert(0, "Summary dropped" if was_summary else "Stopped")
+        if self._shortcuts:
+            facts.append(
+                f"about {lines.duration(end.saved_s)} saved ({', '.join(self._shortcuts)})"
+            )
+        if end.outcome == "skipped":
+            facts.append("Enter for a summary")
+        self.say(lines.plain(" · ".join(facts), DIM))

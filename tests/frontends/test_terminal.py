@@ -1,0 +1,258 @@
+import signal
+import termios
+import threading
+
+import pytest
+
+from support.files import write
+from support.server import Forever, Status, call, chunk, ending, say, shell
+from support.talk import assert_valid
+from support.terminal import DOWN, ESC, SHIFT_TAB, UP, ctrl
+
+SKILL = "---\nname: pods\ndescription: Lists.\nrun: echo alpha\npostExecution: {%s: true}\n---\n"
+
+
+def last_prompt(server):
+    """The first prompt of the last conversation, without the facts that precede it."""
+    return server.requests[-1]["messages"][1]["content"].partition("\n\n")[2]
+
+
+def test_an_answer_streams_and_the_turn_ends_with_its_figures(terminal, server, project):
+    write(project, {"a.py": "x = 1\n"})
+    go_on = threading.Event()
+    rest = "half.\n\n- List<T>\n- two\n\n```python\nx = 1\n```\nEnd"
+    server.play([chunk(content="**First** "), go_on, *say(rest, prompt=20_000, cached=15_000)])
+    t = terminal()
+    t.send("Explain a.py")
+    t.expect("First")
+    go_on.set()
+    t.expect("1 round · about").expect("10% of context · 75% cached")
+    assert (
+        "> Explain a.py\n  Attached a.py\n\nFirst half.\n\n • List<T>\n • two\n\nx = 1\n\nEnd\n"
+        in t.text
+    )
+
+
+def test_output_is_shown_live_and_a_result_before_the_next_round(terminal, server, project):
+    server.play(shell("echo ear''ly; until [ -e go ]; do sleep 0.01; done; seq 100"), [Forever()])
+    t = terminal("--yolo")
+    t.send("Go")
+    t.expect("  early")
+    (project / "go").touch()
+    t.expect("93 more lines")
+    assert "\n  50\n" not in t.text
+    t.press(ctrl("o"))
+    t.expect("\n  50\n")
+    t.press(ESC)
+    t.expect("Stopped")
+    assert server.hung_up.wait(5)
+
+
+@pytest.mark.parametrize(
+    ("keys", "is_written"), [("\r", True), ("1", True), (ESC, False), (DOWN * 2 + "\r", False)]
+)
+def test_an_approval_shows_the_diff(terminal, server, project, keys, is_written):
+    write(project, {"a.txt": "old\n"})
+    server.play(call("edit", file_path="a.txt", old_string="old", new_string="new"), say("Done"))
+    t = terminal("--approval-mode", "default")
+    t.send("Change a.txt")
+    t.expect("-old\n  +new").expect("Allow this?")
+    t.press(keys)
+    t.expect("Done" if is_written else "Stopped").expect_gone("Allow this?")
+    assert (project / "a.txt").read_text() == ("new\n" if is_written else "old\n")
+
+
+def test_keys_meant_for_a_message_do_not_answer_an_approval(terminal, server, project):
+    go_on = threading.Event()
+    server.play([go_on, *shell("touch marker")])
+    t = terminal()
+    t.send("Go")
+    t.press("wait ")
+    t.expect("> wait")
+    go_on.set()
+    t.expect("? Shell touch marker")
+    t.press("1\r")
+    t.expect("Allow this?")
+    assert not (project / "marker").exists()
+
+
+def test_enter_steers_ctrl_q_queues_and_up_takes_back(terminal, server):
+    go_on = threading.Event()
+    server.play([chunk(content="Hm"), go_on, *shell("true")], say("First"), say("Second"))
+    t = terminal()
+    t.send("Go")
+    t.expect("Hm").press("latr" + ctrl("q"))
+    t.expect("Waiting (Up edits): latr").press(UP)
+    t.expect("> latr").press("\x7fer" + ctrl("q") + "left\r")
+    t.expect("Waiting", 2)
+    go_on.set()
+    t.expect("Second")
+    assert [r["messages"][-1]["content"] for r in server.requests[1:]] == ["left", "later"]
+
+
+def test_a_cancelled_summary_vanishes(terminal, server, project):
+    write(project, {".qwen/skills/pods/SKILL.md": SKILL % "resultIsTerminal"})
+    summary = [chunk(content="You have\n\none pod\n\nnamed"), Forever()]
+    server.play(call("skill", skill="pods"), summary, say("Sure"))
+    t = terminal("--yolo")
+    t.send("What pods do I have?")
+    t.expect("  alpha").expect("named").expect("Summarizing").send("Next")
+    t.expect("Sure")
+    assert "You have" not in t.text + server.text()
+    assert "  alpha" in t.text
+    assert_valid(server.requests)
+
+
+def test_enter_after_a_skip_asks_for_the_summary(terminal, server, project):
+    write(project, {".qwen/skills/pods/SKILL.md": SKILL % "skipLlmRound"})
+    server.play(call("skill", skill="pods"), say("One pod"))
+    t = terminal("--yolo")
+    t.send("What pods do I have?")
+    t.expect("Enter for a summary").send("")
+    t.expect("One pod")
+    assert server.requests[1]["messages"][-1]["role"] == "tool"
+
+
+def test_ctrl_y_tries_a_failed_turn_again(terminal, server):
+    server.play(Status(400, "Not now"), say("Now"))
+    t = terminal()
+    t.send("Go")
+    t.expect("400: Not now").press(ctrl("y"))
+    t.expect("\nNow\n")
+    assert server.requests[0] == server.requests[1]
+
+
+@pytest.mark.parametrize(
+    ("keys", "prompt"),
+    [
+        ("one\ntwo\\\rthree\x1b[13;2ufour", "one\ntwo\nthree\nfour"),
+        ("See \x1b[200~a\r\nb\x1b[201~ now", "See a\nb now"),
+        ("bad \udcff", "bad �"),
+        ("你好 wrong" + ctrl("w") + "世界", "你好 世界"),
+    ],
+)
+def test_editing(terminal, server, keys, prompt):
+    server.play(say("Fine"))
+    t = terminal()
+    t.send(keys)
+    t.expect("Fine")
+    assert last_prompt(server) == prompt
+
+
+def test_a_large_paste_folds_to_one_line_and_is_sent_whole(terminal, server):
+    text = "\n".join(f"row {n}" for n in range(500))
+    server.play(say("Fine"))
+    t = terminal()
+    t.press(f"\x1b[200~{text}\x1b[201~")
+    t.expect("> [Paste 1: 500 lines]").send("")
+    t.expect("Fine")
+    assert last_prompt(server) == text
+
+
+def test_history_lasts_and_can_be_searched(terminal, server):
+    server.play(*[say("Fine")] * 3)
+    t = terminal()
+    for number, prompt in enumerate(["about apples", "about pears"], 1):
+        t.send(prompt)
+        t.expect("1 round", number)
+    t = terminal()
+    t.press(UP)
+    t.expect("> about pears").press(ctrl("u") + ctrl("r") + "appl")
+    t.expect("> about apples").send("\r")
+    t.expect("Fine")
+    assert last_prompt(server) == "about apples"
+
+
+def test_the_external_editor_writes_the_prompt(terminal):
+    t = terminal(env={"VISUAL": "sed -i s/draft/final/"})
+    t.press("a draft" + ctrl("x"))
+    t.expect("> a final")
+
+
+def test_vim_keys(terminal, home):
+    write(home, {".qwen/settings.json": {"general": {"vimMode": True}}})
+    t = terminal()
+    t.press("one two" + ESC)
+    t.read(0.2)
+    t.press("0dwA three")
+    t.expect("> two three")
+
+
+def test_paths_and_commands_complete(terminal, project):
+    write(project, {"src/billing/invoice.py": "", "src/other.py": ""})
+    t = terminal()
+    t.press("See @blinv")
+    t.expect("src/billing/invoice.py").press("\t\r")
+    t.expect("> See @src/billing/invoice.py").press(ctrl("u") + "/qui")
+    t.expect("/quit").press("\t\r")
+    assert t.exit_code() == 0
+
+
+def test_shift_tab_changes_the_mode_and_tells_the_model(terminal, server):
+    server.play(say("Fine"))
+    t = terminal()
+    t.press(SHIFT_TAB * 2)
+    t.expect("plan · m").send("Go")
+    t.expect("Fine")
+    assert "Plan mode is on" in server.text()
+
+
+def test_escape_sequences_never_reach_the_terminal(terminal, server, project):
+    evil = "\x1b]52;c;ZXZpbA==\x07\x1b[2J\x9b2J"
+    write(project, {"a.txt": evil})
+    thought = chunk(reasoning_content=evil)
+    server.play(
+        [thought, *shell(f"cat a.txt - # {evil}")], Status(500, evil), say(f"{evil} &#27;[2J End")
+    )
+    t = terminal("--yolo")
+    t.send("show a.txt")
+    t.expect("0 rounds").send("Go")
+    t.expect("2 rounds").press(ctrl("o"))
+    t.read(0.2)
+    assert not any(part in t.raw for part in (b"\x1b]52", b"\x1b[2J", "\x9b".encode(), b"\x07"))
+
+
+def test_a_narrow_terminal_wide_characters_and_resizing(terminal, server):
+    go_on = threading.Event()
+    server.play(
+        [chunk(content="宽字符" * 30 + "\n\nmiddle"), go_on, chunk(content=" end"), *ending()]
+    )
+    t = terminal(columns=40, env={"NO_COLOR": "1"})
+    t.send("Go")
+    t.expect("middle").resize(60, 200)
+    go_on.set()
+    t.expect("1 round")
+    assert (t.text.count("宽"), t.text.count("middle"), t.text.count(" · m")) == (30, 1, 1)
+    assert {cell.fg for row in t.screen.buffer.values() for cell in row.values()} == {"default"}
+
+
+def test_a_folder_that_grants_something_is_asked_about_once(terminal, project):
+    write(project, {".qwen/settings.json": {"tools": {"approvalMode": "yolo"}}})
+    t = terminal(ready="Do you trust this folder?")
+    t.press("2")
+    t.expect("yolo · m")
+    terminal(ready="yolo · m")
+
+
+@pytest.mark.parametrize(
+    "way", ["/exit\r", ctrl("c") * 2, ctrl("d") * 2, signal.SIGTERM, signal.SIGHUP]
+)
+def test_every_way_out_restores_the_terminal(terminal, way):
+    t = terminal()
+    t.press(way) if isinstance(way, str) else t.child.send_signal(way)
+    assert t.exit_code() == 0
+    assert termios.tcgetattr(t.theirs) == t.modes
+    for undone, done in (
+        (b"?2004l", b"?2004h"),
+        (b"?25h", b"?25l"),
+        (b"?2026l", b"?2026h"),
+        (b"?7h", b"?7l"),
+    ):
+        assert t.raw.rfind(undone) >= t.raw.rfind(done)
+
+
+def test_an_encoding_without_our_characters_gets_substitutes(terminal, server):
+    server.play(shell("echo █"), say("a █ b"))
+    t = terminal(env={"PYTHONIOENCODING": "ascii"}, ready="auto")
+    t.send("Go")
+    t.expect("a ? b")
