@@ -85,6 +85,8 @@ class Tool:
     description: str
     parameters: Json = {"type": "object", "properties": {}}
     kind: Kind = Kind.OTHER
+    is_deferred = False  # only its name is in the prompt, until the model asks for more
+    group = ""  # deferred tools of one group, such as a server, are listed on one line
 
     def prepare(self, arguments: Json) -> Action:
         access = Access(self.name, self.kind, arguments)
