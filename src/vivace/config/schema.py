@@ -158,6 +158,10 @@ class General(Section, frozen=True):
     preferred_editor: Annotated[str | None, Doc("The editor for Ctrl+X; else `$EDITOR`.")] = None
 
 
+class SlashCommands(Section, frozen=True):
+    disabled: Annotated[Names, Doc("Slash commands that are off.", union, harmless=ALWAYS)] = ()
+
+
 class Settings(Section, frozen=True):
     model: ModelSettings = ModelSettings()
     security: Security = Security()
@@ -175,3 +179,4 @@ class Settings(Section, frozen=True):
     always_summarize: Annotated[bool, Doc("Never skip the closing round.", harmless=ALWAYS)] = False
     speed: Speed = Speed()
     general: General = General()
+    slash_commands: SlashCommands = SlashCommands()

@@ -44,3 +44,7 @@ class Command(Struct, frozen=True):
     hint: str = ""  # its arguments
     needs_idle: bool = False
     choices: Callable[[Runner], Iterable[str]] = lambda _: ()  # completions of its argument
+
+    @property
+    def names(self) -> list[str]:
+        return [name.casefold() for name in (self.name, *self.aliases)]

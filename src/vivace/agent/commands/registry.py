@@ -1,5 +1,7 @@
 """Finds the command that a line names, and sends any other line to the model."""
 
+import importlib
+import re
 from collections.abc import Iterator
 
 from vivace.agent.commands.command import Command, Host
@@ -8,21 +10,20 @@ from vivace.core.errors import InputError
 from vivace.core.messages import UserMessage
 from vivace.core.states import State
 
-
-async def _help(runner: Runner, host: Host, _: str) -> None:
-    usages = {f"/{c.name} {c.hint}".rstrip(): c.about for c in commands(runner)}
-    host.say("\n".join(f"{usage:28} {about}" for usage, about in usages.items()))
-
-
-async def _quit(_: Runner, host: Host, __: str) -> None:
-    host.quit()
+# Modules of this package, each with `def commands(runner: Runner) -> Iterable[Command]`.
+# They are imported, in this order, only once a slash is typed. The first to take a name keeps it.
+MODULES = (
+    "general",
+)  # fmt: skip
+COMMAND_LINE = r"(?s)\s*/([\w?][\w:.-]*)(?:\s+(.*))?"  # so a path or a // comment is no command
 
 
-def commands(runner: Runner) -> list[Command]:
-    return [
-        Command("help", "List the commands", _help, ("?",)),
-        Command("quit", "Leave", _quit, ("exit",)),
-    ]
+def commands(runner: Runner) -> Iterator[Command]:
+    disabled, taken = _disabled(runner), set()
+    for command in _declared(runner):
+        if command.name not in taken and disabled.isdisjoint(command.names):
+            yield command
+        taken.add(command.name)
 
 
 def completions(runner: Runner, typed: str) -> Iterator[tuple[str, str]]:
@@ -35,16 +36,39 @@ def completions(runner: Runner, typed: str) -> Iterator[tuple[str, str]]:
 
 
 async def submit(runner: Runner, host: Host, text: str, *, is_queued: bool = False) -> None:
-    name, *argument = text.split(maxsplit=1)
-    if not name.startswith("/") or "/" in name[1:]:  # an absolute path is no command
+    if not (line := re.fullmatch(COMMAND_LINE, text)):
         (runner.enqueue if is_queued else runner.send)(UserMessage(text))
-    elif (command := _find(runner, name[1:])) is None:
-        raise InputError(f"There is no command {name}. /help lists them.")
+    elif (command := _find(runner, line[1])) is None:
+        host.fill_input(text)
+        raise InputError(_why_missing(runner, line[1]))
     elif command.needs_idle and runner.state is not State.IDLE:
-        raise InputError(f"{name} has to wait until the turn ends. Esc stops it.")
+        host.fill_input(text)
+        raise InputError(f"/{line[1]} has to wait until the turn ends. Esc stops it.")
     else:
-        await command.run(runner, host, "".join(argument).strip())
+        await command.run(runner, host, (line[2] or "").strip())
+
+
+def _declared(runner: Runner) -> Iterator[Command]:
+    for module in MODULES:
+        yield from importlib.import_module(f"{__package__}.{module}").commands(runner)
+
+
+def _disabled(runner: Runner) -> set[str]:
+    parts = runner.parts
+    by_variable = parts.config.env.get("QWEN_DISABLED_SLASH_COMMANDS", "").split(",")
+    names = (*parts.settings.slash_commands.disabled, *by_variable)
+    return {name.strip().lstrip("/").casefold() for name in names}
 
 
 def _find(runner: Runner, name: str) -> Command | None:
-    return next((c for c in commands(runner) if name in (c.name, *c.aliases)), None)
+    return next((c for c in commands(runner) if name.casefold() in c.names), None)
+
+
+def _why_missing(runner: Runner, name: str) -> str:
+    from difflib import get_close_matches
+
+    if any(name.casefold() in command.names for command in _declared(runner)):
+        return f"/{name} is switched off (slashCommands.disabled, QWEN_DISABLED_SLASH_COMMANDS)."
+    nearest = get_close_matches(name, [n for c in commands(runner) for n in c.names], 1)
+    advice = f"Did you mean /{nearest[0]}?" if nearest else "/help lists them."
+    return f"There is no command /{name}. {advice}"
