@@ -4,10 +4,22 @@ from typing import Any
 
 import msgspec
 
-from vivace.core.messages import Json
+from vivace.core.messages import Json, ToolCall
 from vivace.core.tool import Tool, ToolError
 
 SCALARS: dict[str, type] = {"integer": int, "number": float, "boolean": bool}
+TOOL_CALL = "tool_call"
+
+
+def unwrapped(call: ToolCall) -> ToolCall:
+    """The call inside a `tool_call`, under the same id, so that all treat it as a direct one."""
+    match _unpacked(call.arguments) if call.name == TOOL_CALL else None:
+        case {"name": str(name), **rest}:
+            # Some models put the arguments beside the name.
+            inner = rest.get("arguments", rest) or {}
+            text = inner if isinstance(inner, str) else msgspec.json.encode(inner).decode()
+            return ToolCall(call.id, name, text)
+    return call
 
 
 def parse_arguments(tool: Tool, text: str) -> Json:
@@ -53,6 +65,6 @@ def _unpacked(text: str) -> Any:
     """Models often send an array or an object as a string that holds its JSON."""
     try:
         value = msgspec.json.decode(text)
-    except msgspec.DecodeError:
+    except (ValueError, RecursionError, msgspec.DecodeError):
         return text
     return value if isinstance(value, list | dict) else text

@@ -69,7 +69,7 @@ class CallArrived(Event, frozen=True):
 class Retrying(Event, frozen=True):
     """The round starts again. All that it has streamed is void."""
 
-    reason: str
+    reason: str  # empty where the user need not know
     wait_s: float = 0
 
 
@@ -128,6 +128,29 @@ class ShortcutDecided(Event, frozen=True):
     reason: str = ""  # fixed words, with no text from a prompt or a file
     subjects: tuple[str, ...] = ()  # what it attached, for the user's eyes
     saved_s: float = 0  # an estimate
+
+
+Tier = Literal["fast", "primary"]
+FallbackReason = Literal["tool_call_seen", "timeout", "error"]
+
+
+class RouteDecided(Event, frozen=True):
+    """Comes before each round that follows a batch, whether routing is on or off."""
+
+    tier_requested: Tier
+    model: str
+    strategy: str
+    veto_reason: str | None
+    output_tokens_est: int  # of all the turn's results
+
+
+class RouteFellBack(Event, frozen=True):
+    """The fast model's attempt is void, and the primary takes the same request."""
+
+    reason: FallbackReason
+    ttft_s: float | None
+    tokens: int  # what the attempt consumed, prompt included
+    is_estimated: bool
 
 
 class Notice(Event, frozen=True):

@@ -3,7 +3,7 @@
 import asyncio
 import time
 
-from vivace.core.arguments import parse_arguments
+from vivace.core.arguments import parse_arguments, unwrapped
 from vivace.core.events import Approval, ApprovalRequested, CallEnded, CallOutput, CallStarted
 from vivace.core.gate import Decision, Verdict, strictest
 from vivace.core.messages import ToolCall, ToolMessage
@@ -44,7 +44,7 @@ class Batch:
         self._slots = asyncio.Semaphore(self.conversation.concurrency)
 
     def add(self, call: ToolCall) -> None:
-        self.jobs.append(job := Job(call))
+        self.jobs.append(job := Job(unwrapped(call)))
         for plugin in self.conversation.plugins:
             plugin.on_call(self, job)
 

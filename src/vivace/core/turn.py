@@ -51,7 +51,8 @@ class Conversation(Struct):
             self.notes.clear()
 
     def request(self) -> Request:
-        return Request(self.system, list(self.tools.values()), self.history.messages)
+        declared = [tool for tool in self.tools.values() if not tool.is_deferred]
+        return Request(self.system, declared, self.history.messages)
 
 
 class Turn(Struct):
