@@ -57,6 +57,7 @@ class ToolMessage(Record, frozen=True, tag="tool"):
     content: str
     is_error: bool = False
     seen: tuple[Seen, ...] = ()
+    images: tuple[Image, ...] = ()
 
 
 class Addendum(Record, frozen=True, tag="addendum"):

@@ -17,6 +17,7 @@ class Request(Struct, frozen=True):
     # Wishes, which a model follows only where that keeps its cache.
     may_think: bool = True
     may_call: bool = True
+    is_side: bool = False  # no later request builds on this one, so its wishes always hold
 
 
 class Model(Protocol):

@@ -156,7 +156,7 @@ class Batch:
             content = result.content or "(no output)"
             self._stored += 1
             self.conversation.add(
-                ToolMessage(job.call.id, content, bool(result.error), result.seen)
+                ToolMessage(job.call.id, content, bool(result.error), result.seen, result.images)
             )
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from vivace.core.messages import Json, Seen
+from vivace.core.messages import Image, Json, Seen
 
 
 class Kind(StrEnum):
@@ -41,6 +41,7 @@ class ToolResult(Struct, frozen=True):
     syntax: str = ""  # how to colour the display: "diff", or a file name
     seen: tuple[Seen, ...] = ()
     details: object = None  # facts for shortcuts, of a type that the tool declares
+    images: tuple[Image, ...] = ()  # for the model
 
     @classmethod
     def failed(cls, error: ToolError) -> "ToolResult":
