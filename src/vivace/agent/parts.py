@@ -1,7 +1,7 @@
 """Builds the parts of one conversation, and joins them."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from vivace.agent.options import Options, config_for
 from vivace.agent.plugins import plugins_for
@@ -24,6 +24,7 @@ from vivace.shortcuts import prompt
 from vivace.shortcuts.meter import Meter
 from vivace.store.files import home
 from vivace.tools.builtin import builtin_tools
+from vivace.tools.deferred import Catalogue, listing
 from vivace.tools.toolbox import Toolbox
 
 Listener = Callable[[Event], None]
@@ -62,10 +63,12 @@ class Parts:
             output_folder,
             self.settings.tools.shell.default_timeout_ms,
         )
+        self.catalogue = Catalogue(self.settings.tools.visible)
+        self.catalogue.add(self._tools())
         self.conversation = Conversation(
             self.client,
             self._system_text(),
-            {tool.name: tool for tool in self._tools()},
+            self.catalogue.tools,
             self.policy,
             self.emit,
             self.toolbox.history,
@@ -84,7 +87,13 @@ class Parts:
     def preamble(self) -> str:
         skills = self.skills.values() if self.offers("skill") else ()
         facts = prompt.preamble(self.workspace, self.context, skills)
-        return paragraphs(facts, prompt.mode_note(None, self.policy.mode))
+        deferred = listing(self.catalogue.tools.values())
+        return paragraphs(deferred, facts, prompt.mode_note(None, self.policy.mode))
+
+    def add_tools(self, tools: Iterable[Tool]) -> None:
+        """Once a request has gone, new tools are deferred, so that the prefix stays as it is."""
+        if note := self.catalogue.add(tools):
+            self.conversation.notes.append(note)
 
     def set_mode(self, mode: Mode) -> None:
         if note := prompt.mode_note(self.policy.mode, mode):
@@ -117,4 +126,5 @@ class Parts:
 
     def _tools(self) -> list[Tool]:
         offered = [tool for tool in builtin_tools(self.toolbox) if self.offers(tool.name)]
+        offered += [tool for tool in self.catalogue.own_tools() if self.offers(tool.name)]
         return [*offered, *self.options.tools]

@@ -98,6 +98,7 @@ class ToolSettings(Section, frozen=True):
     ] = "auto"
     core: Annotated[Names, Doc("If not empty, the only built-in tools on offer.")] = ()
     disabled: Annotated[Names, Doc("Tools that are not on offer.", union, harmless=ALWAYS)] = ()
+    visible: Annotated[Names, Doc("Deferred tools to declare in every request.", union)] = ()
     shell: ShellSettings = ShellSettings()
 
 

@@ -1,0 +1,122 @@
+"""Tools that the request leaves out. The model sees their names, and asks for the rest."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+
+import msgspec
+
+from vivace.core.arguments import TOOL_CALL
+from vivace.core.events import Event, RoundStarted
+from vivace.core.messages import Json, paragraphs
+from vivace.core.text import counted
+from vivace.core.tool import Access, Action, Kind, Tool, ToolError, ToolResult
+from vivace.core.turn import Plugin
+from vivace.permissions.rules import names_tool
+from vivace.tools.toolbox import INTEGER, STRING, at_least, schema
+
+USUAL_RESULTS = 5
+MAX_KEYWORDS = 50
+NAME_WEIGHT = 3  # against 1 for a word of the description
+
+
+class ToolSearch(Tool):
+    name = "tool_search"
+    kind = Kind.SEARCH
+    description = "Get the schemas of deferred tools, by names or keywords."
+    parameters = schema({"query": STRING}, max_results=INTEGER)
+
+    def __init__(self, tools: Mapping[str, Tool]) -> None:
+        self.tools = tools
+
+    def prepare(self, arguments: Json) -> Action:
+        access = Access(self.name, self.kind, arguments)
+        return Action(arguments["query"], [access], lambda _: self.run(arguments))
+
+    async def run(self, arguments: Json) -> ToolResult:
+        query, most = (
+            arguments["query"].strip(),
+            at_least(1, arguments, "max_results", USUAL_RESULTS),
+        )
+        is_selection = query.lower().startswith("select:")
+        words = re.findall(r"[\w.-]+", query.partition(":")[2] if is_selection else query)
+        by_name = {name.casefold(): tool for name, tool in self.tools.items()}
+        found = list(dict.fromkeys(by_name[w.casefold()] for w in words if w.casefold() in by_name))
+        missing = [word for word in words if word.casefold() not in by_name]
+        note = f"There is no tool {', '.join(missing)}." if missing and is_selection else ""
+        if missing and not is_selection:
+            ranked = self._ranked(query)
+            found, left_out = ranked[:most], len(ranked) - most
+            note = f"Left out: {counted(left_out, 'weaker result')}." if left_out > 0 else ""
+        if not found:
+            names = listing(self.tools.values())
+            raise ToolError("not_found", paragraphs(f"No tool matches {query!r}.", names))
+        return ToolResult(
+            paragraphs(*map(_described, found), note),
+            paragraphs(", ".join(tool.name for tool in found), note),
+        )
+
+    def _ranked(self, query: str) -> list[Tool]:
+        words = re.findall(r"[^\W_]+", query.casefold())[:MAX_KEYWORDS]
+        scores = {tool: _score(tool, words) for tool in self.tools.values() if tool.is_deferred}
+        return sorted(filter(scores.get, scores), key=lambda tool: -scores[tool])
+
+
+class CallTool(Tool):
+    """Only declares the call. The scheduler runs the inner tool in its place."""
+
+    name = TOOL_CALL
+    description = "Run a deferred tool."
+    parameters = schema({"name": STRING}, arguments={"type": "object"})
+
+    def prepare(self, arguments: Json) -> Action:
+        raise ToolError("invalid_arguments", f"{self.name} needs the name of another tool.")
+
+
+class Catalogue(Plugin):
+    """A conversation's tools. Which of them are declared is fixed by its first request."""
+
+    def __init__(self, visible: Sequence[str]) -> None:
+        self.tools: dict[str, Tool] = {}
+        self.visible = visible
+        self._is_fixed = False
+
+    def own_tools(self) -> list[Tool]:
+        return [ToolSearch(self.tools), CallTool()]
+
+    def add(self, tools: Iterable[Tool]) -> str:
+        """Returns what to tell the model. A tool with a known name takes the old one's place."""
+        given = {tool.name: tool for tool in tools}
+        new = [tool for name, tool in given.items() if name not in self.tools]
+        can_defer = all(n in self.tools or n in given for n in (ToolSearch.name, CallTool.name))
+        for name, tool in given.items():
+            if old := self.tools.get(name):
+                tool.is_deferred = old.is_deferred
+            else:
+                tool.is_deferred = can_defer and (self._is_fixed or self._stays_deferred(tool))
+            self.tools[name] = tool
+        return listing(new)
+
+    def on_event(self, event: Event) -> None:
+        self._is_fixed = self._is_fixed or isinstance(event, RoundStarted)
+
+    def _stays_deferred(self, tool: Tool) -> bool:
+        return tool.is_deferred and not any(names_tool(name, tool.name) for name in self.visible)
+
+
+def listing(tools: Iterable[Tool]) -> str:
+    groups: dict[str, list[str]] = {}
+    for tool in tools:
+        if tool.is_deferred:
+            groups.setdefault(tool.group, []).append(tool.name)
+    lines = [f"- {group and f'{group}: '}{', '.join(names)}" for group, names in groups.items()]
+    return "\n".join(["Deferred tools:", *lines]) if lines else ""
+
+
+def _score(tool: Tool, words: list[str]) -> int:
+    name, description = f"{tool.group} {tool.name}".casefold(), tool.description.casefold()
+    return sum(NAME_WEIGHT * (word in name) + (word in description) for word in words)
+
+
+def _described(tool: Tool) -> str:
+    fields = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
+    return msgspec.json.encode(fields).decode()
