@@ -12,7 +12,12 @@ from vivace.core.text import printable, well_formed
 from vivace.flags import SETTINGS, parse
 
 if TYPE_CHECKING:
+    from collections.abc import Callable, Coroutine
+
     from vivace.agent.options import Options
+    from vivace.models.endpoint import Endpoint
+
+    FrontEnd = Callable[[Options, str], Coroutine[None, None, int]]
 
 MAX_STDIN_BYTES = 8 << 20
 # With a prompt given, a pipe that stays silent this long was inherited, not meant as input.
@@ -50,15 +55,36 @@ def _run(flags: Namespace) -> int:
         raise VivaceError("-i needs a terminal, and no other prompt.")
     prompt = well_formed(flags.prompt_interactive or "") if is_terminal else _prompt(flags)
 
-    import asyncio
-
     with ExitStack() as stack:
-        options = _options(flags, stack, can_ask=is_terminal)
-        if is_terminal:
-            from vivace.frontends.terminal.run import run
-        else:
-            from vivace.frontends.headless.run import run
-        return asyncio.run(run(options, prompt))
+        endpoint = None
+        if flags.local is not None:
+            from vivace.agent.options import local_endpoint
+
+            endpoint = stack.enter_context(local_endpoint(flags.local or None))
+        run = _terminal(flags, stack) if is_terminal else _headless()
+
+        import asyncio
+
+        return asyncio.run(run(_options(flags, endpoint, can_ask=is_terminal), prompt))
+
+
+def _headless() -> "FrontEnd":
+    from vivace.frontends.headless.run import run
+
+    return run
+
+
+def _terminal(flags: Namespace, stack: ExitStack) -> "FrontEnd":
+    if flags.screen_reader or not os.isatty(1) or os.environ.get("TERM") in ("dumb", "unknown"):
+        from vivace.frontends.terminal import line_by_line
+
+        return line_by_line.run
+    from vivace.frontends.terminal.early import EarlyKeys
+
+    early = stack.enter_context(EarlyKeys())
+    from vivace.frontends.terminal.run import run
+
+    return lambda options, prompt: run(options, prompt, early)
 
 
 def _prompt(flags: Namespace) -> str:
@@ -83,18 +109,17 @@ def _read_stdin(wait_s: float | None) -> str:
     return data.decode("utf-8-sig", "replace")
 
 
-def _options(flags: Namespace, stack: ExitStack, *, can_ask: bool) -> "Options":
+def _options(flags: Namespace, endpoint: "Endpoint | None", *, can_ask: bool) -> "Options":
     from pathlib import Path
 
-    from vivace.agent.options import Options, local_endpoint
+    from vivace.agent.options import Options
     from vivace.config.endpoint import ModelChoice
 
-    is_local = flags.local is not None
     return Options(
         Path.cwd(),
         _settings(flags),
         ModelChoice(flags.model, flags.openai_base_url, flags.openai_api_key),
-        stack.enter_context(local_endpoint(flags.local or None)) if is_local else None,
+        endpoint,
         trust=flags.trust or flags.approval_mode == "yolo" or None,
         can_ask=can_ask,
         system_prompt=flags.system_prompt and well_formed(flags.system_prompt),

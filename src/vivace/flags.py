@@ -37,6 +37,7 @@ def parse(words: list[str]) -> argparse.Namespace:
     add("-v", "--version", action="version", version=__version__)
     add("--system-prompt", metavar="TEXT", help="replace the system text")
     add("--append-system-prompt", metavar="TEXT", default="", help="add to the system text")
+    add("--screen-reader", action="store_true", help="print whole lines, and redraw nothing")
     add("--no-shortcuts", action="store_true", help="turn every speed.* switch off")
     add("--max-session-turns", type=int, metavar="N", help="the cap on a turn's rounds")
 

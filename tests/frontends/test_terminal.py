@@ -256,3 +256,31 @@ def test_an_encoding_without_our_characters_gets_substitutes(terminal, server):
     t = terminal(env={"PYTHONIOENCODING": "ascii"}, ready="auto")
     t.send("Go")
     t.expect("a ? b")
+
+
+def test_keys_pressed_during_start_up_are_drawn_and_kept(terminal, server):
+    server.play(say("Fine"))
+    t = terminal(ready="Vivace")
+    t.press("earlx\x7fy 你好\rand more")
+    t.expect("Fine").expect("> and more")
+    assert last_prompt(server) == "early 你好"
+    assert t.text.count("> ") == 2
+
+
+def test_early_keys_do_not_answer_the_question_of_trust(terminal, project):
+    write(project, {".qwen/settings.json": {"tools": {"approvalMode": "yolo"}}})
+    t = terminal(ready="Vivace")
+    t.press("2")
+    t.expect("Do you trust this folder?").press("1")
+    t.expect("auto · m").expect("> 2")
+
+
+def test_a_dumb_terminal_gets_whole_lines_and_no_escape_sequences(terminal, server, project):
+    server.play(shell("touch marker"), say("**Made** it \x1b[2J"))
+    t = terminal(env={"TERM": "dumb"}, ready="Type a message")
+    t.send("Go")
+    t.expect("1. Yes").send("1")
+    t.expect("Made it").expect("2 rounds").press(ctrl("d"))
+    assert t.exit_code() == 0
+    assert (project / "marker").exists()
+    assert b"\x1b" not in t.raw

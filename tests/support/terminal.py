@@ -41,6 +41,10 @@ class Terminal:
         rows = (self.screen.buffer[y] for y in sorted(self.screen.buffer))
         return "\n".join("".join(row[x].data for x in sorted(row)).rstrip() for row in rows).strip()
 
+    @property
+    def is_mid_frame(self):
+        return self.raw.rfind(b"\x1b[?2026h") > self.raw.rfind(b"\x1b[?2026l")
+
     def resize(self, columns, rows):
         self.screen.resize(rows, columns)
         fcntl.ioctl(self.theirs, termios.TIOCSWINSZ, struct.pack("HHHH", rows, columns, 0, 0))
@@ -62,7 +66,7 @@ class Terminal:
 
     def until(self, holds):
         deadline = time.monotonic() + 20
-        while not holds():
+        while self.is_mid_frame or not holds():
             assert time.monotonic() < deadline, f"The screen was:\n{self.text}"
             self.read(0.01)
         return self

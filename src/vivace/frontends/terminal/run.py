@@ -4,16 +4,15 @@ import asyncio
 import importlib
 import signal
 
-from vivace import __version__
 from vivace.agent.options import Options
 from vivace.agent.runner import Runner
 from vivace.agent.start import start
 from vivace.core import events
 from vivace.core.states import State
-from vivace.frontends.terminal import lines
 from vivace.frontends.terminal.approvals import approve
 from vivace.frontends.terminal.completion import Completions
 from vivace.frontends.terminal.controls import Controls
+from vivace.frontends.terminal.early import EarlyKeys
 from vivace.frontends.terminal.editor import SavedHistory
 from vivace.frontends.terminal.host import TerminalHost
 from vivace.frontends.terminal.screen import FRAME_S, Screen
@@ -24,20 +23,19 @@ TICK_S = 0.1
 STREAMED = (events.TextDelta, events.ReasoningDelta, events.CallOutput)
 
 
-async def run(options: Options, prompt: str) -> int:
+async def run(options: Options, prompt: str, early: EarlyKeys) -> int:
     screen = Screen()
     host = TerminalHost(screen)
     screen.editor.buffer.history = SavedHistory(PromptLog(options.folder))
-    title = f"Vivace {__version__}"
-    screen.say([[("bold", title), (lines.DIM, "  / for commands, ? for keys")]])
     for number in (signal.SIGTERM, signal.SIGHUP):
         asyncio.get_running_loop().add_signal_handler(number, host.quit)
     # Started first, so that the keys are bound before any is read, unless there is a question.
-    talking = asyncio.create_task(_talk(options, prompt, host))
+    talking = asyncio.create_task(_talk(options, prompt, host, early))
     talking.add_done_callback(lambda _: host.quit())
     await asyncio.sleep(0)
     try:
         if not talking.done():
+            early.stop()
             await screen.app.run_async(set_exception_handler=False)
     except EOFError:
         pass  # the terminal has gone
@@ -49,11 +47,12 @@ async def run(options: Options, prompt: str) -> int:
     return 0
 
 
-async def _talk(options: Options, prompt: str, host: TerminalHost) -> None:
+async def _talk(options: Options, prompt: str, host: TerminalHost, early: EarlyKeys) -> None:
     runner = await start(options, host)
     try:
         controls = _connect(runner, host)
         controls.submit(prompt)
+        host.screen.press(early.stop())  # only now, so that they can answer no question
         await asyncio.sleep(FRAME_S)  # after the first paint
         await asyncio.to_thread(importlib.import_module, "vivace.frontends.terminal.rich_text")
         await asyncio.Future()  # until it is cancelled

@@ -7,7 +7,14 @@ from collections.abc import Callable, Sequence
 
 from prompt_toolkit.application import Application
 from prompt_toolkit.filters import Condition, has_completions
-from prompt_toolkit.key_binding import ConditionalKeyBindings, KeyBindingsBase, merge_key_bindings
+from prompt_toolkit.input.typeahead import store_typeahead
+from prompt_toolkit.input.vt100_parser import Vt100Parser
+from prompt_toolkit.key_binding import (
+    ConditionalKeyBindings,
+    KeyBindingsBase,
+    KeyPress,
+    merge_key_bindings,
+)
 from prompt_toolkit.key_binding.key_bindings import DynamicKeyBindings
 from prompt_toolkit.layout import AnyContainer, ConditionalContainer, HSplit, Layout, Window
 from prompt_toolkit.layout.controls import BufferControl, FormattedTextControl
@@ -86,6 +93,16 @@ class Screen:
         if self._frame:
             self._frame.cancel()
         self._frame = loop.call_later(within_s, self._draw_frame)
+
+    def press(self, typed: bytes) -> None:
+        """Takes keys that were read before the screen was there."""
+        keys: list[KeyPress] = []
+        Vt100Parser(keys.append).feed_and_flush(typed.decode(errors="replace"))
+        if self.app.is_running:
+            self.app.key_processor.feed_multiple(keys)
+            self.app.key_processor.process_keys()
+        else:
+            store_typeahead(self.app.input, keys)
 
     def say(self, block: list[Line]) -> None:
         self.view.say(block)

@@ -1,0 +1,130 @@
+"""For a dumb terminal or a screen reader: whole lines in, finished lines out, nothing redrawn."""
+
+import asyncio
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from getpass import getpass
+from pathlib import Path
+
+from vivace.agent.commands.registry import submit
+from vivace.agent.options import Options
+from vivace.agent.runner import Runner
+from vivace.agent.start import start
+from vivace.core import events
+from vivace.core.errors import VivaceError
+from vivace.core.messages import Message
+from vivace.core.states import State
+from vivace.frontends.terminal import lines
+from vivace.frontends.terminal.approvals import approve
+from vivace.frontends.terminal.view import View
+
+WIDTH = 80
+
+
+class LineHost:
+    def __init__(self) -> None:
+        self.view = View(lambda: WIDTH)
+        self.prompts: asyncio.Queue[str | None] = asyncio.Queue()  # None is the end
+        self._answer: asyncio.Future[str | None] | None = None
+
+    def read_line(self) -> None:
+        data = b""
+        with suppress(OSError):
+            data = os.read(0, 1 << 16)
+        line = data.decode(errors="replace").rstrip("\r\n") if data else None
+        if line is None:
+            asyncio.get_running_loop().remove_reader(0)
+        if self._answer and not self._answer.done():
+            self._answer.set_result(line)
+            if line is not None:
+                return
+        self.prompts.put_nowait(line)
+
+    def flush(self) -> None:
+        self.view.advance()
+        for line in self.view.take_finished():
+            print("".join(fragment[1] for fragment in line))
+        sys.stdout.flush()
+
+    def say(self, text: str, syntax: str = "") -> None:
+        self.view.say(lines.plain(text))
+        self.flush()
+
+    def warn(self, text: str) -> None:
+        self.say(text)
+
+    async def choose(self, question: str, options: Sequence[str]) -> int | None:
+        numbered = {str(at + 1): at for at in range(len(options))}
+        listing = (f"  {number}. {options[at]}" for number, at in numbered.items())
+        answer = await self.ask(
+            "\n".join([question, *listing, "Type a number, or nothing to cancel."])
+        )
+        return numbered.get(answer or "")
+
+    async def ask(self, question: str, *, is_secret: bool = False) -> str | None:
+        self.say(question)
+        if is_secret:
+            return getpass("").strip() or None
+        self._answer = asyncio.get_running_loop().create_future()
+        return (await self._answer or "").strip() or None
+
+    def replay(self, messages: Sequence[Message]) -> None:
+        self.view.replay(messages)
+        self.flush()
+
+    def fill_input(self, text: str) -> None:
+        self.say(f"Not sent: {text}")
+
+    async def edit(self, path: Path) -> None:
+        self.say(f"Open {path} in your editor.")
+
+    def copy(self, text: str) -> None:
+        raise VivaceError("This terminal has no clipboard.")
+
+    def use_vim_keys(self, is_on: bool) -> None:
+        raise VivaceError("This terminal does its own line editing.")
+
+    def quit(self) -> None:
+        self.prompts.put_nowait(None)
+
+
+async def run(options: Options, prompt: str) -> int:
+    host, loop = LineHost(), asyncio.get_running_loop()
+    loop.add_reader(0, host.read_line)
+    runner = await start(options, host)
+    approvals: list[asyncio.Task[None]] = []
+
+    def on_event(event: events.Event) -> None:
+        host.view.on_event(event)
+        host.flush()
+        if isinstance(event, events.ApprovalRequested):
+            approvals.append(asyncio.create_task(approve(host, event)))
+
+    runner.parts.listeners.append(on_event)
+    loop.add_signal_handler(
+        signal.SIGINT, lambda: host.quit() if runner.state is State.IDLE else runner.cancel()
+    )
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        loop.add_signal_handler(number, host.quit)
+    host.say("Vivace. Type a message, or /help. Ctrl+C stops a turn, and Ctrl+D leaves.")
+    try:
+        line: str | None = prompt
+        while line is not None:
+            await _take(runner, host, line)
+            line = await host.prompts.get()
+    finally:
+        await runner.close()
+    return 0
+
+
+async def _take(runner: Runner, host: LineHost, line: str) -> None:
+    try:
+        if line.strip():
+            await submit(runner, host, line)
+        elif runner.last and runner.last.outcome in ("skipped", "failed"):
+            runner.go_on()
+    except (VivaceError, OSError) as error:
+        host.warn(str(error))
