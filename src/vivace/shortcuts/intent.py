@@ -59,7 +59,8 @@ def classify(prompt: str) -> Intent:
     is_short = len(prompt) <= MAX_QUERY_CHARS
     sentence = _sentence(text, language) if is_short else text
     reading = _read_chinese(sentence) if language == "zh" else _read_english(sentence)
-    label = _label(reading, may_be_query=is_short and language != "other")
+    asks_for_more = bool(re.fullmatch(known.MORE, sentence))
+    label = _label(reading, may_be_query=is_short and language != "other" and not asks_for_more)
     is_query = label == "query"
     is_display = is_query and reading.is_display
     is_one_whole_file = len(names.paths) == 1 and not re.search(r":\d", names.paths[0])
@@ -74,7 +75,7 @@ def classify(prompt: str) -> Intent:
         identifiers=tuple(dict.fromkeys(names.identifiers)),
         is_about_changes=bool(re.search(known.ABOUT_CHANGES, text)),
         language=language,
-        asks_for_more=bool(re.fullmatch(known.MORE, sentence)),
+        asks_for_more=asks_for_more,
     )
 
 
@@ -168,7 +169,8 @@ def _sentence(text: str, language: Language) -> str:
     if language == "zh":
         text = re.sub(known.ZH_POLITE, "", re.sub(r"(?<![a-z]) | (?![a-z])", "", text))
         return re.sub(r"FILE(?:[、,和与]FILE)+", "FILE", text)
-    text = re.sub(known.EN_POLITE, "", re.sub(" +", " ", text)).replace("what's ", "what is ")
+    text = re.sub(known.EN_POLITE, "", re.sub(" +", " ", text))
+    text = re.sub(r"^(what|where|who|when)'?s ", r"\1 is ", text)
     return re.sub(r"FILE(?:,? (?:and )?FILE)+", "FILE", text)
 
 
@@ -178,8 +180,11 @@ def _read_english(sentence: str) -> _Reading:
         re.match(known.EN_CUE, sentence)
         and re.fullmatch(r"(?:[\w '\"]|\b-\b)+", sentence)
         and known.JOINERS.isdisjoint(words)
+        and not re.search(known.EN_REQUEST, sentence)
     )
     is_plain = is_one_question and any(_fits(shape, sentence) for shape in known.EN_PLAIN)
+    if not is_plain and re.match(known.EN_BARE_VERB, sentence):
+        is_one_question &= any(word.isupper() or _is_thing(word) for word in words)
     verbs = {
         word
         for before, word in zip(["", *words], words, strict=False)
@@ -205,21 +210,25 @@ def _fits(shape: str, sentence: str) -> bool:
         return False
     if qualifiers and noun in known.ACTIONS:  # "show file change" may hide a second verb
         return False
-    if {noun, noun.removesuffix("s"), noun.removesuffix("es")} & known.THINGS:
+    if _is_thing(noun):
         return True
     is_plural = re.fullmatch(r"[a-z]{2,}[^isu]s", noun)
     return bool(match["frame"] and is_plural) and noun not in known.JUDGEMENTS
+
+
+def _is_thing(noun: str) -> bool:
+    return not known.THINGS.isdisjoint((noun, noun.removesuffix("s"), noun.removesuffix("es")))
 
 
 def _read_chinese(sentence: str) -> _Reading:
     is_one_question = bool(
         sentence.replace(" ", "").isalnum()
         and re.search(known.ZH_CUE, sentence)
-        and not re.search(known.ZH_JOINERS, sentence)
+        and not re.search(f"{known.ZH_JOINERS}|{known.ZH_REQUEST}", sentence)
     )
     is_plain = is_one_question and bool(re.fullmatch(known.ZH_PLAIN, sentence))
     verbs = re.sub(known.ZH_NOUNS, " ", sentence) if is_one_question else sentence
-    english = _read_english(sentence)
+    english = _read_english(verbs)
     has_action_word = english.has_action_word or bool(re.search(known.ZH_ACTIONS, verbs))
     return _Reading(
         has_action_word=has_action_word and not is_plain,

@@ -34,24 +34,30 @@ DOMAINS = _words("com dev edu gov net org")
 # English
 
 # These are nouns after a determiner: "the build command", "the last commit".
-ACTIONS_OR_NOUNS = _words("build commit format install lint merge release run start test")
+ACTIONS_OR_NOUNS = _words("""
+    archive build change comment commit deploy download format install lint merge patch push release
+    run start stash test update upload
+""")
 ACTIONS = ACTIONS_OR_NOUNS | _words("""
-    add adjust amend append apply archive bump change checkout clean clear clone close comment
-    compile configure convert copy correct create delete deploy disable document download drop edit
-    enable execute extract fix generate implement improve increase inline insert kill launch make
-    migrate modify move optimise optimize overwrite patch publish pull purge push put rebase
-    rebuild redo reduce refactor reformat remove rename reorder repair replace rerun reset resolve
-    restart restore revert rewrite save send set simplify sort split stage stash stop switch tidy
-    translate undo uninstall update upgrade upload wipe wrap write
-    adding changing creating deleting editing fixing removing renaming replacing updating
+    add adjust amend append apply bump checkout clean clear clone close compile configure convert
+    copy correct create delete disable document drop edit enable execute extract fix generate
+    implement improve increase inline insert kill launch make migrate modify move optimise optimize
+    overwrite publish pull purge put rebase rebuild redo reduce refactor reformat remove rename
+    reorder repair replace rerun reset resolve restart restore revert rewrite save send set
+    simplify sort split stage stop switch tidy translate undo uninstall upgrade wipe wrap write
+    adding changing creating deleting editing fixing making removing renaming replacing updating
 """)
 ANALYSIS = _words("""
     analyse analysis analyze assess audit broken bug bugs cause causes compare comparison critique
     debug describe diagnose difference differences evaluate explain explanation interpret
     investigate mean meaning means overview purpose reason reasons recommend review should suggest
     summarise summarize summary understand versus vs why would wrong
+    best better bottleneck problem problems caused causing happen happened happens safe think
+    tradeoffs walk worse
 """)
-DETERMINERS = _words("a all any each every last latest my our recent the what which")
+DETERMINERS = _words(
+    "a all any available each every last latest max my our post pre recent the what which"
+)
 # Each begins a second clause, or is the object of a second verb.
 JOINERS = _words("""
     after afterwards also and because before but else finally if it next once or otherwise plus
@@ -61,6 +67,7 @@ ENGLISH = (ACTIONS | ANALYSIS | DETERMINERS | JOINERS) | _words("""
     about are at can cat continue could count detail details did display do does elaborate find for
     from go has have hello hey hi how i in is list look me more no not of ok on open print read say
     search see show tell thanks that there this us view we when where who with yes you
+    git ls pwd
 """)
 # Common in other languages that use these letters, and rare in English.
 FOREIGN = _words("""
@@ -81,8 +88,8 @@ THINGS = _words("""
 """)
 # Words before a noun that leave none of it out. An unknown one may be a filter: "stale branches".
 QUALIFIERS = THINGS | _words("""
-    available aws cloud conda current docker env git installed kubernetes npm pip pull python
-    recent working
+    available aws cloud conda current docker env git installed kubernetes mcp npm pip pull
+    python recent working
 """)
 # Plurals that take judgement or arithmetic to list.
 JUDGEMENTS = _words("""
@@ -96,14 +103,30 @@ JUDGEMENTS = _words("""
 """)
 
 EN_POLITE = (
-    r"^(?:(?:hey|hi|ok|okay|now|just|please|pls|(?:can|could|would|will) you),? )+"
+    r"^(?:(?:hey|hi|ok|okay|now|just|please|pls|(?:can|could|would|will) (?:you|u)),? )+"
     r"|(?:,? (?:please|pls|thanks|thank you|for me))+$"
 )
 EN_CUE = (
-    r"(?:what|which|where|who|when|how many|how much|is|are|does|(?:do|did|am) (?:i|we)"
-    r"|list|show|display|print|cat|view|let me see|find|search|count|tell me)\b"
+    r"(?:what|which|who|whose|how (?:many|much|big|large|long|old|often)"
+    r"|(?:where|when) (?:is|are|was|were|do|does|did|can)|is|are|was|were|does|did|has|any"
+    r"|(?:do|am|have) (?:i|we)|list|show|display|print|cat|view|let me see|find|search|count"
+    r"|tell me|do you know|give me (?:a|the) list|ls|pwd|git (?:status|log|diff))\b"
 )
-EN_HOW = r"\bhow\b(?! many| much)"
+# These begin like a question, but ask for work.
+EN_REQUEST = (
+    r"^(?:what about|find (?:a|an|some)\b)|(?<!^do )\b(?:you|u)\b"
+    r"|\b(?:ways?|chance|possible|time (?:to|we)|into|instead|needs?|wants?|let'?s)\b"
+    # The cue is the subject of a complaint: "search is slow", "list view doesn't scroll".
+    r"|^(?:list|display|print|view|search|count)(?: \w+)? "
+    r"(?:is|are|was|does|has|won|can)(?:n?'?t)?\b"
+    # What the program is to show, and where: "display a badge", "print the id in each line".
+    r"|^(?:show|display|print|list) (?!me |us )(?:an? (?!list)"
+    r"|.*\b(?:to|when|(?:in|on|at) (?:a|an|each|every"
+    r"|the(?! (?:current )?(?:project|repo|directory|folder|branch|database)))) )"
+)
+# Alone, these may as well describe a feature: "display prices with two decimals".
+EN_BARE_VERB = r"(?:show|display|print|view|search|count) (?!me |us |for )"
+EN_HOW = r"\bhow\b(?! (?:many|much|big|large|long|old|often)\b)"
 _EN_SEE = r"(?:show(?: me| us)?|display|print|cat|view|let me see)"
 _EN_WHOLE = r"(?:(?:the )?contents? of )?(?:(?:the|my|our) )?(?:files? )?"
 EN_BARE_DISPLAY = rf"{_EN_SEE} {_EN_WHOLE}FILE(?: file)?"
@@ -131,32 +154,50 @@ ZH_ACTIONS = _any("""
 ZH_ANALYSIS = _any("""
     为什么 為什麼 为啥 为何 解释 解釋 分析 比较 对比 区别 差别 诊断 总结 概括 概述 评估 评价 审查
     排查 原因 原理 意思 含义 作用 如何 怎么 怎样 应该 建议 推荐 问题 讲讲 介绍
+    优点 缺点 更好 最好 瓶颈 影响 风险 觉得
 """)
 # Action words where they can only be nouns.
 ZH_NOUNS = (
     r"(?:哪些|多少个?|几个|最近的?|当前的?|所有的?)(?:测试|提交|修改|改动|更改)(?=$|文件|记录|用例)"
-    r"|提交(?:记录|历史)|测试(?:文件|用例)|已安装的|未提交的(?:修改|改动|更改)"
+    r"|提交(?:记录|历史)|测试(?:文件|用例)|未提交的(?:修改|改动|更改)|(?<=哪些|所有)[a-z]+$"
+    r"|在(?:运行|跑)"
+    # Done, not asked for: "not yet merged", "who wrote", "the last build", "deployed which".
+    rf"|(?:[已未被谁]经?|[上一]次){ZH_ACTIONS}{{1,2}}|{ZH_ACTIONS}{{1,2}}[了过](?=哪|什么|啥|多少|几)"
+    # The first half of a noun that is asked about: "what is the start command".
+    rf"|{ZH_ACTIONS}(?:命令|脚本|日志|记录|时间|状态|结果)(?=是|在|有|放|$)"
 )
-ZH_JOINERS = _any(
-    "并 並 然后 然後 再 接着 之后 以后 顺便 同时 而且 以及 还要 另外 如果 的话 就 后 先 给"
+# These may hold a question word, but ask for work.
+ZH_REQUEST = (
+    r"(?<![技功性])能|可以|可不可|可否|要不|办法|帮|该|好吗|行吗"
+    r"|^(?:显示|顯示|展示|找)一?个|(?:什么|啥|谁|哪.?)[都也]"
 )
+ZH_JOINERS = _any("""
+    (?<!合)并 並 然后 然後 再 接着 之后 以后 顺便 同时 而且 以及 还要 另外
+    如果 的话 就 (?<!最)后 先 给
+""")
 # Japanese can be written in Han characters alone, but seldom with these.
 ZH_MARKS = r"[的了吗嗎呢吧么麼哪这這们們个请請我你有是在下看给帮谢好说继详细显查列件码几]"
 ZH_POLITE = r"^(?:请问|请|請|麻烦你?|帮我|帮忙|给我|让我)+|(?:,?(?:谢谢|吧|呢))+$"
-ZH_CUE = r"^(?:列出|列一下|显示|顯示|展示|查看|看|查找|搜索|找)|哪|什么|多少|几个|是否|有没有|吗$"
-_ZH_SEE = r"(?:(?:查看|显示|顯示|展示|看)(?:一下|下)?|看看|看一看)"
-ZH_BARE_DISPLAY = rf"{_ZH_SEE}(?:文件)?FILE(?:这个)?(?:文件)?(?:的?内容)?"
-ZH_DISPLAY = rf"{ZH_BARE_DISPLAY}|FILE(?:里面?有什么|的内容是什么)"
 # With no spaces to find a noun by, only known ones are safe.
-_ZH_THING = r"(?:(?:我|我们|当前|所有|全部|可用|最近|已安装)的?){0,3}" + _any("""
+_ZH_NOUN = _any("""
     工作区 工作空间 项目 仓库 分支 标签 文件 文件夹 目录 依赖 包 模块 插件 扩展 技能 工具 命令 脚本
     任务 测试 提交 提交记录 提交历史 改动 修改 更改 状态 版本 日志 环境 环境变量 配置 服务 容器 镜像
     集群 节点 命名空间 数据库 表 用户 账号 模型 进程 端口 会话
 """)
+ZH_CUE = (
+    r"^(?:列出|列一?下|查看|查找|搜索|[看查找搜](?:一?[下看找]|FILE|PATH|CODE)|找出)"
+    # "Display" with any other object may describe a feature.
+    rf"|^(?:显示|顯示|展示|看).*(?:FILE|PATH|CODE|{_ZH_NOUN}(?:列表)?$)"
+    r"|哪|什么|啥|谁|多[少大久长]|[有第是]几|是否|有没有|(?:吗|了没有?|列一下|列出来)$"
+)
+_ZH_SEE = r"(?:(?:查看|显示|顯示|展示|看)(?:一下|下)?|看看|看一看)"
+ZH_BARE_DISPLAY = rf"{_ZH_SEE}(?:文件)?FILE(?:这个)?(?:文件)?(?:的?内容)?"
+ZH_DISPLAY = rf"{ZH_BARE_DISPLAY}|FILE(?:里面?有(?:什么|啥)|的内容是什么)"
+_ZH_THING = r"(?:(?:我|我们|当前|所有|全部|可用|最近|已安装)的?){0,3}" + _ZH_NOUN
 _ZH_PLACE = r"(?:(?:PATH(?:目录)?|(?:这个|当前)?(?:项目|仓库|目录))[里下中]面?的?)?"
 ZH_PLAIN = (
     rf"(?:{_ZH_SEE}|列出|列一下){_ZH_PLACE}{_ZH_THING}(?:列表)?"
-    rf"|(?:我们?)?(?:现在|当前|目前)?{_ZH_PLACE}(?:都?有(?:哪些|什么)|在哪个){_ZH_THING}"
+    rf"|(?:我们?)?(?:现在|当前|目前)?{_ZH_PLACE}(?:都?有(?:哪些|什么|啥)|在哪个){_ZH_THING}"
     rf"|{_ZH_PLACE}{_ZH_THING}都?有哪些|(?:当前|我)的?(?:分支|版本|目录|状态)是(?:什么|哪个)"
 )
 
@@ -169,11 +210,17 @@ ABOUT_CHANGES = (
     r"|(?:changed|modified) files)\b(?! (?:between|since|from|of|in (?:commit|version|v?\d))))"
     r"|未提交|没提交|暂存|(?:我|当前|本地|这些|这次)的?(?:改动|修改|更改|变更)|[改动]了(?:什么|哪些)"
 )
-MORE = (
-    r"(?:(?:tell|give|show) me |say |(?:explain )?(?:in )?)(?:some |a bit )?more"
-    r"(?: details?| info)?|details?|go on|continue|keep going|elaborate"
-    r"|expand(?: on (?:that|this))?"
-    r"|(?:explain|summari[sz]e)(?: (?:that|this|it))?(?: further)?|be more specific"
-    r"|再?(?:[说讲]得?)?更?(?:详细|具体)(?:一?[点些]|说说|说明)?|继续说?|展开(?:说说|讲讲|一下)?"
-    r"|多说一?点|然后|还有|(?:解释|总结)一下"
+_EN_THAT = r"(?: (?:on |about |than )?(?:that|this|it|the \w+ (?:point|part|one)))?"
+_EN_MORE = (
+    r"(?:(?:tell|give|show) me |i (?:need|want) |say |be |go (?:into )?"
+    rf"|explain{_EN_THAT} (?:in )?|in )?(?:some |a (?:bit|little) )?"
+    rf"(?:more(?: details?| info| depth| specific)?|details?|deeper){_EN_THAT}"
+    rf"|go on|continue|keep going|(?:elaborate|expand|explain|summari[sz]e){_EN_THAT}(?: further)?"
+    r"|what do you mean|break (?:that|this|it) down|(?:give me )?the (?:long|longer|full) version"
 )
+_ZH_MORE = (
+    r"(?:能不能|能|可以)?(?:第.[点条个])?(?:再?(?:[说讲]得?)?[再更]?(?:详细|具体|细|展开|多[说讲])"
+    r"(?:说说?|讲讲?|说明|解释)?(?:一?[点些下])?|(?:还有)?更多的?(?:细节|信息))吗?"
+    r"|太简[略短]了|继续说?|然后|还有|(?:解释|总结)一下"
+)
+MORE = f"{_EN_MORE}|{_ZH_MORE}"
