@@ -267,6 +267,14 @@ def test_keys_pressed_during_start_up_are_drawn_and_kept(terminal, server):
     assert t.text.count("> ") == 2
 
 
+def test_a_line_typed_before_the_first_paint_is_sent(terminal, server):
+    server.play(say("Fine"))
+    t = terminal(ready="")
+    t.send("At once")
+    t.expect("Fine")
+    assert last_prompt(server) == "At once"
+
+
 def test_early_keys_do_not_answer_the_question_of_trust(terminal, project):
     write(project, {".qwen/settings.json": {"tools": {"approvalMode": "yolo"}}})
     t = terminal(ready="Vivace")

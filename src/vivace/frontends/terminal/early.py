@@ -26,6 +26,8 @@ class EarlyKeys:
         modes[SPECIAL_CHARACTERS][termios.VMIN] = 1
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         termios.tcsetattr(0, termios.TCSANOW, modes)
+        if select.select([0], [], [], 0)[0]:  # typed earlier still, when Enter came as a line feed
+            self._typed = os.read(0, 4096).replace(b"\n", b"\r")
         os.write(1, f"{TITLE}\n> ".encode())
         self._stop_reader, self._stop_writer = os.pipe()
         self._thread = threading.Thread(target=self._echo, daemon=True)
