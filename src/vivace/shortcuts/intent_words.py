@@ -45,6 +45,7 @@ ACTIONS = ACTIONS_OR_NOUNS | _words("""
     overwrite publish pull purge put rebase rebuild redo reduce refactor reformat remove rename
     reorder repair replace rerun reset resolve restart restore revert rewrite save send set
     simplify sort split stage stop switch tidy translate undo uninstall upgrade wipe wrap write
+    approve hide nuke pin prune regenerate retire retry rip ship silence skip squash swap trash turn
     adding changing creating deleting editing fixing making removing renaming replacing updating
 """)
 ANALYSIS = _words("""
@@ -53,7 +54,7 @@ ANALYSIS = _words("""
     investigate mean meaning means overview purpose reason reasons recommend review should suggest
     summarise summarize summary understand versus vs why would wrong
     best better bottleneck problem problems caused causing happen happened happens safe think
-    tradeoffs walk worse
+    tradeoffs understanding walk worse
 """)
 DETERMINERS = _words(
     "a all any available each every last latest max my our post pre recent the what which"
@@ -120,13 +121,14 @@ EN_REQUEST = (
     r"|^(?:list|display|print|view|search|count)(?: \w+)? "
     r"(?:is|are|was|does|has|won|can)(?:n?'?t)?\b"
     # What the program is to show, and where: "display a badge", "print the id in each line".
-    r"|^(?:show|display|print|list) (?!me |us )(?:an? (?!list)"
-    r"|.*\b(?:to|when|(?:in|on|at) (?:a|an|each|every"
-    r"|the(?! (?:current )?(?:project|repo|directory|folder|branch|database)))) )"
+    r"|^(?:show|display|print|list) (?!me |us )(?:an? (?!list)|.*\b(?:to|when|each|every|in an?) )"
+    r"|^(?:show|display|print) (?!me |us ).*\b(?:in|on|at|as|by|with|per|under|above|below) "
+    r"(?!FILE|PATH|(?:this|the|my) (?:current )?(?:project|repo|directory|folder|branch))"
+    r"|^list .*\b(?:in|on) the (?!(?:current )?(?:project|repo|directory|folder|branch|database))"
 )
 # Alone, these may as well describe a feature: "display prices with two decimals".
 EN_BARE_VERB = r"(?:show|display|print|view|search|count) (?!me |us |for )"
-EN_HOW = r"\bhow\b(?! (?:many|much|big|large|long|old|often)\b)"
+EN_HOW = r"\bhow\b(?! (?:many|much|big|large|long|old|often)\b)|\bthe point of\b"
 _EN_SEE = r"(?:show(?: me| us)?|display|print|cat|view|let me see)"
 _EN_WHOLE = r"(?:(?:the )?contents? of )?(?:(?:the|my|our) )?(?:files? )?"
 EN_BARE_DISPLAY = rf"{_EN_SEE} {_EN_WHOLE}FILE(?: file)?"
@@ -150,16 +152,17 @@ ZH_ACTIONS = _any("""
     改 删 刪 添加 增加 加上 加入 加个 加一 修 写 寫 更新 运行 運行 执行 執行 跑 创建 創建 新建 生成
     实现 重构 重命名 替换 移动 移除 去掉 清理 清空 安装 卸载 升级 提交 推送 合并 部署 发布 构建 编译
     测试 格式化 优化 回滚 撤销 恢复 启动 重启 停止 关闭 关掉 切换 复制 保存 翻译 转换 排序 打包 把
+    掉 处理 搞定 弄 换成 调成 切到 挪 拆 补 杀 隐藏 跳过 上线
 """)
 ZH_ANALYSIS = _any("""
     为什么 為什麼 为啥 为何 解释 解釋 分析 比较 对比 区别 差别 诊断 总结 概括 概述 评估 评价 审查
     排查 原因 原理 意思 含义 作用 如何 怎么 怎样 应该 建议 推荐 问题 讲讲 介绍
-    优点 缺点 更好 最好 瓶颈 影响 风险 觉得
+    优点 缺点 更好 最好 瓶颈 影响 风险 觉得 合适 干嘛 梳理
 """)
 # Action words where they can only be nouns.
 ZH_NOUNS = (
     r"(?:哪些|多少个?|几个|最近的?|当前的?|所有的?)(?:测试|提交|修改|改动|更改)(?=$|文件|记录|用例)"
-    r"|提交(?:记录|历史)|测试(?:文件|用例)|未提交的(?:修改|改动|更改)|(?<=哪些|所有)[a-z]+$"
+    r"|提交(?:记录|历史)|测试(?:文件|用例)|未提交的(?:修改|改动|更改)|(?<=哪些|所有|有的)[a-z ]+$"
     r"|在(?:运行|跑)"
     # Done, not asked for: "not yet merged", "who wrote", "the last build", "deployed which".
     rf"|(?:[已未被谁]经?|[上一]次){ZH_ACTIONS}{{1,2}}|{ZH_ACTIONS}{{1,2}}[了过](?=哪|什么|啥|多少|几)"
@@ -168,7 +171,7 @@ ZH_NOUNS = (
 )
 # These may hold a question word, but ask for work.
 ZH_REQUEST = (
-    r"(?<![技功性])能|可以|可不可|可否|要不|办法|帮|该|好吗|行吗"
+    r"(?<![技功性])能|可以|可不可|可否|要不|办法|帮|该|你|(?<![列看一])一?下$|好吗|行吗"
     r"|^(?:显示|顯示|展示|找)一?个|(?:什么|啥|谁|哪.?)[都也]"
 )
 ZH_JOINERS = _any("""
@@ -185,9 +188,9 @@ _ZH_NOUN = _any("""
     集群 节点 命名空间 数据库 表 用户 账号 模型 进程 端口 会话
 """)
 ZH_CUE = (
-    r"^(?:列出|列一?下|查看|查找|搜索|[看查找搜](?:一?[下看找]|FILE|PATH|CODE)|找出)"
-    # "Display" with any other object may describe a feature.
-    rf"|^(?:显示|顯示|展示|看).*(?:FILE|PATH|CODE|{_ZH_NOUN}(?:列表)?$)"
+    r"^(?:列出|找出|[列看查找搜]一?下|看一?看)"
+    # With any other object, these may name a feature: "the view button", "search is slow".
+    rf"|^(?:显示|顯示|展示|查?看|查?找|搜索).*(?:FILE|PATH|CODE|(?:{_ZH_NOUN}(?:列表)?|[a-z])$)"
     r"|哪|什么|啥|谁|多[少大久长]|[有第是]几|是否|有没有|(?:吗|了没有?|列一下|列出来)$"
 )
 _ZH_SEE = r"(?:(?:查看|显示|顯示|展示|看)(?:一下|下)?|看看|看一看)"
@@ -215,12 +218,13 @@ _EN_MORE = (
     r"(?:(?:tell|give|show) me |i (?:need|want) |say |be |go (?:into )?"
     rf"|explain{_EN_THAT} (?:in )?|in )?(?:some |a (?:bit|little) )?"
     rf"(?:more(?: details?| info| depth| specific)?|details?|deeper){_EN_THAT}"
-    rf"|go on|continue|keep going|(?:elaborate|expand|explain|summari[sz]e){_EN_THAT}(?: further)?"
+    rf"|go on|continue|keep going|(?:elaborate|expand|explain|summari[sz]e){_EN_THAT}"
+    r"(?: further| a (?:bit|little))?"
     r"|what do you mean|break (?:that|this|it) down|(?:give me )?the (?:long|longer|full) version"
 )
 _ZH_MORE = (
     r"(?:能不能|能|可以)?(?:第.[点条个])?(?:再?(?:[说讲]得?)?[再更]?(?:详细|具体|细|展开|多[说讲])"
     r"(?:说说?|讲讲?|说明|解释)?(?:一?[点些下])?|(?:还有)?更多的?(?:细节|信息))吗?"
-    r"|太简[略短]了|继续说?|然后|还有|(?:解释|总结)一下"
+    r"|太简[略短]了|不够(?:详细|具体)|继续说?|然后|还有|(?:解释|总结)一下"
 )
 MORE = f"{_EN_MORE}|{_ZH_MORE}"
