@@ -112,9 +112,10 @@ def _read_stdin(wait_s: float | None) -> str:
 def _options(flags: Namespace, endpoint: "Endpoint | None", *, can_ask: bool) -> "Options":
     from pathlib import Path
 
-    from vivace.agent.options import Options
+    from vivace.agent.options import Opening, Options
     from vivace.config.endpoint import ModelChoice
 
+    opening = Opening(flags.resume, flags.session_id, flags.fork_session)
     return Options(
         Path.cwd(),
         _settings(flags),
@@ -124,6 +125,7 @@ def _options(flags: Namespace, endpoint: "Endpoint | None", *, can_ask: bool) ->
         can_ask=can_ask,
         system_prompt=flags.system_prompt and well_formed(flags.system_prompt),
         further_system_prompt=well_formed(flags.append_system_prompt),
+        opening=opening if flags.latest or opening != Opening() else None,
     )
 
 

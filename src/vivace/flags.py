@@ -16,6 +16,7 @@ SETTINGS = {
     "include_directories": "context.includeDirectories",
     "max_session_turns": "model.maxSessionTurns",
     "proxy": "proxy",
+    "chat_recording": "general.chatRecording",
 }
 
 
@@ -54,6 +55,14 @@ def parse(words: list[str]) -> argparse.Namespace:
         help="serve a model on this machine: the default, a .gguf file or a Hugging Face name",
     )
 
+    add = parser.add_argument_group("conversations").add_argument
+    add("-c", "--continue", dest="latest", action="store_true", help="resume the latest one")
+    add("-r", "--resume", nargs="?", const="", metavar="ID", help="resume this one, or pick one")
+    add("--session-id", metavar="UUID", help="the id of a new one")
+    add("--fork-session", action="store_true", help="resume in a copy")
+    add("--chat-recording", nargs="?", const="true", metavar="true|false", help="save this one")
+    add("--no-chat-recording", dest="chat_recording", action="store_const", const="false")
+
     add = parser.add_argument_group("permissions").add_argument
     add("-y", "--yolo", action="store_true", help="approve every call, and trust this folder")
     add("--approval-mode", type=lambda text: text.lower().replace("_", "-"), choices=MODES)
@@ -67,6 +76,7 @@ def parse(words: list[str]) -> argparse.Namespace:
         add(*names, action="extend", type=_items, metavar="A,B", help=about)
 
     flags = parser.parse_intermixed_args(words)
+    _settle_conversation(flags, parser)
     _settle(flags, parser)
     return flags
 
@@ -83,6 +93,20 @@ def _settle(flags: argparse.Namespace, parser: Parser) -> None:
         flags.approval_mode = "yolo"
     if flags.words:
         flags.prompt = " ".join(flags.words)
+
+
+def _settle_conversation(flags: argparse.Namespace, parser: Parser) -> None:
+    resumes = flags.latest or flags.resume is not None
+    if flags.latest and flags.resume is not None:
+        parser.error("--continue cannot be used with --resume")
+    if flags.session_id is not None and resumes:
+        parser.error("--session-id cannot be used with --continue or --resume")
+    if flags.fork_session and not resumes:
+        parser.error("--fork-session needs --continue or --resume")
+    if (word := flags.chat_recording) is not None:
+        flags.chat_recording = word.lower() != "false"
+        if word.lower() not in ("true", "false"):  # the prompt follows the bare flag
+            flags.words = [word, *flags.words]
 
 
 def _items(text: str) -> list[str]:

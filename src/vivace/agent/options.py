@@ -17,6 +17,14 @@ from vivace.permissions.trust import trust_of
 from vivace.store.files import home
 
 
+class Opening(Struct, frozen=True):
+    """Which conversation to open. With neither id, the folder's latest."""
+
+    resume: str | None = None  # "" asks the user to pick one
+    new_id: str | None = None
+    is_fork: bool = False
+
+
 class Options(Struct, frozen=True):
     folder: Path
     settings: Json = {}  # in the shape of a settings file, merged last
@@ -27,6 +35,7 @@ class Options(Struct, frozen=True):
     tools: Sequence[Tool] = ()
     system_prompt: str | None = None
     further_system_prompt: str = ""
+    opening: Opening | None = None  # None: a new conversation
 
 
 def config_for(options: Options) -> Config:
@@ -54,5 +63,10 @@ def local_endpoint(choice: str | None) -> Iterator[Endpoint]:
         # Reading a long prompt on a laptop can take many minutes.
         patience = Patience(first_event_s=None, retries=2)
         yield Endpoint(
-            local.base_url, local.model, local.api_key, local.context_window, patience=patience
+            local.base_url,
+            local.model,
+            local.api_key,
+            local.context_window,
+            patience=patience,
+            row="llama.cpp",
         )

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 
 from vivace.agent.options import Options, config_for
 from vivace.agent.plugins import plugins_for
+from vivace.agent.recording import Recording
 from vivace.config.context import load_context, system_override
 from vivace.config.endpoint import find_endpoint, whole_number
 from vivace.config.load import workspace_of
@@ -21,6 +22,7 @@ from vivace.permissions.modes import Mode
 from vivace.permissions.policy import Policy
 from vivace.permissions.rules import names_tool
 from vivace.shortcuts import prompt
+from vivace.shortcuts.compaction import Compaction
 from vivace.shortcuts.meter import Meter
 from vivace.store.files import home
 from vivace.tools.builtin import builtin_tools
@@ -67,7 +69,7 @@ class Parts:
         self.catalogue.add(self._tools())
         self.conversation = Conversation(
             self.client,
-            self._system_text(),
+            self.system_text(),
             self.catalogue.tools,
             self.policy,
             self.emit,
@@ -76,7 +78,21 @@ class Parts:
             can_ask=options.can_ask,
             concurrency=whole_number(config.env, "QWEN_CODE_MAX_TOOL_CONCURRENCY") or 10,
         )
+        self.recording = Recording(self)
+        self.toolbox.before_write = self.recording.before_write
+        self.compaction = Compaction(
+            self.conversation,
+            self.meter,
+            self.preamble,
+            self.settings.context.auto_compact_threshold,
+            in_background=self.settings.speed.background_compaction and options.can_ask,
+        )
         self.conversation.plugins += plugins_for(self)
+        self.set_id(self.id)
+        if options.opening:
+            from vivace.agent.resuming import open_as_asked
+
+            config.warnings.extend(open_as_asked(self, options.opening))
 
     def emit(self, event: Event) -> None:
         for plugin in self.conversation.plugins:
@@ -94,6 +110,9 @@ class Parts:
         """Once a request has gone, new tools are deferred, so that the prefix stays as it is."""
         if note := self.catalogue.add(tools):
             self.conversation.notes.append(note)
+
+    def set_id(self, chat_id: str) -> None:
+        self.id = self.client.cache_key = chat_id
 
     def set_mode(self, mode: Mode) -> None:
         if note := prompt.mode_note(self.policy.mode, mode):
@@ -119,7 +138,7 @@ class Parts:
             await plugin.close()
         await self.client.close()
 
-    def _system_text(self) -> str:
+    def system_text(self) -> str:
         own = self.options.system_prompt or system_override(self.config)
         usual = prompt.system_text(is_concise=self.settings.speed.concise)
         return paragraphs(own or usual, self.options.further_system_prompt)

@@ -20,11 +20,13 @@ MAX_ROUNDS = 200
 
 def plugins_for(parts: "Parts") -> Iterator[Plugin]:
     most = parts.settings.model.max_session_turns
+    yield parts.recording
     yield parts.meter
     yield parts.catalogue
     yield RoundLimit(MAX_ROUNDS if most is None or most < 0 else most)
     yield RepeatGuard()
     yield from _shortcuts(parts)
+    yield parts.compaction  # after all that choose the round's model, since it wraps that
 
 
 def _shortcuts(parts: "Parts") -> Iterator[Plugin]:

@@ -11,10 +11,21 @@ from vivace.permissions.trust import remember_trust, trust_of
 
 
 async def start(options: Options, host: Host) -> Runner:
+    options = await _with_choice(options, host)
     parts = Parts(await _with_trust(options, host))
+    host.replay(parts.recording.chat.said)
     for warning in parts.config.warnings:
         host.warn(warning)
     return Runner(parts)
+
+
+async def _with_choice(options: Options, host: Host) -> Options:
+    if not options.opening or options.opening.resume != "":
+        return options
+    from vivace.agent.resuming import pick
+
+    saved = await pick(options.folder, host)
+    return replace(options, opening=replace(options.opening, resume=saved.id) if saved else None)
 
 
 async def _with_trust(options: Options, host: Host) -> Options:

@@ -13,6 +13,7 @@ VERSION = 4  # the "$version" of the format, which is Qwen Code's
 Names = tuple[str, ...]
 Count = Annotated[int, Meta(ge=0)]
 Size = Annotated[int, Meta(gt=0)]
+Share = Annotated[float, Meta(gt=0, le=1)]
 ApprovalMode = Literal["plan", "default", "auto-edit", "auto", "yolo"]
 
 
@@ -47,6 +48,12 @@ class GenerationConfig(Section, frozen=True):
         default_factory=dict, name="extra_body"
     )
     custom_headers: Annotated[dict[str, str], Doc("Further HTTP headers.", deep, tidy=_texts)] = {}
+    reasoning: Annotated[Json | bool, Doc("`{effort}` for this model; `false` sends none.")] = True
+    modalities: Annotated[dict[str, bool], Doc("`{image: false}` leaves images out.", deep)] = {}
+    enable_cache_control: Annotated[bool, Doc("Send cache markers where they are of use.")] = True
+    quirks: Annotated[
+        Json | str, Doc("A row of the quirks table, or `{row}` and fields to override.")
+    ] = {}
 
 
 class ModelSettings(Section, frozen=True):
@@ -55,7 +62,16 @@ class ModelSettings(Section, frozen=True):
         str | None, Doc("Picks among provider entries with the same id.", is_endpoint=True)
     ] = None
     max_session_turns: Annotated[int | None, Doc("The cap on a turn's rounds.")] = None
+    reasoning_effort: Annotated[
+        Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None,
+        Doc("How hard the model thinks: `low` to `max`."),
+    ] = None
     generation_config: GenerationConfig = GenerationConfig()
+
+
+class Pricing(Section, frozen=True):
+    input_per_million_tokens: float = 0
+    output_per_million_tokens: float = 0
 
 
 class ProviderEntry(Section, frozen=True):
@@ -63,7 +79,9 @@ class ProviderEntry(Section, frozen=True):
     name: str | None = None
     base_url: str | None = None
     env_key: str | None = None  # the name of the variable that holds the key
-    wire_api: str | None = None
+    wire_api: Literal["chat-completions", "responses"] | None = None
+    image_only: bool = False
+    realtime_only: bool = False
     generation_config: GenerationConfig = GenerationConfig()
 
 
@@ -115,6 +133,9 @@ class FileFiltering(Section, frozen=True):
 class ContextSettings(Section, frozen=True):
     file_name: Annotated[Names, Doc("The names of context files.")] = ("QWEN.md", "AGENTS.md")
     include_directories: Annotated[Names, Doc("Further folders of the workspace.", union)] = ()
+    auto_compact_threshold: Annotated[
+        Share, Doc("The share of the window at which the history is compacted.")
+    ] = 0.85
     file_filtering: FileFiltering = FileFiltering()
 
 
@@ -144,6 +165,9 @@ class Speed(Section, frozen=True):
     recheck: Annotated[bool, Doc("Repeat a failed check after edits.", harmless=ALWAYS)] = True
     concise: Annotated[bool, Doc("Ask for brief answers.", harmless=ALWAYS)] = True
     trim_results: Annotated[bool, Doc("Shorten long output for the model.", harmless=ALWAYS)] = True
+    background_compaction: Annotated[
+        bool, Doc("Near the limit, compact while you read.", harmless=ALWAYS)
+    ] = True
     look_ms: Annotated[Count, Doc("How long attaching may search after Enter.")] = 40
 
 
@@ -156,6 +180,7 @@ SWITCHES = [
 
 class General(Section, frozen=True):
     vim_mode: Annotated[bool, Doc("Edit the prompt with Vim's keys.", harmless=ALWAYS)] = False
+    chat_recording: Annotated[bool, Doc("Save conversations.", harmless=(False,))] = True
     preferred_editor: Annotated[str | None, Doc("The editor for Ctrl+X; else `$EDITOR`.")] = None
 
 
@@ -170,6 +195,13 @@ class Settings(Section, frozen=True):
         dict[str, tuple[ProviderEntry, ...]], Doc("Models, by provider.", is_endpoint=True)
     ] = {}
     provider_protocol: Annotated[dict[str, str], Doc("The protocol of each custom provider.")] = {}
+    fast_model: Annotated[str | None, Doc("A quicker model: an id or `authType:id`.")] = None
+    model_fallbacks: Annotated[
+        str, Doc("Up to three models, with commas between, for when the chosen one is busy.")
+    ] = ""
+    model_pricing: Annotated[
+        dict[str, Pricing], Doc("Prices by model id, for a million tokens.", deep)
+    ] = {}
     proxy: Annotated[str | None, Doc("The URL of an HTTP proxy.", is_endpoint=True)] = None
     env: Annotated[dict[str, str], Doc("Variables, where none is set.", deep, tidy=_texts)] = {}
     permissions: Permissions = Permissions()

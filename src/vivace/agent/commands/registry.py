@@ -14,6 +14,7 @@ from vivace.core.states import State
 # They are imported, in this order, only once a slash is typed. The first to take a name keeps it.
 MODULES = (
     "general",
+    "history",
 )  # fmt: skip
 COMMAND_LINE = r"(?s)\s*/([\w?][\w:.-]*)(?:\s+(.*))?"  # so a path or a // comment is no command
 

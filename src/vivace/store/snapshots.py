@@ -1,0 +1,38 @@
+"""Copies of files as they were before an edit, each named by its digest."""
+
+import hashlib
+from contextlib import suppress
+from pathlib import Path
+
+from vivace.store.files import replace_file
+
+
+def digest_of(data: bytes | None) -> str | None:
+    return None if data is None else hashlib.sha256(data).hexdigest()
+
+
+def contents(path: Path) -> bytes | None:
+    return path.read_bytes() if path.is_file() else None
+
+
+class Snapshots:
+    """With no folder, or no room in it, copies last as long as the process."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self.folder = folder
+        self._unsaved: dict[str, bytes] = {}
+
+    def keep(self, digest: str, data: bytes) -> None:
+        if self.folder:
+            with suppress(OSError):
+                if not (self.folder / digest).exists():
+                    replace_file(self.folder / digest, data, private=True)
+                return
+        self._unsaved[digest] = data
+
+    def get(self, digest: str) -> bytes | None:
+        """None if the copy is gone or damaged."""
+        data = self._unsaved.get(digest)
+        if data is None and self.folder:
+            data = contents(self.folder / digest)
+        return data if digest_of(data) == digest else None

@@ -1,0 +1,131 @@
+"""The records of a transcript, and the conversation that they add up to."""
+
+from msgspec import Struct
+
+from vivace.core.messages import AssistantMessage, Message, Record, ToolMessage, UserMessage
+
+VERSION = 1
+LOST = UserMessage("(A part of this conversation was lost here.)")
+
+
+class Start(Record, frozen=True, tag="start"):
+    """The first line, and all that a listing reads."""
+
+    version: int
+    title: str = ""
+    time: int = 0
+
+
+class System(Record, frozen=True, tag="system"):
+    text: str
+
+
+class Added(Record, frozen=True, tag="message"):
+    message: Message
+    prompt: int = 0  # counts up, for a message that the user can rewind to
+
+
+class Replaced(Record, frozen=True, tag="history"):
+    cause: str
+    messages: tuple[Message, ...]
+
+
+class Rewound(Record, frozen=True, tag="rewind"):
+    prompt: int
+
+
+class Note(Record, frozen=True, tag="note"):
+    """News that waits for the next prompt."""
+
+    text: str
+
+
+class Editing(Record, frozen=True, tag="editing"):
+    path: str
+    digest: str | None  # None: there was no file
+
+
+class Edited(Record, frozen=True, tag="edited"):
+    path: str
+    digest: str | None
+
+
+class ModelSet(Record, frozen=True, tag="model"):
+    model: str
+
+
+class Ended(Record, frozen=True, tag="turn"):
+    outcome: str
+    rounds: int
+    seconds: float
+
+
+Line = Start | System | Added | Replaced | Rewound | Note | Editing | Edited | ModelSet | Ended
+
+
+class Prompt(Struct, frozen=True):
+    """A point to rewind to. Histories only grow, so a length is enough to keep an old one."""
+
+    number: int
+    text: str
+    history: list[Message]
+    history_count: int
+    said_count: int
+    edit_count: int
+
+
+class Chat(Struct):
+    """Follows the same records as they are written and as they are read back."""
+
+    system: str | None = None
+    history: list[Message] = []  # as the model has it
+    said: list[Message] = []  # as it happened, with nothing compacted
+    prompts: list[Prompt] = []
+    edits: list[Editing | Edited] = []  # never rewound, since the files may not have been
+    notes: list[str] = []
+
+    @property
+    def next_prompt(self) -> int:
+        return self.prompts[-1].number + 1 if self.prompts else 1
+
+    def apply(self, record: Line) -> None:
+        match record:
+            case Added():
+                self._add(record.message, record.prompt)
+            case System():
+                self.system = record.text
+            case Replaced():
+                self.history = list(record.messages)
+            case Rewound():
+                self._rewind(record.prompt)
+            case Note():
+                self.notes.append(record.text)
+            case Editing() | Edited():
+                self.edits.append(record)
+
+    def _add(self, message: Message, number: int) -> None:
+        if isinstance(message, UserMessage):
+            self.notes.clear()
+            if number:
+                counts = len(self.history), len(self.said), len(self.edits)
+                self.prompts.append(Prompt(number, message.text, self.history, *counts))
+        elif self._lacks_prompt(message):
+            self.history.append(LOST)
+        self.history.append(message)
+        self.said.append(message)
+
+    def _lacks_prompt(self, message: Message) -> bool:
+        """After a damaged line. Strict servers refuse a reply that follows no prompt."""
+        if not self.history:
+            return True
+        last = self.history[-1]
+        is_answered = isinstance(last, AssistantMessage) and not last.calls
+        return is_answered and isinstance(message, AssistantMessage | ToolMessage)
+
+    def _rewind(self, number: int) -> None:
+        first = None
+        while self.prompts and self.prompts[-1].number >= number:
+            first = self.prompts.pop()
+        if first:
+            self.history = first.history[: first.history_count]
+            del self.said[first.said_count :]
