@@ -258,7 +258,7 @@ async def test_calls_are_read_in_every_server_s_shape(server, shape):
 
 async def test_broken_arguments_go_back_as_an_empty_object(server):
     broken = AssistantMessage(calls=(ToolCall("1", "edit", '{"cut'),))
-    request = Request("", [], [UserMessage("go"), broken, ToolMessage("1", "bad")])
+    request = Request("s", [], [UserMessage("go"), broken, ToolMessage("1", "bad")])
     await ask(server, call("glob"), request=request)
     assert server.requests[0]["messages"][2]["tool_calls"][0]["function"]["arguments"] == "{}"
 

@@ -32,6 +32,7 @@ class Options(Struct, frozen=True):
     endpoint: Endpoint | None = None  # used in place of any that the settings name
     trust: bool | None = None  # None: as the user decided earlier
     can_ask: bool = False  # whether someone will answer ApprovalRequested
+    may_route: bool = False  # whether a summary may go to the fast model
     tools: Sequence[Tool] = ()
     system_prompt: str | None = None
     further_system_prompt: str = ""

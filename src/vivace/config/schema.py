@@ -168,6 +168,10 @@ class Speed(Section, frozen=True):
     background_compaction: Annotated[
         bool, Doc("Near the limit, compact while you read.", harmless=ALWAYS)
     ] = True
+    warm_cache: Annotated[
+        bool, Doc("Have the server cache the prefix while you type.", harmless=(False,))
+    ] = True
+    lean_summary: Annotated[bool, Doc("No thinking on a simple summary.", harmless=ALWAYS)] = True
     look_ms: Annotated[Count, Doc("How long attaching may search after Enter.")] = 40
 
 
@@ -176,6 +180,15 @@ SWITCHES = [
     for name, default in zip(Speed.__struct_encode_fields__, Speed.__struct_defaults__, strict=True)
     if default is True
 ]
+
+
+class Experimental(Section, frozen=True):
+    summary_round_fast_model: Annotated[
+        bool, Doc("Let `fastModel` write simple summaries.", harmless=(False,))
+    ] = False
+    summary_max_output_tokens: Annotated[
+        Count, Doc("The most tool output that a simple summary may follow.")
+    ] = 4_000
 
 
 class General(Section, frozen=True):
@@ -210,6 +223,11 @@ class Settings(Section, frozen=True):
     skills: SkillSettings = SkillSettings()
     advanced: Advanced = Advanced()
     always_summarize: Annotated[bool, Doc("Never skip the closing round.", harmless=ALWAYS)] = False
+    summary_tier_strategy: Annotated[
+        Literal["auto", "always_primary", "always_fast"],
+        Doc("`auto`, `always_primary` or `always_fast`.", harmless=("always_primary",)),
+    ] = "auto"
+    experimental: Experimental = Experimental()
     speed: Speed = Speed()
     general: General = General()
     slash_commands: SlashCommands = SlashCommands()

@@ -7,6 +7,7 @@ from vivace.core.errors import ModelError
 from vivace.core.events import CallArrived, Emit, ReasoningDelta, TextDelta, Usage
 from vivace.core.messages import AssistantMessage, Json, ToolCall
 from vivace.core.text import well_formed
+from vivace.models.written_calls import WrittenCalls
 
 MAX_REPLY_CHARS = 16 << 20
 MAX_CALLS = 128
@@ -29,8 +30,8 @@ class Draft:
 
 
 class Assembly:
-    def __init__(self, emit: Emit) -> None:
-        self.emit = emit
+    def __init__(self, emit: Emit, written: WrittenCalls) -> None:
+        self.emit, self.written = emit, written
         self.text: list[str] = []
         self.reasoning: list[str] = []
         self.drafts: list[Draft] = []
@@ -43,14 +44,12 @@ class Assembly:
         self.is_cut_short = False
 
     def add_text(self, text: str) -> None:
-        if text:
-            self._grow(len(text))
-            self.text.append(text)
-            self.emit(TextDelta(text))
+        self.grow(len(text))
+        self._show(self.written.let_through(text))
 
     def add_reasoning(self, text: str) -> None:
         if text:
-            self._grow(len(text))
+            self.grow(len(text))
             self.reasoning.append(text)
             self.emit(ReasoningDelta(text))
 
@@ -58,24 +57,28 @@ class Assembly:
         if len(self.drafts) >= MAX_CALLS:
             raise ModelError(f"The model made over {MAX_CALLS} calls in one reply.")
         if self.drafts:
-            self.drafts[-1].try_to_close()
-            self._announce()
+            self.close_call(self.drafts[-1])
         if not call_id or any(draft.id == call_id for draft in self.drafts):
             call_id = f"call_{os.urandom(8).hex()}"
-        self._grow(1)
+        self.grow(1)
         self.drafts.append(Draft(call_id))
         return self.drafts[-1]
 
     def add_arguments(self, draft: Draft, piece: str) -> None:
-        self._grow(len(piece))
+        self.grow(len(piece))
         draft.pieces.append(piece)
         draft.size += len(piece)
         if draft.size <= EAGER_CHARS and "}" in piece:
             draft.try_to_close()
         self._announce()
 
+    def close_call(self, draft: Draft) -> None:
+        draft.try_to_close()
+        self._announce()
+
     def finish(self, model: str) -> AssistantMessage:
         """Only for a stream that ended well: it releases the calls that are still open."""
+        self._release_held_text()
         for draft in self.drafts:
             draft.try_to_close()
             draft.name = draft.name or "unnamed"
@@ -87,6 +90,22 @@ class Assembly:
         text, reasoning = well_formed("".join(self.text)), well_formed("".join(self.reasoning))
         return AssistantMessage(text, reasoning, tuple(self.calls), model, self.replay)
 
+    def _show(self, text: str) -> None:
+        if text:
+            self.text.append(text)
+            self.emit(TextDelta(text))
+
+    def _release_held_text(self) -> None:
+        calls = [] if self.drafts or self.is_cut_short else self.written.calls()
+        if not calls:
+            self._show(self.written.held)
+            return
+        self.replay = {}  # it has the markup as text
+        self.text = ["".join(self.text).rstrip()]
+        for name, arguments in calls:
+            draft = self.open_call("")
+            draft.name, draft.arguments = name, json.dumps(arguments, ensure_ascii=False)
+
     def _announce(self) -> None:
         for draft in self.drafts[len(self.calls) :]:
             if draft.arguments is None or not draft.name:
@@ -95,7 +114,7 @@ class Assembly:
             self.calls.append(ToolCall(*map(well_formed, fields)))
             self.emit(CallArrived(self.calls[-1]))
 
-    def _grow(self, size: int) -> None:
+    def grow(self, size: int) -> None:
         self.size += size
         if self.size > MAX_REPLY_CHARS:
             raise ModelError(f"The reply passed {MAX_REPLY_CHARS:,} characters.")

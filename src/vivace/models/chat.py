@@ -1,6 +1,7 @@
 """OpenAI's chat completions, and the many servers that imitate them. No I/O."""
 
 import json
+from itertools import groupby
 
 import msgspec
 from msgspec import Struct
@@ -8,56 +9,104 @@ from msgspec import Struct
 from vivace.core.events import Usage
 from vivace.core.history import repaired
 from vivace.core.messages import AssistantMessage, Json, SentMessage, ToolMessage, UserMessage
-from vivace.core.model import Request
+from vivace.core.text import well_formed
 from vivace.models.assembly import Assembly, Draft, sendable_arguments
 from vivace.models.endpoint import Endpoint
 from vivace.models.failures import failure
+from vivace.models.outgoing import Outgoing, bearer, data_url, texts_of
+from vivace.models.quirks import Quirks
 from vivace.models.think_tags import ThinkTags
 
 PATH = "/chat/completions"
+IMAGES_FOLLOW = "The images from the calls above:"
+DETAIL_TEXTS = {"reasoning.text": "text", "reasoning.summary": "summary"}
 
 
-def headers(endpoint: Endpoint) -> dict[str, str]:
-    return {"Authorization": f"Bearer {endpoint.api_key}"} if endpoint.api_key else {}
+def headers(endpoint: Endpoint, quirks: Quirks) -> dict[str, str]:
+    return bearer(endpoint)
 
 
-def body(request: Request, endpoint: Endpoint) -> Json:
-    messages = repaired(request.messages, must_alternate=True)
-    out: Json = {
-        "model": endpoint.model,
-        "messages": [{"role": "system", "content": request.system}, *map(_message, messages)],
-        "stream": True,
-        "stream_options": {"include_usage": True},
-    }
+def body(outgoing: Outgoing) -> Json:
+    request, history = outgoing.request, _with_images_apart(outgoing)
+    system = _content([request.system], outgoing)
+    messages = [_message(message, outgoing) for message in history]
+    if isinstance(system, list):
+        outgoing.mark(system, history, [message["content"] for message in messages])
+    if request.system:
+        messages.insert(0, {"role": "system", "content": system})
+    out: Json = {"model": outgoing.endpoint.model, "messages": messages, "stream": True}
     if request.tools:
         functions = (
             {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
+            | outgoing.optional(outgoing.quirks.tool_fields)
             for tool in request.tools
         )
         out["tools"] = [{"type": "function", "function": function} for function in functions]
-    return out
+    return outgoing.completed(out, no_calls="none")
 
 
-def _message(message: SentMessage) -> Json:
+def _with_images_apart(outgoing: Outgoing) -> list[SentMessage]:
+    """A result cannot hold an image, so a user message after its batch does."""
+    out: list[SentMessage] = []
+    for _, group in groupby(outgoing.messages, type):
+        out += (run := list(group))
+        if images := tuple(i for m in run if isinstance(m, ToolMessage) for i in m.images):
+            out.append(UserMessage(IMAGES_FOLLOW, images=images))
+    if len(out) == len(outgoing.messages):
+        return out
+    return repaired(out, must_alternate=outgoing.quirks.must_alternate)
+
+
+def _content(texts: list[str], outgoing: Outgoing) -> str | list[Json]:
+    """With markers it is parts throughout, so that it keeps its shape when they move on."""
+    return _parts(texts) if outgoing.quirks.marks_cache else "\n\n".join(texts)
+
+
+def _parts(texts: list[str]) -> list[Json]:
+    return [{"type": "text", "text": text} for text in texts]
+
+
+def _message(message: SentMessage, outgoing: Outgoing) -> Json:
     match message:
+        case UserMessage(images=()):
+            return {"role": "user", "content": _content(texts_of(message), outgoing)}
         case UserMessage():
-            return {"role": "user", "content": message.content}
+            images = [
+                {"type": "image_url", "image_url": {"url": data_url(i)}} for i in message.images
+            ]
+            return {"role": "user", "content": _parts(texts_of(message)) + images}
         case ToolMessage():
-            return {"role": "tool", "tool_call_id": message.call_id, "content": message.content}
+            content = _content([message.content], outgoing)
+            return {"role": "tool", "tool_call_id": message.call_id, "content": content}
         case AssistantMessage():
             out: Json = {"role": "assistant", "content": message.text or None}
             if message.calls:
-                out["tool_calls"] = [
-                    {
-                        "id": call.id,
-                        "type": "function",
-                        "function": {"name": call.name, "arguments": sendable_arguments(call)},
-                    }
-                    for call in message.calls
-                ]
-                if message.reasoning:
-                    out["reasoning_content"] = message.reasoning
-            return out
+                out["tool_calls"] = _calls(message, outgoing)
+            return out | outgoing.optional(_reasoning(message, outgoing.quirks))
+
+
+def _calls(message: AssistantMessage, outgoing: Outgoing) -> list[Json]:
+    signed = message.replay.get("signed_calls", {})
+    otherwise = {} if signed else outgoing.quirks.unsigned_call
+    return [
+        {
+            "id": call.id,
+            "type": "function",
+            "function": {"name": call.name, "arguments": sendable_arguments(call)},
+        }
+        | signed.get(str(position), otherwise)
+        for position, call in enumerate(message.calls)
+    ]
+
+
+def _reasoning(message: AssistantMessage, quirks: Quirks) -> Json:
+    """It goes back under the name by which it came."""
+    if details := message.replay.get("reasoning_details"):
+        return {"reasoning_details": details}
+    if message.reasoning or quirks.needs_reasoning:
+        name = message.replay.get("reasoning_field", "reasoning_content")
+        return {name: message.reasoning or " "}
+    return {}
 
 
 class _Function(Struct):
@@ -69,12 +118,14 @@ class _CallPiece(Struct):
     index: int | None = None
     id: str | None = None
     function: _Function | None = None
+    extra_content: Json | None = None  # Gemini's thought signature
 
 
 class _Delta(Struct):
     content: str | None = None
     reasoning_content: str | None = None
     reasoning: str | None = None
+    reasoning_details: list[Json] | None = None
     tool_calls: list[_CallPiece] | None = None
 
 
@@ -102,12 +153,11 @@ class _Chunk(Struct):
 
 
 class Reader:
-    """Raises ValueError for an event that it cannot read."""
-
     def __init__(self, assembly: Assembly) -> None:
         self.assembly = assembly
         self.content = ThinkTags(assembly)
         self.by_index: dict[int | None, tuple[str, Draft]] = {}
+        self.details: list[Json] = []
 
     def feed(self, data: bytes) -> None:
         if data.strip() == b"[DONE]":
@@ -124,16 +174,26 @@ class Reader:
             self.assembly.usage = Usage(usage.prompt_tokens, usage.completion_tokens or 0, cached)
         for choice in (chunk.choices or ())[:1]:
             if delta := choice.delta or choice.message:
-                self.assembly.add_reasoning(delta.reasoning_content or delta.reasoning or "")
-                self.content.add(delta.content or "")
-                for piece in delta.tool_calls or ():
-                    self._add_call_piece(piece)
+                self._add_delta(delta)
             if choice.finish_reason:
                 self._finish()
                 self.assembly.is_cut_short = choice.finish_reason in ("length", "content_filter")
 
+    def _add_delta(self, delta: _Delta) -> None:
+        self.assembly.add_reasoning(delta.reasoning_content or delta.reasoning or "")
+        if delta.reasoning:
+            self.assembly.replay["reasoning_field"] = "reasoning"
+        for detail in delta.reasoning_details or ():
+            self.assembly.grow(len(str(detail)) if "data" in detail else 1)
+            self.details.append(detail)
+        self.content.add(delta.content or "")
+        for piece in delta.tool_calls or ():
+            self._add_call_piece(piece)
+
     def _finish(self) -> None:
         self.content.flush()
+        if self.details:
+            self.assembly.replay["reasoning_details"] = _whole_details(self.details)
         self.assembly.is_finished = True
 
     def _add_call_piece(self, piece: _CallPiece) -> None:
@@ -151,7 +211,23 @@ class Reader:
         draft = draft or self.assembly.drafts[-1]
         self.by_index[piece.index] = self.by_index[None] = sent_id, draft
         draft.name = function.name or draft.name
+        if piece.extra_content:
+            signed = self.assembly.replay.setdefault("signed_calls", {})
+            signed[str(self.assembly.drafts.index(draft))] = {"extra_content": piece.extra_content}
         arguments = function.arguments or ""
         self.assembly.add_arguments(
             draft, arguments if isinstance(arguments, str) else json.dumps(arguments)
         )
+
+
+def _whole_details(pieces: list[Json]) -> list[Json]:
+    """OpenRouter streams a text in pieces, the last with its signature, and wants it back whole."""
+    whole: list[Json] = []
+    for (kind, _), group in groupby(pieces, lambda d: (str(d.get("type")), d.get("index"))):
+        run = list(group)
+        if key := DETAIL_TEXTS.get(kind):
+            text = well_formed("".join(str(piece.get(key) or "") for piece in run))
+            fields = {k: v for piece in run for k, v in piece.items() if v not in (None, "")}
+            run = [fields | {key: text}]
+        whole += run
+    return whole

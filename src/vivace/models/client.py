@@ -1,72 +1,123 @@
-"""One round against a server: sending, watching for stalls, and trying again."""
+"""One conversation's rounds against a server: sending, warming, and trying again."""
 
 import asyncio
+import os
 import random
 import time
-from contextlib import aclosing
-from itertools import count
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, suppress
+from typing import TYPE_CHECKING
 
 import msgspec
 
-from vivace.core.errors import ModelError
-from vivace.core.events import Emit, Notice, Retrying, RoundEnded
+from vivace.core.errors import ModelError, VivaceError
+from vivace.core.events import Emit, Notice, Retrying, RoundEnded, Usage
 from vivace.core.messages import AssistantMessage
 from vivace.core.model import Request
-from vivace.models import chat
 from vivace.models.assembly import Assembly
-from vivace.models.endpoint import Endpoint
-from vivace.models.failures import TransientError
+from vivace.models.attempt import read_stream
+from vivace.models.endpoint import Endpoint, Patience
+from vivace.models.failures import BusyError, RefusedError, TransientError
+from vivace.models.outgoing import Outgoing
+from vivace.models.quirks import SESSION
+from vivace.models.rows import quirks_of
 from vivace.models.transport import Transport, UnreachableError
+from vivace.models.wire import wire_of
+from vivace.models.written_calls import WrittenCalls
 
-MAX_RETRY_AFTER_S = 300
+if TYPE_CHECKING:
+    from vivace.models.websocket import Socket
+
+MAX_WAIT_S = 300
+MAX_DOUBLINGS = 20
 UNREACHABLE_RETRIES = 2  # a wrong address should fail at once
-USAGE_WAIT_S = 2  # usage follows the end of the reply
-CLOSE_WAIT_S = 0.02  # reading to the end of the body keeps the connection for the next round
-MIN_SECRET_CHARS = 8  # shorter keys are placeholders such as "none"
 
 
 class Client:
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
-        self.transport = Transport(endpoint)
+        self.quirks = quirks_of(endpoint)
+        self.cache_key = os.urandom(16).hex()
+        self._wire = wire_of(endpoint.api)
+        self._transport = Transport(endpoint)
+        self._socket: Socket | None = None
+        self._dropped: set[str] = set()  # optional fields that the server has refused
+        self._dropped_aside: set[str] = set()  # in side requests, which must not change the others
 
     @property
     def name(self) -> str:
         return self.endpoint.model
 
+    @property
+    def can_skip_thinking(self) -> bool:
+        return self.quirks.cache_survives_no_thinking and bool(self.quirks.no_thinking)
+
+    @property
+    def can_forbid_calls(self) -> bool:
+        return self.quirks.cache_survives_no_calls
+
+    @property
+    def can_warm(self) -> bool:
+        return self.quirks.warming is not None
+
+    @property
+    def cache_lifetime_s(self) -> float:
+        return self.quirks.cache_lifetime_s
+
     async def reply(self, request: Request, emit: Emit) -> AssistantMessage:
-        body = msgspec.json.encode(chat.body(request, self.endpoint) | self.endpoint.extra_body)
-        for failures in count():
+        known = self._dropped_aside if request.is_side else self._dropped
+        suspects: set[str] = set()
+        failures = 0
+        while True:
+            dropped = self._dropped | known | suspects
+            outgoing = Outgoing(request, self.endpoint, self.quirks, self.cache_key, dropped)
             try:
-                return await self._attempt(body, emit)
+                reply = await self._attempt(outgoing, emit)
+                break
             except ModelError as error:
-                if len(key := self.endpoint.api_key) >= MIN_SECRET_CHARS:
-                    error.args = (str(error).replace(key, "[key]"),)
-                if (wait_s := self._wait_after(error, failures)) is None:
+                error.args = (self.endpoint.without_secrets(str(error)),)
+                if isinstance(error, RefusedError) and (named := error.named(outgoing.offered)):
+                    suspects |= named
+                    emit(Retrying(str(error)))
+                    continue
+                if (wait_s := _wait_after(error, failures, self.endpoint.patience)) is None:
                     raise
+                failures += 1
                 emit(Retrying(str(error), wait_s))
                 await asyncio.sleep(wait_s)
-        raise AssertionError
+        if suspects:  # only now is it clear that they were the cause
+            known |= suspects
+            names = ", ".join(sorted(suspects))
+            emit(Notice(f"Left out from now on, as {self.name} refuses it: {names}."))
+        return reply
+
+    async def connect(self) -> None:
+        """Opens a connection ahead of need. It sends no key and no text, and never fails."""
+        self._websocket()  # this only loads the library, since a handshake needs the key
+        await self._transport.open()
+
+    async def warm(self, request: Request) -> Usage | None:
+        """Has the server cache this request, as the beginning of the next. It never fails."""
+        if not self.can_warm:
+            return None
+        outgoing = Outgoing(
+            request, self.endpoint, self.quirks, self.cache_key, self._dropped, is_warming=True
+        )
+        assembly = Assembly(lambda _: None, WrittenCalls((), ()))
+        with suppress(VivaceError):
+            await self._read(outgoing, assembly)
+        return assembly.usage
 
     async def close(self) -> None:
-        await self.transport.close()
+        if self._socket:
+            self._socket.close()
+        await self._transport.close()
 
-    def _wait_after(self, error: ModelError, failures: int) -> float | None:
-        patience = self.endpoint.patience
-        if not isinstance(error, TransientError) or failures >= patience.retries:
-            return None
-        if isinstance(error, UnreachableError) and failures >= UNREACHABLE_RETRIES:
-            return None
-        if error.wait_s is not None:
-            return error.wait_s if error.wait_s <= MAX_RETRY_AFTER_S else None
-        delay_s = min(patience.first_delay_s * 2.0**failures, patience.max_delay_s)
-        return delay_s * random.uniform(0.75, 1)
-
-    async def _attempt(self, body: bytes, emit: Emit) -> AssistantMessage:
-        assembly, started = Assembly(emit), time.monotonic()
-        first_token = await self._read(body, assembly)
-        if not assembly.is_finished:
-            raise TransientError("The reply was cut off.")
+    async def _attempt(self, outgoing: Outgoing, emit: Emit) -> AssistantMessage:
+        request, started = outgoing.request, time.monotonic()
+        tools = request.tools if outgoing.may_call and self.quirks.writes_calls_as_text else ()
+        assembly = Assembly(emit, WrittenCalls(tools, request.messages))
+        first_token = await self._read(outgoing, assembly)
         reply = assembly.finish(self.name)
         if not reply.text.strip() and not reply.calls:
             if assembly.is_cut_short:
@@ -79,34 +130,52 @@ class Client:
         )
         return reply
 
-    async def _read(self, body: bytes, assembly: Assembly) -> float:
-        """Fills the assembly, and returns when its first token came."""
-        reader, patience = chat.Reader(assembly), self.endpoint.patience
-        headers = chat.headers(self.endpoint) | self.endpoint.headers
-        events = self.transport.events(chat.PATH, headers, body)
-        first_token, size, wait_s = 0.0, 0, patience.first_event_s
-        try:
-            async with asyncio.timeout(wait_s) as timer, aclosing(events):
+    async def _read(self, outgoing: Outgoing, assembly: Assembly) -> float:
+        reader = self._wire.Reader(assembly)
+        return await read_stream(self._events(outgoing), reader, assembly, self.endpoint.patience)
+
+    async def _events(self, outgoing: Outgoing) -> AsyncGenerator[bytes]:
+        body, has_begun = self._wire.body(outgoing), False
+        headers = self._wire.headers(self.endpoint, self.quirks) | {
+            name.lower(): value.replace(SESSION, self.cache_key)
+            for name, value in self.endpoint.headers.items()
+        }
+        if not outgoing.request.is_side and (socket := self._websocket()):
+            events = socket.events(headers, body, generates=not outgoing.is_warming)
+            async with aclosing(events):
                 async for event in events:
-                    reader.feed(event)
-                    if assembly.is_finished:
-                        allowed_s = CLOSE_WAIT_S if assembly.is_closed else USAGE_WAIT_S
-                        wait_s = min(allowed_s, wait_s or allowed_s)
-                    elif assembly.size > size:
-                        wait_s = patience.stall_s
-                    else:
-                        continue
-                    first_token, size = first_token or time.monotonic(), assembly.size
-                    timer.reschedule(wait_s and asyncio.get_running_loop().time() + wait_s)
-        except (TimeoutError, TransientError, ValueError, RecursionError) as error:
-            if not assembly.is_finished:
-                raise _as_transient(error, wait_s) from None
-        return first_token
+                    has_begun = True
+                    yield event
+        if not has_begun:
+            events = self._transport.events(self._wire.PATH, headers, msgspec.json.encode(body))
+            async with aclosing(events):
+                async for event in events:
+                    yield event
+
+    def _websocket(self) -> "Socket | None":
+        if (
+            not self._socket
+            and self.quirks.has_websocket
+            and self.endpoint.api == "openai-responses"
+        ):
+            from vivace.models.websocket import Socket
+
+            self._socket = Socket(self.endpoint)
+        return self._socket
 
 
-def _as_transient(error: Exception, waited_s: float | None) -> TransientError:
-    if isinstance(error, TransientError):
-        return error
-    if isinstance(error, TimeoutError):
-        return TransientError(f"The model sent nothing for {waited_s:g} s.")
-    return TransientError(f"The server sent an event that cannot be read: {error}.")
+def _wait_after(error: ModelError, failures: int, patience: Patience) -> float | None:
+    """None if it is not worth another try."""
+    if not isinstance(error, TransientError):
+        return None
+    delay_s = patience.first_delay_s * 2.0 ** min(failures, MAX_DOUBLINGS)
+    jitter = random.uniform(0.75, 1)
+    if patience.outwaits_busy and isinstance(error, BusyError):
+        return min(error.wait_s or delay_s * jitter, MAX_WAIT_S)
+    if failures >= patience.retries:
+        return None
+    if isinstance(error, UnreachableError) and failures >= UNREACHABLE_RETRIES:
+        return None
+    if error.wait_s is not None:
+        return error.wait_s if error.wait_s <= MAX_WAIT_S else None
+    return min(delay_s, patience.max_delay_s) * jitter

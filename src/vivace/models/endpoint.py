@@ -1,11 +1,17 @@
 """Where a model is served, and how to talk to it."""
 
 from ipaddress import ip_address
-from urllib.parse import urlsplit
+from typing import Literal
+from urllib.parse import unquote, urlsplit
 
 from msgspec import Struct
 
+from vivace.core.events import Usage
 from vivace.core.messages import Json
+
+Api = Literal["openai", "openai-responses", "anthropic", "gemini"]
+DEFAULT_WINDOW = 200_000
+MIN_SECRET_CHARS = 8  # shorter keys are placeholders such as "none"
 
 
 class Patience(Struct, frozen=True):
@@ -16,23 +22,45 @@ class Patience(Struct, frozen=True):
     retries: int = 5
     first_delay_s: float = 0.5
     max_delay_s: float = 30
+    outwaits_busy: bool = False  # a busy server is tried without end
 
 
 class Network(Struct, frozen=True):
     proxy: str | None = None
     no_proxy: str | None = None
-    extra_ca_file: str | None = None
+    ca_files: tuple[str, ...] = ()
+    is_insecure: bool = False
+
+    def __repr__(self) -> str:
+        """Leaves the proxy's password out."""
+        return f"Network({self.proxy and public_url(self.proxy)!r})"
+
+
+class Price(Struct, frozen=True):
+    """For a million tokens."""
+
+    input: float
+    output: float
+
+    def of(self, usage: Usage) -> float:
+        return (usage.input_tokens * self.input + usage.output_tokens * self.output) / 1e6
 
 
 class Endpoint(Struct, frozen=True):
     base_url: str
     model: str
     api_key: str = ""
-    context_window: int = 200_000
+    context_window: int = DEFAULT_WINDOW
     extra_body: Json = {}
     headers: dict[str, str] = {}
     patience: Patience = Patience()
     network: Network = Network()
+    api: Api = "openai"
+    row: str | None = None  # of the quirks table, where the host does not tell
+    quirks: Json = {}  # fields of that row to override, named as in settings
+    effort: str | None = None
+    max_output_tokens: int | None = None
+    price: Price | None = None
 
     @property
     def host(self) -> str:
@@ -45,6 +73,27 @@ class Endpoint(Struct, frozen=True):
         except ValueError:
             return self.host == "localhost"
 
+    def url(self, path: str) -> str:
+        base, mark, query = self.base_url.partition("?")
+        return base.rstrip("/") + path + mark + query
+
+    def without_secrets(self, text: str) -> str:
+        """Servers and libraries quote what they were given."""
+        urls = [urlsplit(url) for url in (self.base_url, self.network.proxy or "")]
+        in_urls = [part or "" for url in urls for part in (url.password, url.username, url.query)]
+        secrets = {self.api_key, *self.headers.values(), *in_urls, *map(unquote, in_urls)}
+        secrets |= {secret.rpartition(" ")[2] for secret in secrets}  # as in "Bearer ..."
+        for secret in sorted(secrets, key=len, reverse=True):
+            if len(secret) >= MIN_SECRET_CHARS:
+                text = text.replace(secret, "[key]")
+        return text
+
     def __repr__(self) -> str:
         """Leaves the key out."""
         return f"Endpoint({self.host!r}, {self.model!r})"
+
+
+def public_url(url: str) -> str:
+    """Without the parts that may hold a password or a key. The URL may be malformed."""
+    scheme, mark, rest = url.partition("://") if "://" in url else ("", "", url)
+    return scheme + mark + rest.rpartition("@")[2].partition("?")[0]

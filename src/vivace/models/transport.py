@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Mapping
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from datetime import timedelta
 from pathlib import Path
 
@@ -13,11 +13,12 @@ from pyreqwest.response import Response
 
 from vivace import __version__
 from vivace.core.errors import ConfigError, ModelError
-from vivace.models.endpoint import Endpoint
+from vivace.models.endpoint import Endpoint, public_url
 from vivace.models.failures import TransientError, failure
 from vivace.models.sse import MAX_EVENT_BYTES, EventParser
 
 CONNECT_TIMEOUT = timedelta(seconds=15)
+USER_AGENT = f"vivace/{__version__}"
 
 
 class UnreachableError(TransientError):
@@ -34,8 +35,8 @@ class Transport:
     ) -> AsyncGenerator[bytes]:
         """Posts JSON, and yields the data of each event of the reply as it arrives."""
         try:
-            request = self._connect().post(self.endpoint.base_url.rstrip("/") + path)
-            request = request.headers({"Content-Type": "application/json", **headers})
+            request = self._connect().post(self.endpoint.url(path))
+            request = request.headers({"content-type": "application/json", **headers})
             request = request.body_bytes(body).streamed_read_buffer_limit(0)
             async with request.build_streamed() as response:
                 _honour_cancel()
@@ -45,6 +46,13 @@ class Transport:
             _honour_cancel()
         except PyreqwestError as error:
             raise self._explained(error) from None
+
+    async def open(self) -> None:
+        """Leaves a connection in the pool. The library makes one only for a request."""
+        with suppress(PyreqwestError, ConfigError, ValueError):
+            request = self._connect().head(public_url(self.endpoint.base_url))
+            await request.timeout(CONNECT_TIMEOUT).build().send()
+        _honour_cancel()
 
     async def close(self) -> None:
         if self._client:
@@ -57,17 +65,19 @@ class Transport:
         network = self.endpoint.network
         # A redirect could carry the key and the code to another host.
         builder = ClientBuilder().follow_redirects(False).connect_timeout(CONNECT_TIMEOUT)
-        builder = builder.user_agent(f"vivace/{__version__}")
+        builder = builder.user_agent(USER_AGENT)
+        builder = builder.danger_accept_invalid_certs(network.is_insecure)
         try:
             if network.proxy:
                 builder = builder.proxy(ProxyBuilder.all(network.proxy).no_proxy(network.no_proxy))
             else:
                 builder = builder.no_proxy()
-            if network.extra_ca_file:
-                builder = builder.add_root_certificate_pem(Path(network.extra_ca_file).read_bytes())
+            for file in network.ca_files:
+                builder = builder.add_root_certificate_pem(Path(file).read_bytes())
             self._client = builder.build()
-        except (OSError, ValueError) as error:
-            raise ConfigError(f"The proxy or the CA file cannot be used: {error}") from None
+        except (OSError, ValueError, PyreqwestError) as error:
+            cause = self.endpoint.without_secrets(str(error))
+            raise ConfigError(f"The proxy or the CA file cannot be used: {cause}") from None
         return self._client
 
     def _explained(self, error: PyreqwestError) -> ModelError:
@@ -77,7 +87,11 @@ class Transport:
             hint = "If it is your own CA, name its file in NODE_EXTRA_CA_CERTS"
             return ModelError(f"Cannot trust {self.endpoint.host}: {cause}. {hint}.")
         if isinstance(error, ConnectError):
-            return UnreachableError(f"Cannot reach {self.endpoint.base_url}: {cause}.")
+            proxy = self.endpoint.network.proxy
+            way = f" (the proxy is {public_url(proxy)})" if proxy else ""
+            return UnreachableError(
+                f"Cannot reach {public_url(self.endpoint.base_url)}{way}: {cause}."
+            )
         return TransientError(f"The connection to {self.endpoint.host} failed: {cause}.")
 
 

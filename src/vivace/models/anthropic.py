@@ -1,0 +1,219 @@
+"""Anthropic's Messages API. No I/O."""
+
+import json
+
+import msgspec
+from msgspec import Struct
+
+from vivace.core.events import Usage
+from vivace.core.messages import (
+    AssistantMessage,
+    Image,
+    Json,
+    SentMessage,
+    ToolCall,
+    ToolMessage,
+    UserMessage,
+)
+from vivace.core.text import well_formed
+from vivace.models.assembly import Assembly, Draft
+from vivace.models.endpoint import Endpoint
+from vivace.models.failures import failure
+from vivace.models.outgoing import Outgoing, bearer, texts_of
+from vivace.models.quirks import Quirks
+
+PATH = "/messages"
+MAX_TOKENS = 32_000  # the API demands a cap, and every current model accepts this one
+THOUGHTS = ("thinking", "redacted_thinking")
+CUT_SHORT = ("max_tokens", "refusal", "model_context_window_exceeded")
+
+
+def headers(endpoint: Endpoint, quirks: Quirks) -> dict[str, str]:
+    key = {"x-api-key": endpoint.api_key} if endpoint.api_key else {}
+    return (
+        {"anthropic-version": "2023-06-01"}
+        | key
+        | (bearer(endpoint) if quirks.takes_bearer else {})
+    )
+
+
+def body(outgoing: Outgoing) -> Json:
+    request, history = outgoing.request, outgoing.messages
+    system, blocks = _text(request.system), [_blocks(message, outgoing) for message in history]
+    outgoing.mark(system, history, blocks)
+    messages: list[Json] = []
+    for message, content in zip(history, blocks, strict=True):
+        role = "assistant" if isinstance(message, AssistantMessage) else "user"
+        if messages and messages[-1]["role"] == role:
+            messages[-1]["content"] += content
+        else:
+            messages.append({"role": role, "content": content})
+    out: Json = {"model": outgoing.endpoint.model, "max_tokens": MAX_TOKENS, "stream": True}
+    if request.tools:
+        out["tools"] = [
+            {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
+            | outgoing.optional(outgoing.quirks.tool_fields)
+            for tool in request.tools
+        ]
+    if system:
+        out["system"] = system
+    return outgoing.completed(out | {"messages": messages}, no_calls={"type": "none"})
+
+
+def _text(*texts: str) -> list[Json]:
+    """A blank block is refused."""
+    return [{"type": "text", "text": text} for text in texts if text.strip()]
+
+
+def _images(images: tuple[Image, ...]) -> list[Json]:
+    sources = ({"type": "base64", "media_type": i.media_type, "data": i.base64} for i in images)
+    return [{"type": "image", "source": source} for source in sources]
+
+
+def _blocks(message: SentMessage, outgoing: Outgoing) -> list[Json]:
+    match message:
+        case UserMessage():
+            return _text(*texts_of(message)) + _images(message.images)
+        case ToolMessage():
+            content = _text(message.content) + _images(message.images)
+            result = {"type": "tool_result", "tool_use_id": message.call_id, "content": content}
+            return [result | {"is_error": True} if message.is_error else result]
+        case AssistantMessage():
+            calls = map(_tool_use, message.calls)
+            kept = message.replay.get("blocks")
+            if kept and outgoing.allows("signature"):
+                return [next(calls) if block["type"] == "tool_use" else block for block in kept]
+            return [*_text(message.text), *calls]
+
+
+def _tool_use(call: ToolCall) -> Json:
+    try:
+        arguments = msgspec.json.decode(call.arguments, type=dict)
+    except (ValueError, msgspec.DecodeError, RecursionError):
+        arguments = {}
+    return {"type": "tool_use", "id": call.id, "name": call.name, "input": arguments}
+
+
+class _Usage(Struct):
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cache_read_input_tokens: int | None = None
+    cache_creation_input_tokens: int | None = None
+
+
+class _Part(Struct):
+    """The start of a block, or a delta."""
+
+    type: str = ""
+    id: str | None = None
+    name: str | None = None
+    input: Json | None = None
+    partial_json: str | None = None
+    text: str | None = None
+    thinking: str | None = None
+    signature: str | None = None
+    data: str | None = None
+    stop_reason: str | None = None
+
+
+class _Event(Struct):
+    """Or a whole message."""
+
+    type: str = ""
+    index: int = 0
+    message: "_Event | str | None" = None
+    content_block: _Part | None = None
+    content: list[_Part] | None = None
+    delta: _Part | None = None
+    stop_reason: str | None = None
+    usage: _Usage | None = None
+    error: object = None
+
+
+class _Block:
+    def __init__(self, kind: str, draft: Draft | None) -> None:
+        self.kind, self.draft = kind, draft
+        self.pieces: list[str] = []
+        self.seal = ""  # its signature, or all of it if it is redacted
+
+    def kept(self) -> list[Json]:
+        """As it goes back. A call only keeps its place, since the message has it."""
+        text = well_formed("".join(self.pieces))
+        if self.kind == "thinking":
+            return [{"type": self.kind, "thinking": text, "signature": self.seal}]
+        if self.kind == "redacted_thinking":
+            return [{"type": self.kind, "data": self.seal}]
+        return [{"type": self.kind}] if self.draft else _text(text)
+
+
+class Reader:
+    def __init__(self, assembly: Assembly) -> None:
+        self.assembly = assembly
+        self.blocks: dict[int, _Block] = {}
+        self.counts: dict[str, int] = {}
+
+    def feed(self, data: bytes) -> None:
+        event = msgspec.convert(json.loads(data), _Event, strict=False)
+        if event.error or event.type == "error":
+            raise failure(data.decode(errors="replace"))
+        if usage := event.message.usage if isinstance(event.message, _Event) else event.usage:
+            self._count(usage)
+        self._take(event)
+
+    def _take(self, event: _Event) -> None:
+        match event:
+            case _Event("content_block_start", content_block=_Part() as part):
+                self._start(event.index, part)
+            case _Event("content_block_delta", delta=_Part() as part):
+                self._add(event.index, part)
+            case _Event("content_block_stop", index) if index in self.blocks:
+                if draft := self.blocks[index].draft:
+                    self.assembly.close_call(draft)
+            case _Event("message_delta", delta=_Part(stop_reason=str(reason))):
+                self._finish(reason)
+            case _Event("message_stop"):
+                self._finish(None)
+                self.assembly.is_closed = True
+            case _Event("message"):
+                for index, part in enumerate(event.content or ()):
+                    self._start(index, part)
+                self._finish(event.stop_reason)
+
+    def _start(self, index: int, part: _Part) -> None:
+        if index in self.blocks:
+            raise ValueError(f"block {index} starts twice")
+        draft = self.assembly.open_call(part.id or "") if part.type == "tool_use" else None
+        self.blocks[index] = _Block(part.type, draft)
+        self.assembly.grow(1)
+        if draft:
+            draft.name = part.name or ""
+            part.partial_json = json.dumps(part.input, ensure_ascii=False) if part.input else None
+        self._add(index, part)
+
+    def _add(self, index: int, part: _Part) -> None:
+        if (block := self.blocks.get(index)) is None:
+            raise ValueError(f"block {index} has not started")
+        if block.draft:
+            self.assembly.add_arguments(block.draft, part.partial_json or "")
+            return
+        self.assembly.add_text(part.text or "")
+        self.assembly.add_reasoning(part.thinking or "")
+        block.pieces.append(part.text or part.thinking or "")
+        self.assembly.grow(len(seal := part.signature or part.data or ""))
+        block.seal += seal
+
+    def _count(self, usage: _Usage) -> None:
+        """Later counts replace earlier ones. The prompt is the sum of its three parts."""
+        self.counts |= {
+            name: n for name, n in msgspec.structs.asdict(usage).items() if n is not None
+        }
+        if prompt := sum(n for name, n in self.counts.items() if name.endswith("input_tokens")):
+            output, cached = map(self.counts.get, ("output_tokens", "cache_read_input_tokens"))
+            self.assembly.usage = Usage(prompt, output or 0, cached)
+
+    def _finish(self, reason: str | None) -> None:
+        self.assembly.is_finished = True
+        self.assembly.is_cut_short |= reason in CUT_SHORT
+        if any(block.kind in THOUGHTS for block in self.blocks.values()):
+            blocks = [kept for block in self.blocks.values() for kept in block.kept()]
+            self.assembly.replay = {"blocks": blocks}

@@ -1,0 +1,165 @@
+"""What all wire formats need to know about one request. No I/O."""
+
+import re
+from collections.abc import Iterator, Sequence, Set
+from typing import Any
+
+from msgspec.structs import replace
+
+from vivace.core.history import BRIDGE, repaired
+from vivace.core.messages import (
+    AssistantMessage,
+    Image,
+    Json,
+    SentMessage,
+    ToolMessage,
+    UserMessage,
+    paragraphs,
+)
+from vivace.core.model import Request
+from vivace.models.endpoint import Endpoint
+from vivace.models.quirks import EFFORT, SESSION, Quirks
+
+FILLER = UserMessage(".")  # stands for a blank message, which servers refuse
+NO_IMAGE = "[An image is left out: this model does not take it.]"
+OUTPUT_CAPS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+CACHE_CONTROL = {"cache_control": {"type": "ephemeral"}}
+SHORT_ID_CHARS = 9  # which every server accepts
+
+
+class Outgoing:
+    def __init__(
+        self,
+        request: Request,
+        endpoint: Endpoint,
+        quirks: Quirks,
+        cache_key: str,
+        dropped: Set[str] = frozenset(),
+        *,
+        is_warming: bool = False,
+    ) -> None:
+        self.request, self.endpoint, self.quirks = request, endpoint, quirks
+        self.cache_key, self.dropped, self.is_warming = cache_key, dropped, is_warming
+        self.offered: set[str] = set()  # names of what it holds and could do without
+        self.may_think = request.may_think or not (
+            request.is_side or quirks.cache_survives_no_thinking
+        )
+        self.may_call = request.may_call or not (request.is_side or quirks.cache_survives_no_calls)
+        history = repaired(request.messages, must_alternate=quirks.must_alternate)
+        self.messages = [self._sendable(m) for m in _with_valid_ids(history, quirks.call_id)]
+
+    def allows(self, *names: str) -> bool:
+        """Whether to send an optional part, which a server's complaint would call by these."""
+        if is_allowed := self.dropped.isdisjoint(names):
+            self.offered.update(names)
+        return is_allowed
+
+    def optional(self, fields: Json) -> Json:
+        def names(key: str, value: object) -> set[str]:
+            return {key, *(value if isinstance(value, dict) else ())} - {"type", "mode"}
+
+        return {key: value for key, value in fields.items() if self.allows(*names(key, value))}
+
+    def completed(self, body: Json, no_calls: object) -> Json:
+        """Adds the row's fields, then the user's, then what this one request asks for."""
+        endpoint, quirks = self.endpoint, self.quirks
+        usual = quirks.body
+        if endpoint.effort and self.may_think:
+            usual = _merged(usual, quirks.effort)
+        if not self.request.tools:
+            usual = {key: value for key, value in usual.items() if key != "parallel_tool_calls"}
+        body = body | self.optional(self._filled(usual))
+        if endpoint.max_output_tokens and endpoint.extra_body.keys().isdisjoint(OUTPUT_CAPS):
+            body[quirks.output_cap] = endpoint.max_output_tokens
+        body = _merged(body, endpoint.extra_body)
+        if not self.may_think:
+            body = _merged(body, self.optional(quirks.no_thinking))
+        if not self.may_call and self.request.tools:
+            body |= self.optional({"tool_choice": no_calls})
+        if self.is_warming:
+            uncapped = {key: value for key, value in body.items() if key not in OUTPUT_CAPS}
+            body = _merged(uncapped, quirks.warming or {})
+        return body
+
+    def mark(self, system: list[Json], messages: Sequence[SentMessage], blocks: list[Any]) -> None:
+        """Puts up to four cache markers on `system` and on `blocks`, a list for each message.
+
+        A marker looks back only 20 blocks, so the end of the previous request has its own.
+        """
+        if not self.quirks.marks_cache:
+            return
+        marked = system[-1:]
+        replies = [at for at, m in enumerate(messages) if at and isinstance(m, AssistantMessage)]
+        if replies and not isinstance(messages[replies[-1] - 1], AssistantMessage):
+            marked += blocks[replies[-1] - 1][-1:]
+        last = messages[-1] if messages else FILLER
+        if not (self.request.is_side or last is FILLER or isinstance(last, AssistantMessage)):
+            marked += blocks[-1][-1:]
+            if isinstance(last, UserMessage) and last.notes:  # a warming request ends there
+                marked += blocks[-1][:1]
+        for block in marked:
+            block |= self.optional(CACHE_CONTROL)
+
+    def _sendable(self, message: SentMessage) -> SentMessage:
+        if isinstance(message, AssistantMessage):
+            if not message.calls and not message.text.strip():
+                return BRIDGE
+            is_own = message.model == self.endpoint.model
+            return message if is_own else AssistantMessage(message.text, calls=message.calls)
+        if message.images:
+            if self.quirks.takes_images and self.allows("image", "images", "image_url"):
+                return message
+            if isinstance(message, ToolMessage):
+                return replace(message, content=paragraphs(message.content, NO_IMAGE), images=())
+            return replace(message, text=paragraphs(message.text, NO_IMAGE), images=())
+        return FILLER if isinstance(message, UserMessage) and not texts_of(message) else message
+
+    def _filled(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: self._filled(inner) for key, inner in value.items()}
+        if value == SESSION:
+            return self.cache_key
+        return self.endpoint.effort if value == EFFORT else value
+
+
+def texts_of(message: UserMessage) -> list[str]:
+    """Its notes stand apart, since they are cached before the rest has been typed."""
+    texts = (message.notes, paragraphs(message.text, message.attachments))
+    return [text for text in texts if text and not text.isspace()]
+
+
+def data_url(image: Image) -> str:
+    return f"data:{image.media_type};base64,{image.base64}"
+
+
+def bearer(endpoint: Endpoint) -> dict[str, str]:
+    return {"authorization": f"Bearer {endpoint.api_key}"} if endpoint.api_key else {}
+
+
+def _merged(old: Json, new: Json) -> Json:
+    """An object with another `type` is another thing, and replaces the old one."""
+    out = old | new
+    for key, value in new.items():
+        if isinstance(value, dict) and isinstance(old.get(key), dict) and "type" not in value:
+            out[key] = old[key] | value
+    return out
+
+
+def _with_valid_ids(messages: list[SentMessage], pattern: str) -> Iterator[SentMessage]:
+    """Replaces call ids that are repeated or don't fit. It only looks back, as repair does."""
+    used: set[str] = set()
+    renamed: dict[str, str] = {}
+    fits = re.compile(pattern).fullmatch
+    for message in messages:
+        if isinstance(message, AssistantMessage):
+            renamed = {}
+            for call in message.calls:
+                if call.id in used or not fits(call.id):
+                    renamed[call.id] = f"v{len(used):0{SHORT_ID_CHARS - 1}}"
+                used.add(renamed.get(call.id, call.id))
+            if renamed:
+                calls = (replace(call, id=renamed.get(call.id, call.id)) for call in message.calls)
+                message = replace(message, calls=tuple(calls))
+        elif isinstance(message, ToolMessage) and message.call_id in renamed:
+            message = replace(message, call_id=renamed[message.call_id])
+        yield message

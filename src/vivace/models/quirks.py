@@ -1,0 +1,39 @@
+"""The ways in which servers differ. `rows` has the values."""
+
+from msgspec import Struct, field
+
+from vivace.core.messages import Json
+
+# In the fields that a row adds to a body, these stand for the conversation's values.
+SESSION, EFFORT = "${session_id}", "${effort}"
+
+
+class Quirks(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
+    """The defaults are for a chat completions server of which nothing is known."""
+
+    context_window: int | None = None
+
+    # What makes a history valid.
+    must_alternate: bool = True  # no user message straight after a result
+    call_id: str = ".+"  # a pattern; other ids are replaced
+    needs_reasoning: bool = False  # on each assistant message, whoever wrote it
+    unsigned_call: Json = {}  # for a call that lacks this model's signature
+    takes_images: bool = True
+
+    # Fields of a request.
+    body: Json = field(default_factory=lambda: {"stream_options": {"include_usage": True}})
+    tool_fields: Json = {}
+    output_cap: str = "max_tokens"
+    effort: Json = field(default_factory=lambda: {"reasoning_effort": EFFORT})
+    no_thinking: Json = {}
+
+    # The cache.
+    marks_cache: bool = False
+    cache_lifetime_s: float = 300
+    warming: Json | None = field(default_factory=lambda: {"max_tokens": 1})  # None: of no use
+    cache_survives_no_thinking: bool = False
+    cache_survives_no_calls: bool = False
+
+    has_websocket: bool = False
+    takes_bearer: bool = True  # beside x-api-key, on the Messages API
+    writes_calls_as_text: bool = True

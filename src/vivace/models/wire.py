@@ -1,0 +1,40 @@
+"""What a wire format offers. Each is a module that does no I/O."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+from vivace.core.messages import Json
+from vivace.models.assembly import Assembly
+from vivace.models.endpoint import Api, Endpoint
+from vivace.models.outgoing import Outgoing
+from vivace.models.quirks import Quirks
+
+
+class Reader(Protocol):
+    def feed(self, data: bytes) -> None:
+        """Takes an event, or a whole reply. Raises ValueError for one that it cannot read."""
+
+
+class Wire(Protocol):
+    PATH: str
+
+    @property
+    def Reader(self) -> Callable[[Assembly], Reader]: ...
+
+    def headers(self, endpoint: Endpoint, quirks: Quirks) -> dict[str, str]: ...
+
+    def body(self, outgoing: Outgoing) -> Json: ...
+
+
+def wire_of(api: Api) -> Wire:
+    if api == "anthropic":
+        from vivace.models import anthropic
+
+        return anthropic
+    if api == "openai-responses":
+        from vivace.models import responses
+
+        return responses
+    from vivace.models import chat
+
+    return chat

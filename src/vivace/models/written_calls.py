@@ -1,0 +1,126 @@
+"""Calls that a model writes as text, in its template's markup, and that its server misses."""
+
+import json
+import re
+from collections.abc import Sequence
+
+from vivace.core.messages import Json, Message, ToolMessage, UserMessage
+from vivace.core.tool import Tool
+
+OPEN, CLOSE, FUNCTION = "<tool_call>", "</tool_call>", "<function="
+FENCE = r"[ \t>]*(?:[-*+] |\d+[.)] )?(`{3,}|~{3,})(.*)"
+MAX_LINE_START = 200  # enough of a line to tell a fence
+
+Written = tuple[str, Json]
+
+
+class WrittenCalls:
+    """Holds text back from markup on, where that starts a line outside a code fence."""
+
+    def __init__(self, tools: Sequence[Tool], history: Sequence[Message]) -> None:
+        self._tools = {tool.name: tool for tool in tools}
+        self._history = history
+        self._held: list[str] = []
+        self._is_in_markup = False
+        self._line = ""
+        self._fence = ""
+
+    @property
+    def held(self) -> str:
+        return "".join(self._held)
+
+    def let_through(self, text: str) -> str:
+        if not self._tools:
+            return text
+        shown = []
+        for piece in text.splitlines(keepends=True):
+            self._held.append(piece)
+            if not self._is_in_markup and not self._may_be_markup(piece):
+                shown += self._held
+                self._held = []
+        return "".join(shown)
+
+    def calls(self) -> list[Written]:
+        """None, unless all that is held is whole calls to offered tools."""
+        text, calls, at = self.held.strip(), [], 0
+        try:
+            while at < len(text):
+                at = _after(text, at, OPEN)
+                read = self._function if text.startswith(FUNCTION, at) else self._object
+                call, at = read(text, at)
+                calls.append(call)
+                at = _after(text, at, CLOSE)
+        except (ValueError, KeyError, RecursionError):
+            return []
+        return [] if not calls or self._is_quoted(text) else calls
+
+    def _may_be_markup(self, piece: str) -> bool:
+        line = self._line = (self._line + piece)[:MAX_LINE_START]
+        if not self._fence and line.startswith((OPEN, FUNCTION)):
+            self._is_in_markup = True
+            return True
+        if not piece.endswith("\n"):
+            return not self._fence and (OPEN.startswith(line) or FUNCTION.startswith(line))
+        self._line = ""
+        if found := re.match(FENCE, line):
+            if not self._fence:
+                self._fence = found[1]
+            elif found[1].startswith(self._fence) and not found[2].strip():
+                self._fence = ""
+        return False
+
+    def _object(self, text: str, at: int) -> tuple[Written, int]:
+        value, end = json.JSONDecoder(strict=False).raw_decode(text, at)
+        match value:
+            case {"name": str(name), "arguments": dict(arguments)}:
+                pass
+            case {"name": str(name), **rest} if not rest:
+                arguments = {}
+            case _:
+                raise ValueError("not a call")
+        return (self._tools[name].name, arguments), end
+
+    def _function(self, text: str, at: int) -> tuple[Written, int]:
+        name, at = _between(text, at, FUNCTION, ">")
+        schemas, arguments = self._tools[name].parameters.get("properties", {}), {}
+        while not text.startswith("</function>", at := _after(text, at)):
+            key, at = _between(text, at, "<parameter=", ">")
+            value, at = _between(text, at, "", "</parameter>")
+            if key in arguments or "\n<parameter=" in value:
+                raise ValueError("unclear where a value ends")
+            value = value.removeprefix("\n").removesuffix("\n")
+            arguments[key] = _typed(value, schemas.get(key))
+        return (name, arguments), at + len("</function>")
+
+    def _is_quoted(self, text: str) -> bool:
+        """Markup that the model has read in a file or an output is not its own wish."""
+        return any(
+            (isinstance(message, ToolMessage) and text in message.content)
+            or (isinstance(message, UserMessage) and text in message.attachments)
+            for message in self._history
+        )
+
+
+def _after(text: str, at: int, tag: str = "") -> int:
+    """Past white space, and the tag if it is there."""
+    found = re.compile(rf"\s*(?:{tag}\s*)?").match(text, at)
+    assert found
+    return found.end()
+
+
+def _between(text: str, at: int, start: str, end: str) -> tuple[str, int]:
+    if not text.startswith(start, at):
+        raise ValueError(f"no {start}")
+    stop = text.index(end, at)
+    return text[at + len(start) : stop], stop + len(end)
+
+
+def _typed(value: str, schema: object) -> object:
+    """This markup has no types, so the tool's schema tells text from JSON."""
+    kind = schema.get("type", "string") if isinstance(schema, dict) else "string"
+    if "string" in kind:
+        return value
+    try:
+        return json.loads(value.lower() if kind == "boolean" else value)
+    except ValueError:
+        return value
