@@ -27,13 +27,13 @@ def test_plain_queries(prompt):
 @table("""
     how many branches do I have? ¦ is there a lock file ¦ do I have any workspaces?
     which file is the largest ¦ list the oldest branches ¦ list stale branches ¦ count the tests
-    list files larger than 1 MB ¦ list the branches without a remote ¦ which tests are not passing
+    list the files larger than 1 MB ¦ list the branches without a remote ¦ which tests are not passing
     where is parse_args defined ¦ what does a.py do ¦ what is a monad ¦ show the last commit
     show me the first line of a.py ¦ show me the port in a.toml ¦ list the top 3 files
     list my workspaces alphabetically ¦ list my workspaces as json ¦ what is the build command
-    list the risks ¦ what options do I have ¦ show the file count ¦ show me a.py in french
+    list the risks ¦ what options do I have ¦ show me a.py in french
     list only my branches ¦ show me a.py without comments ¦ what is the project ¦ show me this
-    show `rm -rf a.py` ¦ show me CI/CD ¦ cat *.py ¦ list the newest ¦ list pliki ¦ list ramas
+    show `rm -rf a.py` ¦ show me CI/CD ¦ cat *.py ¦ list the newest
     我有多少个工作区 ¦ 有没有测试文件 ¦ 哪个文件最大 ¦ 列出过期的分支 ¦ 显示 a.py 的第一行
     列出不用的依赖 ¦ 有工作区吗 ¦ 列出所有 workspace
 """)
@@ -48,6 +48,7 @@ def test_queries_that_need_an_answer_in_words(prompt):
     show a.py if it exists ¦ cat a.py | wc ¦ cat a.py > b.py ¦ cat a.py -n ¦ cat a.py && ls
     don't show a.py ¦ frobnicate a.py ¦ hello ¦ a.py ¦ do the dishes ¦ show a.py or b.py
     list my branches - oldest first ¦ show a.py to Ann ¦ show a.py (briefly) ¦ read a.py
+    list pliki ¦ list ramas ¦ show the file count
     列出分支并告诉我哪个最旧 ¦ 看一下 a.py 然后看 b.py ¦ 列出分支，哪个最旧 ¦ 不要显示 a.py
     看一下 a.py 再说 ¦ 如果有的话列出分支 ¦ 列出分支。谁建的？
 """)

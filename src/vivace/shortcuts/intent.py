@@ -184,7 +184,7 @@ def _read_english(sentence: str) -> _Reading:
     )
     is_plain = is_one_question and any(_fits(shape, sentence) for shape in known.EN_PLAIN)
     if not is_plain and re.match(known.EN_BARE_VERB, sentence):
-        is_one_question &= any(word.isupper() or _is_thing(word) for word in words)
+        is_one_question &= any(map(str.isupper, words)) or _is_thing(words[-1])
     verbs = {
         word
         for before, word in zip(["", *words], words, strict=False)

@@ -54,7 +54,7 @@ ANALYSIS = _words("""
     investigate mean meaning means overview purpose reason reasons recommend review should suggest
     summarise summarize summary understand versus vs why would wrong
     best better bottleneck problem problems caused causing happen happened happens safe think
-    tradeoffs understanding walk worse
+    reasoning tradeoffs understanding walk worse
 """)
 DETERMINERS = _words(
     "a all any available each every last latest max my our post pre recent the what which"
@@ -68,7 +68,7 @@ ENGLISH = (ACTIONS | ANALYSIS | DETERMINERS | JOINERS) | _words("""
     about are at can cat continue could count detail details did display do does elaborate find for
     from go has have hello hey hi how i in is list look me more no not of ok on open print read say
     search see show tell thanks that there this us view we when where who with yes you
-    git ls pwd
+    git grep ls pwd
 """)
 # Common in other languages that use these letters, and rare in English.
 FOREIGN = _words("""
@@ -111,11 +111,11 @@ EN_CUE = (
     r"(?:what|which|who|whose|how (?:many|much|big|large|long|old|often)"
     r"|(?:where|when) (?:is|are|was|were|do|does|did|can)|is|are|was|were|does|did|has|any"
     r"|(?:do|am|have) (?:i|we)|list|show|display|print|cat|view|let me see|find|search|count"
-    r"|tell me|do you know|give me (?:a|the) list|ls|pwd|git (?:status|log|diff))\b"
+    r"|tell me|do you know|give me (?:a|the) list|grep|ls|pwd|git (?:status|log|diff))\b"
 )
 # These begin like a question, but ask for work.
 EN_REQUEST = (
-    r"^(?:what about|find (?:a|an|some)\b)|(?<!^do )\b(?:you|u)\b"
+    r"^(?:what about|find (?:a|an|some)\b|cat (?!the contents)[a-z])|(?<!^do )\b(?:you|u)\b"
     r"|\b(?:ways?|chance|possible|time (?:to|we)|into|instead|needs?|wants?|let'?s)\b"
     # The cue is the subject of a complaint: "search is slow", "list view doesn't scroll".
     r"|^(?:list|display|print|view|search|count)(?: \w+)? "
@@ -126,9 +126,12 @@ EN_REQUEST = (
     r"(?!FILE|PATH|(?:this|the|my) (?:current )?(?:project|repo|directory|folder|branch))"
     r"|^list .*\b(?:in|on) the (?!(?:current )?(?:project|repo|directory|folder|branch|database))"
 )
-# Alone, these may as well describe a feature: "display prices with two decimals".
-EN_BARE_VERB = r"(?:show|display|print|view|search|count) (?!me |us |for )"
-EN_HOW = r"\bhow\b(?! (?:many|much|big|large|long|old|often)\b)|\bthe point of\b"
+# These may name a feature ("list items overlap"), so they have to end in something known.
+EN_BARE_VERB = (
+    r"(?:show|display|print|view) (?!me |us )"
+    r"|(?:list|find|search|count) (?!(?:the|all|my|our|only|every|for) )"
+)
+EN_HOW = r"\bhow\b(?! (?:many|much|big|large|long|old|often)\b)|\bthe point of\b|going on"
 _EN_SEE = r"(?:show(?: me| us)?|display|print|cat|view|let me see)"
 _EN_WHOLE = r"(?:(?:the )?contents? of )?(?:(?:the|my|our) )?(?:files? )?"
 EN_BARE_DISPLAY = rf"{_EN_SEE} {_EN_WHOLE}FILE(?: file)?"
@@ -157,7 +160,7 @@ ZH_ACTIONS = _any("""
 ZH_ANALYSIS = _any("""
     为什么 為什麼 为啥 为何 解释 解釋 分析 比较 对比 区别 差别 诊断 总结 概括 概述 评估 评价 审查
     排查 原因 原理 意思 含义 作用 如何 怎么 怎样 应该 建议 推荐 问题 讲讲 介绍
-    优点 缺点 更好 最好 瓶颈 影响 风险 觉得 合适 干嘛 梳理
+    优点 缺点 更好 最好 瓶颈 影响 风险 觉得 合适 咋 干嘛 梳理
 """)
 # Action words where they can only be nouns.
 ZH_NOUNS = (
@@ -171,7 +174,8 @@ ZH_NOUNS = (
 )
 # These may hold a question word, but ask for work.
 ZH_REQUEST = (
-    r"(?<![技功性])能|可以|可不可|可否|要不|办法|帮|该|你|(?<![列看一])一?下$|好吗|行吗"
+    r"(?<![技功性])能|可以|可不可|可否|要不|办法|帮|该|你"
+    r"|(?<![列看一])一?下$|(?<!列)[出起进][来去]$|好吗|行吗"
     r"|^(?:显示|顯示|展示|找)一?个|(?:什么|啥|谁|哪.?)[都也]"
 )
 ZH_JOINERS = _any("""
@@ -188,9 +192,9 @@ _ZH_NOUN = _any("""
     集群 节点 命名空间 数据库 表 用户 账号 模型 进程 端口 会话
 """)
 ZH_CUE = (
-    r"^(?:列出|找出|[列看查找搜]一?下|看一?看)"
-    # With any other object, these may name a feature: "the view button", "search is slow".
-    rf"|^(?:显示|顯示|展示|查?看|查?找|搜索).*(?:FILE|PATH|CODE|(?:{_ZH_NOUN}(?:列表)?|[a-z])$)"
+    # With any other object, these may name a feature ("the view button") or hide a second verb.
+    r"^(?:列出|显示|顯示|展示|查|看|找|搜|列一?下)"
+    rf".*(?:FILE|PATH|CODE|(?:{_ZH_NOUN}(?:列表)?|[a-z])$)"
     r"|哪|什么|啥|谁|多[少大久长]|[有第是]几|是否|有没有|(?:吗|了没有?|列一下|列出来)$"
 )
 _ZH_SEE = r"(?:(?:查看|显示|顯示|展示|看)(?:一下|下)?|看看|看一看)"
