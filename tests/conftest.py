@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from support.server import ModelServer
+from support.server import ModelServer, say
 
 OWN_PREFIXES = ("OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_", "QWEN_", "VIVACE_", "GIT_", "XDG_")
 
@@ -62,6 +62,7 @@ def terminal(server, project):
     started = []
 
     def start(*words, env={}, ready=" · m", **size):  # noqa: B006
+        server.warming_reply = say(".")
         started.append(Terminal(project, server.env | env, *words, **size))
         return started[-1].expect(ready)
 

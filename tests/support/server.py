@@ -79,6 +79,8 @@ class ModelServer(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.replies = list(replies)
         self.requests, self.headers, self.paths, self.ports, self.times = [], [], [], [], []
+        self.warming_reply = None  # if set, warming requests get it, and stay out of the script
+        self.warmings = []
         self.hung_up = threading.Event()
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.env = {"OPENAI_BASE_URL": self.url, "OPENAI_API_KEY": "test-key", "OPENAI_MODEL": "m"}
@@ -109,13 +111,18 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         server = self.server
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if server.warming_reply and body.get("max_tokens") == 1:
+            server.warmings.append(body)
+            return self.answer(server.warming_reply)
         server.headers.append(self.headers)
         server.paths.append(self.path)
         server.ports.append(self.client_address[1])
         server.times.append(time.monotonic())
         reply = server.replies.pop(0) if server.replies else Status(400, "The script has ended.")
         server.requests.append(body)
-        reply = reply(body) if callable(reply) else reply
+        return self.answer(reply(body) if callable(reply) else reply)
+
+    def answer(self, reply):
         if isinstance(reply, Status):
             data = reply.body.encode()
             self.begin(reply.code, reply.headers | {"Content-Length": len(data)})

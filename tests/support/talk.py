@@ -12,6 +12,8 @@ from vivace.config.endpoint import ModelChoice
 from vivace.core.events import CallEnded
 from vivace.core.messages import UserMessage
 
+from support.server import say
+
 VIVACE = [sys.executable, "-m", "vivace"]
 
 
@@ -31,6 +33,7 @@ def options_for(server, project, *, mode="yolo", settings=None, **fields):
 class Talk:
     def __init__(self, server, project, **fields):
         self.server = server
+        server.warming_reply = say(".")
         self.parts = Parts(options_for(server, project, **fields))
         self.runner = Runner(self.parts)
         self.events = []

@@ -1,14 +1,16 @@
 """What a caller chooses for a conversation, beyond what the files say."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from msgspec import Struct
 
-from vivace.config.endpoint import ModelChoice
+from vivace.config.connection import first
+from vivace.config.endpoint import ModelChoice, find_endpoint
 from vivace.config.grants import project_grants
 from vivace.config.load import Config, load_config
+from vivace.config.providers import OPENAI
 from vivace.core.errors import ConfigError
 from vivace.core.messages import Json
 from vivace.core.tool import Tool
@@ -53,6 +55,22 @@ def config_for(options: Options) -> Config:
         ignored = "; ".join(grant.description for grant in grants)
         config.warnings.append(f"Ignored until this folder is trusted (--trust): {ignored}.")
     return config
+
+
+def endpoint_for(config: Config, choice: ModelChoice, held: ExitStack) -> Endpoint:
+    """An embedded model is served until `held` is closed."""
+    if not wants_local(config, choice):
+        return find_endpoint(config, choice)
+    local = config.settings.model.local
+    return held.enter_context(local_endpoint(local if isinstance(local, str) else None))
+
+
+def wants_local(config: Config, choice: ModelChoice) -> bool:
+    """Flags and variables beat `model.local`, as they beat any setting."""
+    is_named = choice.model or choice.base_url or choice.auth_type
+    return bool(config.settings.model.local) and not (
+        is_named or first(config.env, *OPENAI.model_variables)
+    )
 
 
 @contextmanager

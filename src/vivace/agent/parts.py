@@ -2,13 +2,15 @@
 
 import os
 from collections.abc import Callable, Iterable
+from contextlib import ExitStack
 
-from vivace.agent.options import Options, config_for
+from vivace.agent.options import Options, config_for, endpoint_for
 from vivace.agent.plugins import plugins_for
 from vivace.agent.recording import Recording
 from vivace.config.context import load_context, system_override
-from vivace.config.endpoint import find_endpoint, whole_number
+from vivace.config.endpoint import whole_number
 from vivace.config.load import workspace_of
+from vivace.config.memory import load_memory
 from vivace.config.skills import load_skills
 from vivace.core.events import Event, ModelChanged
 from vivace.core.history import History
@@ -24,9 +26,12 @@ from vivace.permissions.rules import names_tool
 from vivace.shortcuts import prompt
 from vivace.shortcuts.compaction import Compaction
 from vivace.shortcuts.meter import Meter
+from vivace.shortcuts.models_in_use import OtherModels
+from vivace.shortcuts.skill_model import SkillModel
 from vivace.store.files import home
 from vivace.tools.builtin import builtin_tools
 from vivace.tools.deferred import Catalogue, listing
+from vivace.tools.save_memory import SaveMemory
 from vivace.tools.toolbox import Toolbox
 
 Listener = Callable[[Event], None]
@@ -40,13 +45,18 @@ class Parts:
         self.settings = config.settings
         self.workspace = workspace_of(config)
         self.listeners: list[Listener] = []
-        endpoint = options.endpoint or find_endpoint(config, options.choice)
+        self.held = ExitStack()  # the embedded model's server, if there is one
+        endpoint = options.endpoint or endpoint_for(config, options.choice, self.held)
         self.client = Client(endpoint)
         self.meter = Meter(home() / "meter.json", endpoint)
         self.skills = load_skills(config)
+        self.fast_model = self.settings.fast_model
+        self.other_models = OtherModels(config, lambda: self.client, self.meter)
+        self.skill_model = SkillModel(self.skills, self.other_models, lambda: self.fast_model)
         self.context = load_context(config)
         output_folder = home() / "output" / os.urandom(6).hex()
         rules = self.settings.permissions
+        self.mode_before_plan = Mode.DEFAULT
         self.policy = Policy(
             self.workspace,
             Mode(self.settings.tools.approval_mode),
@@ -102,7 +112,7 @@ class Parts:
 
     def preamble(self) -> str:
         skills = self.skills.values() if self.offers("skill") else ()
-        facts = prompt.preamble(self.workspace, self.context, skills)
+        facts = prompt.preamble(self.workspace, self.context + load_memory(self.config), skills)
         deferred = listing(self.catalogue.tools.values())
         return paragraphs(deferred, facts, prompt.mode_note(None, self.policy.mode))
 
@@ -117,6 +127,8 @@ class Parts:
     def set_mode(self, mode: Mode) -> None:
         if note := prompt.mode_note(self.policy.mode, mode):
             self.conversation.notes.append(note)
+        if self.policy.mode is not Mode.PLAN:
+            self.mode_before_plan = self.policy.mode
         self.policy.mode = mode
 
     def set_endpoint(self, endpoint: Endpoint) -> Client:
@@ -137,6 +149,7 @@ class Parts:
         for plugin in self.conversation.plugins:
             await plugin.close()
         await self.client.close()
+        self.held.close()
 
     def system_text(self) -> str:
         own = self.options.system_prompt or system_override(self.config)
@@ -145,5 +158,6 @@ class Parts:
 
     def _tools(self) -> list[Tool]:
         offered = [tool for tool in builtin_tools(self.toolbox) if self.offers(tool.name)]
+        offered += [SaveMemory(self.toolbox)] if self.offers(SaveMemory.name) else []
         offered += [tool for tool in self.catalogue.own_tools() if self.offers(tool.name)]
         return [*offered, *self.options.tools]

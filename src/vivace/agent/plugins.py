@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from vivace.agent.prefixes.prepared import Preparer
+from vivace.agent.routing import model_plugins
 from vivace.core.limits import RepeatGuard, RoundLimit
 from vivace.core.turn import Plugin
 from vivace.shortcuts.attach.plugin import Attach
@@ -25,7 +27,9 @@ def plugins_for(parts: "Parts") -> Iterator[Plugin]:
     yield parts.catalogue
     yield RoundLimit(MAX_ROUNDS if most is None or most < 0 else most)
     yield RepeatGuard()
+    yield Preparer()
     yield from _shortcuts(parts)
+    yield from model_plugins(parts)
     yield parts.compaction  # after all that choose the round's model, since it wraps that
 
 

@@ -1,18 +1,23 @@
 """Starts a conversation for a user who is there to answer questions."""
 
+from contextlib import ExitStack
+
 from msgspec.structs import replace
 
 from vivace.agent.commands.command import Host
 from vivace.agent.options import Options
 from vivace.agent.parts import Parts
 from vivace.agent.runner import Runner
+from vivace.config.endpoint import NoModelError
 from vivace.config.grants import project_grants
+from vivace.config.providers import UNSUPPORTED
+from vivace.core.errors import ConfigError
 from vivace.permissions.trust import remember_trust, trust_of
 
 
 async def start(options: Options, host: Host) -> Runner:
-    options = await _with_choice(options, host)
-    parts = Parts(await _with_trust(options, host))
+    options = await _with_choice(replace(options, may_route=True), host)
+    parts = await _with_model(await _with_trust(options, host), host)
     host.replay(parts.recording.chat.said)
     for warning in parts.config.warnings:
         host.warn(warning)
@@ -26,6 +31,30 @@ async def _with_choice(options: Options, host: Host) -> Options:
 
     saved = await pick(options.folder, host)
     return replace(options, opening=replace(options.opening, resume=saved.id) if saved else None)
+
+
+async def _with_model(options: Options, host: Host) -> Parts:
+    try:
+        return Parts(options)
+    except NoModelError as error:
+        host.say("No model is set up yet.")
+        return await _first_run(options, host, error)
+    except ConfigError as error:
+        if str(error) not in UNSUPPORTED.values():
+            raise
+        host.say("Qwen Code's way of signing in is not open to Vivace.")
+        return await _first_run(options, host, error)
+
+
+async def _first_run(options: Options, host: Host, if_left: Exception) -> Parts:
+    from vivace.agent.first_run.dialogue import choose_model
+
+    with ExitStack() as held:
+        if (endpoint := await choose_model(options, host, held)) is None:
+            raise if_left
+        parts = Parts(replace(options, endpoint=endpoint))
+        parts.held.enter_context(held.pop_all())
+        return parts
 
 
 async def _with_trust(options: Options, host: Host) -> Options:

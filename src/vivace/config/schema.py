@@ -61,6 +61,9 @@ class ModelSettings(Section, frozen=True):
     base_url: Annotated[
         str | None, Doc("Picks among provider entries with the same id.", is_endpoint=True)
     ] = None
+    local: Annotated[
+        bool | str, Doc("As `--local`: `true`, a `.gguf` file or a Hugging Face name.")
+    ] = False
     max_session_turns: Annotated[int | None, Doc("The cap on a turn's rounds.")] = None
     reasoning_effort: Annotated[
         Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None,

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
-from vivace.core.events import Event, RoundEnded, TurnEnded, Usage
+from vivace.core.events import Event, HistoryReplaced, RoundEnded, TurnEnded, Usage
 from vivace.core.turn import Plugin
 from vivace.models.endpoint import Endpoint
 from vivace.store.files import replace_file
@@ -27,7 +28,10 @@ class Speed(Struct, frozen=True):
 
     @property
     def round_s(self) -> float:
-        return self.fixed_s + ROUND_OUTPUT_TOKENS / self.decode
+        return self.seconds(0, ROUND_OUTPUT_TOKENS)
+
+    def seconds(self, uncached_tokens: int, output_tokens: int) -> float:
+        return self.fixed_s + uncached_tokens / self.prefill + output_tokens / self.decode
 
 
 HOSTED = Speed(2.4, 25_000, 85)
@@ -68,22 +72,35 @@ class Meter(Plugin):
         self.file = file
         self._sums = self._load()
         self._new: dict[str, Sums] = {}
+        self._endpoints: dict[str, Endpoint] = {}  # by the name that a round gives
         self.follow(endpoint)
 
     def follow(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
         self._last_input = 0
+        self.know(endpoint)
+
+    def know(self, endpoint: Endpoint) -> None:
+        """Rounds of this model are to count for this endpoint."""
+        self._endpoints[endpoint.model] = endpoint
+
+    def warmed(self, usage: Usage) -> None:
+        self._last_input = usage.input_tokens
+
+    def uncached(self, tokens: int) -> int:
+        """Of a request this long to the primary, how much is new."""
+        return max(tokens - self._last_input, 0)
 
     @property
     def speed(self) -> Speed:
         return self.speed_of(self.endpoint)
 
     def is_measured(self, endpoint: Endpoint) -> bool:
-        return _key(endpoint, endpoint.model) in self._sums
+        return _key(endpoint) in self._sums
 
     def speed_of(self, endpoint: Endpoint) -> Speed:
         guess = LOOPBACK if endpoint.is_loopback else HOSTED
-        sums = self._sums.get(_key(endpoint, endpoint.model), Sums())
+        sums = self._sums.get(_key(endpoint), Sums())
         for tokens in (0, GUESS_TOKENS):
             wait_s = guess.fixed_s + tokens / guess.prefill
             sums = sums.plus(_round(tokens, wait_s, guess.decode, 1), GUESS_WEIGHT)
@@ -95,21 +112,30 @@ class Meter(Plugin):
 
     @property
     def cache_share(self) -> float | None:
-        sums = self._sums.get(_key(self.endpoint, self.endpoint.model))
+        sums = self._sums.get(_key(self.endpoint))
         return sums.cached_tokens / sums.input_tokens if sums and sums.input_tokens else None
 
     def on_event(self, event: Event) -> None:
-        if isinstance(event, RoundEnded) and event.usage:
-            key = _key(self.endpoint, event.model)
-            measured = self._measured(event, event.usage)
-            self._sums[key] = self._new[key] = measured.plus(self._sums.get(key, Sums()), MEMORY)
+        if isinstance(event, RoundEnded):
+            usual = replace(self.endpoint, model=event.model)
+            self.record(self._endpoints.get(event.model, usual), event)
+        elif isinstance(event, HistoryReplaced):
+            self._last_input = 0
         elif isinstance(event, TurnEnded):
-            self._save()
+            self.save()
 
-    def _measured(self, event: RoundEnded, usage: Usage) -> Sums:
+    def record(self, endpoint: Endpoint, event: RoundEnded) -> None:
+        if event.usage:
+            key = _key(endpoint)
+            is_primary = key == _key(self.endpoint)  # no other is asked often enough to stay cached
+            measured = self._measured(event, event.usage, self._last_input if is_primary else 0)
+            self._sums[key] = self._new[key] = measured.plus(self._sums.get(key, Sums()), MEMORY)
+            if is_primary:
+                self._last_input = event.usage.input_tokens
+
+    def _measured(self, event: RoundEnded, usage: Usage, last_input: int) -> Sums:
         # Where the server does not say, the previous request is taken to be cached.
-        cached = self._last_input if usage.cached_tokens is None else usage.cached_tokens
-        self._last_input = usage.input_tokens
+        cached = last_input if usage.cached_tokens is None else usage.cached_tokens
         decode_s = event.seconds - event.first_token_s
         sums = _round(
             max(usage.input_tokens - cached, 0), event.first_token_s, usage.output_tokens, decode_s
@@ -118,7 +144,7 @@ class Meter(Plugin):
             sums.input_tokens, sums.cached_tokens = usage.input_tokens, usage.cached_tokens
         return sums
 
-    def _save(self) -> None:
+    def save(self) -> None:
         if self._new:
             others = {key: sums for key, sums in self._load().items() if key not in self._new}
             models = dict([*others.items(), *self._new.items()][-MAX_MODELS:])
@@ -134,6 +160,6 @@ class Meter(Plugin):
         return {}
 
 
-def _key(endpoint: Endpoint, model: str) -> str:
+def _key(endpoint: Endpoint) -> str:
     """Without the port, which an embedded server picks anew each time."""
-    return f"{endpoint.host} {model}"
+    return f"{endpoint.host} {endpoint.model}"

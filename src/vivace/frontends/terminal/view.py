@@ -32,7 +32,7 @@ class View:
         self._finished: list[Line] = []
         self._answer = MarkdownStream(width)
         self._held: list[Line] | None = None  # a summary, until it is sure to stay
-        self._has_answer = False
+        self._has_answer = self._is_summary = False
         self._thought: list[str] = []
         self._thought_since = 0.0
         self._running: dict[str, _Running] = {}
@@ -117,9 +117,11 @@ class View:
     def _on_stream(self, event: events.Event) -> None:
         match event:
             case events.RoundStarted():
-                self._has_round = True
+                self._has_round, self._is_summary = True, False
             case events.SummaryStarted():
-                self._held = []
+                self._held, self._is_summary = [], True
+            case events.RouteDecided(tier_requested="fast"):
+                self._held = []  # a fallback would void it
             case events.ReasoningDelta():
                 self._thought_since = self._thought_since or time.monotonic()
                 self._thought.append(event.text)
@@ -129,6 +131,8 @@ class View:
             case events.CallArrived() | events.RoundEnded():
                 self._end_thought()
                 self._end_answer()
+            case events.Retrying(reason=""):
+                self._drop_answer()
             case events.Retrying():
                 self._drop_answer()
                 wait = (
@@ -187,7 +191,7 @@ class View:
                 self.say(lines.plain(f"Thought for {took} (Ctrl+O)", DIM))
 
     def _end_turn(self, end: events.TurnEnded) -> None:
-        was_summary = self._held is not None
+        was_summary = self._held is not None and self._is_summary
         if was_summary:
             self._drop_answer()
         self._end_answer()

@@ -1,0 +1,92 @@
+"""One round on the fast model, which the primary repeats unless it is a plain answer."""
+
+import asyncio
+import time
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from vivace.core.errors import VivaceError
+from vivace.core.events import (
+    CallArrived,
+    Emit,
+    Event,
+    FallbackReason,
+    ReasoningDelta,
+    Retrying,
+    RouteFellBack,
+    TextDelta,
+)
+from vivace.core.messages import AssistantMessage
+from vivace.core.model import Model, Request
+from vivace.core.text import estimate_tokens
+
+
+class _GiveUpError(Exception):
+    def __init__(self, reason: FallbackReason) -> None:
+        self.reason = reason
+
+
+class FastRound:
+    """A Model, for one reply. `wait_s` bounds each silence of the fast model."""
+
+    def __init__(
+        self,
+        fast: Model,
+        primary: Model,
+        tokens: int,
+        wait_s: float,
+        report: Callable[[bool], None],
+    ) -> None:
+        self.fast, self.primary, self.wait_s, self.report = fast, primary, wait_s, report
+        self.tokens = tokens  # of the request
+        self._has_fallen_back = False
+        self._ttft_s: float | None = None
+        self._streamed: list[str] = []
+
+    @property
+    def name(self) -> str:
+        return (self.primary if self._has_fallen_back else self.fast).name
+
+    async def reply(self, request: Request, emit: Emit) -> AssistantMessage:
+        try:
+            reply = await self._attempt(replace(request, may_think=False, is_side=True), emit)
+        except _GiveUpError as giving_up:
+            self._fall_back(giving_up.reason, emit)
+        else:
+            self.report(False)
+            return reply
+        return await self.primary.reply(request, emit)
+
+    async def _attempt(self, request: Request, emit: Emit) -> AssistantMessage:
+        started = time.monotonic()
+
+        def on_event(event: Event) -> None:
+            # Raising here unwinds the fast model's reply, which closes its stream.
+            if isinstance(event, Retrying):
+                raise _GiveUpError("error")
+            if isinstance(event, TextDelta | ReasoningDelta | CallArrived):
+                self._ttft_s = self._ttft_s or time.monotonic() - started
+                if isinstance(event, CallArrived):
+                    self._streamed.append(event.call.arguments)
+                    raise _GiveUpError("tool_call_seen")
+                self._streamed.append(event.text)
+                if not timer.expired():
+                    timer.reschedule(asyncio.get_running_loop().time() + self.wait_s)
+            emit(event)
+
+        try:
+            async with asyncio.timeout(self.wait_s) as timer:
+                return await self.fast.reply(request, on_event)
+        except TimeoutError:
+            raise _GiveUpError("timeout") from None
+        except VivaceError:
+            raise _GiveUpError("error") from None
+
+    def _fall_back(self, reason: FallbackReason, emit: Emit) -> None:
+        self._has_fallen_back = True
+        # The stream was closed before its usage came.
+        tokens = self.tokens + estimate_tokens("".join(self._streamed))
+        emit(RouteFellBack(reason, self._ttft_s, tokens, is_estimated=True))
+        emit(Retrying(""))
+        self.report(True)

@@ -1,0 +1,44 @@
+"""Spares the model its thinking on a round that only retells results."""
+
+from vivace.core.events import ShortcutDecided
+from vivace.core.scheduler import Batch
+from vivace.core.turn import Plugin, Round, Turn
+from vivace.shortcuts.aftermath import Aftermath
+from vivace.shortcuts.models_in_use import Primary
+from vivace.shortcuts.skip import Skip
+from vivace.shortcuts.vetoes import veto
+
+
+class WouldSkip(Skip):
+    """For `alwaysSummarize`: judges a batch as Skip does, and lets the turn go on."""
+
+    holds = False
+
+    async def after_batch(self, turn: Turn, batch: Batch) -> None:
+        self.holds = self._objection(turn, batch) is None
+
+
+class LeanSummary(Plugin):
+    def __init__(
+        self, aftermath: Aftermath, primary: Primary, would_skip: WouldSkip | None
+    ) -> None:
+        self.aftermath, self.primary, self.would_skip = aftermath, primary, would_skip
+
+    async def before_round(self, turn: Turn, round: Round) -> None:
+        facts, client = self.aftermath.facts, self.primary()
+        if not facts or round.message or turn.outcome or round.model.name != client.name:
+            return
+        if reason := "retry" if self.aftermath.is_retry else veto(facts):
+            turn.conversation.emit(ShortcutDecided("leanSummary", False, reason))
+            return
+        round.may_think = not client.can_skip_thinking
+        # Forbidding calls stops the model from going on, so the result must be the whole answer.
+        round.may_call = not (client.can_forbid_calls and self._could_skip(turn))
+        is_lean = not (round.may_think and round.may_call)
+        reason = "" if is_lean else "the cache might not survive"
+        turn.conversation.emit(ShortcutDecided("leanSummary", is_lean, reason))
+
+    def _could_skip(self, turn: Turn) -> bool:
+        if not turn.rounds:
+            return self.aftermath.resumes == "skipped"
+        return bool(self.would_skip and self.would_skip.holds)

@@ -1,0 +1,108 @@
+"""Sends a round that only retells results to the fast model, when that pays."""
+
+from collections import deque
+from collections.abc import Callable
+from functools import partial
+
+from msgspec.structs import replace
+
+from vivace.core.errors import VivaceError
+from vivace.core.events import Emit, Event, ModelChanged, Notice, RouteDecided, Tier
+from vivace.core.turn import Plugin, Round, Turn
+from vivace.models.client import Client
+from vivace.shortcuts.aftermath import Aftermath
+from vivace.shortcuts.compaction import Compaction
+from vivace.shortcuts.fast_round import FastRound
+from vivace.shortcuts.models_in_use import OtherModels, family_of
+from vivace.shortcuts.skill_model import SkillModel
+from vivace.shortcuts.vetoes import Facts, veto
+
+OFF = "off"
+RECENT_ROUNDS, MOST_FALLBACKS = 20, 4
+SUMMARY_TOKENS = 100
+LEAST_WAIT_S = 5
+PATIENCE = 2  # times the expected wait for the fast model's first token
+
+
+class Route(Plugin):
+    def __init__(
+        self,
+        strategy: str,
+        fast_name: Callable[[], str | None],
+        aftermath: Aftermath,
+        skill_model: SkillModel,
+        models: OtherModels,
+        compaction: Compaction,
+    ) -> None:
+        self.strategy, self.fast_name, self.compaction = strategy, fast_name, compaction
+        self.aftermath, self.skill_model, self.models = aftermath, skill_model, models
+        self._fallbacks: deque[bool] = deque(maxlen=RECENT_ROUNDS)
+        self._given_up: set[str] = set()  # names of fast models
+
+    async def before_round(self, turn: Turn, round: Round) -> None:
+        if (facts := self.aftermath.facts) is None or turn.outcome:
+            return
+        emit = turn.conversation.emit
+        name = self.fast_name() if self.strategy != OFF and turn.origin == "user" else None
+        fast = self._usable(name, emit) if name and name not in self._given_up else None
+        strategy, reason = self.strategy if fast else OFF, self._claim(round)
+        tokens = self.compaction.size.tokens if fast else 0
+        if not reason and strategy != "always_fast":
+            reason = veto(self._compared(facts, fast, tokens) if fast else facts)
+        tier: Tier = "primary"
+        if name and fast and not reason and strategy != "always_primary":
+            report = partial(self._count, name, emit)
+            round.model = FastRound(fast, round.model, tokens, self._wait_s(fast, tokens), report)
+            tier = "fast"
+        emit(RouteDecided(tier, round.model.name, strategy, reason, facts.output_tokens))
+
+    def on_event(self, event: Event) -> None:
+        if isinstance(event, ModelChanged):
+            self._fallbacks.clear()
+            self._given_up.clear()
+
+    def _claim(self, round: Round) -> str | None:
+        """What keeps a round from the fast model under any strategy."""
+        if self.skill_model.chosen:
+            return "skill_model"
+        if self.aftermath.is_retry:
+            return "retry"
+        return "steering" if round.message else None
+
+    def _usable(self, name: str, emit: Emit) -> Client | None:
+        primary = self.models.primary()
+        try:
+            fast = self.models.named(name)
+        except VivaceError as error:
+            self._give_up(name, str(error), emit)
+            return None
+        if family_of(fast.name) != family_of(primary.name):
+            self._give_up(name, f"It is not of the same family as {primary.name}.", emit)
+            return None
+        return None if fast.name == primary.name else fast
+
+    def _compared(self, facts: Facts, fast: Client, tokens: int) -> Facts:
+        meter, endpoints = self.models.meter, (self.models.primary().endpoint, fast.endpoint)
+        gain = None
+        if all(map(meter.is_measured, endpoints)):
+            primary_speed, fast_speed = map(meter.speed_of, endpoints)
+            primary_s = primary_speed.seconds(meter.uncached(tokens), SUMMARY_TOKENS)
+            gain = primary_s / fast_speed.seconds(tokens, SUMMARY_TOKENS)
+        would_compact = tokens >= fast.endpoint.context_window * self.compaction.threshold
+        return replace(facts, would_compact=would_compact, gain=gain)
+
+    def _wait_s(self, fast: Client, tokens: int) -> float:
+        expected_s = self.models.meter.speed_of(fast.endpoint).seconds(tokens, 0)
+        wait_s = max(LEAST_WAIT_S, PATIENCE * expected_s)
+        return min(wait_s, fast.endpoint.patience.first_event_s or wait_s)
+
+    def _count(self, name: str, emit: Emit, has_fallen_back: bool) -> None:
+        self._fallbacks.append(has_fallen_back)
+        if (count := sum(self._fallbacks)) > MOST_FALLBACKS:
+            cause = f"{count} of its last {len(self._fallbacks)} had to be repeated."
+            self._give_up(name, cause, emit)
+
+    def _give_up(self, name: str, cause: str, emit: Emit) -> None:
+        self._given_up.add(name)
+        self._fallbacks.clear()
+        emit(Notice(f"Summaries do not go to {name} from now on. {cause}"))
