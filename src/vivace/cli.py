@@ -53,7 +53,8 @@ def _run(flags: Namespace) -> int:
     is_terminal = os.isatty(0) and flags.prompt is None
     if flags.prompt_interactive is not None and not is_terminal:
         raise VivaceError("-i needs a terminal, and no other prompt.")
-    prompt = well_formed(flags.prompt_interactive or "") if is_terminal else _prompt(flags)
+    prompt = well_formed(flags.prompt_interactive or flags.prompt or "")
+    piped = "" if is_terminal else _piped(prompt)
 
     with ExitStack() as stack:
         endpoint = None
@@ -61,17 +62,17 @@ def _run(flags: Namespace) -> int:
             from vivace.agent.options import local_endpoint
 
             endpoint = stack.enter_context(local_endpoint(flags.local or None))
-        run = _terminal(flags, stack) if is_terminal else _headless()
+        run = _terminal(flags, stack) if is_terminal else _headless(piped)
 
         import asyncio
 
         return asyncio.run(run(_options(flags, endpoint, can_ask=is_terminal), prompt))
 
 
-def _headless() -> "FrontEnd":
+def _headless(piped: str) -> "FrontEnd":
     from vivace.frontends.headless.run import run
 
-    return run
+    return lambda options, prompt: run(options, prompt, piped)
 
 
 def _terminal(flags: Namespace, stack: ExitStack) -> "FrontEnd":
@@ -87,12 +88,11 @@ def _terminal(flags: Namespace, stack: ExitStack) -> "FrontEnd":
     return lambda options, prompt: run(options, prompt, early)
 
 
-def _prompt(flags: Namespace) -> str:
-    piped = _read_stdin(STDIN_WAIT_S if flags.prompt else None).rstrip("\r\n")
-    prompt = "\n\n".join(part for part in (piped, flags.prompt) if part)
-    if not prompt.strip():
+def _piped(prompt: str) -> str:
+    piped = _read_stdin(STDIN_WAIT_S if prompt else None).rstrip("\r\n")
+    if not (piped.strip() or prompt.strip()):
         raise VivaceError("There is no prompt. Give one as an argument, or pipe it in.")
-    return well_formed(prompt)
+    return piped
 
 
 def _read_stdin(wait_s: float | None) -> str:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 
+from vivace.agent.measuring import recorder_for
 from vivace.agent.options import Options, config_for, endpoint_for
 from vivace.agent.plugins import plugins_for
 from vivace.agent.recording import Recording
@@ -97,6 +98,7 @@ class Parts:
             self.settings.context.auto_compact_threshold,
             in_background=self.settings.speed.background_compaction and options.can_ask,
         )
+        self.recorder = recorder_for(self)
         self.conversation.plugins += plugins_for(self)
         self.set_id(self.id)
         if options.opening:

@@ -4,12 +4,14 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from vivace.agent.prefixes.prepared import Preparer
+from vivace.agent.measuring import Experiment
 from vivace.agent.routing import model_plugins
 from vivace.core.limits import RepeatGuard, RoundLimit
 from vivace.core.turn import Plugin
 from vivace.shortcuts.attach.plugin import Attach
 from vivace.shortcuts.recheck import Recheck
 from vivace.shortcuts.run_ahead import RunAhead
+from vivace.shortcuts.skill_run import SkillRun
 from vivace.shortcuts.skip import Skip
 from vivace.shortcuts.summarizing import Summarizing
 from vivace.shortcuts.trim import Trim
@@ -22,15 +24,26 @@ MAX_ROUNDS = 200
 
 def plugins_for(parts: "Parts") -> Iterator[Plugin]:
     most = parts.settings.model.max_session_turns
+    yield parts.recorder
     yield parts.recording
     yield parts.meter
     yield parts.catalogue
     yield RoundLimit(MAX_ROUNDS if most is None or most < 0 else most)
     yield RepeatGuard()
     yield Preparer()
+    yield SkillRun(parts.meter)
+    if parts.settings.speed.experiment:
+        yield (experiment := Experiment(parts, _switched))
+        yield from experiment.plugins
+    else:
+        yield from _switched(parts)
+    yield parts.compaction  # after all that choose the round's model, since it wraps that
+
+
+def _switched(parts: "Parts") -> Iterator[Plugin]:
+    """All that depend on a `speed` switch."""
     yield from _shortcuts(parts)
     yield from model_plugins(parts)
-    yield parts.compaction  # after all that choose the round's model, since it wraps that
 
 
 def _shortcuts(parts: "Parts") -> Iterator[Plugin]:

@@ -16,9 +16,13 @@ from vivace.core.messages import Json
 from vivace.store.files import home, replace_file
 
 
+def user_settings() -> Path:
+    return home() / places.SETTINGS
+
+
 def save_setting(scope_file: Path, dotted_key: str, value: object) -> None:
     """Leaves every other key as written, so `$VAR` never turns into its secret."""
-    is_user_file = scope_file.absolute() == home().absolute() / places.SETTINGS
+    is_user_file = scope_file.absolute() == user_settings().absolute()
     try:
         _check_owner(scope_file, is_user_file)
         _check_change(scope_file, dotted_key, value)

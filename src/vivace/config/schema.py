@@ -176,6 +176,7 @@ class Speed(Section, frozen=True):
     ] = True
     lean_summary: Annotated[bool, Doc("No thinking on a simple summary.", harmless=ALWAYS)] = True
     look_ms: Annotated[Count, Doc("How long attaching may search after Enter.")] = 40
+    experiment: Annotated[str, Doc("A switch to set at random for each conversation.")] = ""
 
 
 SWITCHES = [
@@ -202,6 +203,15 @@ class General(Section, frozen=True):
 
 class SlashCommands(Section, frozen=True):
     disabled: Annotated[Names, Doc("Slash commands that are off.", union, harmless=ALWAYS)] = ()
+
+
+class TelemetrySettings(Section, frozen=True):
+    enabled: Annotated[bool, Doc("Export OpenTelemetry spans and metrics.")] = False
+    target: Annotated[str, Doc("A label for the resource, `vivace.target`.")] = "local"
+    otlp_endpoint: Annotated[str | None, Doc("The collector's URL.", is_endpoint=True)] = None
+    otlp_protocol: Annotated[Literal["grpc", "http"], Doc("`grpc` or `http`.", tidy=_mode)] = "grpc"
+    log_prompts: Annotated[bool, Doc("Put prompts in spans.", harmless=(False,))] = False
+    outfile: Annotated[str | None, Doc("A file to write in place of OTLP.")] = None
 
 
 class Settings(Section, frozen=True):
@@ -232,5 +242,9 @@ class Settings(Section, frozen=True):
     ] = "auto"
     experimental: Experimental = Experimental()
     speed: Speed = Speed()
+    decision_log: Annotated[
+        bool, Doc("Keep the log that `vivace stats` reads.", harmless=(False,))
+    ] = True
+    telemetry: TelemetrySettings = TelemetrySettings()
     general: General = General()
     slash_commands: SlashCommands = SlashCommands()

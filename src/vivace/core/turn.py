@@ -64,6 +64,7 @@ class Turn(Struct):
     rounds: int = 0
     outcome: Outcome | None = None  # once set, no further round starts
     answer: str = ""
+    taken: list[UserMessage] = []  # what the latest round took in, as it was sent
 
     def end(self, outcome: Outcome, answer: str = "") -> None:
         self.outcome, self.answer = outcome, answer
@@ -73,7 +74,8 @@ class Turn(Struct):
         self.prompt = paragraphs(self.prompt, message.text)
 
     def take_message(self) -> UserMessage | None:
-        taken, self.inbox = self.inbox, []
+        taken = self.taken = self.inbox
+        self.inbox = []
         images = tuple(image for message in taken for image in message.images)
         return UserMessage(paragraphs(*(m.text for m in taken)), images=images) if taken else None
 

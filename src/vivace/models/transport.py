@@ -47,6 +47,14 @@ class Transport:
         except PyreqwestError as error:
             raise self._explained(error) from None
 
+    async def get(self, path: str, headers: Mapping[str, str]) -> bytes:
+        try:
+            request = self._connect().get(self.endpoint.url(path)).headers(dict(headers))
+            async with request.timeout(CONNECT_TIMEOUT).build_streamed() as response:
+                return b"".join([part async for part in _read(response)])
+        except PyreqwestError as error:
+            raise self._explained(error) from None
+
     async def open(self) -> None:
         """Leaves a connection in the pool. The library makes one only for a request."""
         with suppress(PyreqwestError, ConfigError, ValueError):

@@ -100,6 +100,10 @@ class Rules:
         self._rules |= {rule.text: rule for rule in rules}
         self._by_tool = {}
 
+    def remove(self, text: str) -> None:
+        del self._rules[text]
+        self._by_tool = {}
+
     def on(self, tool: str) -> list[Rule]:
         if tool not in self._by_tool:
             self._by_tool[tool] = [rule for rule in self._rules.values() if rule.names(tool)]

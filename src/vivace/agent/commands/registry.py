@@ -5,18 +5,26 @@ import re
 from collections.abc import Iterator
 
 from vivace.agent.commands.command import Command, Host
+from vivace.agent.prefixes.prepared import Prepared
+from vivace.agent.prefixes.sending import mention_steps
 from vivace.agent.runner import Runner
 from vivace.core.errors import InputError
-from vivace.core.messages import UserMessage
+from vivace.core.messages import paragraphs
 from vivace.core.states import State
 
 # Modules of this package, each with `def commands(runner: Runner) -> Iterable[Command]`.
-# They are imported, in this order, only once a slash is typed. The first to take a name keeps it.
+# They are imported, in this order, only once a slash is typed. The first to take a name keeps it,
+# and skills come last.
 MODULES = (
     "general",
+    "models",
+    "permissions",
+    "reports",
+    "memory",
     "history",
-)  # fmt: skip
+)
 COMMAND_LINE = r"(?s)\s*/([\w?][\w:.-]*)(?:\s+(.*))?"  # so a path or a // comment is no command
+SHELL_LINE = r"!(?!\[)"  # and not an image in Markdown
 
 
 def commands(runner: Runner) -> Iterator[Command]:
@@ -36,21 +44,51 @@ def completions(runner: Runner, typed: str) -> Iterator[tuple[str, str]]:
         yield from ((word, "") for word in command.choices(runner) if word.startswith(argument))
 
 
-async def submit(runner: Runner, host: Host, text: str, *, is_queued: bool = False) -> None:
-    if not (line := re.fullmatch(COMMAND_LINE, text)):
-        (runner.enqueue if is_queued else runner.send)(UserMessage(text))
-    elif (command := _find(runner, line[1])) is None:
-        host.fill_input(text)
-        raise InputError(_why_missing(runner, line[1]))
-    elif command.needs_idle and runner.state is not State.IDLE:
-        host.fill_input(text)
-        raise InputError(f"/{line[1]} has to wait until the turn ends. Esc stops it.")
+async def submit(
+    runner: Runner,
+    host: Host,
+    text: str,
+    *,
+    typed: str | None = None,
+    piped: str = "",
+    is_queued: bool = False,
+    is_interactive: bool = True,
+) -> None:
+    """Prefixes count only in `typed`, which is `text` with its long pastes still folded.
+
+    `piped` goes before the text. Where nobody is at a keyboard, `!` and an unknown command are
+    ordinary text.
+    """
+    typed = text if typed is None else typed
+    line = re.fullmatch(COMMAND_LINE, text) if typed.lstrip().startswith("/") else None
+    if line and (is_interactive or _is_declared(runner, line[1])):
+        runner.parts.conversation.notes += [piped] if piped else []
+        await _run(runner, host, line)
+    elif is_interactive and re.match(SHELL_LINE, typed):
+        from vivace.agent.prefixes.shell_line import send_shell_line
+
+        send_shell_line(runner, text)
     else:
-        await command.run(runner, host, (line[2] or "").strip())
+        message = Prepared(paragraphs(piped, text), steps=mention_steps(runner, typed))
+        (runner.enqueue if is_queued else runner.send)(message)
+
+
+async def _run(runner: Runner, host: Host, line: re.Match[str]) -> None:
+    if (command := _find(runner, line[1])) is None:
+        host.fill_input(line[0])
+        raise InputError(_why_missing(runner, line[1]))
+    if command.needs_idle and runner.state is not State.IDLE:
+        host.fill_input(line[0])
+        raise InputError(f"/{line[1]} has to wait until the turn ends. Esc stops it.")
+    await command.run(runner, host, (line[2] or "").strip())
+
+
+def _is_declared(runner: Runner, name: str) -> bool:
+    return any(name.casefold() in command.names for command in _declared(runner))
 
 
 def _declared(runner: Runner) -> Iterator[Command]:
-    for module in MODULES:
+    for module in (*MODULES, "skills"):
         yield from importlib.import_module(f"{__package__}.{module}").commands(runner)
 
 
@@ -68,7 +106,7 @@ def _find(runner: Runner, name: str) -> Command | None:
 def _why_missing(runner: Runner, name: str) -> str:
     from difflib import get_close_matches
 
-    if any(name.casefold() in command.names for command in _declared(runner)):
+    if _is_declared(runner, name):
         return f"/{name} is switched off (slashCommands.disabled, QWEN_DISABLED_SLASH_COMMANDS)."
     nearest = get_close_matches(name, [n for c in commands(runner) for n in c.names], 1)
     advice = f"Did you mean /{nearest[0]}?" if nearest else "/help lists them."

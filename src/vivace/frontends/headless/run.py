@@ -3,46 +3,47 @@
 import asyncio
 import signal
 import sys
+from functools import partial
 
+from vivace.agent.commands.registry import submit
 from vivace.agent.options import Options
 from vivace.agent.parts import Parts
 from vivace.agent.runner import Runner
 from vivace.core.events import CallEnded, Event, Notice, Retrying
-from vivace.core.messages import UserMessage
+from vivace.core.messages import paragraphs
 from vivace.core.text import printable, well_formed
+from vivace.frontends.headless.host import HeadlessHost
 
 INTERRUPTED = 130
 
 
-async def run(options: Options, prompt: str) -> int:
+async def run(options: Options, prompt: str, piped: str = "") -> int:
     parts = Parts(options)
-    runner = Runner(parts)
+    runner, host = Runner(parts), HeadlessHost()
     for warning in parts.config.warnings:
-        _warn(warning)
-    parts.listeners.append(_report)
+        host.warn(warning)
+    parts.listeners.append(partial(_report, host))
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         asyncio.get_running_loop().add_signal_handler(number, runner.cancel)
     try:
-        end = await runner.run(UserMessage(prompt))
-        if end.error:
+        await submit(runner, host, prompt, piped=piped, is_interactive=False)
+        await runner.idle()
+        if (end := runner.last) and end.error:
             raise end.error
-        if end.outcome == "cancelled":
+        if end and end.outcome == "cancelled":
             return INTERRUPTED
-        print(printable(end.answer) if sys.stdout.isatty() else well_formed(end.answer), flush=True)
+        answer = end.answer if end else paragraphs(*host.said)
+        print(printable(answer) if sys.stdout.isatty() else well_formed(answer), flush=True)
         return 0
     finally:
         await runner.close()
 
 
-def _report(event: Event) -> None:
+def _report(host: HeadlessHost, event: Event) -> None:
     match event:
         case Notice():
-            _warn(event.text)
+            host.warn(event.text)
         case Retrying():
-            _warn(f"{event.reason} Trying again in {event.wait_s:.1f} s.")
+            host.warn(f"{event.reason} Trying again in {event.wait_s:.1f} s.")
         case CallEnded() if event.result.error and event.result.error.code == "denied":
-            _warn(f"{event.call.name} {event.title}: {event.result.error.message}")
-
-
-def _warn(text: str) -> None:
-    print(printable(text), file=sys.stderr)
+            host.warn(f"{event.call.name} {event.title}: {event.result.error.message}")

@@ -49,7 +49,7 @@ class Controls:
         is_busy = Condition(lambda: self.runner.state is not State.IDLE)
         for key, action in {
             "enter": self._enter,
-            "c-q": lambda: self.submit(self.editor.take(), is_queued=True),
+            "c-q": lambda: self._send(is_queued=True),
             "c-j": lambda: self.buffer.insert_text("\n"),
             "tab": self._complete,
             "s-tab": self._next_mode,
@@ -72,16 +72,20 @@ class Controls:
         keys.add(Keys.BracketedPaste)(lambda event: self._paste(event.data))
         return ConditionalKeyBindings(keys, ~is_searching)
 
-    def submit(self, text: str, *, is_queued: bool = False) -> None:
+    def submit(self, text: str, *, typed: str | None = None, is_queued: bool = False) -> None:
         if text.strip() == "?":
             self.host.say(KEY_HELP)
         elif text.strip():
-            self._start(submit(self.runner, self.host, text, is_queued=is_queued))
+            self._start(submit(self.runner, self.host, text, typed=typed, is_queued=is_queued))
 
     def take_back(self) -> None:
         if waiting := self.runner.take_back():
             texts = (*(message.text for message in waiting), self.buffer.text)
             self.editor.replace("\n\n".join(filter(None, texts)))
+
+    def _send(self, *, is_queued: bool = False) -> None:
+        typed = self.buffer.text
+        self.submit(self.editor.take(), typed=typed, is_queued=is_queued)
 
     def _enter(self) -> None:
         buffer, last = self.buffer, self.runner.last
@@ -93,7 +97,7 @@ class Controls:
             buffer.delete_before_cursor()
             buffer.insert_text("\n")
         elif buffer.text.strip():
-            self.submit(self.editor.take())
+            self._send()
         elif last and last.outcome == "skipped":
             self.runner.go_on()
 

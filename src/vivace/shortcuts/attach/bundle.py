@@ -28,7 +28,15 @@ PARTIAL = "Only in part: {}."
 
 
 class Bundle:
-    def __init__(self, conversation: Conversation, toolbox: Toolbox, meter: Meter) -> None:
+    def __init__(
+        self,
+        conversation: Conversation,
+        toolbox: Toolbox,
+        meter: Meter,
+        carried: Iterable[Seen] = (),
+    ) -> None:
+        """`carried` is what the user has put in the message, whole or as much as they wanted."""
+        self._carried = {seen.path for seen in carried}
         self.conversation, self.toolbox, self.meter = conversation, toolbox, meter
         self.workspace = toolbox.workspace
         self.blocks: list[str] = []
@@ -81,7 +89,7 @@ class Bundle:
 
     def has(self, file: TextFile) -> bool:
         is_old = self.toolbox.history.has_whole(str(file.path), file.digest)
-        return is_old or file.seen(True) in self.seen
+        return is_old or str(file.path) in self._carried or file.seen(True) in self.seen
 
     def add(self, label: str, text: str, chance: float, *, is_complete: bool = True) -> bool:
         block = f'<attachment name="{label}">\n{text.rstrip()}\n</attachment>'

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from vivace.core.events import CallEnded, ShortcutDecided
 from vivace.core.messages import Addendum, ToolCall, UserMessage, paragraphs
 from vivace.core.scheduler import Batch
+from vivace.core.text import estimate_tokens
 from vivace.core.tool import Kind, ToolResult
 from vivace.core.turn import Plugin, Round, Turn
 from vivace.shortcuts.attach import for_prompt, for_results
@@ -31,9 +32,10 @@ class Attach(Plugin):
             for_prompt.look_ahead(self.lookups, classify(text))
 
     async def before_round(self, turn: Turn, round: Round) -> None:
-        if (message := round.message) is None:
+        if (message := round.message) is None or turn.outcome:
             return
-        bundle, intent = Bundle(turn.conversation, self.toolbox, self.meter), classify(message.text)
+        bundle = Bundle(turn.conversation, self.toolbox, self.meter, message.seen)
+        intent = classify(message.text)
         try:
             for_prompt.look_ahead(self.lookups, intent)
             if not intent.is_display:  # the model would retype the file
@@ -78,7 +80,8 @@ class Attach(Plugin):
 
     def _announce(self, turn: Turn, bundle: Bundle) -> None:
         saved_s = bundle.chance * self.meter.speed.round_s
-        event = ShortcutDecided("attach", True, subjects=tuple(bundle.labels), saved_s=saved_s)
+        labels, tokens = tuple(bundle.labels), estimate_tokens(bundle.text)
+        event = ShortcutDecided("attach", True, "", labels, saved_s, tokens, tuple(bundle.seen))
         turn.conversation.emit(event)
 
 

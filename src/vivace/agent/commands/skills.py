@@ -1,0 +1,59 @@
+"""Each skill as a command. No round is spent on choosing it."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from vivace.agent.commands.command import Command, Host
+from vivace.agent.parts import Parts
+from vivace.agent.prefixes.own_call import is_all_of, job_for, run_aside
+from vivace.agent.prefixes.prepared import attach
+from vivace.agent.prefixes.sending import mention_steps, send_as_turn
+from vivace.agent.runner import Runner
+from vivace.config.skills import Skill
+from vivace.core.errors import InputError, VivaceError
+from vivace.core.tool import Action, ToolError
+from vivace.core.turn import Round, Turn
+from vivace.shortcuts.skip import skip
+from vivace.tools.skill import UseSkill
+
+CHOSEN = "The user chose this skill, and it is loaded. Follow it, and do not call it again."
+
+
+def commands(runner: Runner) -> Iterator[Command]:
+    for skill in runner.parts.skills.values():
+        if skill.user_invocable:
+            about = " ".join(skill.description.split())
+            yield Command(skill.name, about, partial(_use, skill), hint=skill.argument_hint or "")
+
+
+async def _use(skill: Skill, runner: Runner, host: Host, args: str) -> None:
+    text = f"/{skill.name} {args}".rstrip()
+    try:
+        action = UseSkill(runner.parts.toolbox).action(skill, args)
+    except ToolError as error:
+        host.fill_input(text)
+        raise InputError(error.message) from None
+    step = partial(_load, runner.parts, skill, action)
+    send_as_turn(runner, text, step, *mention_steps(runner, args))
+
+
+async def _load(parts: Parts, skill: Skill, action: Action, turn: Turn, round: Round) -> None:
+    speed, job = parts.settings.speed, job_for(action)
+    job.is_wanted = skill.skip_llm_round or skill.result_is_terminal
+    try:
+        await run_aside(turn, job, turn.conversation)
+    finally:
+        result = job.result
+        block = f'<attachment name="skill {skill.name}">\n{result.content.rstrip()}\n</attachment>'
+        attach(round, f"{block}\n\n{CHOSEN}" if result.seen else block, result.seen)
+    if turn.outcome:
+        return
+    if job.task is None:
+        raise VivaceError(f"/{skill.name}: {result.content}")
+    if not is_all_of(turn) or turn.inbox:
+        return
+    may_skip = speed.skip_round and not parts.settings.always_summarize
+    if result.skip_llm_round and may_skip and not result.is_partial:
+        skip(turn, result.shown.rstrip("\n"), parts.meter)
+    else:
+        round.is_summary = result.result_is_terminal and speed.summarizing

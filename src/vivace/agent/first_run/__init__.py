@@ -1,0 +1,1 @@
+"""Choosing a model: at the first run, and with /auth."""

@@ -1,0 +1,1 @@
+"""What `@path` and `!command` do to a message."""

@@ -1,0 +1,44 @@
+"""What a command gets when nobody is there to ask."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from vivace.core.errors import InputError
+from vivace.core.messages import Message
+from vivace.core.text import printable
+
+
+class HeadlessHost:
+    def __init__(self) -> None:
+        self.said: list[str] = []  # the answer, if the command starts no turn
+
+    def say(self, text: str, syntax: str = "") -> None:
+        self.said.append(text)
+
+    def warn(self, text: str) -> None:
+        print(printable(text), file=sys.stderr)
+
+    async def choose(self, question: str, options: Sequence[str]) -> int | None:
+        return None
+
+    async def ask(self, question: str, *, is_secret: bool = False) -> str | None:
+        return None
+
+    def replay(self, messages: Sequence[Message]) -> None:
+        """There is no screen to show them on."""
+
+    def fill_input(self, text: str) -> None:
+        """There is no input to fill."""
+
+    async def edit(self, path: Path) -> None:
+        raise InputError(f"Editing needs a terminal. The file is {path}.")
+
+    def copy(self, text: str) -> None:
+        raise InputError("Copying needs a terminal.")
+
+    def use_vim_keys(self, is_on: bool) -> None:
+        raise InputError("Vim's keys need a terminal.")
+
+    def quit(self) -> None:
+        """The run ends with the command anyway."""

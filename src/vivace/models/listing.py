@@ -1,0 +1,32 @@
+"""Asks a server which models it has."""
+
+import msgspec
+
+from vivace.core.errors import ModelError
+from vivace.models.endpoint import Endpoint
+from vivace.models.rows import quirks_of
+from vivace.models.transport import Transport, UnreachableError
+from vivace.models.wire import wire_of
+
+
+class _Model(msgspec.Struct):
+    id: str
+
+
+class _Listing(msgspec.Struct):
+    data: list[_Model]
+
+
+async def served_models(endpoint: Endpoint) -> list[str]:
+    """None at all if the server will not say, as many that work well will not."""
+    transport = Transport(endpoint)
+    headers = wire_of(endpoint.api).headers(endpoint, quirks_of(endpoint)) | endpoint.headers
+    try:
+        listing = msgspec.json.decode(await transport.get("/models", headers), type=_Listing)
+    except UnreachableError:
+        raise
+    except (ModelError, ValueError, msgspec.DecodeError):
+        return []
+    finally:
+        await transport.close()
+    return [model.id for model in listing.data]
