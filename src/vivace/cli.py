@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from vivace.core.errors import InputError, VivaceError
 from vivace.core.text import printable, well_formed
-from vivace.flags import SETTINGS, parse
+from vivace.flags import SETTINGS, SUBCOMMANDS, SubcommandParser, parse
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Coroutine
@@ -39,7 +39,7 @@ def run_command(words: list[str]) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
     try:
-        return _run(parse(words))
+        return _subcommand(*words) if words and words[0] in SUBCOMMANDS else _run(parse(words))
     except VivaceError as error:
         print(f"vivace: {printable(str(error))}", file=sys.stderr)
         return error.exit_code
@@ -47,6 +47,13 @@ def run_command(words: list[str]) -> int:
         return 130
     except BrokenPipeError:  # the reader has what it wanted, as `head` does
         return 0
+
+
+def _subcommand(name: str, *words: str) -> int:
+    from importlib import import_module
+
+    module = import_module(f"vivace.frontends.subcommands.{name}")
+    return int(module.run(SubcommandParser(name), list(words)))
 
 
 def _run(flags: Namespace) -> int:
@@ -134,7 +141,7 @@ def _settings(flags: Namespace) -> dict[str, Any]:
 
     settings: dict[str, Any] = {}
     if flags.no_shortcuts:
-        settings["speed"] = dict.fromkeys(SWITCHES, False)
+        settings["speed"] = {**dict.fromkeys(SWITCHES, False), "experiment": ""}
     for flag, key in SETTINGS.items():
         if (value := getattr(flags, flag)) is not None:
             *sections, name = key.split(".")

@@ -16,7 +16,17 @@ SETTINGS = {
     "include_directories": "context.includeDirectories",
     "max_session_turns": "model.maxSessionTurns",
     "proxy": "proxy",
+    "telemetry": "telemetry.enabled",
+    "telemetry_target": "telemetry.target",
+    "telemetry_otlp_endpoint": "telemetry.otlpEndpoint",
+    "telemetry_otlp_protocol": "telemetry.otlpProtocol",
+    "telemetry_log_prompts": "telemetry.logPrompts",
+    "telemetry_outfile": "telemetry.outfile",
     "chat_recording": "general.chatRecording",
+}
+# A first word, which names a module of frontends/subcommands, and what it does.
+SUBCOMMANDS = {
+    "stats": "report times, cache hits, tokens and cost",
 }
 
 
@@ -25,10 +35,19 @@ class Parser(argparse.ArgumentParser):
         raise VivaceError(f"{message}. See vivace --help.")
 
 
+class SubcommandParser(argparse.ArgumentParser):
+    def __init__(self, name: str) -> None:
+        super().__init__(f"vivace {name}", description=SUBCOMMANDS[name], allow_abbrev=False)
+
+    def error(self, message: str) -> NoReturn:
+        raise VivaceError(f"{message}. See {self.prog} --help, or use -p if this is a prompt.")
+
+
 def parse(words: list[str]) -> argparse.Namespace:
     parser = Parser(
         prog="vivace",
         description="A coding agent. With a prompt, or piped input, it answers and exits.",
+        epilog="; ".join(f"vivace {name}: {about}" for name, about in SUBCOMMANDS.items()),
         allow_abbrev=False,
     )
     add = parser.add_argument
@@ -74,6 +93,14 @@ def parse(words: list[str]) -> argparse.Namespace:
         (["--include-directories", "--add-dir"], "further folders of the workspace"),
     ):
         add(*names, action="extend", type=_items, metavar="A,B", help=about)
+
+    add = parser.add_argument_group("telemetry").add_argument
+    add("--telemetry", action=argparse.BooleanOptionalAction, help="export spans and metrics")
+    add("--telemetry-target", metavar="LABEL")
+    add("--telemetry-otlp-endpoint", metavar="URL")
+    add("--telemetry-otlp-protocol", type=str.lower, choices=("grpc", "http"))
+    add("--telemetry-log-prompts", action=argparse.BooleanOptionalAction)
+    add("--telemetry-outfile", metavar="FILE", help="write there in place of OTLP")
 
     flags = parser.parse_intermixed_args(words)
     _settle_conversation(flags, parser)

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from vivace.agent.prefixes.prepared import Preparer
 from vivace.agent.measuring import Experiment
+from vivace.agent.prefixes.prepared import Preparer
 from vivace.agent.routing import model_plugins
 from vivace.core.limits import RepeatGuard, RoundLimit
 from vivace.core.turn import Plugin

@@ -8,7 +8,7 @@ from typing import Literal
 from msgspec import Struct
 
 from vivace.core.errors import VivaceError
-from vivace.core.messages import Message, ToolCall
+from vivace.core.messages import Message, Seen, ToolCall
 from vivace.core.tool import Kind, ToolResult
 
 
@@ -128,6 +128,8 @@ class ShortcutDecided(Event, frozen=True):
     reason: str = ""  # fixed words, with no text from a prompt or a file
     subjects: tuple[str, ...] = ()  # what it attached, for the user's eyes
     saved_s: float = 0  # an estimate
+    tokens: int = 0  # of what it attached
+    seen: tuple[Seen, ...] = ()
 
 
 Tier = Literal["fast", "primary"]

@@ -22,6 +22,7 @@ MODULES = (
     "reports",
     "memory",
     "history",
+    "measuring",
 )
 COMMAND_LINE = r"(?s)\s*/([\w?][\w:.-]*)(?:\s+(.*))?"  # so a path or a // comment is no command
 SHELL_LINE = r"!(?!\[)"  # and not an image in Markdown

@@ -18,7 +18,7 @@ LIVE_THOUGHT_CHARS = 200
 PROMPT_LINES = 10
 REPLAYED_MESSAGES = 20
 NOTABLE_SAVING_S = 0.1
-SHORTCUT_NAMES = {"skipRound": "skip", "trimResults": "trim"}
+SHORTCUT_NAMES = {"skipRound": "skip", "trimResults": "trim", "skillRun": "skill"}
 
 
 class _Running(Struct):

@@ -1,0 +1,1 @@
+"""Figures from the decision log, each beside its mark."""

@@ -1,0 +1,103 @@
+"""All that the log shows, as data."""
+
+import re
+import time
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from datetime import datetime
+from functools import partial
+
+import msgspec
+from msgspec import Struct
+
+from vivace.config.connection import price_of
+from vivace.config.load import Config
+from vivace.config.skills import Skill
+from vivace.core.errors import InputError, VivaceError
+from vivace.core.events import Usage
+from vivace.core.text import counted
+from vivace.measure.habits import command_hash
+from vivace.measure.stats.experiments import Effect
+from vivace.measure.stats.figures import Figure, figures
+from vivace.measure.stats.tally import ModelUse, Tally
+from vivace.store.decisions import DecisionLog, Part
+
+VERSION = 1
+MIN_SKILL_USES, USUALLY = 3, 0.6
+UNIT_SECONDS = {"m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+
+
+class SkillHabit(Struct):
+    name: str
+    uses: int
+    followed: int  # by the same command
+    front_matter: str
+
+
+class Report(Struct):
+    version: int
+    turns: int
+    conversations: int
+    figures: list[Figure]
+    seconds: dict[Part, float]
+    vetoes: dict[str, int]
+    models: dict[str, ModelUse]
+    skills: list[SkillHabit]
+    experiments: list[Effect]
+    warnings: list[str]
+
+
+def parse_since(text: str) -> float:
+    if ago := re.fullmatch(r"(\d{1,6}) ?([mhdw])", text.strip().lower()):
+        return time.time() - int(ago[1]) * UNIT_SECONDS[ago[2]]
+    with suppress(ValueError, OverflowError):
+        return datetime.fromisoformat(text.strip()).timestamp()
+    raise InputError(
+        f"{text!r} is neither an age, such as 30m, 12h, 7d or 2w, nor a date, such as 2026-01-31."
+    )
+
+
+def survey(config: Config, skills: Mapping[str, Skill], since: float) -> tuple[Report, Tally]:
+    log = DecisionLog()
+    try:
+        tally = Tally(partial(price_of, config), log.read(since))
+    except OSError as error:
+        raise VivaceError(f"Cannot read the decision log: {error}.") from None
+    for model, use in tally.models.items():
+        if price := price_of(config, model):
+            use.cost = price.of(Usage(use.input_tokens, use.output_tokens))
+    warnings = []
+    if log.skipped:
+        lines = counted(log.skipped, "line")
+        warnings.append(
+            f"Skipped {lines}, damaged or of another version, from {log.first_skipped} on."
+        )
+    report = Report(
+        VERSION,
+        tally.turns,
+        len(tally.endings),
+        figures(tally),
+        {part: round(ms / 1000, 3) for part, ms in tally.parts_ms.items()},
+        dict(tally.vetoes.most_common()),
+        dict(tally.models),
+        list(_habits(tally.after_skills, skills)),
+        list(tally.trials.effects()),
+        warnings,
+    )
+    return report, tally
+
+
+def _habits(after: Mapping[str, Counter[str]], skills: Mapping[str, Skill]) -> Iterator[SkillHabit]:
+    for name, hashes in sorted(after.items()):
+        ((digest, followed),), uses, skill = hashes.most_common(1), hashes.total(), skills.get(name)
+        is_habit = digest and followed >= max(MIN_SKILL_USES, USUALLY * uses)
+        if is_habit and not (skill and skill.run):
+            command = _command_in(skill.body if skill else "", digest) or "<that command>"
+            yield SkillHabit(name, uses, followed, f"run: {msgspec.json.encode(command).decode()}")
+
+
+def _command_in(body: str, digest: str) -> str | None:
+    """The log has only a hash, but the model most likely copied the command from the skill."""
+    pieces = (piece.strip().removeprefix("$ ") for piece in re.split("[\n`]", body))
+    return next((piece for piece in pieces if command_hash(piece) == digest), None)

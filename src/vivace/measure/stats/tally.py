@@ -1,0 +1,137 @@
+"""Sums up the log in one pass."""
+
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Iterable
+
+from msgspec import Struct
+
+from vivace.core.events import Usage
+from vivace.measure.stats.experiments import Trials
+from vivace.models.endpoint import Price
+from vivace.store.decisions import Decision, Part, Record, RoundEntry, TurnRecord
+
+LAST_ROUND_APART = 4  # later rounds of a turn are counted with this one
+DRAWN_TURNS = 5
+Prices = Callable[[str], Price | None]
+
+
+class Share(Struct):
+    part: float = 0
+    whole: float = 0
+    count: int = 0
+
+    def add(self, part: float, whole: float = 1) -> None:
+        self.part += part
+        self.whole += whole
+        self.count += 1
+
+    @property
+    def value(self) -> float | None:
+        return self.part / self.whole if self.whole else None
+
+
+class ModelUse(Struct):
+    rounds: int = 0
+    estimated_rounds: int = 0
+    input_tokens: int = 0
+    cached_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = None
+
+
+class Tally:
+    def __init__(self, prices: Prices, records: Iterable[Record]) -> None:
+        self.prices = prices
+        self.turns = 0
+        self.turn_ms = defaultdict[str, list[float]](list)  # by kind of prompt
+        self.summary_ms: list[float] = []
+        self.first_result_ms: list[float] = []
+        self.parts_ms = defaultdict[Part, float](float)
+        self.shares = defaultdict[str, Share](Share)  # by the name of a figure
+        self.uncached = Counter[str]()  # tokens, by what changed the prefix
+        self.vetoes = Counter[str]()
+        self.models = defaultdict[str, ModelUse](ModelUse)
+        self.attached_tokens = Share()
+        self.after_skills = defaultdict[str, Counter[str]](Counter)  # hashes of commands
+        self.trials = Trials()
+        self.endings: dict[str, Decision | None] = {}  # of each conversation's last turn
+        self.latest = deque[TurnRecord](maxlen=DRAWN_TURNS)
+        self.slowest: TurnRecord | None = None
+        for record in records:
+            if isinstance(record, TurnRecord):
+                self._add_turn(record)
+            elif record.user_strategy:
+                self.vetoes[record.veto_reason or "none"] += 1
+
+    def _add_turn(self, turn: TurnRecord) -> None:
+        self.turns += 1
+        self.latest.append(turn)
+        if not self.slowest or turn.total_ms > self.slowest.total_ms:
+            self.slowest = turn
+        self._add_times(turn)
+        self._add_ending(turn)
+        for number, entry in enumerate(turn.rounds, 1):
+            self._add_round(entry, number)
+            if entry.is_routed:
+                self._add_routed(entry, turn.primary_model)
+        if turn.calls:
+            self.shares["directive"].add(turn.has_directive)
+        if turn.attached_tokens:
+            self.attached_tokens.add(turn.attached_tokens)
+        if turn.attached_files or turn.files_read_again:
+            self.shares["attach.read_again"].add(turn.files_read_again, turn.attached_files)
+        for skill in turn.skills:
+            self.after_skills[skill.name][skill.command_hash] += 1
+
+    def _add_times(self, turn: TurnRecord) -> None:
+        for part, ms in turn.parts_ms.items():
+            self.parts_ms[part] += ms
+        if turn.first_result_ms is not None:
+            approvals = (
+                end - start for start, end in turn.approvals_ms if end <= turn.first_result_ms
+            )
+            self.first_result_ms.append(max(turn.first_result_ms - sum(approvals), 0))
+        if turn.outcome in ("answered", "skipped"):
+            self.turn_ms[turn.user_prompt_classification].append(turn.without_approvals_ms)
+        if turn.ending in ("fast", "primary") and turn.rounds:
+            self.summary_ms.append(max(turn.rounds[-1].end_ms - turn.rounds[-1].start_ms, 0))
+        self.trials.add(turn)
+
+    def _add_ending(self, turn: TurnRecord) -> None:
+        if (before := self.endings.get(turn.conversation_id)) and turn.asks_for_more:
+            self.shares[f"more.{before}"].part += 1
+        self.endings[turn.conversation_id] = turn.ending
+        if turn.ending:
+            self.shares[f"more.{turn.ending}"].add(0)
+        if turn.ending in ("fast", "primary"):
+            self.shares["fast.share"].add(turn.ending == "fast")
+
+    def _add_round(self, entry: RoundEntry, number: int) -> None:
+        use = self._use(entry.model, entry.input_tokens, entry.output_tokens)
+        use.estimated_rounds += entry.tokens_source == "estimated"
+        if entry.fallback_reason:
+            self._use(entry.requested_model, entry.wasted_tokens, 0).estimated_rounds += 1
+        if (cached := entry.cached_tokens) is not None:
+            use.cached_tokens += cached
+            self.uncached[entry.after] += max(entry.input_tokens - cached, 0)
+            for name in ("all", f"round_{min(number, LAST_ROUND_APART)}", f"after_{entry.after}"):
+                self.shares[f"cache.{name}"].add(cached, entry.input_tokens)
+
+    def _use(self, model: str, input_tokens: int, output_tokens: int) -> ModelUse:
+        use = self.models[model]
+        use.rounds += 1
+        use.input_tokens += input_tokens
+        use.output_tokens += output_tokens
+        return use
+
+    def _add_routed(self, entry: RoundEntry, primary_model: str) -> None:
+        reason, wasted = entry.fallback_reason, entry.wasted_tokens
+        usage = Usage(entry.input_tokens, entry.output_tokens)
+        self.shares["fast.fallbacks"].add(bool(reason))
+        self.shares["fast.wasted"].add(wasted, wasted or usage.input_tokens + usage.output_tokens)
+        if reason == "tool_call_seen" or (entry.is_finished and not reason):
+            self.shares["fast.predicted"].add(not reason)
+        fast, primary = self.prices(entry.requested_model), self.prices(primary_model)
+        if fast and primary:
+            spent = fast.of(Usage(wasted, 0)) + primary.of(usage) if reason else fast.of(usage)
+            self.shares["fast.cost"].add(spent, primary.of(usage))

@@ -1,0 +1,56 @@
+"""Divides a turn's wall time among the things that it waited for."""
+
+from collections.abc import Iterator
+from typing import get_args
+
+from vivace.store.decisions import Part, RoundEntry, TurnRecord
+
+Stretch = tuple[Part, float, float]
+
+# Where stretches overlap, as a call that runs ahead does with decoding, the first of these has it.
+PARTS: tuple[Part, ...] = get_args(Part)
+NAMES: dict[Part, str] = {
+    "waiting": "waiting for the first token",
+    "decoding": "decoding",
+    "retry": "retries",
+    "tools": "tools",
+    "approval": "approvals",
+    "own": "Vivace",
+}
+
+
+def of_round(entry: RoundEntry) -> Iterator[Stretch]:
+    first = entry.end_ms if entry.first_token_ms is None else entry.first_token_ms
+    if entry.retries or entry.fallback_reason:
+        yield "retry", entry.start_ms, entry.sent_ms
+    yield "waiting", entry.sent_ms, first
+    yield "decoding", first, entry.end_ms
+
+
+def divided(turn: TurnRecord) -> list[Stretch]:
+    """The whole turn, in order, with no gaps and no overlaps."""
+    stretches: list[Stretch] = [("own", 0, turn.total_ms)]
+    stretches += (stretch for entry in turn.rounds for stretch in of_round(entry))
+    stretches += (("tools", call.start_ms, call.end_ms) for call in turn.calls)
+    stretches += (("approval", start, end) for start, end in turn.approvals_ms)
+    edges = sorted(
+        (min(ms, turn.total_ms), step, part)
+        for part, start, end in stretches
+        for ms, step in ((start, 1), (end, -1))
+        if end > start
+    )
+    out: list[Stretch] = []
+    running, before = dict.fromkeys(PARTS, 0), 0.0
+    for ms, step, part in edges:
+        if ms > before:
+            out.append((next(p for p in PARTS if running[p]), before, ms))
+        running[part] += step
+        before = ms
+    return out
+
+
+def totals(turn: TurnRecord) -> dict[Part, float]:
+    sums: dict[Part, float] = {}
+    for part, start, end in divided(turn):
+        sums[part] = sums.get(part, 0) + end - start
+    return {part: round(ms, 1) for part, ms in sums.items()}

@@ -1,0 +1,181 @@
+"""Turns timed events into the one account of a turn that the log, /timing and the spans share."""
+
+import os
+
+from msgspec import Struct
+
+from vivace.core import events
+from vivace.measure import stretches
+from vivace.measure.batches import OpenBatch
+from vivace.measure.habits import Habits
+from vivace.measure.recorder import Setting
+from vivace.measure.rounds import Context, OpenRound
+from vivace.shortcuts.intent import classify
+from vivace.store.decisions import (
+    VERSION,
+    BatchRecord,
+    CallEntry,
+    RoundEntry,
+    ShortcutEntry,
+    TurnRecord,
+)
+
+CONTINUED = "continued"  # the kind of a turn with no prompt, such as Enter after a skip
+
+
+class Trace(Struct):
+    turn: TurnRecord
+    batches: dict[int, BatchRecord]  # by the position of the round that followed, or would have
+    # These two are never logged.
+    prompt: str
+    titles: list[str]  # of the calls
+
+
+class Timeline:
+    def __init__(self) -> None:
+        self._context, self._habits = Context(), Habits()
+        self._setting: Setting | None = None
+        self._open: _OpenTurn | None = None
+        self._prompt_id = ""
+
+    def take(self, now: float, event: events.Event) -> Trace | None:
+        """Returns a turn's trace at its last event."""
+        if self._open:
+            self._open.take(now, event)
+        if isinstance(event, events.TextDelta | events.ReasoningDelta):
+            return None
+        self._context.take(now, event)
+        if self._open:
+            self._habits.take(self._open.turn, event)
+        match event:
+            case Setting():
+                self._setting = event
+            case events.TurnStarted(prompt) if self._setting:
+                self._start(now, prompt, self._setting)
+            case events.HistoryReplaced():
+                self._habits.forget()
+            case events.TurnEnded() if self._open:
+                ended, self._open = self._open, None
+                return ended.finish(event)
+        return None
+
+    def _start(self, now: float, prompt: str, setting: Setting) -> None:
+        turn_id, intent = os.urandom(8).hex(), classify(prompt)
+        self._prompt_id = turn_id if prompt or not self._prompt_id else self._prompt_id
+        turn = TurnRecord(
+            VERSION,
+            round(setting.time, 3),
+            turn_id,
+            self._prompt_id,
+            setting.conversation_id,
+            setting.endpoint.api,
+            setting.endpoint.model,
+            intent.label if prompt else CONTINUED,
+            intent.asks_for_more or not prompt,
+            setting.experiment,
+            setting.arm,
+        )
+        self._context.measure(setting.conversation)
+        self._habits.start_turn(setting.skills.values())
+        self._open = _OpenTurn(turn, prompt, now, self._context)
+
+
+class _OpenTurn:
+    def __init__(self, turn: TurnRecord, prompt: str, started: float, context: Context) -> None:
+        self.turn, self.prompt, self.started, self.context = turn, prompt, started, context
+        self._round: OpenRound | None = None
+        self._batch = OpenBatch()
+        self._batches: dict[int, OpenBatch] = {}
+        self._titles: list[str] = []
+        self._starts: dict[str, float] = {}
+        self._void: set[str] = set()  # the calls of an attempt that failed
+        self._asked: tuple[str, float] | None = None
+        self._summary_ms: float | None = None
+
+    def take(self, now: float, event: events.Event) -> None:
+        ms = round((now - self.started) * 1000, 1)
+        if self._round and not self._round.entry.is_finished:
+            self._round.take(ms, event)
+        if not isinstance(event, events.TextDelta | events.ReasoningDelta):
+            self._on_round(now, ms, event)
+            self._on_call(ms, event)
+
+    def finish(self, end: events.TurnEnded) -> Trace:
+        turn, last = self.turn, self._round
+        turn.outcome, turn.total_ms = end.outcome, round(end.seconds * 1000, 1)
+        turn.ready_ms = self._summary_ms or turn.total_ms
+        self._end_approval(turn.total_ms)
+        if last and not last.entry.is_finished:
+            last.cut(turn.total_ms)
+        if self._batch.calls:
+            self._batches[len(turn.rounds)] = self._batch
+        if end.outcome == "skipped":
+            turn.ending = "skip"
+        elif end.outcome == "answered" and last:
+            turn.ending = last.entry.tier if len(turn.rounds) - 1 in self._batches else None
+            turn.first_result_ms = turn.first_result_ms or last.first_text_ms
+        turn.first_token_ms = turn.rounds[0].first_token_ms if turn.rounds else None
+        turn.parts_ms = stretches.totals(turn)
+        batches = {position: batch.record(turn) for position, batch in self._batches.items()}
+        return Trace(turn, batches, self.prompt, self._titles)
+
+    def _on_round(self, now: float, ms: float, event: events.Event) -> None:
+        match event:
+            case events.RouteDecided():
+                self._batch.route = event
+            case events.RoundStarted(model):
+                self._start_round(ms, model, self.context.take_change(now))
+            case events.SummaryStarted():
+                self._summary_ms = ms
+            case events.Retrying() | events.RouteFellBack():
+                self._void.update(self._batch.calls)
+                self._batch = OpenBatch()
+                if self._round and isinstance(event, events.RouteFellBack):
+                    self._round.entry.model = self.turn.primary_model
+            case events.ShortcutDecided(name, is_taken, reason, saved_s=saved_s):
+                saved_ms = round(max(saved_s, 0) * 1000, 1)
+                self.turn.shortcuts.append(ShortcutEntry(name, ms, is_taken, reason, saved_ms))
+
+    def _start_round(self, ms: float, model: str, change: str) -> None:
+        batch, self._batch, self._summary_ms = self._batch, OpenBatch(), None
+        entry = RoundEntry(model, model, ms, ms, ms, after=change, is_finished=False)
+        if batch.route and batch.route.tier_requested == "fast":
+            entry.is_routed, entry.after = True, change or "routing"
+            entry.model = entry.requested_model = batch.route.model
+        self._round = batch.next_round = OpenRound(entry, self.context.tokens)
+        if batch.calls:
+            self._batches[len(self.turn.rounds)] = batch
+        self.turn.rounds.append(entry)
+
+    def _on_call(self, ms: float, event: events.Event) -> None:
+        match event:
+            case events.CallArrived(call):
+                self._batch.calls[call.id], self._summary_ms = call, None
+                self._void.discard(call.id)
+            case events.ApprovalRequested(call):
+                self._asked = call.id, ms
+            case events.CallStarted(call) | events.CallEnded(call):
+                if self._asked and self._asked[0] == call.id:
+                    self._end_approval(ms)
+                self._starts.setdefault(call.id, ms)
+                if isinstance(event, events.CallEnded):
+                    self._end_call(ms, event)
+
+    def _end_approval(self, ms: float) -> None:
+        if self._asked:
+            self.turn.approvals_ms.append((self._asked[1], ms))
+            self._asked = None
+
+    def _end_call(self, ms: float, event: events.CallEnded) -> None:
+        turn, call, result = self.turn, event.call, event.result
+        start, code = self._starts.pop(call.id), result.error.code if result.error else ""
+        tool = "unknown" if code == "unknown_tool" else call.name  # the model's own words
+        turn.calls.append(CallEntry(tool, start, round(start + event.seconds * 1000, 1), code))
+        self._titles.append(event.title)
+        if call.id in self._void:
+            return
+        self._batch.calls[call.id] = call
+        self._batch.ended.append(event)
+        turn.has_directive |= result.skip_llm_round or result.result_is_terminal
+        if event.is_wanted:
+            turn.first_result_ms = turn.first_result_ms or ms
