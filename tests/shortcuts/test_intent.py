@@ -1,4 +1,7 @@
+import json
 import random
+from pathlib import Path
+from statistics import mean
 
 import pytest
 
@@ -27,7 +30,7 @@ def test_plain_queries(prompt):
 @table("""
     how many branches do I have? ¦ is there a lock file ¦ do I have any workspaces?
     which file is the largest ¦ list the oldest branches ¦ list stale branches ¦ count the tests
-    list the files larger than 1 MB ¦ list the branches without a remote ¦ which tests are not passing
+    list the files over 1 MB ¦ list the branches without a remote ¦ which tests are not passing
     where is parse_args defined ¦ what does a.py do ¦ what is a monad ¦ show the last commit
     show me the first line of a.py ¦ show me the port in a.toml ¦ list the top 3 files
     list my workspaces alphabetically ¦ list my workspaces as json ¦ what is the build command
@@ -193,3 +196,29 @@ def test_a_huge_prompt_is_read_and_is_no_query(unit):
 
 def test_an_empty_prompt():
     assert classify("").label == "unknown"
+
+
+def labelled(name):
+    path = Path(__file__).parent.parent / f"fixtures/intent/{name}.jsonl"
+    rows = map(json.loads, path.read_text("utf-8").splitlines())
+    return [(row, classify(row["text"])) for row in rows]
+
+
+# The goal is none in either set. The held-out figure is the measured one, and may only fall.
+@pytest.mark.parametrize(("name", "most"), [("tuning", 0), ("held_out", 6)])
+def test_labelled_actions_are_kept_from_queries(name, most):
+    actions = [(row["text"], intent) for row, intent in labelled(name) if row["label"] == "action"]
+    taken = [text for text, intent in actions if intent.label == "query"]
+    assert len(taken) <= most, taken
+
+
+@pytest.mark.parametrize("name", ["tuning", "held_out"])
+def test_only_labelled_queries_are_plain(name):
+    assert {row["label"] for row, intent in labelled(name) if intent.is_plain} == {"query"}
+
+
+@pytest.mark.parametrize("name", ["tuning", "held_out"])
+def test_most_labelled_queries_and_requests_for_more_are_recognised(name):
+    pairs = labelled(name)
+    assert mean(intent.label == "query" for row, intent in pairs if row["label"] == "query") >= 0.8
+    assert mean(intent.asks_for_more for row, intent in pairs if row["more"]) >= 0.8
