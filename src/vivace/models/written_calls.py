@@ -56,11 +56,12 @@ class WrittenCalls:
 
     def _may_be_markup(self, piece: str) -> bool:
         line = self._line = (self._line + piece)[:MAX_LINE_START]
-        if not self._fence and line.startswith((OPEN, FUNCTION)):
+        start = line.removeprefix(" ")  # some tokenizers begin a reply with a space
+        if not self._fence and start.startswith((OPEN, FUNCTION)):
             self._is_in_markup = True
             return True
         if not piece.endswith("\n"):
-            return not self._fence and (OPEN.startswith(line) or FUNCTION.startswith(line))
+            return not self._fence and (OPEN.startswith(start) or FUNCTION.startswith(start))
         self._line = ""
         if found := re.match(FENCE, line):
             if not self._fence:
