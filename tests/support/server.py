@@ -81,6 +81,7 @@ class ModelServer(ThreadingHTTPServer):
         self.requests, self.headers, self.paths, self.ports, self.times = [], [], [], [], []
         self.warming_reply = None  # if set, warming requests get it, and stay out of the script
         self.warmings = []
+        self.models = []  # if any, GET /models lists them
         self.hung_up = threading.Event()
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.env = {"OPENAI_BASE_URL": self.url, "OPENAI_API_KEY": "test-key", "OPENAI_MODEL": "m"}
@@ -107,6 +108,11 @@ class ModelServer(ThreadingHTTPServer):
 class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
+
+    def do_GET(self):
+        is_listed = self.server.models and self.path == "/v1/models"
+        data = [{"id": name} for name in self.server.models]
+        self.answer(Status(200, {"data": data}) if is_listed else Status(404, "Not here."))
 
     def do_POST(self):
         server = self.server

@@ -1,5 +1,6 @@
 """Asks where the model is, tests the answer, and saves it."""
 
+import asyncio
 from contextlib import ExitStack, suppress
 from functools import partial
 
@@ -12,6 +13,7 @@ from vivace.agent.options import Options, config_for, wants_local
 from vivace.config.endpoint import ModelChoice, find_endpoint
 from vivace.config.save import save_setting, user_settings
 from vivace.core.errors import VivaceError
+from vivace.core.events import Event, ReasoningDelta, TextDelta
 from vivace.core.messages import UserMessage
 from vivace.core.model import Request
 from vivace.models.client import Client
@@ -47,9 +49,17 @@ async def _test(endpoint: Endpoint) -> None:
     client = Client(replace(endpoint, patience=replace(endpoint.patience, retries=0)))
     request = Request("Be brief.", [], [UserMessage("Say OK.")], may_think=False, is_side=True)
     try:
-        await client.reply(request, lambda _: None)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(None) as timer:
+                await client.reply(request, partial(_stop_at_first_word, timer))
     finally:
         await client.close()
+
+
+def _stop_at_first_word(timer: asyncio.Timeout, event: Event) -> None:
+    """One word proves the choice, and some models would go on for minutes."""
+    if isinstance(event, TextDelta | ReasoningDelta) and not timer.expired():
+        timer.reschedule(0)
 
 
 def _save(options: Options, host: Host, setup: Setup) -> None:
