@@ -14,7 +14,8 @@ SKILL = "---\nname: pods\ndescription: Lists.\nrun: echo alpha\npostExecution: {
 
 def last_prompt(server):
     """The first prompt of the last conversation, without the facts that precede it."""
-    return server.requests[-1]["messages"][1]["content"].partition("\n\n")[2]
+    content = server.requests[-1]["messages"][1]["content"]
+    return content.partition("Working folder")[2].partition("\n\n")[2]
 
 
 def test_an_answer_streams_and_the_turn_ends_with_its_figures(terminal, server, project):
