@@ -92,7 +92,9 @@ class Exporter:
         histograms["gen_ai.client.operation.duration"].record(seconds, common)
         if (ttft_ms := entry.ttft_ms) is not None:
             histograms["gen_ai.client.operation.time_to_first_chunk"].record(ttft_ms / 1000, common)
-        if entry.tokens_source == "usage":  # the conventions want no estimates here
+        if (
+            entry.is_finished and entry.tokens_source == "usage"
+        ):  # the conventions want no estimates here
             for kind, tokens in (("input", entry.input_tokens), ("output", entry.output_tokens)):
                 labels = common | {"gen_ai.token.type": kind}
                 histograms["gen_ai.client.token.usage"].record(tokens, labels)

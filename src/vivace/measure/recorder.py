@@ -79,7 +79,7 @@ class Recorder(Plugin):
 
         try:
             DecisionLog().add([*trace.batches.values(), trace.turn])
-        except OSError as error:
+        except (OSError, UnicodeError) as error:
             self.keeps_log = False
             notice = Notice(f"The decision log is off for this run: {error}.")
             self.setting().conversation.emit(notice)

@@ -80,10 +80,11 @@ class OpenRound:
             case events.RoundEnded():
                 self._end(ms, event)
 
-    def cut(self, ms: float) -> None:
-        """Ends a round that was cancelled, or that failed."""
+    def cut(self, ms: float, *, has_failed: bool) -> None:
+        """Ends a round that did not finish. A request that was refused has cost nothing."""
         self.entry.end_ms, self.entry.sent_ms = ms, min(self.entry.sent_ms, ms)
-        self._estimate()
+        if self._output or not has_failed:
+            self._estimate()
 
     def _add_output(self, ms: float, text: str) -> None:
         self.entry.first_token_ms = self.entry.first_token_ms or ms

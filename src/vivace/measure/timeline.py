@@ -106,7 +106,7 @@ class _OpenTurn:
         turn.ready_ms = self._summary_ms or turn.total_ms
         self._end_approval(turn.total_ms)
         if last and not last.entry.is_finished:
-            last.cut(turn.total_ms)
+            last.cut(turn.total_ms, has_failed=end.outcome == "failed")
         if self._batch.calls:
             self._batches[len(turn.rounds)] = self._batch
         if end.outcome == "skipped":

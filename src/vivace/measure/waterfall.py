@@ -8,6 +8,7 @@ from vivace.core.text import counted
 from vivace.measure import stretches
 from vivace.measure.stretches import Stretch
 from vivace.measure.timeline import Trace
+from vivace.shortcuts.route import OFF
 from vivace.store.decisions import BatchRecord, Part, RoundEntry, ShortcutEntry, TurnRecord
 
 LABEL_WIDTH, BAR_WIDTH = 18, 48
@@ -111,5 +112,5 @@ def _routes(batches: dict[int, BatchRecord]) -> Iterator[str]:
             yield f"{subject} fell back: {batch.fallback_reason}"
         elif batch.decision == "fast":
             yield f"{subject} taken"
-        elif batch.veto_reason:
+        elif batch.veto_reason and batch.user_strategy != OFF:
             yield f"{subject} declined: {batch.veto_reason}"

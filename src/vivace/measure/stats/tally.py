@@ -8,7 +8,7 @@ from msgspec import Struct
 from vivace.core.events import Usage
 from vivace.measure.stats.experiments import Trials
 from vivace.models.endpoint import Price
-from vivace.store.decisions import Decision, Part, Record, RoundEntry, TurnRecord
+from vivace.store.decisions import BatchRecord, Decision, Part, Record, RoundEntry, TurnRecord
 
 LAST_ROUND_APART = 4  # later rounds of a turn are counted with this one
 DRAWN_TURNS = 5
@@ -58,10 +58,11 @@ class Tally:
         self.latest = deque[TurnRecord](maxlen=DRAWN_TURNS)
         self.slowest: TurnRecord | None = None
         for record in records:
-            if isinstance(record, TurnRecord):
+            if isinstance(record, BatchRecord):
+                if record.user_strategy:
+                    self.vetoes[record.veto_reason or "none"] += 1
+            elif record.rounds or record.outcome == "skipped":  # and not a !command
                 self._add_turn(record)
-            elif record.user_strategy:
-                self.vetoes[record.veto_reason or "none"] += 1
 
     def _add_turn(self, turn: TurnRecord) -> None:
         self.turns += 1
