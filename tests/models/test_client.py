@@ -14,25 +14,15 @@ from vivace.models.client import Client
 from vivace.models.endpoint import Endpoint, Patience
 
 from support.server import CUT, Forever, Status, call, call_chunks, chunk, ending, say, usage
+from support.wires import QUICK, client_of, of
 
 HELLO = Request("Be brief.", [], [UserMessage("hi")])
-QUICK = Patience(first_event_s=5, stall_s=5, retries=2, first_delay_s=0.001)
-
-
-def client_for(server, **fields):
-    return Client(
-        Endpoint(server.url, "m", **{"api_key": "sk-very-secret", "patience": QUICK} | fields)
-    )
 
 
 async def ask(server, *replies, request=HELLO, **fields):
     server.play(*replies)
     events = []
-    return await client_for(server, **fields).reply(request, events.append), events
-
-
-def of(events, kind):
-    return [event for event in events if isinstance(event, kind)]
+    return await client_of(server, **fields).reply(request, events.append), events
 
 
 def pieces(*deltas):
@@ -58,7 +48,7 @@ async def test_a_round_sends_the_history_and_reports_usage(server):
 
 async def test_rounds_share_a_connection(server):
     server.play(say("one"), say("two"))
-    client = client_for(server)
+    client = client_of(server)
     for _ in range(2):
         await client.reply(HELLO, lambda _: None)
     assert server.ports[0] == server.ports[1]
@@ -70,7 +60,7 @@ async def test_small_chunks_and_whole_calls_arrive_before_the_stream_ends(server
         [chunk(content="a"), text_seen, *call_chunks(0, "glob", {"p": 1}), call_seen, *ending()]
     )
     signals = {TextDelta: text_seen, CallArrived: call_seen}
-    reply = await client_for(server).reply(
+    reply = await client_of(server).reply(
         HELLO, lambda e: type(e) in signals and signals[type(e)].set()
     )
     assert [c.arguments for c in reply.calls] == ['{"p": 1}']
@@ -173,7 +163,7 @@ async def test_pings_do_not_reset_the_stall_timer(server, ping):
 async def test_cancelling_closes_the_connection(server):
     server.play([chunk(content="a"), Forever()])
     arrived = asyncio.Event()
-    task = asyncio.create_task(client_for(server).reply(HELLO, lambda _: arrived.set()))
+    task = asyncio.create_task(client_of(server).reply(HELLO, lambda _: arrived.set()))
     await arrived.wait()
     task.cancel()
     await asyncio.wait([task])
@@ -184,7 +174,7 @@ async def test_a_cancel_is_never_lost_in_a_busy_stream(server):
     for _ in range(30):
         server.play([chunk(content="a")] * 500 + [Forever()])
         arrived = asyncio.Event()
-        task = asyncio.create_task(client_for(server).reply(HELLO, lambda _, a=arrived: a.set()))
+        task = asyncio.create_task(client_of(server).reply(HELLO, lambda _, a=arrived: a.set()))
         await arrived.wait()
         time.sleep(0.002)  # lets more data arrive before the cancel is delivered
         task.cancel()
