@@ -26,6 +26,7 @@ SETTINGS = {
 }
 # A first word, which names a module of frontends/subcommands, and what it does.
 SUBCOMMANDS = {
+    "calibrate": "find out whether a fast model would write summaries sooner",
     "stats": "report times, cache hits, tokens and cost",
 }
 

@@ -298,3 +298,16 @@ def test_the_screen_keeps_nothing_of_a_fast_reply_that_fell_back(terminal, serve
     assert "Right." in screen.text
     assert "VOID" not in screen.text
     assert "again" not in screen.text
+
+
+def test_a_skill_that_the_user_chooses_brings_its_model(terminal, server, project):
+    write(project, {".qwen/skills/s/SKILL.md": "---\nname: s\ndescription: d\nmodel: x\n---\nGo"})
+    server.play(say("Done."))
+    terminal("--trust", "-i", "/s").expect("1 round")
+    assert asked(server) == ["x"]
+
+
+async def test_a_busy_primary_gives_way_to_its_fallbacks(talk, server):
+    t = talk(settings={"modelFallbacks": "spare"})
+    assert (await t.turn("Hello", *[Status(429, "busy")] * 3, say("Hi"))).answer == "Hi"
+    assert asked(server) == ["m", "m", "m", "spare"]

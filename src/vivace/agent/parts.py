@@ -79,7 +79,7 @@ class Parts:
         self.catalogue = Catalogue(self.settings.tools.visible)
         self.catalogue.add(self._tools())
         self.conversation = Conversation(
-            self.client,
+            self.other_models.with_fallbacks(),
             self.system_text(),
             self.catalogue.tools,
             self.policy,
@@ -136,7 +136,8 @@ class Parts:
     def set_endpoint(self, endpoint: Endpoint) -> Client:
         """Returns the old client, for the caller to close."""
         old, self.client = self.client, Client(endpoint)
-        self.conversation.model = self.client
+        self.client.cache_key = self.id
+        self.conversation.model = self.other_models.with_fallbacks()
         self.meter.follow(endpoint)
         self.emit(ModelChanged(endpoint.model))
         return old

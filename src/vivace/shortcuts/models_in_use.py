@@ -3,10 +3,12 @@
 import re
 from collections.abc import Callable
 
-from vivace.config.endpoint import endpoint_named
+from vivace.config.endpoint import endpoint_named, fallback_endpoints
 from vivace.config.load import Config
+from vivace.core.model import Model
 from vivace.core.turn import Plugin
 from vivace.models.client import Client
+from vivace.models.fallbacks import Fallbacks
 from vivace.shortcuts.meter import Meter
 
 Primary = Callable[[], Client]  # asked each time, since /model replaces it
@@ -37,6 +39,17 @@ class OtherModels(Plugin):
             self._clients.append(client := Client(endpoint))
         self.meter.know(endpoint)
         return client
+
+    def with_fallbacks(self) -> Model:
+        """The primary, backed by `modelFallbacks` if there are any."""
+        primary = self.primary()
+        if not (others := fallback_endpoints(self.config, primary.endpoint)):
+            return primary
+        model = Fallbacks(primary, others)
+        self._clients += model.others
+        for endpoint in others:
+            self.meter.know(endpoint)
+        return model
 
     async def close(self) -> None:
         for client in self._clients:

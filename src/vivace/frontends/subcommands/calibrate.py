@@ -1,0 +1,116 @@
+"""`vivace calibrate`: would the fast model really write summaries sooner?"""
+
+import asyncio
+import sys
+from argparse import ArgumentParser, Namespace
+from contextlib import ExitStack
+from pathlib import Path
+
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+from vivace.agent.calibrating import Calibration
+from vivace.agent.options import Options, local_endpoint
+from vivace.config.endpoint import ModelChoice
+from vivace.core.errors import VivaceError
+from vivace.core.text import counted, printable
+from vivace.shortcuts.calibration import P50_MARK, P95_MARK, Trial
+
+USUAL_PROMPTS, MAX_PROMPTS = 100, 1_000
+USUAL_CAP = 1_000  # leaves room for a primary that thinks
+
+
+def run(parser: ArgumentParser, words: list[str]) -> int:
+    flags = _parse(parser, words)
+    with ExitStack() as stack:
+        primary, fast = (
+            stack.enter_context(local_endpoint(name)) if name else None
+            for name in (flags.local, flags.fast_local)
+        )
+        choice = ModelChoice(flags.model)
+        options = Options(Path.cwd(), choice=choice, endpoint=primary, trust=flags.trust or None)
+        calibration = Calibration(options, fast or flags.fast, flags.prompts)
+        print(printable(_cost(calibration, flags.max_tokens)), flush=True)
+        if not flags.yes and not _agrees():
+            return 1
+        trials = asyncio.run(_with_progress(calibration, flags.max_tokens))
+    print(printable(_report(calibration, trials)))
+    return 0
+
+
+def _parse(parser: ArgumentParser, words: list[str]) -> Namespace:
+    add = parser.add_argument
+    add("--prompts", type=int, default=USUAL_PROMPTS, metavar="N", help="default: %(default)s")
+    add("--max-tokens", type=int, default=USUAL_CAP, metavar="N", help="the cap on each reply")
+    add("-y", "--yes", action="store_true", help="do not ask first")
+    add("--trust", action="store_true", help="trust this folder for this run")
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("-m", "--model", help="the primary, if not the usual one")
+    add("--local", metavar="MODEL", help="serve the primary on this machine")
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--fast", metavar="MODEL", help="the fast model, if not fastModel")
+    add("--fast-local", metavar="MODEL", help="serve the fast model on this machine")
+    flags = parser.parse_args(words)
+    if not 1 <= flags.prompts <= MAX_PROMPTS:
+        parser.error(f"--prompts must be from 1 to {MAX_PROMPTS:,}")
+    if flags.max_tokens < 1:
+        parser.error("--max-tokens must be 1 or more")
+    return flags
+
+
+def _cost(calibration: Calibration, max_tokens: int) -> str:
+    usage = calibration.usage
+    lines = [
+        f"This sends {counted(calibration.count, 'made-up prompt')} to each model: about "
+        f"{usage.input_tokens:,} tokens in and {usage.output_tokens:,} out for each.",
+        f"A reply is cut off at {max_tokens:,} tokens.",
+    ]
+    for endpoint in (calibration.primary, calibration.fast):
+        if endpoint.price:
+            cost = f"about {endpoint.price.of(usage):.2f} by modelPricing, with no cache discount"
+        else:
+            cost = "on this machine" if endpoint.is_loopback else "no price in modelPricing"
+        lines.append(f"  {endpoint.model}: {cost}")
+    return "\n".join(lines)
+
+
+def _agrees() -> bool:
+    if not (sys.stdin and sys.stdin.isatty()):
+        raise VivaceError("There is no terminal to ask in. Pass --yes to go ahead.")
+    print("Go ahead? [y/N] ", end="", flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
+async def _with_progress(calibration: Calibration, max_tokens: int) -> list[Trial]:
+    columns, console = Progress.get_default_columns(), Console(stderr=True)
+    with Progress(*columns, MofNCompleteColumn(), console=console, transient=True) as bar:
+        task = bar.add_task("Calibrating", total=calibration.count)
+        return await calibration.run(max_tokens, lambda: bar.advance(task))
+
+
+def _report(calibration: Calibration, trials: list[Trial]) -> str:
+    share = calibration.compacting_share()
+    verdict = calibration.verdict(trials, share)
+    met = ["met" if is_met else "missed" for is_met in verdict.marks_met]
+    rows = zip(("P50", "P95"), verdict.primary_s, verdict.fast_s, (P50_MARK, P95_MARK), strict=True)
+    if not calibration.is_one_family:
+        advice = "Routing cannot be used: the models are not of one family."
+    elif all(verdict.marks_met):
+        advice = "Routing is recommended: set experimental.summaryRoundFastModel to true."
+    else:
+        advice = "Routing is not recommended."
+    return "\n".join(
+        [
+            "",
+            "      Primary, cached   Fast, uncached   Ratio   Mark",
+            *(
+                f"{name}{slow:16.2f} s{fast:15.2f} s{fast / slow:8.2f}   at most {mark}: {met[at]}"
+                for at, (name, slow, fast, mark) in enumerate(rows)
+            ),
+            f"Time saved on a summary: {verdict.net_saving_s:.2f} s, where {share:.0%} "
+            f"would compact. Above 0: {met[2]}",
+            f"Fallbacks: {sum(trial.has_fallen_back for trial in trials)} of {len(trials)}",
+            "",
+            advice,
+        ]
+    )
