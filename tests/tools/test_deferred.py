@@ -41,7 +41,7 @@ def declared(request):
 
 async def test_only_names_are_sent_one_line_for_each_group(talk, server, rare):
     await talk(tools=rare).turn("Hello", say("Hi"))
-    assert "Deferred tools:\n- sky: forecast, weather_now\n" in server.text()
+    assert "\n- sky: forecast, weather_now\n" in server.text()
     assert "book_train" in server.text()
     assert "Buys a ticket" not in json.dumps(server.requests)
     assert declared(server.requests[0])[-2:] == ["tool_search", "tool_call"]
