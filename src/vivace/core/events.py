@@ -1,7 +1,7 @@
 """A turn, as every front end, the transcript and the meter see it."""
 
 from asyncio import Future
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from enum import StrEnum
 from typing import Literal
 
@@ -101,6 +101,26 @@ class ApprovalRequested(Event, frozen=True):
             self.reply.set_result(approval)
 
 
+class Option(Struct, frozen=True):
+    label: str
+    description: str = ""
+
+
+class QuestionAsked(Event, frozen=True):
+    """A call waits until `answer` is called, or until it is cancelled."""
+
+    question: str
+    options: tuple[Option, ...]
+    allows_several: bool
+    reply: Future[tuple[str, ...]]
+    text: str = ""  # Markdown to read before answering, such as a plan
+
+    def answer(self, answers: Iterable[str]) -> None:
+        """Each is a label or the user's own words. None at all declines to answer."""
+        if not self.reply.done():
+            self.reply.set_result(tuple(answers))
+
+
 class CallStarted(Event, frozen=True):
     call: ToolCall
     title: str
@@ -120,6 +140,24 @@ class CallEnded(Event, frozen=True):
     result: ToolResult
     seconds: float
     is_wanted: bool = False  # probably what the user asked for, so worth showing at length
+
+
+class SubagentEvent(Event, frozen=True):
+    """An event of a subagent's own turn. Its ApprovalRequested comes unwrapped instead."""
+
+    call_id: str  # of the call that started it
+    agent: str
+    event: Event
+
+
+class Todo(Struct, frozen=True):
+    id: str
+    content: str
+    status: Literal["pending", "in_progress", "completed"]
+
+
+class TodosChanged(Event, frozen=True):
+    todos: tuple[Todo, ...]
 
 
 class ShortcutDecided(Event, frozen=True):

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from importlib import import_module
 
 import msgspec
 
@@ -17,6 +19,37 @@ from vivace.tools.toolbox import INTEGER, STRING, at_least, schema
 USUAL_RESULTS = 5
 MAX_KEYWORDS = 50
 NAME_WEIGHT = 3  # against 1 for a word of the description
+
+
+class LazyTool(Tool):
+    """Stands for a deferred tool, whose module is imported when more than its name is wanted."""
+
+    is_deferred = True
+
+    def __init__(self, name: str, maker: str, *given: object, group: str = "") -> None:
+        """`maker` is "module:Class", which is called with `given`."""
+        self.name, self.group, self._maker, self._given = name, group, maker, given
+
+    @cached_property
+    def real(self) -> Tool:
+        module, _, name = self._maker.partition(":")
+        tool: Tool = getattr(import_module(module), name)(*self._given)
+        return tool
+
+    @cached_property
+    def description(self) -> str:  # type: ignore[override]
+        return self.real.description
+
+    @cached_property
+    def parameters(self) -> Json:  # type: ignore[override]
+        return self.real.parameters
+
+    @cached_property
+    def kind(self) -> Kind:  # type: ignore[override]
+        return self.real.kind
+
+    def prepare(self, arguments: Json) -> Action:
+        return self.real.prepare(arguments)
 
 
 class ToolSearch(Tool):
