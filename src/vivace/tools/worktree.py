@@ -1,0 +1,66 @@
+"""Git worktrees, in which a run or a subagent can work without touching the user's checkout."""
+
+import asyncio
+import re
+from pathlib import Path
+from subprocess import DEVNULL, PIPE
+
+from vivace.core.errors import VivaceError
+
+SLUG = r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}"
+
+
+def branch_of(path: Path) -> str:
+    return f"worktree-{path.name}"
+
+
+async def add_worktree(root: Path, slug: str) -> Path:
+    """Makes a worktree of the repository that holds `root`, or finds the one of that name."""
+    if not re.fullmatch(SLUG, slug) or ".." in slug:
+        raise VivaceError(
+            f"{slug!r} cannot name a worktree. Use up to 64 letters, digits, dots and dashes."
+        )
+    checkout = await _main_checkout(root)
+    folder = checkout / ".vivace" / "worktrees"
+    for path in (folder / slug, checkout / ".qwen" / "worktrees" / slug):
+        if (path / ".git").is_file():
+            return path
+    path = folder / slug
+    await _git(root, "worktree", "add", "--quiet", "-b", branch_of(path), str(path), "HEAD")
+    (folder / ".gitignore").write_text("*\n")
+    return path
+
+
+async def remove_if_unchanged(path: Path) -> bool:
+    """Removes a worktree and its branch, unless it holds a change or a commit of its own."""
+    branch = branch_of(path)
+    try:
+        others = ["--not", f"--exclude={branch}", "--branches", "--remotes", "--tags"]
+        has_commits = await _git(path, "rev-list", "-1", "HEAD", branch, *others, "--")
+        if has_commits or await _git(path, "status", "--porcelain", "--untracked-files=normal"):
+            return False
+        checkout = await _main_checkout(path)
+        await _git(checkout, "worktree", "remove", str(path))
+        await _git(checkout, "branch", "-D", branch)
+    except VivaceError:
+        return not path.exists()
+    return True
+
+
+async def _main_checkout(folder: Path) -> Path:
+    listing = await _git(folder, "worktree", "list", "--porcelain")
+    return Path(listing.splitlines()[0].removeprefix("worktree "))
+
+
+async def _git(folder: Path, *words: str) -> str:
+    try:
+        git = await asyncio.create_subprocess_exec(
+            "git", *words, cwd=folder, stdin=DEVNULL, stdout=PIPE, stderr=PIPE
+        )
+    except OSError as error:
+        raise VivaceError(f"A worktree needs git: {error}") from error
+    output, complaint = await git.communicate()
+    if git.returncode:
+        said = complaint.decode(errors="replace").strip()
+        raise VivaceError(f"Cannot use a worktree in {folder}. Git says: {said}")
+    return output.decode(errors="surrogateescape").strip()
