@@ -76,6 +76,7 @@ class Parts:
             output_folder,
             self.settings.tools.shell.default_timeout_ms,
         )
+        self.tasks = self.toolbox.tasks
         self.catalogue = Catalogue(self.settings.tools.visible)
         self.catalogue.add(self._tools())
         self.conversation = Conversation(

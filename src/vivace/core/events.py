@@ -25,8 +25,12 @@ class Usage(Struct, frozen=True):
     cached_tokens: int | None = None  # None where the server does not say
 
 
+Origin = Literal["user", "subagent", "cron", "notification"]
+
+
 class TurnStarted(Event, frozen=True):
-    prompt: str
+    prompt: str  # for a notification, its headlines
+    origin: Origin = "user"
 
 
 class MessageAdded(Event, frozen=True):

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from vivace.core.events import Emit, Event, HistoryReplaced, MessageAdded, Outcome
+from vivace.core.events import Emit, Event, HistoryReplaced, MessageAdded, Origin, Outcome
 from vivace.core.gate import Gate
 from vivace.core.history import History
 from vivace.core.messages import Addendum, Message, UserMessage, paragraphs
@@ -17,9 +17,6 @@ from vivace.core.tool import Access, Tool
 
 if TYPE_CHECKING:
     from vivace.core.scheduler import Batch, Job
-
-
-Origin = Literal["user", "subagent", "cron", "notification"]
 
 
 class Conversation(Struct):

@@ -4,12 +4,13 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from vivace.config.workspace import Workspace
 from vivace.core.history import History
 from vivace.core.messages import Json
 from vivace.core.tool import Access, Tool, ToolError
+from vivace.tools.tasks import Tasks
 
 if TYPE_CHECKING:
     from vivace.config.skills import Skill
@@ -28,6 +29,7 @@ class Toolbox(Struct):
     output_folder: Path  # where long outputs are saved whole; made on first use
     shell_timeout_ms: int = 120_000
     before_write: Callable[[Path], None] = lambda path: None
+    tasks: Tasks = field(default_factory=Tasks)
 
 
 class BuiltinTool(Tool):

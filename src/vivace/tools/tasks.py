@@ -1,0 +1,107 @@
+"""Work that goes on beside the conversation, and the news of it that waits for the model."""
+
+import asyncio
+import time
+from collections.abc import Callable, Coroutine
+from typing import Literal
+
+from msgspec import Struct, field
+
+from vivace.core.errors import VivaceError
+from vivace.core.tool import ToolError
+from vivace.core.turn import Plugin, Round, Turn
+from vivace.tools.notifications import Notification, Notifications
+
+MAX_RUNNING = 64
+MAX_FINISHED = 100  # of those that are still listed
+
+Status = Literal["running", "completed", "failed", "stopped"]
+
+
+class Task(Struct):
+    id: str
+    kind: str  # "shell", "monitor" or "agent"
+    title: str
+    work: asyncio.Task[str]
+    status: Status = "running"
+    started: float = field(default_factory=time.monotonic)
+    ended: float | None = None
+    result: str = ""
+    glimpse: Callable[[], str] = str  # what it has to show while it runs
+
+
+class Tasks(Plugin):
+    def __init__(self) -> None:
+        self.all: dict[str, Task] = {}
+        self.notifications = Notifications()
+        self.watchers: list[Callable[[], None]] = []  # told of each start, end and notification
+        self.foreground: set[asyncio.Event] = set()  # set one to move its command here
+        self._count = 0
+
+    @property
+    def running(self) -> list[Task]:
+        return [task for task in self.all.values() if task.status == "running"]
+
+    def start(self, kind: str, title: str, work: Coroutine[None, None, str]) -> str:
+        """Returns the id. What `work` returns or raises becomes a notification."""
+        if len(self.running) >= MAX_RUNNING:
+            work.close()
+            raise ToolError("too_many", f"{MAX_RUNNING} tasks are running. Stop one first.")
+        self._count += 1
+        task = Task(f"{kind}-{self._count}", kind, title, asyncio.create_task(work))
+        task.work.add_done_callback(lambda _: self._end(task))
+        self.all[task.id] = task
+        self._changed()
+        return task.id
+
+    def find(self, task_id: str) -> Task:
+        if task := self.all.get(task_id.strip().casefold()):
+            return task
+        running = ", ".join(task.id for task in self.running) or "none"
+        raise ToolError("not_found", f"There is no task {task_id}. Running: {running}.")
+
+    async def stop(self, task_id: str) -> Task:
+        """Returns once it has cleaned up. No notification follows."""
+        task = self.find(task_id)
+        if not task.work.cancelling():  # a second cancel would cut the cleaning up short
+            task.work.cancel()
+        await asyncio.wait([task.work])
+        return task
+
+    async def stop_all(self) -> None:
+        await asyncio.gather(*(self.stop(task.id) for task in self.running))
+
+    def notify(self, notification: Notification) -> None:
+        self.notifications.add(notification)
+        self._changed()
+
+    async def before_round(self, turn: Turn, round: Round) -> None:
+        if round.message:
+            self.notifications.hand_over(turn.conversation)
+
+    async def after_batch(self, turn: Turn, batch: object) -> None:
+        self.notifications.hand_over(turn.conversation)
+
+    async def close(self) -> None:
+        self.watchers.clear()
+        await self.stop_all()
+
+    def _end(self, task: Task) -> None:
+        task.ended = time.monotonic()
+        if task.work.cancelled():
+            task.status = "stopped"
+        elif error := task.work.exception():
+            is_worded = isinstance(error, ToolError | VivaceError)
+            task.status, task.result = "failed", str(error) if is_worded else repr(error)
+        else:
+            task.status, task.result = "completed", task.work.result()
+        for old in [other for other in self.all.values() if other.ended][:-MAX_FINISHED]:
+            del self.all[old.id]
+        if task.status != "stopped":
+            news = Notification(task.id, task.kind, task.status, task.title, task.result)
+            self.notifications.add(news)
+        self._changed()
+
+    def _changed(self) -> None:
+        for watcher in self.watchers:
+            watcher()
