@@ -45,8 +45,10 @@ class Aftermath(Plugin):
         intent, last = classify(prompt), batches[-1].jobs
         jobs = [job for batch in batches for job in batch.jobs]
         latest = {(job.call.name, job.call.arguments): job for job in jobs}
+        # Most requests for work have a verb that no list holds, and so come out as unknown.
+        may_be_action = intent.label == "unknown" and intent.language != "other"
         return Facts(
-            has_action_word=intent.has_action_word,
+            has_action_word=intent.has_action_word or may_be_action,
             has_write=any(job.action and not job.kind.is_safe for job in last),
             has_unresolved_error=any(job.result.error for job in (*last, *latest.values())),
             has_analysis_word=intent.has_analysis_word,

@@ -182,7 +182,7 @@ def _read_english(sentence: str) -> _Reading:
         and known.JOINERS.isdisjoint(words)
         and not re.search(known.EN_REQUEST, sentence)
     )
-    is_plain = is_one_question and any(_fits(shape, sentence) for shape in known.EN_PLAIN)
+    is_plain = is_one_question and _is_plain(re.sub(known.EN_NOW, "", sentence))
     if not is_plain and re.match(known.EN_BARE_VERB, sentence):
         is_one_question &= any(map(str.isupper, words)) or _is_thing(words[-1])
     verbs = {
@@ -198,6 +198,11 @@ def _read_english(sentence: str) -> _Reading:
         is_display=bool(re.fullmatch(known.EN_DISPLAY, sentence)),
         is_bare_display=bool(re.fullmatch(known.EN_BARE_DISPLAY, sentence)),
     )
+
+
+def _is_plain(sentence: str) -> bool:
+    asks_for_state = bool(re.fullmatch(known.EN_PLAIN_STATE, sentence))
+    return asks_for_state or any(_fits(shape, sentence) for shape in known.EN_PLAIN)
 
 
 def _fits(shape: str, sentence: str) -> bool:

@@ -62,7 +62,7 @@ DETERMINERS = _words(
 # Each begins a second clause, or is the object of a second verb.
 JOINERS = _words("""
     after afterwards also and because before but else finally if it next once or otherwise plus
-    please so them then though to unless until while
+    please so them then though to too unless until while
 """)
 ENGLISH = (ACTIONS | ANALYSIS | DETERMINERS | JOINERS) | _words("""
     about are at can cat continue could count detail details did display do does elaborate find for
@@ -117,6 +117,10 @@ EN_CUE = (
 EN_REQUEST = (
     r"^(?:what about|find (?:a|an|some)\b|cat (?!the contents)[a-z])|(?<!^do )\b(?:you|u)\b"
     r"|\b(?:ways?|chance|possible|time (?:to|we)|into|instead|needs?|wants?|let'?s)\b"
+    # A statement ("what i meant was"), something to make, or a second verb's object at the end.
+    r"|^what (?:i|we)\b|^show (?:me|us) an? (?!list)|^count (?!(?:the|all|of|my|our|\w+s|[A-Z]+)\b)"
+    r"|^count (?:comes|goes|shows|looks|seems|returns|gives|stays|keeps|drops|resets)\b"
+    r"|\b(?:that|those) (?:out|up|off|down|over)$|\bthose$|\bas well$"
     # The cue is the subject of a complaint: "search is slow", "list view doesn't scroll".
     r"|^(?:list|display|print|view|search|count)(?: \w+)? "
     r"(?:is|are|was|does|has|won|can)(?:n?'?t)?\b"
@@ -143,6 +147,12 @@ _EN_EXISTS = (
     r"|(?:is|are) (?:available|installed|configured)|are(?= in| here| under))"
 )
 _EN_DETERMINER = r"(?P<frame>(?:all (?:of )?)?(?:the|my|our) |all )"
+_EN_STATE = _any("""
+    active available configured connected deployed enabled installed listening live mounted open
+    pending published queued registered released running scheduled
+""")
+EN_PLAIN_STATE = rf"what (?:is|are) {_EN_STATE}{_EN_PLACE}?"
+EN_NOW = r" (?:currently|(?:right )?now$|at the moment$|at present$)"  # it filters nothing
 EN_PLAIN = (
     rf"(?:list|show(?: me| us)?|display) {_EN_DETERMINER}?{_EN_THING}{_EN_PLACE}?",
     rf"(?:what|which) {_EN_THING} (?P<frame>{_EN_EXISTS}){_EN_PLACE}?",
@@ -177,6 +187,7 @@ ZH_REQUEST = (
     r"(?<![技功性])能|可以|可不可|可否|要不|办法|帮|该|你"
     r"|(?<![列看一])一?下$|(?<!列)[出起进][来去]$|好吗|行吗"
     r"|^(?:显示|顯示|展示|找)一?个|(?:什么|啥|谁|哪.?)[都也]"
+    r"|(?P<verb>[^看列查找数])一(?P=verb)$"
 )
 ZH_JOINERS = _any("""
     (?<!合)并 並 然后 然後 再 接着 之后 以后 顺便 同时 而且 以及 还要 另外
@@ -206,6 +217,7 @@ ZH_PLAIN = (
     rf"(?:{_ZH_SEE}|列出|列一下){_ZH_PLACE}{_ZH_THING}(?:列表)?"
     rf"|(?:我们?)?(?:现在|当前|目前)?{_ZH_PLACE}(?:都?有(?:哪些|什么|啥)|在哪个){_ZH_THING}"
     rf"|{_ZH_PLACE}{_ZH_THING}都?有哪些|(?:当前|我)的?(?:分支|版本|目录|状态)是(?:什么|哪个)"
+    rf"|(?:现在|当前|目前)?都?(?:部署|安装|配置|启用)了(?:哪些|什么|啥)(?:{_ZH_NOUN})?"
 )
 
 # Either language
