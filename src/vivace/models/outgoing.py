@@ -22,6 +22,15 @@ from vivace.models.quirks import EFFORT, SESSION, Quirks
 
 FILLER = UserMessage(".")  # stands for a blank message, which servers refuse
 NO_IMAGE = "[An image is left out: this model does not take it.]"
+# A small model that has just read its tools' declarations calls one whatever it is told. Having
+# once replied in words, it answers from an attachment, and still calls a tool when it must.
+PRIMER = (
+    UserMessage("If the answer is in front of you, just tell me."),
+    AssistantMessage(
+        "Understood. I will answer in words when I can, "
+        "and use a tool when I must look or make a change."
+    ),
+)
 OUTPUT_CAPS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 CACHE_CONTROL = {"cache_control": {"type": "ephemeral"}}
 SHORT_ID_CHARS = 9  # which every server accepts
@@ -45,7 +54,8 @@ class Outgoing:
             request.is_side or quirks.cache_survives_no_thinking
         )
         self.may_call = request.may_call or not (request.is_side or quirks.cache_survives_no_calls)
-        history = repaired(request.messages, must_alternate=quirks.must_alternate)
+        primer = PRIMER if quirks.needs_primer and request.tools else ()
+        history = repaired([*primer, *request.messages], must_alternate=quirks.must_alternate)
         self.messages = [self._sendable(m) for m in _with_valid_ids(history, quirks.call_id)]
 
     def allows(self, *names: str) -> bool:

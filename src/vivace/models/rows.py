@@ -104,7 +104,7 @@ LOCAL = Quirks(
 LOCAL_QWEN = replace(LOCAL, cache_survives_no_thinking=True)
 VLLM = replace(LOCAL, cache_survives_no_calls=True)
 VLLM_QWEN = replace(LOCAL_QWEN, cache_survives_no_calls=True)
-LLAMA_CPP = replace(LOCAL, body=LOCAL.body | {"parallel_tool_calls": True})
+LLAMA_CPP = replace(LOCAL, body=LOCAL.body | {"parallel_tool_calls": True}, needs_primer=True)
 LLAMA_CPP_QWEN = replace(LOCAL_QWEN, body=LLAMA_CPP.body)
 # It may cut a long prompt without a word, so its smallest default window is assumed.
 OLLAMA = Quirks(context_window=4096, no_thinking={"reasoning_effort": "none"})
