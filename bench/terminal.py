@@ -1,0 +1,210 @@
+#!/usr/bin/env python3
+# /// script
+# requires-python = ">=3.11"
+# dependencies = ["aiohttp", "psutil", "pyte"]
+# ///
+"""Time the terminal itself, through a pseudo-terminal, against the simulated model."""
+
+import argparse
+import asyncio
+import contextlib
+import fcntl
+import os
+import random
+import statistics
+import struct
+import subprocess
+import tempfile
+import termios
+import time
+from collections.abc import AsyncIterator
+from pathlib import Path
+
+import psutil
+from agents import AGENTS
+from script import Script
+from server import CHARS_PER_TOKEN, Profile, Server
+
+STREAMING, INSTANT = Profile(0, 1e12, 500, 64), Profile(0, 1e12, 1e12, 64)
+PROBES = [chr(code) for code in range(0x100, 0x178)]  # letters that nothing else draws
+WORDS = ["cart", "total", "**tax**", "`round`", "price", "order", "the", "of", "and", "region"]
+
+
+class Terminal:
+    """Reads raw bytes and emulates no screen, so that measuring costs next to nothing."""
+
+    def __init__(self, fd: int, pid: int) -> None:
+        self.fd, self.pid = fd, pid
+        self.wanted, self.tail = b"", b""
+        self.found: asyncio.Future[float] = asyncio.Future()
+
+    def on_output(self) -> None:
+        data = self.tail + os.read(self.fd, 1 << 20)
+        self.tail = data[-100:]
+        if self.wanted in data and not self.found.done():
+            self.found.set_result(time.monotonic())
+
+    async def press(self, keys: str, until: str) -> float:
+        """When the text was drawn."""
+        self.wanted, self.tail, self.found = until.encode(), b"", asyncio.Future()
+        os.write(self.fd, keys.encode())
+        return await asyncio.wait_for(self.found, 120)
+
+    async def echo_p95_ms(self, after_each: str = "\x7f") -> float:
+        rng, delays = random.Random(1), []
+        for probe in PROBES:
+            await asyncio.sleep(rng.uniform(0.02, 0.08))
+            pressed = time.monotonic()
+            delays.append(await self.press(probe, probe) - pressed)
+            await asyncio.sleep(0.02)
+            os.write(self.fd, after_each.encode())
+        return statistics.quantiles(delays, n=20)[-1] * 1000
+
+
+class Bench:
+    def __init__(self, agent: str, top: Path, server: Server, url: str) -> None:
+        self.server, self.home, self.root = server, top / "home", top / "project"
+        self.home.mkdir()
+        (self.root / ".qwen/skills").mkdir(parents=True)
+        self.launch = AGENTS[agent](url, self.home, self.root)
+        self.env = {"PATH": os.environ["PATH"], "HOME": str(self.home), "LANG": "C.UTF-8"}
+        self.env |= {"TERM": "xterm-256color"} | self.launch.env
+
+    def answer(self, prompt: str, text: str, profile: Profile) -> None:
+        self.server.profile, self.server.records = profile, []
+        self.server.script = Script({"prompt": prompt, "answer": text}, self.root)
+
+    @contextlib.asynccontextmanager
+    async def terminal(self, *flags: str, settle_s: float = 3) -> AsyncIterator[Terminal]:
+        ours, theirs = os.openpty()
+        fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("HHHH", 50, 120, 0, 0))
+        child = subprocess.Popen(
+            [*self.launch.interactive, *flags],
+            cwd=self.root,
+            env=self.env,
+            start_new_session=True,
+            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
+            **dict.fromkeys(("stdin", "stdout", "stderr"), theirs),
+        )
+        terminal, loop = Terminal(ours, child.pid), asyncio.get_running_loop()
+        loop.add_reader(ours, terminal.on_output)
+        try:
+            await asyncio.sleep(settle_s)
+            yield terminal
+        finally:
+            loop.remove_reader(ours)
+            os.killpg(child.pid, 9)
+            child.wait()
+            os.close(ours)
+            os.close(theirs)
+
+    async def long_answer(self, terminal: Terminal, name: str) -> dict[str, float]:
+        """10,000 tokens at 500 a second, with typing during the first half."""
+        self.answer("Tell me all.", f"Alpha\n\n{markdown(10_000)}\n\nOmega", STREAMING)
+        await terminal.press("Tell me all.", ".")
+        await asyncio.sleep(0.3)
+        await terminal.press("\r", "Alpha")
+        echo_ms = await terminal.echo_p95_ms()
+        drawn = await terminal.press("", "Omega")
+        await asyncio.sleep(0.5)
+        lag_ms = (drawn - self.server.records[-1].ended) * 1000
+        return {f"echo P95, {name} (ms)": echo_ms, f"last delta to drawn, {name} (ms)": lag_ms}
+
+    def add_files(self, count: int) -> None:
+        rng, words = random.Random(1), [word.strip("*`") for word in WORDS]
+        for number in range(count):
+            folder = self.root / f"src/{words[number % 10]}/part{number % 1000}"
+            folder.mkdir(parents=True, exist_ok=True)
+            (folder / f"{rng.choice(words)}_{number}.py").write_text(f"value_{number} = 1\n")
+
+
+def markdown(tokens: int) -> str:
+    rng, blocks = random.Random(1), list[str]()
+    while sum(map(len, blocks)) < tokens * CHARS_PER_TOKEN:
+        blocks.append(" ".join(rng.choices(WORDS, k=70)))
+        blocks.append("\n".join("- " + " ".join(rng.choices(WORDS, k=9)) for _ in range(5)))
+        code = "".join(f"def step_{n}(x):\n    return x * {n}  # twice\n" for n in range(10))
+        blocks.append(f"```python\n{code}```")
+    return "\n\n".join(blocks)
+
+
+async def streaming(bench: Bench) -> dict[str, float]:
+    async with bench.terminal() as terminal:
+        return await bench.long_answer(terminal, "first turn")
+
+
+async def long_conversation(bench: Bench) -> dict[str, float]:
+    async with bench.terminal() as terminal:
+        for number in range(1, 1001):
+            bench.answer(f"Turn {number}.", "Fine.", INSTANT)
+            await terminal.press(f"Turn {number}.\r", "1 round")
+            if number in (100, 1000):
+                rss_mib = psutil.Process(terminal.pid).memory_info().rss / 2**20
+                print(f"{'vivace':8}{f'memory after {number} turns (MiB)':58}{rss_mib:9.1f}")
+        return await bench.long_answer(terminal, "after 1,000 turns")
+
+
+async def many_files(bench: Bench) -> dict[str, float]:
+    bench.add_files(100_000)
+    waits = {"Hello there.": [], "Explain value_77777 in cart_5.py.": []}
+    async with bench.terminal() as terminal:
+        for prompt in [*waits] * 5:
+            bench.answer(prompt, "Fine.", INSTANT)
+            pressed = time.monotonic()  # pasted with its Enter, so that nothing is found early
+            await terminal.press(f"{prompt}\r", "1 round")
+            waits[prompt].append(
+                next(r for r in bench.server.records if r.is_round).started - pressed
+            )
+            await asyncio.sleep(0.5)
+        await terminal.press("@crt", "cart_")
+        echo_ms = await terminal.echo_p95_ms("\x7f\x7ft")  # each retyped letter ranks all again
+    plain_s, attaching_s = map(statistics.median, waits.values())
+    return {
+        "echo P95, completing @ among 100,000 files (ms)": echo_ms,
+        "attaching after Enter, 100,000 files (ms)": (attaching_s - plain_s) * 1000,
+    }
+
+
+async def resuming(bench: Bench) -> dict[str, float]:
+    """Makes a transcript of one turn, and repeats that turn's records up to the size."""
+    async with bench.terminal() as terminal:
+        bench.answer("Go.", f"{markdown(2_000)}\n\nOmega", INSTANT)
+        await terminal.press("Go.\r", "1 round")
+        await asyncio.sleep(0.3)
+    (file,) = bench.home.glob(".vivace/projects/*/chats/*.jsonl")
+    head, turn = file.read_bytes().split(b"\n", 1)
+    figures = {}
+    for megabytes in (5, 50):
+        file.write_bytes(head + b"\n" + turn * (megabytes * 10**6 // len(turn)))
+        started = time.monotonic()
+        async with bench.terminal("--continue", settle_s=0) as terminal:
+            figures[f"resuming {megabytes} MB (s)"] = await terminal.press("", "Omega") - started
+            status = Path(f"/proc/{terminal.pid}/status").read_text()
+            peak_kib = int(status.split("VmHWM:")[1].split()[0])
+            figures[f"resuming {megabytes} MB, peak memory (MiB)"] = peak_kib / 1024
+    return figures
+
+
+CASES = {case.__name__: case for case in (streaming, long_conversation, many_files, resuming)}
+
+
+async def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("agents", nargs="+", choices=("vivace", "pi"))
+    parser.add_argument("--only", choices=CASES)
+    options = parser.parse_args()
+    for name in [options.only] if options.only else CASES:
+        for agent in options.agents:
+            if agent == "vivace" or name == "streaming":
+                server = Server(INSTANT)
+                with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as top:
+                    figures = await CASES[name](
+                        Bench(agent, Path(top), server, await server.start())
+                    )
+                await server.runner.cleanup()
+                for figure, value in figures.items():
+                    print(f"{agent:8}{figure:58}{value:9.2f}", flush=True)
+
+
+if __name__ == "__main__":
+    asyncio.run(main())
