@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 
+from vivace.agent.hooking import Hooks
 from vivace.agent.measuring import recorder_for
 from vivace.agent.options import Options, config_for, endpoint_for
 from vivace.agent.plugins import plugins_for
@@ -99,6 +100,7 @@ class Parts:
             self.settings.context.auto_compact_threshold,
             in_background=self.settings.speed.background_compaction and options.can_ask,
         )
+        self.hooks = Hooks(self)
         self.recorder = recorder_for(self)
         self.conversation.plugins += plugins_for(self)
         self.set_id(self.id)

@@ -11,28 +11,36 @@ from vivace.core.turn import Round, Turn
 
 
 async def run_turn(turn: Turn) -> None:
-    conversation = turn.conversation
     while not turn.outcome:
-        round = Round(conversation.model, turn.take_message())
-        try:
-            for plugin in conversation.plugins:
-                await plugin.before_round(turn, round)
-        finally:
-            if round.message:
-                conversation.add(round.message)
-        if turn.outcome:
-            return
-        reply, batch = await _Stream(turn, round).read()
-        conversation.add(reply)
-        if reply.calls:
-            turn.batches.append(batch)
-            await batch.run()
-            for plugin in conversation.plugins:
-                if not turn.outcome:
-                    await plugin.after_batch(turn, batch)
-            conversation.add_notes_to_batch()
-        elif not turn.inbox:
-            turn.end("answered", reply.text)
+        await _run_round(turn)
+        for plugin in turn.conversation.plugins:
+            if turn.outcome in ("answered", "skipped"):
+                await plugin.at_answer(turn)
+
+
+async def _run_round(turn: Turn) -> None:
+    conversation = turn.conversation
+    round = Round(conversation.model, turn.take_message())
+    try:
+        for plugin in conversation.plugins:
+            await plugin.before_round(turn, round)
+    finally:
+        if round.message:
+            conversation.add(round.message)
+    if turn.outcome:
+        return
+    round.is_summary &= not round.must_finish
+    reply, batch = await _Stream(turn, round).read()
+    conversation.add(reply)
+    if reply.calls:
+        turn.batches.append(batch)
+        await batch.run()
+        for plugin in conversation.plugins:
+            if not turn.outcome:
+                await plugin.after_batch(turn, batch)
+        conversation.add_notes_to_batch()
+    elif not turn.inbox:
+        turn.end("answered", reply.text)
 
 
 class _Stream:

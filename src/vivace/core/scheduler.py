@@ -90,6 +90,8 @@ class Batch:
         # Checked only now, since an earlier call may have made a link or changed the mode.
         try:
             verdict = self.check(job)
+            for plugin in self.conversation.plugins:
+                verdict = await plugin.before_call(self, job, verdict)
             if job.kind.is_safe and verdict.decision is Decision.ALLOW:
                 self.start(job)
                 return
@@ -103,6 +105,9 @@ class Batch:
             await self._store(position + 1)
 
     async def _approve(self, job: Job, verdict: Verdict) -> None:
+        for plugin in self.conversation.plugins:
+            if verdict.decision is Decision.ASK:
+                verdict = await plugin.before_asking(self, job, verdict)
         assert job.action
         if verdict.decision is Decision.ALLOW:
             return

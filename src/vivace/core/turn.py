@@ -9,7 +9,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from vivace.core.events import Emit, Event, HistoryReplaced, MessageAdded, Origin, Outcome
-from vivace.core.gate import Gate
+from vivace.core.gate import Gate, Verdict
 from vivace.core.history import History
 from vivace.core.messages import Addendum, Message, UserMessage, paragraphs
 from vivace.core.model import Model, Request
@@ -47,6 +47,9 @@ class Conversation(Struct):
             self.add(Addendum(paragraphs(*self.notes)))
             self.notes.clear()
 
+    def is_watched(self, accesses: Iterable[Access]) -> bool:
+        return any(plugin.watches(access) for access in accesses for plugin in self.plugins)
+
     def request(self) -> Request:
         declared = [tool for tool in self.tools.values() if not tool.is_deferred]
         return Request(self.system, declared, self.history.messages)
@@ -62,19 +65,29 @@ class Turn(Struct):
     outcome: Outcome | None = None  # once set, no further round starts
     answer: str = ""
     taken: list[UserMessage] = []  # what the latest round took in, as it was sent
+    needs_round: bool = False  # the model has something to take in, so no result is the answer
 
     def end(self, outcome: Outcome, answer: str = "") -> None:
         self.outcome, self.answer = outcome, answer
+
+    def go_on(self, note: str) -> None:
+        """Takes the answer back, and gives the model one more round with this note."""
+        self.outcome, self.answer, self.needs_round = None, "", True
+        self.conversation.notes.append(note)
+        self.inbox.append(UserMessage(""))
 
     def steer(self, message: UserMessage) -> None:
         self.inbox.append(message)
         self.prompt = paragraphs(self.prompt, message.text)
 
     def take_message(self) -> UserMessage | None:
-        taken = self.taken = self.inbox
-        self.inbox = []
-        images = tuple(image for message in taken for image in message.images)
-        return UserMessage(paragraphs(*(m.text for m in taken)), images=images) if taken else None
+        self.taken, self.inbox = self.inbox, []
+        return joined(self.taken)
+
+
+def joined(messages: list[UserMessage]) -> UserMessage | None:
+    images = tuple(image for message in messages for image in message.images)
+    return UserMessage(paragraphs(*(m.text for m in messages)), images=images) if messages else None
 
 
 class Round(Struct):
@@ -83,12 +96,13 @@ class Round(Struct):
     model: Model
     message: UserMessage | None  # not yet in the history
     is_summary: bool = False
+    must_finish: bool = False  # so it is never run as a summary, which a new message cancels
     may_think: bool = True
     may_call: bool = True
 
 
 class Plugin:
-    """The three seams: before a round, around a call, and after a batch."""
+    """The seams: before a round, around a call, after a batch, and at the answer."""
 
     async def before_round(self, turn: Turn, round: Round) -> None:
         """May attach to the message, choose the model, or end the turn without a round."""
@@ -96,13 +110,27 @@ class Plugin:
     def on_call(self, batch: Batch, job: Job) -> None:
         """A call has arrived while the stream goes on. May start it."""
 
+    async def before_call(self, batch: Batch, job: Job, verdict: Verdict) -> Verdict:
+        """May change the verdict, or the call, which it must then check again.
+
+        A call that a shortcut starts does not come here, unless the plugin `watches` it.
+        """
+        return verdict
+
+    async def before_asking(self, batch: Batch, job: Job, verdict: Verdict) -> Verdict:
+        """May answer in the user's place."""
+        return verdict
+
     async def after_call(self, turn: Turn, job: Job) -> None:
         """May replace the job's result before anyone sees it."""
 
     async def after_batch(self, turn: Turn, batch: Batch) -> None:
         """May add an Addendum, or end the turn."""
 
-    # The loop calls only the four above.
+    async def at_answer(self, turn: Turn) -> None:
+        """The turn has its answer, from the model or from a skip. May make it `go_on`."""
+
+    # The loop calls only those above.
 
     def on_event(self, event: Event) -> None:
         """Sees the event stream."""
