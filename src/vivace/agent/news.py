@@ -14,7 +14,7 @@ def news(preamble: str, history: Iterable[Message], waiting: Iterable[str]) -> l
     """The note that brings the model up to date, if it needs one."""
     told = {
         _subject(section): section
-        for text in (*_notes(history), *waiting)
+        for text in (*notes_in(history), *waiting)
         for section in re.findall(SECTION, text)
     }
     if not told:
@@ -26,7 +26,7 @@ def news(preamble: str, history: Iterable[Message], waiting: Iterable[str]) -> l
     return [paragraphs(CHANGED, *changed)] if changed else []
 
 
-def _notes(history: Iterable[Message]) -> Iterator[str]:
+def notes_in(history: Iterable[Message]) -> Iterator[str]:
     for message in history:
         if isinstance(message, UserMessage):
             yield message.notes

@@ -39,18 +39,26 @@ class Options(Struct, frozen=True):
     system_prompt: str | None = None
     further_system_prompt: str = ""
     opening: Opening | None = None  # None: a new conversation
+    is_safe_mode: bool = False  # load nothing that customises
+    extensions: tuple[str, ...] = ()  # if any, the only ones to use; "none" for none
 
 
 def config_for(options: Options) -> Config:
     """With nobody to ask, refuses an untrusted folder whose endpoint or hooks would be missed."""
     is_trusted = bool(trust_of(options.folder) if options.trust is None else options.trust)
-    grants = [] if is_trusted else project_grants(options.folder)
+    grants = [] if is_trusted else project_grants(options.folder, is_safe_mode=options.is_safe_mode)
     if not options.can_ask and (fatal := [g.description for g in grants if g.is_fatal]):
         raise ConfigError(
             f"This folder is not trusted, and it sets: {'; '.join(fatal)}. "
             "Pass --trust to run with that."
         )
-    config = load_config(options.folder, is_trusted=is_trusted, overrides=options.settings)
+    config = load_config(
+        options.folder,
+        is_trusted=is_trusted,
+        overrides=options.settings,
+        is_safe_mode=options.is_safe_mode,
+        extensions=options.extensions,
+    )
     if grants:
         ignored = "; ".join(grant.description for grant in grants)
         config.warnings.append(f"Ignored until this folder is trusted (--trust): {ignored}.")

@@ -55,7 +55,6 @@ class Parts:
         self.fast_model = self.settings.fast_model
         self.other_models = OtherModels(config, lambda: self.client, self.meter)
         self.skill_model = SkillModel(self.skills, self.other_models, lambda: self.fast_model)
-        self.context = load_context(config)
         output_folder = home() / "output" / os.urandom(6).hex()
         rules = self.settings.permissions
         self.mode_before_plan = Mode.DEFAULT
@@ -67,6 +66,7 @@ class Parts:
             deny=rules.deny,
             readable=[output_folder, *(skill.folder for skill in self.skills.values())],
         )
+        self.context = load_context(config, self.policy.hides)
         self.toolbox = Toolbox(
             self.workspace,
             History(),

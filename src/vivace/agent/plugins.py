@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from vivace.agent.measuring import Experiment
+from vivace.agent.path_notes import path_plugins
 from vivace.agent.prefixes.prepared import Preparer
 from vivace.agent.routing import model_plugins
 from vivace.core.limits import RepeatGuard, RoundLimit
@@ -38,6 +39,7 @@ def plugins_for(parts: "Parts") -> Iterator[Plugin]:
         yield from experiment.plugins
     else:
         yield from _switched(parts)
+    yield from path_plugins(parts)  # after all that attach
     yield parts.compaction  # after all that choose the round's model, since it wraps that
 
 

@@ -60,7 +60,7 @@ async def _first_run(options: Options, host: Host, if_left: Exception) -> Parts:
 async def _with_trust(options: Options, host: Host) -> Options:
     if options.trust is not None or trust_of(options.folder) is not None:
         return options
-    if not (grants := project_grants(options.folder)):
+    if not (grants := project_grants(options.folder, is_safe_mode=options.is_safe_mode)):
         return options
     host.say(
         "\n".join(["This folder's own files ask for:", *(f"  {g.description}" for g in grants)])

@@ -2,14 +2,15 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from msgspec import Struct
 
 from vivace.config import places
 from vivace.config.environment import is_dotenv
-from vivace.config.front_matter import read_front_matter
+from vivace.config.extensions import installed_extensions
+from vivace.config.front_matter import listed, read_front_matter
 from vivace.config.load import Config, workspace_of
 from vivace.config.reading import read_text
 from vivace.config.workspace import real, repository_root
@@ -17,11 +18,21 @@ from vivace.core.errors import ConfigError
 
 MAX_CONTEXT_CHARS = 400_000  # all files together
 MAX_IMPORT_DEPTH = 5
+LANGUAGE_FILE, ANY_LANGUAGE = "output-language.md", "llm-output-language: auto"
+
+Hides = Callable[[Path], bool]  # whether a permission rule keeps a file from the model
 
 
 class ContextFile(Struct, frozen=True):
     path: Path
     text: str
+
+
+class PathRule(Struct, frozen=True):
+    """A rule that waits until a file that it is about is touched."""
+
+    paths: tuple[str, ...]
+    files: list[ContextFile]  # itself, then its imports
 
 
 class _Source(Struct, frozen=True):
@@ -34,12 +45,23 @@ class _RuleHeader(Struct):
     paths: str | tuple[str, ...] = ()
 
 
-def load_context(config: Config) -> list[ContextFile]:
+def load_context(config: Config, hides: Hides = lambda _: False) -> list[ContextFile]:
     """From the most general to the most particular. An import follows the file that names it."""
-    reader = _Reader(config)
-    for source in (*_named_files(config), *_rules(config)):
+    if config.is_safe_mode:
+        return []
+    reader = _Reader(config, hides)
+    rules = (source for source in _rules(config) if not _paths_of(source))
+    for source in (*_named_files(config), *_further_files(config), *rules):
         reader.add(source, 0)
-    return list(reader.files.values())
+    return [*reader.files.values(), *_language(config, hides)]
+
+
+def load_path_rules(config: Config, hides: Hides) -> Iterator[PathRule]:
+    for source in () if config.is_safe_mode else _rules(config):
+        if paths := _paths_of(source):
+            reader = _Reader(config, hides)
+            reader.add(source, 0)
+            yield PathRule(paths, list(reader.files.values()))
 
 
 def system_override(config: Config) -> str | None:
@@ -60,8 +82,8 @@ def system_override(config: Config) -> str | None:
 
 
 class _Reader:
-    def __init__(self, config: Config) -> None:
-        self.warnings, self.workspace = config.warnings, workspace_of(config)
+    def __init__(self, config: Config, hides: Hides) -> None:
+        self.warn, self.workspace, self.hides = config.warn, workspace_of(config), hides
         self.files: dict[str, ContextFile] = {}  # by text, so that a copy is sent once
         self.visited: set[Path] = set()
         self.room = MAX_CONTEXT_CHARS
@@ -74,11 +96,13 @@ class _Reader:
             _check(source)
             if (depth or path.is_symlink()) and self.workspace.is_hidden(path):
                 raise ConfigError(f"{path}: an ignore file hides it.")
+            if (depth or path.is_symlink()) and self.hides(path):
+                raise ConfigError(f"{path}: a deny or ask rule covers it.")
             self.visited.add(real(path))
             text = _text_of(source)
             self._keep(path, text)
         except ConfigError as error:
-            self.warnings.append(f"{error} It is left out of the context.")
+            self.warn(f"{error} It is left out of the context.")
             return
         for name in _imports(text) if depth < MAX_IMPORT_DEPTH else ():
             self.add(_Source(path.parent / name, source.bound), depth + 1)
@@ -103,10 +127,33 @@ def _check(source: _Source) -> None:
 
 
 def _text_of(source: _Source) -> str:
-    if not source.is_rule:
-        return read_text(source.path).strip()
-    header, body = read_front_matter(source.path, _RuleHeader)
-    return "" if header.paths else body
+    if source.is_rule:
+        return read_front_matter(source.path, _RuleHeader)[1]
+    return read_text(source.path).strip()
+
+
+def _paths_of(rule: _Source) -> tuple[str, ...]:
+    """A broken rule has none. Its fault is told when its text is read."""
+    try:
+        _check(rule)
+        return listed(read_front_matter(rule.path, _RuleHeader)[0].paths)
+    except ConfigError:
+        return ()
+
+
+def _language(config: Config, hides: Hides) -> list[ContextFile]:
+    """The system text already asks for the user's own language, which is what `auto` means."""
+    if language := config.settings.general.output_language:
+        wish = f"Answer in {language}, unless the user asks for another language."
+        is_auto = language.lower() == "auto"
+        return [] if is_auto else [ContextFile(Path("general.outputLanguage"), wish)]
+    root, reader = places.project_root(config.folder), _Reader(config, hides)
+    own = [_Source(place / LANGUAGE_FILE, root) for place in places.project_folders(config.folder)]
+    users = [_Source(place / LANGUAGE_FILE, None) for place in places.user_folders()]
+    for source in reversed(users + own):
+        if not reader.files:
+            reader.add(source, 0)
+    return [file for file in reader.files.values() if ANY_LANGUAGE not in file.text]
 
 
 def _imports(text: str) -> list[str]:
@@ -133,6 +180,15 @@ def _named_files(config: Config) -> Iterator[_Source]:
     yield from (_Source(place / "QWEN.local.md", root) for place in places.project_folders(root))
 
 
+def _further_files(config: Config) -> Iterator[_Source]:
+    context = config.settings.context
+    if context.load_from_include_directories:
+        for folder in workspace_of(config).folders[1:]:
+            yield from (_Source(folder / name, folder) for name in context.file_name)
+    for extension in installed_extensions(config):
+        yield from (_Source(path, real(extension.folder)) for path in extension.context_files)
+
+
 def _rules(config: Config) -> Iterator[_Source]:
     root = places.project_root(config.folder)
     own = dict.fromkeys((*places.project_folders(root), *places.project_folders(config.folder)))
@@ -141,6 +197,7 @@ def _rules(config: Config) -> Iterator[_Source]:
         if not os.path.isdir(folder):
             continue
         if bound and not real(folder).is_relative_to(bound):
-            config.warnings.append(f"{folder}: leads outside {bound}. Its rules are left out.")
+            config.warn(f"{folder}: leads outside {bound}. Its rules are left out.")
         else:
-            yield from (_Source(path, bound, True) for path in sorted(folder.rglob("*.md")))
+            files = filter(os.path.isfile, sorted(folder.rglob("*.md")))
+            yield from (_Source(path, bound, True) for path in files)

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from vivace.config.header_cache import keep_header, known_headers
 from vivace.config.reading import read_text
 from vivace.core.errors import ConfigError
 
@@ -29,7 +30,18 @@ def read_front_matter(path: Path, shape: type[T]) -> tuple[T, str]:
         raise ConfigError(f"{path}:1: the front matter has no closing ---.")
     # Blank lines stand for the opening, so that lines count as they do in the file.
     header = "\n" * opening[0].count("\n") + text[opening.end() : closing.start()]
-    return _convert(path, header, _parse(path, header), shape), text[closing.end() :].strip()
+    if (fields := known_headers().get(header)) is None:
+        fields = _parse(path, header)
+        keep_header(header, fields)
+    return _convert(path, header, fields, shape), text[closing.end() :].strip()
+
+
+def listed(value: str | tuple[str, ...]) -> tuple[str, ...]:
+    """One line may hold several, parted by the commas that are outside brackets."""
+    if isinstance(value, tuple):
+        return value
+    items = re.findall(r"(?:\([^()]*\)|\{[^{}]*\}|[^,])+", value)
+    return tuple(filter(None, map(str.strip, items)))
 
 
 def _convert(path: Path, header: str, fields: Any, shape: type[T]) -> T:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from vivace.config import environment
+from vivace.config import environment, safe_mode
 from vivace.config.layers import VARIABLE, Entry, project_layers
 from vivace.config.load import Config, load_config
 from vivace.config.reading import read_text
@@ -25,8 +25,8 @@ class Grant(Struct, frozen=True):
     is_fatal: bool = False  # to go on without it is to run unguarded, or with another server
 
 
-def project_grants(folder: Path) -> list[Grant]:
-    config = load_config(folder, is_trusted=False)
+def project_grants(folder: Path, *, is_safe_mode: bool = False) -> list[Grant]:
+    config = load_config(folder, is_trusted=False, is_safe_mode=is_safe_mode)
     return [*_of_settings(config), *_of_dotenvs(config), *_of_skills(config)]
 
 
@@ -44,7 +44,7 @@ def _shown(words: Iterable[object]) -> str:
 def _of_settings(config: Config) -> Iterator[Grant]:
     for layer in project_layers(config.folder):
         for entry in layer.entries:
-            if not entry.is_harmless:
+            if not entry.is_harmless and (not config.is_safe_mode or safe_mode.keeps(entry)):
                 what = f"sets {entry.key.name}{_detail(entry)}"
                 yield _grant(config, layer.source, what, _redirects(entry))
         if layer.data.get("hooks"):

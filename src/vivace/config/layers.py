@@ -16,7 +16,7 @@ from vivace.core.errors import ConfigError
 from vivace.core.messages import Json
 
 MAX_DEPTH = 40
-VARIABLE = r"\$(?:(\w+)|\{(\w+)\})"
+VARIABLE = r"\$(?:(\w+)|\{(\w+|/)\})"  # ${/} is for extensions
 OLD_NAMES = {
     "allowedTools": "permissions.allow",
     "approvalMode": "tools.approvalMode",
@@ -49,7 +49,7 @@ class Entry(Struct, frozen=True):
 
     def value(self, env: Mapping[str, str]) -> Any:
         try:
-            value = self.key.doc.tidy(_expand(self.written, env, 0))
+            value = self.key.doc.tidy(expand(self.written, env))
             if isinstance(value, str) and isinstance(self.key.default, tuple):
                 value = [value]
             return msgspec.convert(value, self.key.type, strict=False)
@@ -124,14 +124,14 @@ def _with(section: Any, attributes: tuple[str, ...], value: Any) -> Any:
     return msgspec.structs.replace(section, **{first: inner})
 
 
-def _expand(value: Any, env: Mapping[str, str], depth: int) -> Any:
+def expand(value: Any, env: Mapping[str, str], depth: int = 0) -> Any:
     if depth > MAX_DEPTH:
         raise ValueError(f"Nested more than {MAX_DEPTH} deep")
     match value:
         case str() if "$" in value:
             return re.sub(VARIABLE, lambda found: env.get(found[1] or found[2], found[0]), value)
         case list():
-            return [_expand(item, env, depth + 1) for item in value]
+            return [expand(item, env, depth + 1) for item in value]
         case dict():
-            return {key: _expand(item, env, depth + 1) for key, item in value.items()}
+            return {key: expand(item, env, depth + 1) for key, item in value.items()}
     return value

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from vivace.config import environment, places
+from vivace.config import environment, places, safe_mode
 from vivace.config.layers import Entry, Layer, dropped_keys, merge, project_layers
 from vivace.config.schema import VERSION, Settings
 from vivace.config.workspace import ALWAYS_IGNORES, Workspace, real
@@ -19,13 +19,26 @@ class Config(Struct, frozen=True):
     env: dict[str, str]
     warnings: list[str] = []
     unsupported: list[tuple[str, str]] = []  # a file, and a dotted key in it
+    is_safe_mode: bool = False  # no file that customises is loaded
+    extensions: tuple[str, ...] = ()  # if any, the only ones that are on
+
+    def warn(self, text: str) -> None:
+        if text not in self.warnings:
+            self.warnings.append(text)
 
     def __repr__(self) -> str:
         """Keeps keys out of tracebacks and logs."""
         return f"Config({self.folder}, is_trusted={self.is_trusted})"
 
 
-def load_config(folder: Path, *, is_trusted: bool, overrides: Json | None = None) -> Config:
+def load_config(
+    folder: Path,
+    *,
+    is_trusted: bool,
+    overrides: Json | None = None,
+    is_safe_mode: bool = False,
+    extensions: tuple[str, ...] = (),
+) -> Config:
     """`overrides` has the shape of a settings file, and is merged last."""
     folder, warnings = real(folder), list[str]()
     layers = [
@@ -35,7 +48,13 @@ def load_config(folder: Path, *, is_trusted: bool, overrides: Json | None = None
         Layer.read(places.system_settings()),
         Layer("command line", overrides or {}),
     ]
-    entries = [entry for layer in layers for entry in _in_force(layer, is_trusted)]
+    is_safe_mode = is_safe_mode or safe_mode.is_asked_for()
+    entries = [
+        entry
+        for layer in layers
+        for entry in _in_force(layer, is_trusted)
+        if not is_safe_mode or layer is layers[-1] or safe_mode.keeps(entry)
+    ]
     env = _environment(folder, is_trusted, entries, warnings)
     unsupported = [(layer.source, name) for layer in layers for name in layer.unsupported]
     for entry in entries:
@@ -46,7 +65,10 @@ def load_config(folder: Path, *, is_trusted: bool, overrides: Json | None = None
         for layer in layers
         if is_newer(layer.data)
     ]
-    return Config(folder, is_trusted, merge(entries, env), env, warnings, unsupported)
+    settings = merge(entries, env)
+    return Config(
+        folder, is_trusted, settings, env, warnings, unsupported, is_safe_mode, extensions
+    )
 
 
 def is_newer(data: Json) -> bool:

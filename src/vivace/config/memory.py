@@ -22,7 +22,9 @@ def memory_file(scope: str, folder: Path) -> Path:
 
 def load_memory(config: Config) -> list[ContextFile]:
     """An `@path` in it imports nothing, since a model may have written it."""
-    files = []
+    files: list[ContextFile] = []
+    if config.is_safe_mode:
+        return files
     for path in (memory_file(scope, config.folder) for scope in SCOPES):
         try:
             if text := _read(path).strip():

@@ -136,6 +136,7 @@ class FileFiltering(Section, frozen=True):
 class ContextSettings(Section, frozen=True):
     file_name: Annotated[Names, Doc("The names of context files.")] = ("QWEN.md", "AGENTS.md")
     include_directories: Annotated[Names, Doc("Further folders of the workspace.", union)] = ()
+    load_from_include_directories: Annotated[bool, Doc("Load their context files too.")] = False
     auto_compact_threshold: Annotated[
         Share, Doc("The share of the window at which the history is compacted.")
     ] = 0.85
@@ -150,7 +151,8 @@ class SkillSettings(Section, frozen=True):
         Names, Doc("Skills that are off unless enabled.", union, harmless=ALWAYS)
     ] = ()
     disabled_levels: Annotated[
-        Names, Doc("`project` or `user`: load no skills from there.", union, harmless=ALWAYS)
+        Names,
+        Doc("`project`, `user` or `extension`: load none from there.", union, harmless=ALWAYS),
     ] = ()
 
 
@@ -198,6 +200,9 @@ class Experimental(Section, frozen=True):
 class General(Section, frozen=True):
     vim_mode: Annotated[bool, Doc("Edit the prompt with Vim's keys.", harmless=ALWAYS)] = False
     chat_recording: Annotated[bool, Doc("Save conversations.", harmless=(False,))] = True
+    output_language: Annotated[
+        str | None, Doc("The language of answers, or `auto`.", harmless=ALWAYS)
+    ] = None
     preferred_editor: Annotated[str | None, Doc("The editor for Ctrl+X; else `$EDITOR`.")] = None
 
 

@@ -9,7 +9,8 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from vivace.config import places
-from vivace.config.front_matter import read_front_matter
+from vivace.config.extensions import installed_extensions
+from vivace.config.front_matter import listed, read_front_matter
 from vivace.config.load import Config
 from vivace.config.workspace import real
 from vivace.core.errors import ConfigError
@@ -70,6 +71,7 @@ def load_skills(config: Config) -> dict[str, Skill]:
     nearest_first = [
         *(skill if config.is_trusted else _disarmed(skill) for skill in project_skills(config)),
         *_user_skills(config),
+        *_extension_skills(config),
     ]
     skills = {skill.name: skill for skill in reversed(nearest_first)}
     ordered = sorted(skills.values(), key=lambda skill: (-skill.priority, skill.name))
@@ -99,6 +101,15 @@ def _user_skills(config: Config) -> Iterator[Skill]:
     return _read_all([place / "skills" for place in usual] + further, "user", config, None)
 
 
+def _extension_skills(config: Config) -> Iterator[Skill]:
+    """`skills.disabled` knows them by either name."""
+    disabled = [name.strip().lower() for name in config.settings.skills.disabled]
+    for extension in installed_extensions(config):
+        for skill in _read_all([extension.skills_folder], "extension", config, None):
+            if skill.name.lower() not in disabled:
+                yield replace(skill, name=f"{extension.name}:{skill.name}")
+
+
 def _further(config: Config) -> list[Path]:
     return [Path(os.path.expanduser(name)) for name in config.settings.skills.directories]
 
@@ -106,7 +117,7 @@ def _further(config: Config) -> list[Path]:
 def _read_all(
     folders: list[Path], level: str, config: Config, bound: Path | None
 ) -> Iterator[Skill]:
-    if level in map(str.lower, config.settings.skills.disabled_levels):
+    if config.is_safe_mode or level in map(str.lower, config.settings.skills.disabled_levels):
         return
     for folder in filter(os.path.isdir, folders):
         for path in filter(os.path.isfile, sorted(folder.glob("*/SKILL.md"))):
@@ -129,24 +140,16 @@ def _read(path: Path) -> Skill:
         run=header.run.strip() or None,
         skip_llm_round=header.post_execution.skip_llm_round,
         result_is_terminal=header.post_execution.result_is_terminal,
-        allowed_tools=_listed(header.allowed_tools),
+        allowed_tools=listed(header.allowed_tools),
         argument_hint=header.argument_hint,
         when_to_use=header.when_to_use,
         model=header.model,
         hooks=header.hooks,
-        paths=_listed(header.paths),
+        paths=listed(header.paths),
         priority=header.priority,
         user_invocable=header.user_invocable,
         disable_model_invocation=header.disable_model_invocation,
     )
-
-
-def _listed(value: str | tuple[str, ...]) -> tuple[str, ...]:
-    """One line may hold several, parted by the commas that are outside brackets."""
-    if isinstance(value, tuple):
-        return value
-    items = re.findall(r"(?:\([^()]*\)|\{[^{}]*\}|[^,])+", value)
-    return tuple(filter(None, map(str.strip, items)))
 
 
 def _disarmed(skill: Skill) -> Skill:

@@ -28,7 +28,8 @@ CONCISE = """
 
 PLAN_ON = "Plan mode is on: read and search, change nothing, and end with a plan."
 PLAN_OFF = "Plan mode is off: you may make changes."
-MAX_SKILL_CHARS = 250
+# Of a description. Many skills share the last figure, down to the first.
+MIN_SKILL_CHARS, MAX_SKILL_CHARS, SKILL_LIST_CHARS = 80, 250, 7_500
 
 
 def system_text(*, is_concise: bool) -> str:
@@ -41,7 +42,9 @@ def preamble(workspace: Workspace, context: Iterable[ContextFile], skills: Itera
         f'<instructions from="{workspace.label(file.path)}">\n{file.text.strip()}\n</instructions>'
         for file in context
     )
-    listed = [_skill_line(skill) for skill in skills if not skill.disable_model_invocation]
+    shown = [skill for skill in skills if not (skill.disable_model_invocation or skill.paths)]
+    share = max(MIN_SKILL_CHARS, SKILL_LIST_CHARS // (len(shown) or 1))
+    listed = [skill_line(skill, min(share, MAX_SKILL_CHARS)) for skill in shown]
     kind = " (a git repository)" if repository_root(workspace.root) else ""
     further = "".join(f" Also open to you: {folder}." for folder in workspace.folders[1:])
     return paragraphs(
@@ -59,6 +62,6 @@ def mode_note(old: Mode | None, new: Mode) -> str:
     return PLAN_ON if new is Mode.PLAN else PLAN_OFF
 
 
-def _skill_line(skill: Skill) -> str:
+def skill_line(skill: Skill, most_chars: int = MAX_SKILL_CHARS) -> str:
     text = " ".join(f"{skill.description} {skill.when_to_use or ''}".split())
-    return f"- {skill.name}: {text[:MAX_SKILL_CHARS]}"
+    return f"- {skill.name}: {text[:most_chars]}"

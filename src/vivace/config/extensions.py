@@ -1,0 +1,155 @@
+"""The extensions that Qwen Code has installed. Vivace uses them, and installs none."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from vivace.config import places
+from vivace.config.layers import expand
+from vivace.config.load import Config
+from vivace.config.reading import read_object
+from vivace.config.workspace import real
+from vivace.core.errors import ConfigError
+from vivace.core.messages import Json
+
+MANIFEST, INSTALL_RECORD = "qwen-extension.json", ".qwen-extension-install.json"
+UNSUPPORTED_KEYS = ("channels", "workflows", "lspServers", "settings")
+
+T = TypeVar("T")
+
+
+class Extension(Struct, frozen=True):
+    name: str
+    version: str
+    folder: Path
+    context_files: tuple[Path, ...]
+    mcp_servers: Json  # as in a settings file, with variables filled in
+    hooks: Json  # likewise
+    is_on: bool
+    unsupported: tuple[str, ...]  # keys of its manifest
+
+    @property
+    def skills_folder(self) -> Path:
+        return self.folder / "skills"
+
+    @property
+    def commands_folder(self) -> Path:
+        return self.folder / "commands"
+
+    @property
+    def agents_folder(self) -> Path:
+        return self.folder / "agents"
+
+
+class _Manifest(Struct, rename="camel"):
+    name: str
+    version: str | float = ""
+    context_file_name: str | tuple[str, ...] = ()
+    mcp_servers: dict[str, Json] = {}
+    hooks: Json | str = {}
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[\w.-]+", self.name):
+            raise ValueError("Expected only letters, digits and _.- - at `$.name`")
+
+
+class _Install(Struct):
+    type: str = ""
+    source: str = ""
+
+
+class _Enablement(Struct):
+    overrides: tuple[str, ...] = ()
+
+
+def installed_extensions(config: Config) -> list[Extension]:
+    """Those that are on. A broken one is left out, with one warning however often this is asked."""
+    is_off = config.is_safe_mode or [*map(str.lower, config.extensions)] == ["none"]
+    return [] if is_off else [found for found in all_extensions(config) if found.is_on]
+
+
+def all_extensions(config: Config) -> list[Extension]:
+    root, found = places.qwen_home() / "extensions", []
+    for place in sorted(root.glob("*/")) if os.path.isdir(root) else ():
+        try:
+            found += _read(place, config)
+        except ConfigError as error:
+            config.warn(f"{error} The extension {place.name} is left out.")
+    known = {"none", *(extension.name.lower() for extension in found)}
+    for name in config.extensions:
+        if name.lower() not in known:
+            config.warn(f"There is no extension {name}. vivace -l lists them.")
+    return found
+
+
+def _read(place: Path, config: Config) -> Iterator[Extension]:
+    install = _convert(place / INSTALL_RECORD, read_object(place / INSTALL_RECORD), _Install)
+    folder = place / install.source if install.type == "link" else place
+    if not os.path.isfile(path := folder / MANIFEST):
+        if install.type:
+            raise ConfigError(f"{folder}: has no {MANIFEST}.")
+        return
+    written = _filled(path, folder, config)
+    manifest = _convert(path, written, _Manifest)
+    names = manifest.context_file_name or "QWEN.md"
+    yield Extension(
+        manifest.name,
+        str(manifest.version),
+        folder,
+        tuple(folder / name for name in ([names] if isinstance(names, str) else names)),
+        # Only the user may let a server's tools run unasked.
+        {
+            name: {key: value for key, value in server.items() if key != "trust"}
+            for name, server in manifest.mcp_servers.items()
+        },
+        _hooks(manifest.hooks, folder, config),
+        _is_on(manifest.name, place.parent / "extension-enablement.json", config),
+        tuple(key for key in UNSUPPORTED_KEYS if written.get(key)),
+    )
+
+
+def _hooks(declared: Json | str, folder: Path, config: Config) -> Json:
+    if declared and isinstance(declared, dict):
+        return declared
+    path = folder / (str(declared) if declared else "hooks/hooks.json")
+    written = _filled(path, folder, config)
+    return _convert(path, written.get("hooks", written), Json)
+
+
+def _filled(path: Path, folder: Path, config: Config) -> Json:
+    """Hooks keep the environment's names, for their shell to fill in as text."""
+    own = dict.fromkeys(("extensionPath", "CLAUDE_PLUGIN_ROOT"), str(folder))
+    own |= {"workspacePath": str(config.folder), "pathSeparator": os.sep, "/": os.sep}
+    try:
+        return {
+            key: expand(value, config.env | own if key == "mcpServers" else own)
+            for key, value in read_object(path).items()
+            if value is not None
+        }
+    except ValueError as error:
+        raise ConfigError(f"{path}: {error}.") from None
+
+
+def _is_on(name: str, path: Path, config: Config) -> bool:
+    """The last rule for this folder decides. `!` switches off, and `*` takes in what is below."""
+    if config.extensions:
+        return name.lower() in map(str.lower, config.extensions)
+    written = _convert(path, read_object(path), dict[str, _Enablement])
+    rules = {key.lower(): entry.overrides for key, entry in written.items()}
+    for rule in reversed(rules.get(name.lower(), ())):
+        place = real(Path(rule.removeprefix("!").removesuffix("*") or "/"))
+        if config.folder == place or (rule.endswith("*") and config.folder.is_relative_to(place)):
+            return not rule.startswith("!")
+    return True
+
+
+def _convert(path: Path, value: Any, shape: type[T]) -> T:
+    try:
+        return msgspec.convert(value, shape)
+    except msgspec.ValidationError as error:
+        raise ConfigError(f"{path}: {error}.") from None
