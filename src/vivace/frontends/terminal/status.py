@@ -53,10 +53,10 @@ class Status:
             return [(DIM, lines.one_line(f"  {hint}", width - 1))]
         parts, usage = self.runner.parts, self._usage
         facts = [parts.conversation.model.name]
-        if usage and parts.conversation.history.messages:
-            share = (usage.input_tokens + usage.output_tokens) / parts.meter.endpoint.context_window
+        if parts.conversation.history.messages:
+            share = parts.compaction.size.tokens / parts.meter.endpoint.context_window
             facts.append(f"{share:.0%} of context")
-            if usage.cached_tokens is not None and usage.input_tokens:
+            if usage and usage.cached_tokens is not None and usage.input_tokens:
                 facts.append(f"{usage.cached_tokens / usage.input_tokens:.0%} cached")
         mode = parts.policy.mode
         rest = lines.one_line(" · " + " · ".join(facts), width - len(mode) - 3)
