@@ -293,3 +293,10 @@ def test_a_dumb_terminal_gets_whole_lines_and_no_escape_sequences(terminal, serv
     assert t.exit_code() == 0
     assert (project / "marker").exists()
     assert b"\x1b" not in t.raw
+
+
+def test_a_first_prompt_may_be_given_and_what_was_loaded_is_named(terminal, server, project):
+    write(project, {"AGENTS.md": "Use tabs."})
+    server.play(say("Fine"))
+    terminal("-i", "Hello", columns=200).expect(f"{project}, AGENTS.md").expect("Fine")
+    assert last_prompt(server) == "Hello"

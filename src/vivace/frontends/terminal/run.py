@@ -63,6 +63,7 @@ async def _talk(options: Options, prompt: str, host: TerminalHost, early: EarlyK
 def _connect(runner: Runner, host: TerminalHost) -> Controls:
     screen, controls, status = host.screen, Controls(runner, host), Status(runner)
     screen.keys, screen.status = controls.bindings(), status
+    screen.say(status.opening())
     buffer, general = screen.editor.buffer, runner.parts.settings.general
     buffer.completer = Completions(runner)
     buffer.on_text_changed += lambda _: runner.typed(buffer.text)

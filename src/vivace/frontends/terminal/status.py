@@ -1,10 +1,12 @@
 """The lines around the input: what is going on, what waits, and the status."""
 
 import time
+from pathlib import Path
 
 from vivace.agent.runner import Runner
 from vivace.core import events
 from vivace.core.states import State
+from vivace.core.text import counted
 from vivace.frontends.terminal import lines
 from vivace.frontends.terminal.lines import ACCENT, BAD, DIM, GOOD, Line
 from vivace.permissions.modes import Mode
@@ -34,6 +36,14 @@ class Status:
 
     def show_hint(self, text: str, seconds: float) -> None:
         self._hint = text, time.monotonic() + seconds
+
+    def opening(self) -> list[Line]:
+        """Where the conversation is, and what it has loaded."""
+        parts = self.runner.parts
+        files = [parts.workspace.label(file.path) for file in parts.context]
+        skills = [counted(len(parts.skills), "skill")] if parts.skills else []
+        text = ", ".join([str(parts.workspace.root), *files, *skills])
+        return lines.plain(text.replace(f"{Path.home()}/", "~/"), DIM)
 
     def above(self, width: int) -> list[Line]:
         state, out = self.runner.state, list[Line]()
