@@ -27,6 +27,7 @@ SETTINGS = {
 # A first word, which names a module of frontends/subcommands, and what it does.
 SUBCOMMANDS = {
     "calibrate": "find out whether a fast model would write summaries sooner",
+    "doctor": "find what is broken, unsupported or slow",
     "stats": "report times, cache hits, tokens and cost",
 }
 

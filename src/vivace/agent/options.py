@@ -45,24 +45,32 @@ class Options(Struct, frozen=True):
 
 def config_for(options: Options) -> Config:
     """With nobody to ask, refuses an untrusted folder whose endpoint or hooks would be missed."""
-    is_trusted = bool(trust_of(options.folder) if options.trust is None else options.trust)
-    grants = [] if is_trusted else project_grants(options.folder, is_safe_mode=options.is_safe_mode)
+    config = load_config_for(options)
+    grants = (
+        []
+        if config.is_trusted
+        else project_grants(options.folder, is_safe_mode=options.is_safe_mode)
+    )
     if not options.can_ask and (fatal := [g.description for g in grants if g.is_fatal]):
         raise ConfigError(
             f"This folder is not trusted, and it sets: {'; '.join(fatal)}. "
             "Pass --trust to run with that."
         )
-    config = load_config(
+    if grants:
+        ignored = "; ".join(grant.description for grant in grants)
+        config.warnings.append(f"Ignored until this folder is trusted (--trust): {ignored}.")
+    return config
+
+
+def load_config_for(options: Options) -> Config:
+    is_trusted = bool(trust_of(options.folder) if options.trust is None else options.trust)
+    return load_config(
         options.folder,
         is_trusted=is_trusted,
         overrides=options.settings,
         is_safe_mode=options.is_safe_mode,
         extensions=options.extensions,
     )
-    if grants:
-        ignored = "; ".join(grant.description for grant in grants)
-        config.warnings.append(f"Ignored until this folder is trusted (--trust): {ignored}.")
-    return config
 
 
 def endpoint_for(config: Config, choice: ModelChoice, held: ExitStack) -> Endpoint:

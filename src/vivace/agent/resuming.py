@@ -42,7 +42,7 @@ def find(folder: Path, wanted: str) -> Saved:
     found = [saved for saved in saved_chats(folder) if saved.id.lower().startswith(wanted.lower())]
     if not found:
         raise VivaceError(f"This folder has no saved conversation {wanted}.")
-    if len(found) > 1:
+    if len({saved.id for saved in found}) > 1:
         raise VivaceError(f"{len(found)} conversations begin with {wanted}. Give more of the id.")
     return found[0]
 
@@ -81,7 +81,9 @@ def resume(parts: "Parts", saved: Saved, *, is_fork: bool = False) -> list[str]:
     warnings += loaded.warnings
     if is_fork or is_forced:
         transcript.close()
-        transcript = Transcript(transcript_path(folder, new_id()))
+        # One from Qwen Code keeps its id if it can, so that the same --resume finds the copy.
+        is_taken = is_fork or transcript_path(folder, saved.id).exists()
+        transcript = Transcript(transcript_path(folder, new_id() if is_taken else saved.id))
         transcript.begin(loaded.title, loaded.lines)
     if is_forced:
         warnings.append(f"Going on in a copy, {transcript.path.stem}.")

@@ -87,6 +87,15 @@ def all_extensions(config: Config) -> list[Extension]:
     return found
 
 
+def listing(config: Config) -> str:
+    on = installed_extensions(config)
+    lines = (
+        f"{'on ' if found in on else 'off'}  {found.name} {found.version}  {found.folder}"
+        for found in all_extensions(config)
+    )
+    return "\n".join(lines) or "No extension is installed."
+
+
 def _read(place: Path, config: Config) -> Iterator[Extension]:
     install = _convert(place / INSTALL_RECORD, read_object(place / INSTALL_RECORD), _Install)
     folder = place / install.source if install.type == "link" else place

@@ -42,14 +42,11 @@ def preamble(workspace: Workspace, context: Iterable[ContextFile], skills: Itera
         f'<instructions from="{workspace.label(file.path)}">\n{file.text.strip()}\n</instructions>'
         for file in context
     )
-    shown = [skill for skill in skills if not (skill.disable_model_invocation or skill.paths)]
-    share = max(MIN_SKILL_CHARS, SKILL_LIST_CHARS // (len(shown) or 1))
-    listed = [skill_line(skill, min(share, MAX_SKILL_CHARS)) for skill in shown]
     kind = " (a git repository)" if repository_root(workspace.root) else ""
     further = "".join(f" Also open to you: {folder}." for folder in workspace.folders[1:])
     return paragraphs(
         *files,
-        "\n".join(["Skills for the skill tool:", *listed]) if listed else "",
+        skill_list(skills),
         f"Working folder: {workspace.root}{kind}.{further} System: {sys.platform}. "
         f"Date: {date.today()}.",
     )
@@ -60,6 +57,13 @@ def mode_note(old: Mode | None, new: Mode) -> str:
     if (old is Mode.PLAN) == (new is Mode.PLAN):
         return ""
     return PLAN_ON if new is Mode.PLAN else PLAN_OFF
+
+
+def skill_list(skills: Iterable[Skill]) -> str:
+    shown = [skill for skill in skills if not (skill.disable_model_invocation or skill.paths)]
+    share = max(MIN_SKILL_CHARS, SKILL_LIST_CHARS // (len(shown) or 1))
+    listed = [skill_line(skill, min(share, MAX_SKILL_CHARS)) for skill in shown]
+    return "\n".join(["Skills for the skill tool:", *listed]) if listed else ""
 
 
 def skill_line(skill: Skill, most_chars: int = MAX_SKILL_CHARS) -> str:

@@ -10,6 +10,12 @@ def home() -> Path:
     return Path(os.environ.get("VIVACE_HOME") or "~/.vivace").expanduser()
 
 
+def qwen_runtime() -> Path:
+    """Where Qwen Code keeps its conversations."""
+    name = os.environ.get("QWEN_RUNTIME_DIR") or os.environ.get("QWEN_HOME") or "~/.qwen"
+    return Path(os.path.expanduser(name))
+
+
 def replace_file(path: Path, data: bytes, *, private: bool = False) -> None:
     """Writes all of `data` or nothing. A link stays a link, and a file keeps its mode and owner."""
     path = Path(os.path.realpath(path))

@@ -2,6 +2,8 @@
 
 import codecs
 import io
+import os
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -62,13 +64,21 @@ class Saved(Struct, frozen=True):
 
 
 def saved_chats(folder: Path) -> list[Saved]:
-    """The latest first. It opens none of them."""
-    found = []
-    for path in chats_folder(folder).glob("*.jsonl"):
+    """The latest first. One of Qwen Code's gives way to its copy, until it changes again."""
+    from vivace.store.qwen_chats import qwen_chats
+
+    own = {saved.id: saved for saved in files_in(chats_folder(folder), Saved)}
+    others = (
+        s for s in qwen_chats(folder) if s.id not in own or own[s.id].changed_at < s.changed_at
+    )
+    return sorted([*own.values(), *others], key=lambda saved: saved.changed_at, reverse=True)
+
+
+def files_in(folder: Path, kind: type[Saved]) -> Iterator[Saved]:
+    for path in folder.glob("*.jsonl") if os.path.isdir(folder) else ():
         with suppress(OSError):
             if path.is_file() and (stat := path.stat()).st_size:
-                found.append(Saved(path.stem, path, stat.st_mtime))
-    return sorted(found, key=lambda saved: saved.changed_at, reverse=True)
+                yield kind(path.stem, path, stat.st_mtime)
 
 
 def _start(line: bytes) -> Start | None:

@@ -14,7 +14,7 @@ from vivace.core.states import State
 
 # Modules of this package, each with `def commands(runner: Runner) -> Iterable[Command]`.
 # They are imported, in this order, only once a slash is typed. The first to take a name keeps it,
-# and skills come last.
+# and custom commands and skills come last.
 MODULES = (
     "general",
     "models",
@@ -23,6 +23,7 @@ MODULES = (
     "memory",
     "history",
     "measuring",
+    "setup",
 )
 COMMAND_LINE = r"(?s)\s*/([\w?][\w:.-]*)(?:\s+(.*))?"  # so a path or a // comment is no command
 SHELL_LINE = r"!(?!\[)"  # and not an image in Markdown
@@ -89,8 +90,12 @@ def _is_declared(runner: Runner, name: str) -> bool:
 
 
 def _declared(runner: Runner) -> Iterator[Command]:
-    for module in (*MODULES, "skills"):
-        yield from importlib.import_module(f"{__package__}.{module}").commands(runner)
+    taken: set[str] = set()
+    for module in (*MODULES, "custom", "skills"):
+        declare = importlib.import_module(f"{__package__}.{module}").commands
+        for command in declare(runner, taken) if module == "custom" else declare(runner):
+            taken.update(command.names)
+            yield command
 
 
 def _disabled(runner: Runner) -> set[str]:

@@ -1,0 +1,1 @@
+"""Finds what is broken, what is not supported, and what makes turns slow."""

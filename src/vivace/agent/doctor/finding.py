@@ -1,0 +1,31 @@
+"""What a check found, and how the findings are laid out."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from vivace.core.text import counted
+
+Topic = Literal["Broken", "Not supported", "Setup", "Speed"]
+TOPICS: tuple[Topic, ...] = ("Broken", "Not supported", "Setup", "Speed")
+
+
+class Finding(Struct, frozen=True):
+    topic: Topic
+    text: str
+
+
+def count_broken(findings: Sequence[Finding]) -> int:
+    return len({finding for finding in findings if finding.topic == "Broken"})
+
+
+def as_text(findings: Sequence[Finding]) -> str:
+    lines = []
+    for topic in TOPICS:
+        if texts := dict.fromkeys(f.text for f in findings if f.topic == topic):
+            lines += [topic, *(f"  {text}" for text in texts), ""]
+    broken = count_broken(findings)
+    return "\n".join(
+        [*lines, f"{counted(broken, 'thing')} to mend." if broken else "Nothing is broken."]
+    )

@@ -1,0 +1,18 @@
+"""`vivace doctor`: what is broken, what is not supported, and what makes turns slow."""
+
+import asyncio
+from argparse import ArgumentParser
+from pathlib import Path
+
+from vivace.agent.doctor.checkup import examine
+from vivace.agent.doctor.finding import as_text, count_broken
+from vivace.agent.options import Options
+from vivace.core.text import printable
+
+
+def run(parser: ArgumentParser, words: list[str]) -> int:
+    parser.add_argument("--trust", action="store_true", help="trust this folder for this run")
+    flags = parser.parse_args(words)
+    findings = asyncio.run(examine(Options(Path.cwd(), trust=flags.trust or None)))
+    print(printable(as_text(findings)))
+    return 1 if count_broken(findings) else 0

@@ -1,0 +1,119 @@
+"""Qwen Code's saved conversations, which are read as Vivace's records and never written."""
+
+import codecs
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct, field
+
+from vivace.core.messages import Message, UserMessage
+from vivace.core.text import counted
+from vivace.store.files import qwen_runtime, tail_lines
+from vivace.store.qwen_messages import Content, Converter
+from vivace.store.transcript import encode
+from vivace.store.transcript_reading import UNREADABLE, Loaded, Saved, files_in
+from vivace.store.transcript_records import Added, Chat, Replaced
+
+END_BYTES = 64_000  # how much of each end of a file a listing reads
+
+
+class _Payload(Struct, rename="camel"):
+    compressed_history: list[Content] | None = None
+    custom_title: str = ""
+
+
+class _Record(Struct, rename="camel"):
+    uuid: str
+    type: str
+    parent_uuid: str | None = None
+    model: str | None = None
+    message: Content | None = None
+    payload: _Payload | None = field(default=None, name="systemPayload")
+
+
+class QwenSaved(Saved, frozen=True):
+    def title(self) -> str:
+        with suppress(OSError):
+            head = _head(self.path).splitlines()
+            return _title(_records(head + tail_lines(self.path, END_BYTES), []))
+        return ""
+
+    def load(self) -> Loaded:
+        skipped: list[int] = []
+        data = self.path.read_bytes().removeprefix(codecs.BOM_UTF8)
+        records = _records(data.splitlines(), skipped)
+        chat, lines = Chat(), []
+        for line in _as_own(_last_branch(records)):
+            chat.apply(line)
+            lines.append(encode(line))
+        warnings = [
+            f"{self.path}: left out {counted(len(skipped), 'damaged record')}, from line {first}"
+            " on. The rest is loaded."
+            for first in skipped[:1]
+        ]
+        return Loaded(chat, _title(records), b"".join(lines), True, warnings)
+
+
+def qwen_chats(folder: Path) -> Iterator[Saved]:
+    """Folders such as a-b and a/b share a place, so each file is asked whose it is."""
+    name = os.path.realpath(folder)
+    flat = re.sub("[^A-Za-z0-9]", lambda found: "-" * (1 + (ord(found[0]) > 0xFFFF)), name)
+    for saved in files_in(qwen_runtime() / "projects" / flat / "chats", QwenSaved):
+        with suppress(OSError, *UNREADABLE):
+            cwd = re.search(rb'"cwd": ?("(?:[^"\\]|\\.)*")', _head(saved.path))
+            if cwd and os.path.realpath(msgspec.json.decode(cwd[1])) == name:
+                yield saved
+
+
+def _head(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(END_BYTES).removeprefix(codecs.BOM_UTF8)
+
+
+def _records(lines: list[bytes], skipped: list[int]) -> list[_Record]:
+    records, decode = [], msgspec.json.Decoder(_Record).decode
+    for number, line in enumerate(lines, 1):
+        try:
+            records.append(decode(line))
+        except UNREADABLE:
+            skipped += [number] if line.strip() else []
+    return records
+
+
+def _title(records: list[_Record]) -> str:
+    titles = [record.payload.custom_title for record in reversed(records) if record.payload]
+    prompts = (p.text for r in records if r.type == "user" and r.message for p in r.message.parts)
+    return " ".join(next(filter(None, [*titles, *prompts]), "").split())
+
+
+def _last_branch(records: list[_Record]) -> list[_Record]:
+    """A rewind is a record whose parent is an earlier one, so what it undid is passed by."""
+    places: dict[str, int] = {}
+    parents = []
+    for at, record in enumerate(records):
+        # Pieces of one record share its id. Where a parent is lost, the record before stands in.
+        parent = record.uuid if record.uuid in places else record.parent_uuid
+        parents.append(-1 if parent is None else places.get(parent, at - 1))
+        places[record.uuid] = at
+    branch, at = [], len(records) - 1
+    while at >= 0:
+        branch.append(records[at])
+        at = parents[at]
+    return branch[::-1]
+
+
+def _as_own(branch: list[_Record]) -> Iterator[Added | Replaced]:
+    converter, prompts = Converter(), 0
+    for record in branch:
+        if record.payload and (contents := record.payload.compressed_history) is not None:
+            history: list[Message] = [m for each in contents for m in converter.messages(each, "")]
+            yield Replaced("compaction", tuple(history))
+        elif record.message and record.type != "system":
+            for message in converter.messages(record.message, record.model or ""):
+                is_prompt = record.type == "user" and isinstance(message, UserMessage)
+                prompts += is_prompt
+                yield Added(message, prompts if is_prompt else 0)
