@@ -1,3 +1,43 @@
-"""Vivace, a terminal coding agent."""
+"""Vivace, a terminal coding agent. `__all__` is the library; everything else is private."""
 
 __version__ = "0.1.0"
+__all__ = [
+    "Agent",
+    "ApprovalRequested",
+    "CallEnded",
+    "CallStarted",
+    "Kind",
+    "Retrying",
+    "TextDelta",
+    "Tool",
+    "ToolError",
+    "ToolResult",
+    "TurnEnded",
+    "VivaceError",
+]
+
+TYPE_CHECKING = False  # the command imports this module too, so it imports nothing, not even typing
+if TYPE_CHECKING:
+    from vivace.agent.library import Agent
+    from vivace.core.errors import VivaceError
+    from vivace.core.events import (
+        ApprovalRequested,
+        CallEnded,
+        CallStarted,
+        Retrying,
+        TextDelta,
+        TurnEnded,
+    )
+    from vivace.core.tool import Kind, Tool, ToolError, ToolResult
+else:
+
+    def __getattr__(name):
+        from importlib import import_module
+
+        for place in ("core.errors", "core.tool", "core.events", "agent.library"):
+            if name in __all__ and hasattr(module := import_module(f"vivace.{place}"), name):
+                return getattr(module, name)
+        raise AttributeError(f"module 'vivace' has no attribute {name!r}")
+
+    def __dir__():
+        return __all__

@@ -70,7 +70,8 @@ async def test_the_result_has_the_diff_and_the_spans(call, seen, project):
     result = await call("edit", file_path="f", old_string="b", new_string="x\ny", replace_all=True)
     assert (result.content, result.syntax) == ("Updated f.", "diff")
     assert result.display == "--- f\n+++ f\n@@ -1,4 +1,6 @@\n a\n-b\n+x\n+y\n c\n-b\n+x\n+y\n"
-    assert result.details == (EditDetails(project / "f", ((2, 3), (5, 6))),)
+    texts = "a\nb\nc\nb\n", "a\nx\ny\nc\nx\ny\n"
+    assert result.details == (EditDetails(project / "f", ((2, 3), (5, 6)), *texts),)
     assert result.seen == (await call("read_file", file_path="f")).seen
 
 

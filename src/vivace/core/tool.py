@@ -73,6 +73,7 @@ class Action(Struct, frozen=True):
     accesses: Sequence[Access]
     run: Callable[[Progress], Awaitable[ToolResult]]
     diff: Callable[[], str] | None = None  # what it would change, for whoever approves it
+    details: Callable[[], object] | None = None  # the same, as its result's details would say it
 
     @property
     def is_safe(self) -> bool:

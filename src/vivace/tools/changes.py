@@ -10,9 +10,8 @@ from typing import TYPE_CHECKING
 
 from vivace.config.workspace import real
 from vivace.core.tool import Access, Action, Progress, ToolError, ToolResult
-from vivace.store.files import replace_file
 from vivace.tools.details import EditDetails
-from vivace.tools.text_file import MAX_FILE_BYTES, TextFile, read_text_file
+from vivace.tools.text_file import MAX_FILE_BYTES, Files, TextFile
 from vivace.tools.toolbox import Toolbox, refuse_hidden
 
 if TYPE_CHECKING:
@@ -25,8 +24,9 @@ class Change:
     def __init__(self, toolbox: Toolbox, path: Path) -> None:
         refuse_hidden(toolbox.workspace, path)
         self.named, self.path, self.label = path, real(path), toolbox.workspace.label(path)
-        self.before = _current(path)
-        if self.before and not (path.stat().st_mode & 0o222 and os.access(path, os.W_OK)):
+        self.files = toolbox.files
+        self.before = _current(self.files, path)
+        if os.path.exists(path) and not (path.stat().st_mode & 0o222 and os.access(path, os.W_OK)):
             raise ToolError("read_only", f"{self.label} is read-only.")
         self.source = self.before.data.decode("utf-8", "surrogateescape") if self.before else ""
         self.text = self.source
@@ -50,14 +50,14 @@ class Change:
         return Diff(self.source, self.text)
 
     def check_unchanged(self) -> None:
-        now = _current(self.named)
+        now = _current(self.files, self.named)
         if real(self.named) != self.path or _data(now) != _data(self.before):
             message = f"{self.label} changed in the meantime. Nothing was written. Read it again."
             raise ToolError("changed", message)
 
     def undo(self) -> None:
         if self.before:
-            replace_file(self.path, self.before.data)
+            self.files.write(self.path, self.before.data)
         else:
             self.path.unlink()
 
@@ -78,7 +78,8 @@ def change_action(
         return result
 
     labels = (toolbox.workspace.label(access.path) for access in accesses if access.path)
-    return Action(", ".join(dict.fromkeys(labels)), accesses, run, lambda: planned()[1].shown)
+    title = ", ".join(dict.fromkeys(labels))
+    return Action(title, accesses, run, lambda: planned()[1].shown, lambda: planned()[1].details)
 
 
 def _result(changes: list[Change]) -> ToolResult:
@@ -89,7 +90,10 @@ def _result(changes: list[Change]) -> ToolResult:
         display=diff,
         syntax="diff",
         seen=seen,
-        details=tuple(EditDetails(change.path, change.diff.spans) for change in changes),
+        details=tuple(
+            EditDetails(c.path, c.diff.spans, c.before.text if c.before else None, c.after.text)
+            for c in changes
+        ),
     )
 
 
@@ -100,7 +104,7 @@ def _write(toolbox: Toolbox, changes: list[Change]) -> None:
         toolbox.before_write(change.path)
     for position, change in enumerate(changes):
         try:
-            replace_file(change.path, change.after.data)
+            toolbox.files.write(change.path, change.after.data)
         except OSError as error:
             message = f"Cannot write {change.label}: {error.strerror}. {_undo(changes[:position])}"
             raise ToolError("unwritable", message) from None
@@ -115,8 +119,13 @@ def _undo(written: list[Change]) -> str:
     return f"These stay changed: {', '.join(left)}." if left else "No file was changed."
 
 
-def _current(path: Path) -> TextFile | None:
-    return read_text_file(path) if os.path.exists(path) else None
+def _current(files: Files, path: Path) -> TextFile | None:
+    try:
+        return files.read(path)
+    except ToolError as error:
+        if error.code in ("not_found", "unreadable") and not os.path.exists(path):
+            return None
+        raise
 
 
 def _data(file: TextFile | None) -> bytes | None:

@@ -28,6 +28,8 @@ class SearchDetails(Struct, frozen=True):
 class EditDetails(Struct, frozen=True):
     path: Path
     spans: tuple[tuple[int, int], ...]  # first and last changed lines of the new text, from 1
+    old_text: str | None = None  # of the whole file; None if it is new
+    new_text: str = ""
 
 
 class EditMiss(Struct, frozen=True):

@@ -11,7 +11,7 @@ from vivace.core.text import counted
 from vivace.core.tool import Action, Kind, ToolError, ToolResult
 from vivace.tools.details import ReadDetails
 from vivace.tools.file_list import list_files
-from vivace.tools.text_file import TextFile, read_text_file
+from vivace.tools.text_file import TextFile
 from vivace.tools.toolbox import (
     INTEGER,
     STRING,
@@ -74,7 +74,7 @@ class ReadFile(BuiltinTool):
     async def _read(self, path: Path, offset: int, limit: int, room: int) -> ToolResult:
         def read() -> ToolResult:
             refuse_hidden(self.workspace, path)
-            return _excerpt(read_text_file(path), offset, limit, room)
+            return _excerpt(self.toolbox.files.read(path), offset, limit, room)
 
         try:
             return await asyncio.to_thread(read)

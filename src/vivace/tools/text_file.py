@@ -8,6 +8,7 @@ from pathlib import Path
 from vivace.config.workspace import real
 from vivace.core.messages import Seen
 from vivace.core.tool import ToolError
+from vivace.store.files import replace_file
 
 MAX_FILE_BYTES = 20_000_000
 
@@ -34,6 +35,18 @@ class TextFile:
         return Seen(str(self.path), self.digest, is_whole)
 
 
+class Files:
+    """Where text is read and written: the disk, unless an editor's buffers stand before it."""
+
+    def read(self, path: Path) -> TextFile:
+        """Raises ToolError. Called from threads too."""
+        return read_text_file(path)
+
+    def write(self, path: Path, data: bytes) -> None:
+        """Raises OSError."""
+        replace_file(path, data)
+
+
 def read_text_file(path: Path) -> TextFile:
     try:
         mode = path.stat().st_mode
@@ -47,6 +60,10 @@ def read_text_file(path: Path) -> TextFile:
         raise ToolError("not_found", f"{path} does not exist.") from None
     except OSError as error:
         raise ToolError("unreadable", f"Cannot read {path}: {error.strerror}.") from None
+    return as_text_file(path, data)
+
+
+def as_text_file(path: Path, data: bytes) -> TextFile:
     if b"\0" in data:
         raise ToolError("binary", f"{path} is binary, or text that is not UTF-8.")
     if len(data) > MAX_FILE_BYTES:

@@ -11,6 +11,7 @@ from vivace.core.history import History
 from vivace.core.messages import Json
 from vivace.core.tool import Access, Tool, ToolError
 from vivace.tools.tasks import Tasks
+from vivace.tools.text_file import Files
 
 if TYPE_CHECKING:
     from vivace.config.skills import Skill
@@ -30,6 +31,7 @@ class Toolbox(Struct):
     shell_timeout_ms: int = 120_000
     before_write: Callable[[Path], None] = lambda path: None
     tasks: Tasks = field(default_factory=Tasks)
+    files: Files = field(default_factory=Files)
 
 
 class BuiltinTool(Tool):

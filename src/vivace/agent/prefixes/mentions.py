@@ -17,7 +17,6 @@ from vivace.core.tool import Access, Kind, ToolError
 from vivace.core.turn import Round, Turn
 from vivace.shortcuts.attach.bundle import CERTAIN, Bundle
 from vivace.tools.listings import GlobFiles
-from vivace.tools.text_file import read_text_file
 
 MAX_TOKENS, WINDOW_SHARE = 100_000, 0.5  # for the text of one message, whichever is less
 MAX_IMAGE_BYTES, MAX_IMAGES = 5_000_000, 20
@@ -98,7 +97,7 @@ class _Chosen(Bundle):
         self.images[path] = Image(kind, base64.b64encode(data).decode())
 
     def _take_text(self, path: Path, lines: tuple[int, int] | None) -> None:
-        file = read_text_file(path)
+        file = self.toolbox.files.read(path)
         if lines is None:
             self.add_whole(file, CERTAIN)
             return

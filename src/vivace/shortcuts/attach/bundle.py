@@ -13,7 +13,7 @@ from vivace.core.turn import Conversation
 from vivace.permissions.secrets import looks_secret
 from vivace.shortcuts.attach.excerpts import Span, merged
 from vivace.shortcuts.meter import Meter
-from vivace.tools.text_file import TextFile, read_text_file
+from vivace.tools.text_file import TextFile
 from vivace.tools.toolbox import Toolbox
 
 # The chance that the model would have asked for it.
@@ -82,7 +82,7 @@ class Bundle:
     def open(self, path: Path) -> TextFile | None:
         try:
             if os.path.getsize(path) <= MAX_EXCERPTED_BYTES and self.may_show(path):
-                return read_text_file(path)
+                return self.toolbox.files.read(path)
         except (OSError, ToolError):
             pass
         return None
