@@ -15,6 +15,7 @@ SETTINGS = {
     "core_tools": "tools.core",
     "include_directories": "context.includeDirectories",
     "max_session_turns": "model.maxSessionTurns",
+    "max_subagent_depth": "model.maxSubagentDepth",
     "proxy": "proxy",
     "telemetry": "telemetry.enabled",
     "telemetry_target": "telemetry.target",
@@ -28,6 +29,7 @@ SETTINGS = {
 SUBCOMMANDS = {
     "calibrate": "find out whether a fast model would write summaries sooner",
     "doctor": "find what is broken, unsupported or slow",
+    "mcp": "add, list or remove MCP servers, or sign in to one",
     "stats": "report times, cache hits, tokens and cost",
 }
 
@@ -62,6 +64,7 @@ def parse(words: list[str]) -> argparse.Namespace:
     add("--screen-reader", action="store_true", help="print whole lines, and redraw nothing")
     add("--no-shortcuts", action="store_true", help="turn every speed.* switch off")
     add("--max-session-turns", type=int, metavar="N", help="the cap on a turn's rounds")
+    add("--max-subagent-depth", type=int, metavar="N", help="how deep subagents may nest")
 
     add = parser.add_argument_group("model").add_argument
     add("-m", "--model")

@@ -4,11 +4,17 @@ import os
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 
+from vivace.agent.background import Background
+from vivace.agent.asking import Asking
 from vivace.agent.hooking import Hooks
+from vivace.agent.mcp import Mcp
 from vivace.agent.measuring import recorder_for
 from vivace.agent.options import Options, config_for, endpoint_for
+from vivace.agent.planning import PlanningGate, mode_note, planning_tools
 from vivace.agent.plugins import plugins_for
 from vivace.agent.recording import Recording
+from vivace.agent.sandboxing import sandbox_for
+from vivace.agent.subagents.tool import Subagents
 from vivace.config.context import load_context, system_override
 from vivace.config.endpoint import whole_number
 from vivace.config.load import workspace_of
@@ -77,14 +83,17 @@ class Parts:
             output_folder,
             self.settings.tools.shell.default_timeout_ms,
         )
-        self.tasks = self.toolbox.tasks
+        self.toolbox.sandbox = sandbox_for(self)
+        self.tasks, self.background = self.toolbox.tasks, Background(self)
+        self.asking, self.subagents = Asking(self.emit), Subagents(self)
         self.catalogue = Catalogue(self.settings.tools.visible)
         self.catalogue.add(self._tools())
+        self.mcp = Mcp(self)
         self.conversation = Conversation(
             self.other_models.with_fallbacks(),
             self.system_text(),
             self.catalogue.tools,
-            self.policy,
+            PlanningGate(self.policy),
             self.emit,
             self.toolbox.history,
             notes=[self.preamble()],
@@ -110,6 +119,8 @@ class Parts:
             config.warnings.extend(open_as_asked(self, options.opening))
 
     def emit(self, event: Event) -> None:
+        if self.asking.holds_back(event):
+            return
         for plugin in self.conversation.plugins:
             plugin.on_event(event)
         for listener in self.listeners:
@@ -118,8 +129,9 @@ class Parts:
     def preamble(self) -> str:
         skills = self.skills.values() if self.offers("skill") else ()
         facts = prompt.preamble(self.workspace, self.context + load_memory(self.config), skills)
-        deferred = listing(self.catalogue.tools.values())
-        return paragraphs(deferred, facts, prompt.mode_note(None, self.policy.mode))
+        deferred = paragraphs(listing(self.catalogue.tools.values()), self.mcp.note())
+        kinds = self.subagents.listing(self.catalogue.tools)
+        return paragraphs(deferred, kinds, facts, mode_note(self, None, self.policy.mode))
 
     def add_tools(self, tools: Iterable[Tool]) -> None:
         """Once a request has gone, new tools are deferred, so that the prefix stays as it is."""
@@ -130,7 +142,7 @@ class Parts:
         self.id = self.client.cache_key = chat_id
 
     def set_mode(self, mode: Mode) -> None:
-        if note := prompt.mode_note(self.policy.mode, mode):
+        if note := mode_note(self, self.policy.mode, mode):
             self.conversation.notes.append(note)
         if self.policy.mode is not Mode.PLAN:
             self.mode_before_plan = self.policy.mode
@@ -165,5 +177,7 @@ class Parts:
     def _tools(self) -> list[Tool]:
         offered = [tool for tool in builtin_tools(self.toolbox) if self.offers(tool.name)]
         offered += [SaveMemory(self.toolbox)] if self.offers(SaveMemory.name) else []
+        offered += self.background.tools()
+        offered += [t for t in self.subagents.tools() + planning_tools(self) if self.offers(t.name)]
         offered += [tool for tool in self.catalogue.own_tools() if self.offers(tool.name)]
         return [*offered, *self.options.tools]

@@ -7,11 +7,11 @@ from vivace.agent.measuring import Experiment
 from vivace.agent.path_notes import path_plugins
 from vivace.agent.prefixes.prepared import Preparer
 from vivace.agent.routing import model_plugins
+from vivace.agent.subagents.tool import RunAheadUntilAgent
 from vivace.core.limits import RepeatGuard, RoundLimit
 from vivace.core.turn import Plugin
 from vivace.shortcuts.attach.plugin import Attach
 from vivace.shortcuts.recheck import Recheck
-from vivace.shortcuts.run_ahead import RunAhead
 from vivace.shortcuts.skill_run import SkillRun
 from vivace.shortcuts.skip import Skip
 from vivace.shortcuts.summarizing import Summarizing
@@ -29,7 +29,7 @@ def plugins_for(parts: "Parts") -> Iterator[Plugin]:
     yield parts.recording
     yield parts.meter
     yield parts.catalogue
-    yield parts.tasks
+    yield parts.mcp
     yield RoundLimit(MAX_ROUNDS if most is None or most < 0 else most)
     yield RepeatGuard()
     yield Preparer()
@@ -40,6 +40,7 @@ def plugins_for(parts: "Parts") -> Iterator[Plugin]:
     else:
         yield from _switched(parts)
     yield from path_plugins(parts)  # after all that attach
+    yield parts.tasks  # after all that may end the turn, whose news nobody would then read
     yield parts.compaction  # after all that choose the round's model, since it wraps that
 
 
@@ -54,7 +55,7 @@ def _shortcuts(parts: "Parts") -> Iterator[Plugin]:
     speed, meter, toolbox = parts.settings.speed, parts.meter, parts.toolbox
     may_skip = speed.skip_round and not parts.settings.always_summarize
     if speed.run_ahead:
-        yield RunAhead()
+        yield RunAheadUntilAgent()
     if speed.trim_results:
         yield Trim(toolbox.output_folder, meter)
     if may_skip:

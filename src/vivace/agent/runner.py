@@ -6,7 +6,7 @@ import time
 from vivace.agent.parts import Parts
 from vivace.core import states
 from vivace.core.errors import VivaceError
-from vivace.core.events import Event, ShortcutDecided, TurnEnded, TurnStarted
+from vivace.core.events import Event, Origin, ShortcutDecided, TurnEnded, TurnStarted
 from vivace.core.loop import run_turn
 from vivace.core.messages import AssistantMessage, UserMessage
 from vivace.core.states import State
@@ -16,7 +16,7 @@ from vivace.core.turn import Turn
 class Runner:
     def __init__(self, parts: Parts) -> None:
         self.parts = parts
-        self.state = State.IDLE
+        self._state = State.IDLE
         self.queue: list[UserMessage] = []  # each becomes a turn of its own
         self.last: TurnEnded | None = None
         self._turn = Turn(parts.conversation, "")
@@ -26,6 +26,11 @@ class Runner:
         self._is_idle = asyncio.Event()
         self._is_idle.set()
         parts.listeners.append(self._on_event)
+
+    @property
+    def state(self) -> State:
+        is_asking = self._state is State.RESPONDING and self.parts.asking.is_open
+        return State.CONFIRMING if is_asking else self._state
 
     @property
     def waiting(self) -> list[UserMessage]:
@@ -52,6 +57,10 @@ class Runner:
         else:
             self.queue.append(message)
 
+    def wake(self, origin: Origin, shown: str, text: str) -> None:
+        """Only when idle. The message has no words of the user's for a shortcut to act on."""
+        self._start("", UserMessage("", attachments=text), origin, shown)
+
     def take_back(self) -> list[UserMessage]:
         taken = self.waiting
         self._turn.inbox, self.queue = [], []
@@ -66,7 +75,7 @@ class Runner:
             or isinstance(messages[-1], AssistantMessage)
         ):
             return False
-        self._start(self._turn.prompt, None)
+        self._start(self._turn.prompt, None, self._turn.origin)
         return True
 
     def cancel(self) -> None:
@@ -94,13 +103,15 @@ class Runner:
     def _is_stopping(self) -> bool:
         return bool(self._task and (self._task.cancelling() or self._task.done()))
 
-    def _start(self, prompt: str, message: UserMessage | None) -> None:
-        self._turn = Turn(self.parts.conversation, prompt, [message] if message else [])
+    def _start(
+        self, prompt: str, message: UserMessage | None, origin: Origin = "user", shown: str = ""
+    ) -> None:
+        self._turn = Turn(self.parts.conversation, prompt, [message] if message else [], origin)
         self._started, self._saved_s, self.holds_queue = time.monotonic(), 0.0, False
         self._is_idle.clear()
         self._task = asyncio.create_task(run_turn(self._turn))
         self._task.add_done_callback(self._end)
-        self.parts.emit(TurnStarted(message.text if message else ""))
+        self.parts.emit(TurnStarted(shown or (message.text if message else ""), origin))
 
     def _end(self, task: asyncio.Task[None]) -> None:
         turn, error = self._turn, None if task.cancelled() else _for_user(task.exception())
@@ -118,7 +129,7 @@ class Runner:
                 self._is_idle.set()
 
     def _on_event(self, event: Event) -> None:
-        self.state = states.after(self.state, event)
+        self._state = states.after(self._state, event)
         if isinstance(event, ShortcutDecided):
             self._saved_s += event.saved_s
 

@@ -65,6 +65,7 @@ class ModelSettings(Section, frozen=True):
         bool | str, Doc("As `--local`: `true`, a `.gguf` file or a Hugging Face name.")
     ] = False
     max_session_turns: Annotated[int | None, Doc("The cap on a turn's rounds.")] = None
+    max_subagent_depth: Annotated[Count, Doc("How deep subagents may nest; 0 for none.")] = 5
     reasoning_effort: Annotated[
         Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None,
         Doc("How hard the model thinks: `low` to `max`."),
@@ -112,6 +113,21 @@ class ShellSettings(Section, frozen=True):
     ] = 120_000
 
 
+class ExecutionSandbox(Section, frozen=True):
+    filesystem: Annotated[
+        Literal["read-only", "workspace-write"] | None,
+        Doc("Turns the sandbox on: `read-only` or `workspace-write`. Never from a project.", harmless=ALWAYS, tidy=_mode),
+    ] = None
+    network: Annotated[
+        Literal["open", "closed"] | None,
+        Doc("Turns the sandbox on: `open` or `closed`. Never from a project.", harmless=ALWAYS, tidy=_mode),
+    ] = None
+    backend: Annotated[
+        Literal["auto", "bwrap"] | None,
+        Doc("Turns the sandbox on: `auto` or `bwrap`. Never from a project.", harmless=ALWAYS, tidy=_mode),
+    ] = None
+
+
 class ToolSettings(Section, frozen=True):
     approval_mode: Annotated[
         ApprovalMode,
@@ -121,6 +137,10 @@ class ToolSettings(Section, frozen=True):
     disabled: Annotated[Names, Doc("Tools that are not on offer.", union, harmless=ALWAYS)] = ()
     visible: Annotated[Names, Doc("Deferred tools to declare in every request.", union)] = ()
     shell: ShellSettings = ShellSettings()
+    sandbox: Annotated[
+        bool | str, Doc("As `--sandbox`. A project can only turn it on.", harmless=ALWAYS)
+    ] = False
+    execution_sandbox: ExecutionSandbox = ExecutionSandbox()
 
 
 class FileFiltering(Section, frozen=True):
@@ -192,9 +212,16 @@ class Experimental(Section, frozen=True):
     summary_round_fast_model: Annotated[
         bool, Doc("Let `fastModel` write simple summaries.", harmless=(False,))
     ] = False
+    emit_tool_use_summaries: Annotated[
+        bool, Doc("Let `fastModel` label a turn's batches.", harmless=(False,))
+    ] = False
     summary_max_output_tokens: Annotated[
         Count, Doc("The most tool output that a simple summary may follow.")
     ] = 4_000
+    cron: Annotated[bool, Doc("Offer `/loop` and the cron tools.", harmless=(False,))] = True
+    cron_recurring_max_age_days: Annotated[
+        int, Meta(ge=0, le=36_500), Doc("How long a recurring job lasts; 0 is for ever.")
+    ] = 7
 
 
 class General(Section, frozen=True):
@@ -203,7 +230,20 @@ class General(Section, frozen=True):
     output_language: Annotated[
         str | None, Doc("The language of answers, or `auto`.", harmless=ALWAYS)
     ] = None
+    terminal_bell: Annotated[
+        bool, Doc("Alert you when a long turn ends or needs you.", harmless=ALWAYS)
+    ] = True
+    notification_mode: Annotated[
+        Literal["all", "task-complete"],
+        Doc("`all`, or `task-complete` for no alert at a question.", harmless=ALWAYS, tidy=_mode),
+    ] = "all"
     preferred_editor: Annotated[str | None, Doc("The editor for Ctrl+X; else `$EDITOR`.")] = None
+
+
+class Ui(Section, frozen=True):
+    enable_followup_suggestions: Annotated[
+        bool, Doc("Let `fastModel` suggest your next prompt.", harmless=(False,))
+    ] = False
 
 
 class SlashCommands(Section, frozen=True):
@@ -217,6 +257,48 @@ class TelemetrySettings(Section, frozen=True):
     otlp_protocol: Annotated[Literal["grpc", "http"], Doc("`grpc` or `http`.", tidy=_mode)] = "grpc"
     log_prompts: Annotated[bool, Doc("Put prompts in spans.", harmless=(False,))] = False
     outfile: Annotated[str | None, Doc("A file to write in place of OTLP.")] = None
+
+
+class McpOAuth(Section, frozen=True):
+    enabled: bool = False  # changes nothing: a server's 401 is what asks for a sign-in
+    client_id: str = ""
+    client_secret: str | None = None
+    authorization_url: str = ""
+    token_url: str = ""
+    scopes: Names = ()
+    redirect_uri: str = ""
+
+
+class McpServer(Section, frozen=True):
+    command: str | None = None
+    args: tuple[str | int | float | bool, ...] = ()
+    env: dict[str, str | int | float | bool] = {}
+    cwd: str | None = None
+    http_url: str | None = None
+    url: str | None = None  # SSE, unless `type` is "http"
+    type: str = ""
+    headers: dict[str, str | int] = {}
+    oauth: McpOAuth = McpOAuth()
+    timeout: Size = 600_000
+    discovery_timeout_ms: Size = 30_000
+    trust: bool = False
+    include_tools: Names | None = None
+    exclude_tools: Names = ()
+    description: str = ""
+
+
+class McpSettings(Section, frozen=True):
+    allowed: Annotated[Names, Doc("If not empty, the only MCP servers to use.", union)] = ()
+    excluded: Annotated[Names, Doc("MCP servers that are off.", union, harmless=ALWAYS)] = ()
+    tool_idle_timeout_ms: Annotated[
+        Count, Doc("How long an MCP call may show no progress; 0 for no limit.")
+    ] = 300_000
+
+
+class PostExecEntry(Section, frozen=True):
+    name: str
+    skip_llm_round: bool | None = None
+    result_is_terminal: bool | None = None
 
 
 class Settings(Section, frozen=True):
@@ -239,6 +321,11 @@ class Settings(Section, frozen=True):
     tools: ToolSettings = ToolSettings()
     context: ContextSettings = ContextSettings()
     skills: SkillSettings = SkillSettings()
+    mcp_servers: Annotated[dict[str, McpServer], Doc("MCP servers, by name.", deep)] = {}
+    mcp: McpSettings = McpSettings()
+    tool_post_exec_allowlist: Annotated[
+        tuple[str | PostExecEntry, ...], Doc("MCP tools whose directives count.", union)
+    ] = ()
     advanced: Advanced = Advanced()
     always_summarize: Annotated[bool, Doc("Never skip the closing round.", harmless=ALWAYS)] = False
     summary_tier_strategy: Annotated[
@@ -252,4 +339,5 @@ class Settings(Section, frozen=True):
     ] = True
     telemetry: TelemetrySettings = TelemetrySettings()
     general: General = General()
+    ui: Ui = Ui()
     slash_commands: SlashCommands = SlashCommands()

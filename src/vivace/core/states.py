@@ -8,7 +8,7 @@ from vivace.core import events
 class State(StrEnum):
     IDLE = "idle"  # a message starts a turn
     RESPONDING = "responding"  # it steers the turn
-    CONFIRMING = "waiting for confirmation"
+    CONFIRMING = "waiting for confirmation"  # while a question is open; no event ends it
     SUMMARIZING = "summarizing"  # it cancels the summary and starts a turn
 
 
@@ -17,9 +17,6 @@ TRANSITIONS: dict[type[events.Event], dict[State, State]] = {
     events.TurnStarted: {State.IDLE: State.RESPONDING},
     events.SummaryStarted: {State.RESPONDING: State.SUMMARIZING},
     events.CallArrived: {State.SUMMARIZING: State.RESPONDING},
-    events.ApprovalRequested: {State.RESPONDING: State.CONFIRMING},
-    events.CallStarted: {State.CONFIRMING: State.RESPONDING},
-    events.CallEnded: {State.CONFIRMING: State.RESPONDING},
     events.TurnEnded: dict.fromkeys(State, State.IDLE),
 }
 

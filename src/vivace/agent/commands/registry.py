@@ -23,6 +23,9 @@ MODULES = (
     "memory",
     "history",
     "measuring",
+    "agents",
+    "background",
+    "mcp",
     "setup",
 )
 COMMAND_LINE = r"(?s)\s*/([\w?][\w:.-]*)(?:\s+(.*))?"  # so a path or a // comment is no command
@@ -91,7 +94,7 @@ def _is_declared(runner: Runner, name: str) -> bool:
 
 def _declared(runner: Runner) -> Iterator[Command]:
     taken: set[str] = set()
-    for module in (*MODULES, "custom", "skills"):
+    for module in (*MODULES, "custom", "skills", "mcp_prompts"):
         declare = importlib.import_module(f"{__package__}.{module}").commands
         for command in declare(runner, taken) if module == "custom" else declare(runner):
             taken.update(command.names)

@@ -13,12 +13,15 @@ from vivace.agent.commands.registry import submit
 from vivace.agent.options import Options
 from vivace.agent.runner import Runner
 from vivace.agent.start import start
+from vivace.agent.waking import Waker
 from vivace.core import events
 from vivace.core.errors import VivaceError
 from vivace.core.messages import Message
 from vivace.core.states import State
 from vivace.frontends.terminal import lines
+from vivace.frontends.terminal.alerts import Alerts
 from vivace.frontends.terminal.approvals import approve
+from vivace.frontends.terminal.questions import answer
 from vivace.frontends.terminal.view import View
 
 WIDTH = 80
@@ -29,6 +32,10 @@ class LineHost:
         self.view = View(lambda: WIDTH)
         self.prompts: asyncio.Queue[str | None] = asyncio.Queue()  # None is the end
         self._answer: asyncio.Future[str | None] | None = None
+
+    @property
+    def is_asking(self) -> bool:
+        return bool(self._answer and not self._answer.done())
 
     def read_line(self) -> None:
         data = b""
@@ -102,8 +109,12 @@ async def run(options: Options, prompt: str) -> int:
         host.flush()
         if isinstance(event, events.ApprovalRequested):
             approvals.append(asyncio.create_task(approve(host, event)))
+        elif isinstance(event, events.QuestionAsked):
+            approvals.append(asyncio.create_task(answer(host, event)))
 
-    runner.parts.listeners.append(on_event)
+    alerts = Alerts(runner.parts.settings.general, lambda text: print(text, end="", flush=True))
+    runner.parts.listeners += [on_event, alerts.on_event]
+    Waker(runner, lambda: host.is_asking)
     loop.add_signal_handler(
         signal.SIGINT, lambda: host.quit() if runner.state is State.IDLE else runner.cancel()
     )
@@ -113,6 +124,7 @@ async def run(options: Options, prompt: str) -> int:
     try:
         line: str | None = prompt
         while line is not None:
+            alerts.on_key()
             await _take(runner, host, line)
             line = await host.prompts.get()
     finally:

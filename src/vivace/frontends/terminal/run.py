@@ -7,20 +7,23 @@ import signal
 from vivace.agent.options import Options
 from vivace.agent.runner import Runner
 from vivace.agent.start import start
+from vivace.agent.waking import Waker
 from vivace.core import events
 from vivace.core.states import State
+from vivace.frontends.terminal.alerts import Alerts
 from vivace.frontends.terminal.approvals import approve
 from vivace.frontends.terminal.completion import Completions
 from vivace.frontends.terminal.controls import Controls
 from vivace.frontends.terminal.early import EarlyKeys
 from vivace.frontends.terminal.editor import SavedHistory
 from vivace.frontends.terminal.host import TerminalHost
+from vivace.frontends.terminal.questions import answer
 from vivace.frontends.terminal.screen import FRAME_S, Screen
 from vivace.frontends.terminal.status import Status
 from vivace.store.prompts import PromptLog
 
 TICK_S = 0.1
-STREAMED = (events.TextDelta, events.ReasoningDelta, events.CallOutput)
+STREAMED = (events.TextDelta, events.ReasoningDelta, events.CallOutput, events.SubagentEvent)
 
 
 async def run(options: Options, prompt: str, early: EarlyKeys) -> int:
@@ -69,12 +72,15 @@ def _connect(runner: Runner, host: TerminalHost) -> Controls:
     buffer.on_text_changed += lambda _: runner.typed(buffer.text)
     host.editor_command = general.preferred_editor
     host.use_vim_keys(general.vim_mode)
+    _connect_background(runner, controls, screen)
 
     def on_event(event: events.Event) -> None:
         screen.view.on_event(event)
         status.on_event(event)
         if isinstance(event, events.ApprovalRequested):
             screen.app.create_background_task(approve(host, event))
+        elif isinstance(event, events.QuestionAsked):
+            screen.app.create_background_task(answer(host, event))
         elif isinstance(event, events.TurnEnded) and runner.holds_queue:
             controls.take_back()
         screen.redraw(FRAME_S if isinstance(event, STREAMED) else 0)
@@ -83,6 +89,19 @@ def _connect(runner: Runner, host: TerminalHost) -> Controls:
         if runner.state is not State.IDLE:
             screen.redraw(TICK_S)
 
+    settings = runner.parts.settings
+    if settings.ui.enable_followup_suggestions or settings.experimental.emit_tool_use_summaries:
+        from vivace.frontends.terminal.suggestions import show_suggestions
+
+        show_suggestions(runner.parts, screen)
     runner.parts.listeners.append(on_event)
     screen.app.after_render += keep_ticking
     return controls
+
+
+def _connect_background(runner: Runner, controls: Controls, screen: Screen) -> None:
+    Waker(runner, controls.is_user_busy)
+    alerts = Alerts(runner.parts.settings.general, screen.write)
+    screen.app.key_processor.before_key_press += lambda _: alerts.on_key()
+    runner.parts.listeners.append(alerts.on_event)
+    runner.parts.tasks.watchers.append(screen.redraw)

@@ -9,15 +9,18 @@ from msgspec import Struct
 from vivace.core import events
 from vivace.core.messages import AssistantMessage, Message, UserMessage
 from vivace.core.text import counted, without_decoration
+from vivace.core.tool import Kind
 from vivace.frontends.terminal import lines, results
 from vivace.frontends.terminal.lines import ACCENT, BAD, DIM, WARN, Line
 from vivace.frontends.terminal.markdown_stream import MarkdownStream
+from vivace.frontends.terminal.progress import Progress
 
 LIVE_OUTPUT_LINES, LIVE_OUTPUT_CHARS = 5, 4_000
 LIVE_THOUGHT_CHARS = 200
 PROMPT_LINES = 10
 REPLAYED_MESSAGES = 20
 NOTABLE_SAVING_S = 0.1
+WOKEN = {"cron": "Scheduled: ", "notification": "Background: "}
 SHORTCUT_NAMES = {"skipRound": "skip", "trimResults": "trim", "skillRun": "skill"}
 
 
@@ -40,6 +43,7 @@ class View:
         self._folded: list[Callable[[], list[Line]]] = []
         self._shortcuts: dict[str, None] = {}
         self._has_round = False
+        self._progress = Progress()
 
     def advance(self) -> None:
         """Once a frame, and not at each key: it is the costly part of drawing."""
@@ -59,9 +63,10 @@ class View:
         for running in self._running.values():
             name, title, width = running.event.call.name, running.event.title, self.width()
             out.append(results.heading((ACCENT, "…"), name, title, "", width))
+            out += self._progress.of_call(running.event.call.id, width)
             rows = without_decoration(running.output).rstrip().splitlines()[-LIVE_OUTPUT_LINES:]
             out += ([(DIM, "  " + lines.one_line(row, width - 3))] for row in rows)
-        return out[-height:]
+        return [*out, *self._progress.todos(self.width())][-height:]
 
     def say(self, block: Iterable[Line]) -> None:
         self._finished += [[], *block]
@@ -95,12 +100,16 @@ class View:
         self._on_turn(event)
         self._on_stream(event)
         self._on_call(event)
+        self._progress.on_event(event)
 
     def _on_turn(self, event: events.Event) -> None:
         match event:
             case events.TurnStarted():
                 self._folded, self._shortcuts, self._has_round = [], {}, False
-                if event.prompt:
+                if event.origin in WOKEN and event.prompt:
+                    mark = ACCENT, WOKEN[event.origin]
+                    self.say(lines.prefixed(lines.plain(event.prompt, DIM)[:PROMPT_LINES], mark))
+                elif event.prompt:
                     self.say_prompt(event.prompt)
             case events.MessageAdded(UserMessage() as steering) if self._has_round:
                 self.say_prompt(steering.text)
@@ -152,6 +161,8 @@ class View:
                 self.say(lines.prefixed(title, (f"{WARN} bold", f"? {name} ")))
                 if event.diff:
                     self._finished += lines.indented(lines.diff(event.diff.rstrip("\n")))
+            case events.SubagentEvent(event=events.CallEnded(kind=Kind.EDIT) as edit):
+                self._on_call(edit)  # a change to the user's files is always shown
             case events.CallStarted():
                 self._running[event.call.id] = _Running(event)
             case events.CallOutput() if running := self._running.get(event.call_id):

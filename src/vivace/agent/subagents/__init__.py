@@ -1,0 +1,1 @@
+"""Conversations that the model starts, each for one task."""

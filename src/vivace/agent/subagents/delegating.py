@@ -1,0 +1,110 @@
+"""Sees a subagent through: its worktree, its hooks and its report."""
+
+from contextlib import aclosing
+
+from vivace.agent.hooking import Hooks
+from vivace.agent.parts import Parts
+from vivace.agent.subagents.bounds import Checkout
+from vivace.agent.subagents.subagent import Subagent
+from vivace.agent.subagents.tool import AGENT, DECLINED, FORKED, Caller, Order
+from vivace.config.workspace import Workspace, repository_root
+from vivace.core.errors import RoundLimitError, VivaceError
+from vivace.core.history import History
+from vivace.core.messages import AssistantMessage, Json, Message, paragraphs
+from vivace.core.text import counted
+from vivace.core.tool import ToolError, ToolResult
+from vivace.core.turn import Plugin, Turn
+from vivace.permissions.modes import Mode
+from vivace.tools.worktree import add_worktree, branch_of, remove_if_unchanged
+
+MAX_STOP_BLOCKS = 8  # how often a hook may send a subagent back to work
+
+
+async def delegate(
+    parts: Parts, caller: Caller, order: Order, *, is_background: bool
+) -> ToolResult:
+    if order.is_isolated and caller.mode() is Mode.PLAN:
+        raise ToolError("denied", "Not allowed: plan mode only reads, so it makes no worktree.")
+    history = History(_last_request(caller) if order.kind is FORKED else ())
+    work = _Delegation(parts, caller, order, history).report()
+    if not is_background:
+        return ToolResult(await work)
+    task_id = parts.tasks.start(AGENT, order.description, work)
+    started = f"Started in the background as {task_id}."
+    return ToolResult(f"{started} Its report will come by itself; do not wait for it.", started)
+
+
+class _Delegation:
+    def __init__(self, parts: Parts, caller: Caller, order: Order, history: History) -> None:
+        self.parts, self.caller, self.order, self.history = parts, caller, order, history
+
+    async def report(self) -> str:
+        try:
+            if self.order.is_isolated:
+                return await self._in_worktree()
+            return await self._work(self.caller.toolbox.workspace)
+        except VivaceError as error:
+            raise ToolError("failed", str(error)) from None
+
+    async def _in_worktree(self) -> str:
+        original = self.caller.toolbox.workspace
+        async with self.parts.subagents.git_lock:
+            path = await add_worktree(original.root, self.order.agent_id)
+        below = original.root.relative_to(repository_root(original.root) or original.root)
+        failure = None
+        try:
+            report = await self._work(Checkout(path / below, original))
+        except (ToolError, VivaceError) as error:
+            report, failure = str(error), error.code if isinstance(error, ToolError) else "failed"
+        finally:
+            async with self.parts.subagents.git_lock:
+                is_removed = await remove_if_unchanged(path)
+        kept = f"Its changes are in the worktree {path}, on the branch {branch_of(path)}."
+        report = paragraphs(report, "" if is_removed else kept)
+        if failure:
+            raise ToolError(failure, report)
+        return report
+
+    async def _work(self, workspace: Workspace) -> str:
+        name = self.order.kind.name
+        made = Subagent(self.parts, self.caller, self.order, workspace, self.history)
+        async with aclosing(made) as subagent:
+            fields = {"agent_id": self.order.agent_id, "agent_type": name}
+            if context := (await self.parts.hooks.fire("SubagentStart", name, fields)).context:
+                subagent.conversation.notes.append(context)
+            subagent.conversation.plugins.append(_StopHook(self.parts.hooks, name, fields))
+            return await _answer(subagent, self.order.prompt)
+
+
+class _StopHook(Plugin):
+    def __init__(self, hooks: Hooks, name: str, fields: Json) -> None:
+        self.hooks, self.name, self.fields = hooks, name, fields
+        self._blocks = 0
+
+    async def at_answer(self, turn: Turn) -> None:
+        ending = {"last_assistant_message": turn.answer, "stop_hook_active": self._blocks > 0}
+        outcome = await self.hooks.fire("SubagentStop", self.name, self.fields | ending)
+        if outcome.is_blocked and self._blocks < MAX_STOP_BLOCKS:
+            self._blocks += 1
+            turn.go_on(f"A hook says that the task is not done. {outcome.reason}")
+
+
+async def _answer(subagent: Subagent, text: str) -> str:
+    try:
+        turn = await subagent.run(text)
+    except RoundLimitError:
+        limit = counted(subagent.max_rounds, "round")
+        message = f"The subagent used its {limit} and gave no report. Its work may be partly done."
+        raise ToolError("round_limit", message) from None
+    if turn.outcome == "declined":
+        raise ToolError(DECLINED, "The user declined a call of the subagent, which then stopped.")
+    if turn.outcome != "answered":
+        raise ToolError("failed", paragraphs("The subagent was stopped.", turn.answer))
+    return turn.answer
+
+
+def _last_request(caller: Caller) -> list[Message]:
+    """The history without the reply that is being carried out, which is what the server cached."""
+    messages = caller.conversation.history.messages
+    last = max(at for at, message in enumerate(messages) if isinstance(message, AssistantMessage))
+    return messages[:last]
