@@ -57,6 +57,10 @@ def _subcommand(name: str, *words: str) -> int:
 
 
 def _run(flags: Namespace) -> int:
+    if flags.list_extensions:
+        from vivace.frontends.subcommands.extensions import show
+
+        return show(_options(flags, None, can_ask=False))
     is_terminal = os.isatty(0) and flags.prompt is None
     if flags.prompt_interactive is not None and not is_terminal:
         raise VivaceError("-i needs a terminal, and no other prompt.")
@@ -132,6 +136,8 @@ def _options(flags: Namespace, endpoint: "Endpoint | None", *, can_ask: bool) ->
         can_ask=can_ask,
         system_prompt=flags.system_prompt and well_formed(flags.system_prompt),
         further_system_prompt=well_formed(flags.append_system_prompt),
+        is_safe_mode=flags.safe_mode or flags.bare,
+        extensions=tuple(flags.extensions or ()),
         opening=opening if flags.latest or opening != Opening() else None,
     )
 

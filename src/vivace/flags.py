@@ -7,6 +7,7 @@ from vivace import __version__
 from vivace.core.errors import VivaceError
 
 MODES = ("plan", "default", "auto-edit", "auto", "yolo")
+BARE_TOOLS = ["read_file", "edit", "run_shell_command"]
 # A flag's name, and the setting that it sets.
 SETTINGS = {
     "approval_mode": "tools.approvalMode",
@@ -99,6 +100,19 @@ def parse(words: list[str]) -> argparse.Namespace:
     ):
         add(*names, action="extend", type=_items, metavar="A,B", help=about)
 
+    add = parser.add_argument_group("customising").add_argument
+    add(
+        "-e",
+        "--extensions",
+        action="extend",
+        type=_items,
+        metavar="A,B",
+        help="only these, or none",
+    )
+    add("-l", "--list-extensions", action="store_true", help="list them, and exit")
+    add("--safe-mode", action="store_true", help="load nothing that customises; keep every limit")
+    add("--bare", action="store_true", help="as --safe-mode, with only read, edit and shell")
+
     add = parser.add_argument_group("telemetry").add_argument
     add("--telemetry", action=argparse.BooleanOptionalAction, help="export spans and metrics")
     add("--telemetry-target", metavar="LABEL")
@@ -121,6 +135,8 @@ def _settle(flags: argparse.Namespace, parser: Parser) -> None:
         parser.error("-p cannot be used with another prompt")
     if flags.yolo and flags.approval_mode:
         parser.error("--yolo cannot be used with --approval-mode")
+    if flags.bare and not flags.core_tools:
+        flags.core_tools = BARE_TOOLS
     if flags.yolo:
         flags.approval_mode = "yolo"
     if flags.words:

@@ -1,0 +1,15 @@
+"""`vivace -l`: the installed extensions."""
+
+import sys
+
+from vivace.agent.options import Options, load_config_for
+from vivace.config.extensions import listing
+from vivace.core.text import printable
+
+
+def show(options: Options) -> int:
+    config = load_config_for(options)
+    print(printable(listing(config)))
+    for warning in config.warnings:
+        print(printable(warning), file=sys.stderr)
+    return 0
