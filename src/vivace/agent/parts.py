@@ -4,8 +4,8 @@ import os
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 
-from vivace.agent.background import Background
 from vivace.agent.asking import Asking
+from vivace.agent.background import Background
 from vivace.agent.hooking import Hooks
 from vivace.agent.mcp import Mcp
 from vivace.agent.measuring import recorder_for
@@ -31,6 +31,7 @@ from vivace.models.endpoint import Endpoint
 from vivace.permissions.modes import Mode
 from vivace.permissions.policy import Policy
 from vivace.permissions.rules import names_tool
+from vivace.permissions.withheld import is_withheld
 from vivace.shortcuts import prompt
 from vivace.shortcuts.compaction import Compaction
 from vivace.shortcuts.meter import Meter
@@ -161,6 +162,7 @@ class Parts:
         tools = self.settings.tools
         is_chosen = not tools.core or any(names_tool(rule, name) for rule in tools.core)
         is_disabled = any(names_tool(rule, name) for rule in tools.disabled)
+        is_disabled |= self.options.is_one_shot and is_withheld(self.settings, name)
         return is_chosen and not is_disabled and not self.policy.denies_tool(name)
 
     async def close(self) -> None:

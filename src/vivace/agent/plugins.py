@@ -29,6 +29,7 @@ def plugins_for(parts: "Parts") -> Iterator[Plugin]:
     yield parts.recording
     yield parts.meter
     yield parts.catalogue
+    yield parts.subagents
     yield parts.mcp
     yield RoundLimit(MAX_ROUNDS if most is None or most < 0 else most)
     yield RepeatGuard()
