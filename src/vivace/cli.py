@@ -5,17 +5,16 @@ import os
 import sys
 from argparse import Namespace
 from contextlib import ExitStack, suppress
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from vivace.core.errors import InputError, VivaceError
 from vivace.core.text import printable, well_formed
-from vivace.flags import SETTINGS, SUBCOMMANDS, SubcommandParser, parse
+from vivace.flags import SUBCOMMANDS, SubcommandParser, parse
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Coroutine
 
     from vivace.agent.options import Options
-    from vivace.models.endpoint import Endpoint
 
     FrontEnd = Callable[[Options, str], Coroutine[None, None, int]]
 
@@ -58,14 +57,20 @@ def _subcommand(name: str, *words: str) -> int:
 
 def _run(flags: Namespace) -> int:
     if flags.list_extensions:
+        from vivace.flag_options import options_from
         from vivace.frontends.subcommands.extensions import show
 
-        return show(_options(flags, None, can_ask=False))
-    is_terminal = os.isatty(0) and flags.prompt is None
+        return show(options_from(flags, None, can_ask=False))
+    for notice in flags.notices:
+        print(f"vivace: {notice}", file=sys.stderr)
+    is_session = flags.input_format == "stream-json"
+    is_terminal = os.isatty(0) and flags.prompt is None and not is_session
+    if flags.json_schema is not None and is_terminal:
+        raise VivaceError("--json-schema needs a prompt.")
     if flags.prompt_interactive is not None and not is_terminal:
         raise VivaceError("-i needs a terminal, and no other prompt.")
     prompt = well_formed(flags.prompt_interactive or flags.prompt or "")
-    piped = "" if is_terminal else _piped(prompt)
+    piped = "" if is_terminal or is_session else _piped(prompt)
 
     with ExitStack() as stack:
         endpoint = None
@@ -73,17 +78,26 @@ def _run(flags: Namespace) -> int:
             from vivace.agent.options import local_endpoint
 
             endpoint = stack.enter_context(local_endpoint(flags.local or None))
-        run = _terminal(flags, stack) if is_terminal else _headless(piped)
+        run = _terminal(flags, stack) if is_terminal else _headless(flags, piped)
 
         import asyncio
 
-        return asyncio.run(run(_options(flags, endpoint, can_ask=is_terminal), prompt))
+        from vivace.flag_options import options_from
+
+        return asyncio.run(run(options_from(flags, endpoint, can_ask=is_terminal), prompt))
 
 
-def _headless(piped: str) -> "FrontEnd":
+def _headless(flags: Namespace, piped: str) -> "FrontEnd":
+    is_partial = flags.include_partial_messages
+    if flags.input_format == "stream-json":
+        from vivace.frontends.headless import session
+
+        return lambda options, prompt: session.run(options, prompt, is_partial=is_partial)
     from vivace.frontends.headless.run import run
 
-    return lambda options, prompt: run(options, prompt, piped)
+    return lambda options, prompt: run(
+        options, prompt, piped, flags.json_schema, is_partial=is_partial
+    )
 
 
 def _terminal(flags: Namespace, stack: ExitStack) -> "FrontEnd":
@@ -118,41 +132,3 @@ def _read_stdin(wait_s: float | None) -> str:
     if len(data) > MAX_STDIN_BYTES:
         raise InputError(f"The piped input is over the limit of {MAX_STDIN_BYTES >> 20} MiB.")
     return data.decode("utf-8-sig", "replace")
-
-
-def _options(flags: Namespace, endpoint: "Endpoint | None", *, can_ask: bool) -> "Options":
-    from pathlib import Path
-
-    from vivace.agent.options import Opening, Options
-    from vivace.config.endpoint import ModelChoice
-
-    opening = Opening(flags.resume, flags.session_id, flags.fork_session)
-    return Options(
-        Path.cwd(),
-        _settings(flags),
-        ModelChoice(flags.model, flags.openai_base_url, flags.openai_api_key),
-        endpoint,
-        trust=flags.trust or flags.approval_mode == "yolo" or None,
-        can_ask=can_ask,
-        system_prompt=flags.system_prompt and well_formed(flags.system_prompt),
-        further_system_prompt=well_formed(flags.append_system_prompt),
-        is_safe_mode=flags.safe_mode or flags.bare,
-        extensions=tuple(flags.extensions or ()),
-        opening=opening if flags.latest or opening != Opening() else None,
-    )
-
-
-def _settings(flags: Namespace) -> dict[str, Any]:
-    from vivace.config.schema import SWITCHES
-
-    settings: dict[str, Any] = {}
-    if flags.no_shortcuts:
-        settings["speed"] = {**dict.fromkeys(SWITCHES, False), "experiment": ""}
-    for flag, key in SETTINGS.items():
-        if (value := getattr(flags, flag)) is not None:
-            *sections, name = key.split(".")
-            place = settings
-            for section in sections:
-                place = place.setdefault(section, {})
-            place[name] = value
-    return settings

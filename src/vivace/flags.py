@@ -5,6 +5,7 @@ from typing import NoReturn
 
 from vivace import __version__
 from vivace.core.errors import VivaceError
+from vivace.flag_forms import Forms, count, items, seconds
 
 MODES = ("plan", "default", "auto-edit", "auto", "yolo")
 BARE_TOOLS = ["read_file", "edit", "run_shell_command"]
@@ -17,6 +18,13 @@ SETTINGS = {
     "include_directories": "context.includeDirectories",
     "max_session_turns": "model.maxSessionTurns",
     "max_subagent_depth": "model.maxSubagentDepth",
+    "max_tool_calls": "model.maxToolCalls",
+    "max_wall_time": "model.maxWallTimeSeconds",
+    "fallback_model": "modelFallbacks",
+    "output_format": "output.format",
+    "json_file": "dualOutput.jsonFile",
+    "input_file": "dualOutput.inputFile",
+    "disabled_slash_commands": "slashCommands.disabled",
     "proxy": "proxy",
     "telemetry": "telemetry.enabled",
     "telemetry_target": "telemetry.target",
@@ -33,6 +41,7 @@ SUBCOMMANDS = {
     "mcp": "add, list or remove MCP servers, or sign in to one",
     "stats": "report times, cache hits, tokens and cost",
 }
+QWEN_SUBCOMMANDS = "auth board channel extensions hooks review sandbox serve sessions update"
 
 
 class Parser(argparse.ArgumentParser):
@@ -49,6 +58,18 @@ class SubcommandParser(argparse.ArgumentParser):
 
 
 def parse(words: list[str]) -> argparse.Namespace:
+    parser = _parser()
+    forms = Forms(parser, words)
+    flags = parser.parse_intermixed_args(forms.words)
+    _refuse_subcommand(flags.words[:1])
+    flags.words += forms.literal
+    flags.notices = forms.notices
+    _settle(flags, parser)
+    _reject_pairs(flags, parser)
+    return flags
+
+
+def _parser() -> Parser:
     parser = Parser(
         prog="vivace",
         description="A coding agent. With a prompt, or piped input, it answers and exits.",
@@ -62,13 +83,29 @@ def parse(words: list[str]) -> argparse.Namespace:
     add("-v", "--version", action="version", version=__version__)
     add("--system-prompt", metavar="TEXT", help="replace the system text")
     add("--append-system-prompt", metavar="TEXT", default="", help="add to the system text")
+    add("--acp", "--experimental-acp", action="store_true", help="serve an editor on stdio")
     add("--screen-reader", action="store_true", help="print whole lines, and redraw nothing")
     add("--no-shortcuts", action="store_true", help="turn every speed.* switch off")
+    add("--worktree", nargs="?", const="", metavar="NAME", help="work in a git worktree")
+
+    add = parser.add_argument_group("scripts").add_argument
+    add("-o", "--output-format", choices=("text", "json", "stream-json"))
+    add("--input-format", choices=("text", "stream-json"))
+    add("--include-partial-messages", action="store_true", help="stream the text as it comes")
+    add("--json-schema", metavar="JSON|@FILE", help="answer with an object that fits this")
     add("--max-session-turns", type=int, metavar="N", help="the cap on a turn's rounds")
+    add("--max-tool-calls", type=count, metavar="N", help="the cap on a prompt's calls")
+    add("--max-wall-time", type=seconds, metavar="TIME", help="such as 90, 30s, 5m or 1.5h")
+    add("--json-fd", type=int, metavar="N", help="send the terminal's events here too")
+    add("--json-file", metavar="FILE", help="or to this file or FIFO")
+    add("--input-file", metavar="FILE", help="take the terminal's input from here too")
     add("--max-subagent-depth", type=int, metavar="N", help="how deep subagents may nest")
 
     add = parser.add_argument_group("model").add_argument
     add("-m", "--model")
+    add("--fallback-model", action="extend", type=items, metavar="A,B", help="for when it is busy")
+    add("--auth-type", metavar="PROTOCOL", help="such as openai, openai-responses or anthropic")
+    add("--insecure", action="store_true", help="do not check the server's certificate")
     add("--openai-base-url", metavar="URL")
     add("--openai-api-key", metavar="KEY")
     add("--proxy", metavar="URL")
@@ -85,8 +122,7 @@ def parse(words: list[str]) -> argparse.Namespace:
     add("-r", "--resume", nargs="?", const="", metavar="ID", help="resume this one, or pick one")
     add("--session-id", metavar="UUID", help="the id of a new one")
     add("--fork-session", action="store_true", help="resume in a copy")
-    add("--chat-recording", nargs="?", const="true", metavar="true|false", help="save this one")
-    add("--no-chat-recording", dest="chat_recording", action="store_const", const="false")
+    add("--chat-recording", action=argparse.BooleanOptionalAction, help="save this one")
 
     add = parser.add_argument_group("permissions").add_argument
     add("-y", "--yolo", action="store_true", help="approve every call, and trust this folder")
@@ -95,23 +131,28 @@ def parse(words: list[str]) -> argparse.Namespace:
     for names, about in (
         (["--allowed-tools"], "allow rules"),
         (["--exclude-tools"], "deny rules"),
+        (["--disabled-slash-commands"], "commands that are off"),
         (["--core-tools"], "the only built-in tools on offer"),
         (["--include-directories", "--add-dir"], "further folders of the workspace"),
     ):
-        add(*names, action="extend", type=_items, metavar="A,B", help=about)
+        add(*names, action="extend", type=items, metavar="A,B", help=about)
 
     add = parser.add_argument_group("customising").add_argument
     add(
         "-e",
         "--extensions",
         action="extend",
-        type=_items,
+        type=items,
         metavar="A,B",
         help="only these, or none",
     )
     add("-l", "--list-extensions", action="store_true", help="list them, and exit")
     add("--safe-mode", action="store_true", help="load nothing that customises; keep every limit")
     add("--bare", action="store_true", help="as --safe-mode, with only read, edit and shell")
+
+    add = parser.add_argument_group("MCP").add_argument
+    add("--mcp-config", metavar="JSON|FILE", help="further servers, which win over the settings")
+    add("--allowed-mcp-server-names", action="extend", type=items, metavar="A,B")
 
     add = parser.add_argument_group("telemetry").add_argument
     add("--telemetry", action=argparse.BooleanOptionalAction, help="export spans and metrics")
@@ -120,11 +161,15 @@ def parse(words: list[str]) -> argparse.Namespace:
     add("--telemetry-otlp-protocol", type=str.lower, choices=("grpc", "http"))
     add("--telemetry-log-prompts", action=argparse.BooleanOptionalAction)
     add("--telemetry-outfile", metavar="FILE", help="write there in place of OTLP")
+    return parser
 
-    flags = parser.parse_intermixed_args(words)
-    _settle_conversation(flags, parser)
-    _settle(flags, parser)
-    return flags
+
+def _refuse_subcommand(words: list[str]) -> None:
+    for word in words:
+        if word in SUBCOMMANDS:
+            raise VivaceError(f"{word} must come before any flag. Use -p if this is a prompt.")
+        if word in QWEN_SUBCOMMANDS.split():
+            raise VivaceError(f"Vivace has no subcommand {word}. Use -p if this is a prompt.")
 
 
 def _settle(flags: argparse.Namespace, parser: Parser) -> None:
@@ -141,9 +186,15 @@ def _settle(flags: argparse.Namespace, parser: Parser) -> None:
         flags.approval_mode = "yolo"
     if flags.words:
         flags.prompt = " ".join(flags.words)
+    if flags.fallback_model is not None:
+        flags.fallback_model = ",".join(flags.fallback_model)
+    if flags.json_fd is not None:
+        if flags.json_file is not None:
+            parser.error("--json-fd cannot be used with --json-file")
+        flags.json_file = f"/dev/fd/{flags.json_fd}"
 
 
-def _settle_conversation(flags: argparse.Namespace, parser: Parser) -> None:
+def _reject_pairs(flags: argparse.Namespace, parser: Parser) -> None:
     resumes = flags.latest or flags.resume is not None
     if flags.latest and flags.resume is not None:
         parser.error("--continue cannot be used with --resume")
@@ -151,19 +202,9 @@ def _settle_conversation(flags: argparse.Namespace, parser: Parser) -> None:
         parser.error("--session-id cannot be used with --continue or --resume")
     if flags.fork_session and not resumes:
         parser.error("--fork-session needs --continue or --resume")
-    if (word := flags.chat_recording) is not None:
-        flags.chat_recording = word.lower() != "false"
-        if word.lower() not in ("true", "false"):  # the prompt follows the bare flag
-            flags.words = [word, *flags.words]
-
-
-def _items(text: str) -> list[str]:
-    """Splits at commas, but not at those inside a rule's brackets."""
-    items, depth = [""], 0
-    for character in text:
-        depth += (character == "(") - (character == ")")
-        if character == "," and depth <= 0:
-            items.append("")
-        else:
-            items[-1] += character
-    return [item.strip() for item in items if item.strip()]
+    is_session = flags.input_format == "stream-json"
+    if flags.output_format != "stream-json" and (is_session or flags.include_partial_messages):
+        parser.error("stream-json input and partial messages need --output-format stream-json")
+    stays = is_session or flags.prompt_interactive is not None or getattr(flags, "acp", False)
+    if flags.json_schema is not None and stays:
+        parser.error("--json-schema cannot be used with -i, --acp or stream-json input")

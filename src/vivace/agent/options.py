@@ -34,6 +34,8 @@ class Options(Struct, frozen=True):
     endpoint: Endpoint | None = None  # used in place of any that the settings name
     trust: bool | None = None  # None: as the user decided earlier
     can_ask: bool = False  # whether someone will answer ApprovalRequested
+    is_one_shot: bool = False  # tools that change things are on offer only if they are allowed
+    is_in_worktree: bool = False  # the folder is one that was made for this run
     may_route: bool = False  # whether a summary may go to the fast model
     tools: Sequence[Tool] = ()
     system_prompt: str | None = None
@@ -41,6 +43,8 @@ class Options(Struct, frozen=True):
     opening: Opening | None = None  # None: a new conversation
     is_safe_mode: bool = False  # load nothing that customises
     extensions: tuple[str, ...] = ()  # if any, the only ones to use; "none" for none
+    mcp_servers: Json = {}  # as `mcpServers` in a settings file; they win over every file's
+    allowed_mcp_servers: Sequence[str] | None = None  # in place of mcp.allowed and mcp.excluded
 
 
 def config_for(options: Options) -> Config:

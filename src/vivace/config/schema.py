@@ -66,6 +66,12 @@ class ModelSettings(Section, frozen=True):
     ] = False
     max_session_turns: Annotated[int | None, Doc("The cap on a turn's rounds.")] = None
     max_subagent_depth: Annotated[Count, Doc("How deep subagents may nest; 0 for none.")] = 5
+    max_tool_calls: Annotated[
+        Annotated[int, Meta(ge=-1)], Doc("Headless: the cap on a prompt's calls; -1 for none.")
+    ] = -1
+    max_wall_time_seconds: Annotated[
+        float, Doc("Headless: the cap on a prompt's seconds; -1 for none.")
+    ] = -1
     reasoning_effort: Annotated[
         Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None,
         Doc("How hard the model thinks: `low` to `max`."),
@@ -246,6 +252,18 @@ class Ui(Section, frozen=True):
     ] = False
 
 
+class Output(Section, frozen=True):
+    format: Annotated[
+        Literal["text", "json", "stream-json"],
+        Doc("Headless output: `text`, `json` or `stream-json`.", harmless=ALWAYS),
+    ] = "text"
+
+
+class DualOutput(Section, frozen=True):
+    json_file: Annotated[str | None, Doc("A file or FIFO that gets the terminal's events.")] = None
+    input_file: Annotated[str | None, Doc("A file from which the terminal takes commands.")] = None
+
+
 class SlashCommands(Section, frozen=True):
     disabled: Annotated[Names, Doc("Slash commands that are off.", union, harmless=ALWAYS)] = ()
 
@@ -340,4 +358,6 @@ class Settings(Section, frozen=True):
     telemetry: TelemetrySettings = TelemetrySettings()
     general: General = General()
     ui: Ui = Ui()
+    output: Output = Output()
+    dual_output: DualOutput = DualOutput()
     slash_commands: SlashCommands = SlashCommands()

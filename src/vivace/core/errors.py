@@ -25,6 +25,12 @@ class RoundLimitError(VivaceError):
     exit_code = 53
 
 
+class BudgetError(VivaceError):
+    """An unattended run used all the calls or the time that it may."""
+
+    exit_code = 55
+
+
 class ModelError(VivaceError):
     """The model server failed, and retrying did not or would not help."""
 

@@ -1,49 +1,59 @@
-"""Runs one turn with nobody watching. Only the answer goes to standard output."""
+"""Runs one prompt with nobody watching."""
 
-import asyncio
-import signal
 import sys
-from functools import partial
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
 
 from vivace.agent.commands.registry import submit
 from vivace.agent.options import Options
 from vivace.agent.parts import Parts
 from vivace.agent.runner import Runner
-from vivace.core.events import CallEnded, Event, Notice, Retrying
-from vivace.core.messages import paragraphs
+from vivace.agent.unattended import unattended
+from vivace.core.errors import VivaceError
 from vivace.core.text import printable, well_formed
-from vivace.frontends.headless.host import HeadlessHost
+from vivace.frontends.headless.bystander import Bystander, until_signal
 
-INTERRUPTED = 130
+if TYPE_CHECKING:
+    from vivace.agent.structured_output import StructuredOutput
 
 
-async def run(options: Options, prompt: str, piped: str = "") -> int:
-    parts = Parts(options)
-    runner, host = Runner(parts), HeadlessHost()
-    for warning in parts.config.warnings:
-        host.warn(warning)
-    parts.listeners.append(partial(_report, host))
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        asyncio.get_running_loop().add_signal_handler(number, runner.cancel)
+async def run(
+    options: Options, prompt: str, piped: str = "", schema: str | None = None, *, is_partial: bool
+) -> int:
+    structured = None
+    if schema is not None:
+        from vivace.agent.structured_output import StructuredOutput
+
+        options = (structured := StructuredOutput(schema)).added_to(options)
+    runner = Runner(Parts(replace(options, is_one_shot=True)))
     try:
-        await submit(runner, host, prompt, piped=piped, is_interactive=False)
-        await runner.idle()
-        if (end := runner.last) and end.error:
-            raise end.error
-        if end and end.outcome == "cancelled":
-            return INTERRUPTED
-        answer = end.answer if end else paragraphs(*host.said)
-        print(printable(answer) if sys.stdout.isatty() else well_formed(answer), flush=True)
-        return 0
+        return await until_signal(_answer(runner, prompt, piped, structured, is_partial))
     finally:
         await runner.close()
 
 
-def _report(host: HeadlessHost, event: Event) -> None:
-    match event:
-        case Notice():
-            host.warn(event.text)
-        case Retrying():
-            host.warn(f"{event.reason} Trying again in {event.wait_s:.1f} s.")
-        case CallEnded() if event.result.error and event.result.error.code == "denied":
-            host.warn(f"{event.call.name} {event.title}: {event.result.error.message}")
+async def _answer(
+    runner: Runner, prompt: str, piped: str, structured: "StructuredOutput | None", is_partial: bool
+) -> int:
+    host, output = Bystander(runner), None
+    if runner.parts.settings.output.format != "text":
+        from vivace.frontends.headless.json_output import JsonOutput
+
+        output = JsonOutput(runner, is_partial=is_partial)
+        output.introduce()
+    runner.parts.conversation.plugins[:0] = [structured] if structured else []
+    try:
+        async with unattended(runner):
+            await submit(runner, host, prompt, piped=piped, is_interactive=False)
+        answer = host.answer()
+        further = {"structured_result": structured.result()} if structured else {}
+    except VivaceError as error:
+        if output:
+            return output.end_in(error)
+        raise
+    if output:
+        output.succeed(answer, **further)
+    else:
+        print(printable(answer) if sys.stdout.isatty() else well_formed(answer), flush=True)
+    return 0

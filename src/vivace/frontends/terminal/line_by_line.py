@@ -18,6 +18,7 @@ from vivace.core import events
 from vivace.core.errors import VivaceError
 from vivace.core.messages import Message
 from vivace.core.states import State
+from vivace.frontends.dual import connect_dual_output
 from vivace.frontends.terminal import lines
 from vivace.frontends.terminal.alerts import Alerts
 from vivace.frontends.terminal.approvals import approve
@@ -115,6 +116,7 @@ async def run(options: Options, prompt: str) -> int:
     alerts = Alerts(runner.parts.settings.general, lambda text: print(text, end="", flush=True))
     runner.parts.listeners += [on_event, alerts.on_event]
     Waker(runner, lambda: host.is_asking)
+    connect_dual_output(runner, host)
     loop.add_signal_handler(
         signal.SIGINT, lambda: host.quit() if runner.state is State.IDLE else runner.cancel()
     )

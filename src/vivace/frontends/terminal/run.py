@@ -10,6 +10,7 @@ from vivace.agent.start import start
 from vivace.agent.waking import Waker
 from vivace.core import events
 from vivace.core.states import State
+from vivace.frontends.dual import connect_dual_output
 from vivace.frontends.terminal.alerts import Alerts
 from vivace.frontends.terminal.approvals import approve
 from vivace.frontends.terminal.completion import Completions
@@ -54,6 +55,7 @@ async def _talk(options: Options, prompt: str, host: TerminalHost, early: EarlyK
     runner = await start(options, host)
     try:
         controls = _connect(runner, host)
+        connect_dual_output(runner, host)
         controls.submit(prompt)
         host.screen.press(early.stop())  # only now, so that they can answer no question
         await asyncio.sleep(FRAME_S)  # after the first paint

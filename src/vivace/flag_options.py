@@ -1,0 +1,61 @@
+"""Turns flags into the options of a conversation."""
+
+import asyncio
+import os
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+from vivace.agent.options import Opening, Options
+from vivace.config.endpoint import ModelChoice
+from vivace.config.schema import SWITCHES
+from vivace.core.messages import Json
+from vivace.core.text import printable, well_formed
+from vivace.flags import SETTINGS
+from vivace.models.endpoint import Endpoint
+
+
+def options_from(flags: Namespace, endpoint: Endpoint | None, *, can_ask: bool) -> Options:
+    opening = Opening(flags.resume, flags.session_id, flags.fork_session)
+    return Options(
+        Path.cwd() if flags.worktree is None else _worktree(flags.worktree),
+        _settings(flags),
+        ModelChoice(
+            flags.model,
+            flags.openai_base_url,
+            flags.openai_api_key,
+            flags.auth_type,
+            flags.insecure,
+        ),
+        endpoint,
+        trust=flags.trust or flags.approval_mode == "yolo" or None,
+        can_ask=can_ask,
+        is_in_worktree=flags.worktree is not None,
+        system_prompt=flags.system_prompt and well_formed(flags.system_prompt),
+        further_system_prompt=well_formed(flags.append_system_prompt),
+        is_safe_mode=flags.safe_mode or flags.bare,
+        extensions=tuple(flags.extensions or ()),
+        opening=opening if flags.latest or opening != Opening() else None,
+    )
+
+
+def _worktree(slug: str) -> Path:
+    from vivace.tools.worktree import add_worktree
+
+    path = asyncio.run(add_worktree(Path.cwd(), slug or f"run-{os.urandom(3).hex()}"))
+    print(f"vivace: working in {printable(str(path))}", file=sys.stderr)
+    return path
+
+
+def _settings(flags: Namespace) -> Json:
+    settings: Json = {}
+    if flags.no_shortcuts:
+        settings["speed"] = {**dict.fromkeys(SWITCHES, False), "experiment": ""}
+    for flag, key in SETTINGS.items():
+        if (value := getattr(flags, flag)) is not None:
+            *sections, name = key.split(".")
+            place = settings
+            for section in sections:
+                place = place.setdefault(section, {})
+            place[name] = value
+    return settings

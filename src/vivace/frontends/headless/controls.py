@@ -1,0 +1,81 @@
+"""Answers the control requests that read or change a conversation's settings."""
+
+from msgspec.structs import replace
+
+from vivace.agent.commands.models import EFFORTS
+from vivace.agent.runner import Runner
+from vivace.config.endpoint import endpoint_named, known_models
+from vivace.core.errors import InputError
+from vivace.core.messages import Json
+from vivace.core.text import estimate_tokens
+from vivace.frontends.headless.json_output import command_names, server_states
+from vivace.models.client import Client
+from vivace.models.endpoint import Endpoint
+from vivace.permissions.modes import Mode
+from vivace.shortcuts.compaction_size import tokens_of
+
+CAPABILITIES = {
+    "can_handle_can_use_tool": True,
+    "can_handle_hook_callback": False,
+    "can_set_permission_mode": True,
+    "can_set_model": True,
+    "can_set_effort": True,
+    "can_get_context_usage": True,
+    "can_get_available_models": True,
+    "can_get_usage_info": False,
+    "can_handle_mcp_message": False,
+}
+
+
+class Controls:
+    def __init__(self, runner: Runner) -> None:
+        self._runner, self._parts = runner, runner.parts
+        self._replaced: list[Client] = []  # a round may still be using one
+
+    def answer(self, request: Json) -> Json:
+        parts = self._parts
+        match request:
+            case {"subtype": "set_model", "model": str(name)} if name.strip():
+                self._switch(endpoint_named(parts.config, name, parts.client.endpoint))
+                return {"model": name}
+            case {"subtype": "set_permission_mode", "mode": mode} if mode in list(Mode):
+                parts.set_mode(Mode(mode))
+                return {"status": "updated", "mode": mode}
+            case {"subtype": "set_effort", "effort": level} if level in EFFORTS:
+                self._switch(
+                    replace(parts.client.endpoint, effort=None if level == "default" else level)
+                )
+                return {"effort": level, "applied": True, "override": None}
+            case {"subtype": "supported_commands"}:
+                return {"commands": command_names(self._runner)}
+            case {"subtype": "mcp_server_status"}:
+                return {"status": server_states(parts)}
+            case {"subtype": "get_available_models"}:
+                return {"models": [{"id": n, "label": n} for n in known_models(parts.config)]}
+            case {"subtype": "get_context_usage"}:
+                return self._context_usage()
+        raise InputError(f"Vivace has no such control request, or not with those values: {request}")
+
+    async def close(self) -> None:
+        for client in self._replaced:
+            await client.close()
+
+    def _switch(self, endpoint: Endpoint) -> None:
+        self._replaced.append(self._parts.set_endpoint(endpoint))
+
+    def _context_usage(self) -> Json:
+        request, endpoint = self._parts.conversation.request(), self._parts.client.endpoint
+        tools = "".join(f"{tool.description}{tool.parameters}" for tool in request.tools)
+        used = {
+            "systemPrompt": estimate_tokens(request.system),
+            "builtinTools": estimate_tokens(tools),
+            "messages": tokens_of(request.messages),
+        }
+        total = sum(used.values())
+        return {
+            "modelName": endpoint.model,
+            "totalTokens": total,
+            "contextWindowSize": endpoint.context_window,
+            "breakdown": used | {"freeSpace": max(endpoint.context_window - total, 0)},
+            "isEstimated": True,
+        }

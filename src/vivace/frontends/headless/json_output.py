@@ -1,0 +1,99 @@
+"""Standard output in the formats `json` and `stream-json`."""
+
+import asyncio
+import json
+import sys
+
+from vivace.agent.commands.registry import commands
+from vivace.agent.parts import Parts
+from vivace.agent.runner import Runner
+from vivace.core.errors import BudgetError, ModelError, RoundLimitError, VivaceError
+from vivace.core.messages import Json
+from vivace.frontends.wire.messages import line_of
+from vivace.frontends.wire.reporter import Reporter
+
+QWEN_CODE_VERSION = "0.24.4"  # whose messages these are
+# Errors that end a run with no result, by the names that scripts know.
+FATAL = {RoundLimitError: "FatalTurnLimitedError", BudgetError: "FatalBudgetExceededError"}
+
+
+class LineWriter:
+    """When the reader has gone, it cancels the task that made it."""
+
+    def __init__(self) -> None:
+        self._owner = asyncio.current_task()
+
+    def __call__(self, value: object) -> None:
+        try:
+            sys.stdout.buffer.write(line_of(value))
+            sys.stdout.buffer.flush()
+        except BrokenPipeError:
+            if self._owner and not self._owner.cancelling():
+                self._owner.cancel()
+
+
+class JsonOutput:
+    def __init__(
+        self, runner: Runner, *, is_partial: bool, write: LineWriter | None = None
+    ) -> None:
+        self._runner, self._write = runner, write or LineWriter()
+        self._is_stream = runner.parts.settings.output.format == "stream-json"
+        self._kept: list[Json] = []
+        send = self._write if self._is_stream else self._kept.append
+        self.reporter = Reporter(runner.parts, send, is_partial=is_partial)
+        runner.parts.listeners.append(self.reporter.on_event)
+
+    def introduce(self) -> None:
+        parts = self._runner.parts
+        about = {
+            "subtype": "init",
+            "uuid": parts.id,
+            "cwd": str(parts.config.folder),
+            "tools": list(parts.conversation.tools),
+            "mcp_servers": [{"name": k, "status": v} for k, v in server_states(parts).items()],
+            "model": parts.client.name,
+            "permission_mode": parts.policy.mode.value,
+            "slash_commands": command_names(self._runner),
+            "qwen_code_version": QWEN_CODE_VERSION,
+            "agents": [],
+        }
+        self.reporter.post("system", about)
+        if parts.options.is_in_worktree:
+            notice = f"Working in the worktree {parts.config.folder}."
+            self.reporter.system("worktree_started", {"notice": notice})
+        self.reporter.begin()
+
+    def succeed(self, answer: str, **further: object) -> None:
+        if self._runner.last is None:  # a command answered
+            self.reporter.main.say(answer)
+        stats = {} if self._is_stream else {"stats": self.reporter.tally.stats()}
+        self.reporter.succeed(answer, **stats, **further)
+        self._flush()
+
+    def fail(self, error: VivaceError) -> None:
+        if isinstance(error, ModelError):
+            self.reporter.main.say(f"[API Error: {error}]")
+        self.reporter.fail(str(error))
+        self._flush()
+
+    def end_in(self, error: VivaceError) -> int:
+        if type(error) not in FATAL:
+            self.fail(error)
+        if self._is_stream:
+            raise error
+        kind = FATAL.get(type(error), type(error).__name__)
+        told = {"type": kind, "message": str(error), "code": error.exit_code}
+        print(json.dumps({"error": told}, indent=2), file=sys.stderr)
+        return error.exit_code
+
+    def _flush(self) -> None:
+        if not self._is_stream:
+            self._write(self._kept)
+
+
+def command_names(runner: Runner) -> list[str]:
+    return sorted(command.name for command in commands(runner))
+
+
+def server_states(parts: Parts) -> dict[str, str]:
+    return {server.name: server.status for server in parts.mcp.statuses()}

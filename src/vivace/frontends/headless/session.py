@@ -1,0 +1,169 @@
+"""A conversation that a program drives over standard input, one line of JSON at a time."""
+
+import asyncio
+
+import msgspec
+from msgspec.structs import replace
+
+from vivace.agent.commands.registry import submit
+from vivace.agent.options import Options
+from vivace.agent.parts import Parts
+from vivace.agent.runner import Runner
+from vivace.agent.unattended import unattended
+from vivace.core.errors import InputError, VivaceError
+from vivace.core.messages import AssistantMessage, Json
+from vivace.core.states import State
+from vivace.frontends.headless import incoming
+from vivace.frontends.headless.approvals import Approvals
+from vivace.frontends.headless.bystander import Bystander, until_signal
+from vivace.frontends.headless.controls import CAPABILITIES, Controls
+from vivace.frontends.headless.json_output import JsonOutput, LineWriter
+from vivace.frontends.wire.messages import control_error, control_response
+
+GO_ON = incoming.UserLine(incoming.Content(""))  # in the queue: finish the turn that was cut
+
+
+async def run(options: Options, prompt: str, *, is_partial: bool) -> int:
+    return await until_signal(_serve(options, prompt, is_partial))
+
+
+async def _serve(options: Options, prompt: str, is_partial: bool) -> int:
+    write, lines = LineWriter(), incoming.lines()
+    given = [incoming.UserLine(incoming.Content(prompt))] if prompt else []
+    if not (heads := [line for line in (await anext(lines, None), *given) if line]):
+        return 0
+    first = heads[0]
+    try:
+        opening = _opening(first)
+        servers = {**options.mcp_servers, **((opening and opening.mcp_servers) or {})}
+        runner = Runner(Parts(replace(options, mcp_servers=servers)))
+    except VivaceError as error:
+        if isinstance(first, incoming.ControlRequest):
+            write(control_error(first.request_id, str(error)))
+        raise
+    session = Session(runner, write, opening, is_partial)
+    try:
+        for line in heads if opening else reversed(heads):
+            session.take(line)
+        async for line in lines:
+            session.take(line)
+        await session.finish()
+    finally:
+        await session.close()
+    return 0
+
+
+def _opening(first: incoming.Line) -> incoming.Initialize | None:
+    if not isinstance(first, incoming.ControlRequest):
+        return None
+    if first.request.get("subtype") != "initialize":
+        return None
+    try:
+        opening = msgspec.convert(first.request, incoming.Initialize)
+    except msgspec.ValidationError as error:
+        raise InputError(f"initialize: {error}.") from None
+    if opening.sdk_mcp_servers or opening.agents or opening.hooks:
+        raise InputError("initialize: Vivace does not support sdkMcpServers, agents or hooks.")
+    return opening
+
+
+class Session:
+    def __init__(
+        self,
+        runner: Runner,
+        write: LineWriter,
+        opening: incoming.Initialize | None,
+        is_partial: bool,
+    ) -> None:
+        self._runner, self._write, parts = runner, write, runner.parts
+        self._host, self._controls = Bystander(runner), Controls(runner)
+        self._output = JsonOutput(runner, is_partial=is_partial, write=write)
+        timeouts = (opening and opening.timeout) or incoming.Timeouts()
+        self._approvals = Approvals(write, timeouts.can_use_tool / 1000)
+        # Only a client that has introduced itself is expected to answer.
+        parts.conversation.can_ask = opening is not None
+        parts.conversation.plugins.append(self._approvals)
+        self._prompts: asyncio.Queue[incoming.UserLine | None] = asyncio.Queue()
+        self._current: asyncio.Task[None] | None = None
+        self._worker = asyncio.create_task(self._work())
+
+    def take(self, line: incoming.Line) -> None:
+        match line:
+            case incoming.UserLine():
+                self._prompts.put_nowait(line)
+            case incoming.ControlRequest():
+                try:
+                    self._write(control_response(line.request_id, self._answer(line.request)))
+                except VivaceError as error:
+                    self._write(control_error(line.request_id, str(error)))
+            case incoming.ControlResponse(reply):
+                if self._approvals.answer(reply.request_id, reply.response or {}):
+                    self._interrupt()
+            case incoming.CancelRequest():  # the client's own requests are answered at once
+                self._approvals.answer(line.request_id, {})
+
+    async def finish(self) -> None:
+        self._approvals.lose_client()
+        self._prompts.put_nowait(None)
+        await self._worker
+
+    async def close(self) -> None:
+        self._worker.cancel()
+        await asyncio.wait([self._worker])
+        await self._runner.close()
+        await self._controls.close()
+
+    def _answer(self, request: Json) -> Json:
+        match subtype := request.get("subtype"):
+            case "initialize":
+                answer = {"session_id": self._runner.parts.id, "capabilities": CAPABILITIES}
+                if effort := request.get("effort"):
+                    self._controls.answer({"subtype": "set_effort", "effort": effort})
+            case "interrupt":
+                self._interrupt()
+                answer = {}
+            case "continue_last_turn":
+                answer = self._go_on()
+            case _:
+                answer = self._controls.answer(request)
+        return {"subtype": subtype, **answer}
+
+    def _interrupt(self) -> None:
+        if self._current and not self._current.cancelling():
+            self._current.cancel()
+        self._runner.cancel()
+
+    def _go_on(self) -> Json:
+        messages = self._runner.parts.conversation.history.messages
+        is_idle = self._runner.state is State.IDLE and self._prompts.empty()
+        if not is_idle or not messages or isinstance(messages[-1], AssistantMessage):
+            return {"accepted": False, "interruption": "none"}
+        self._prompts.put_nowait(GO_ON)
+        return {"accepted": True, "interruption": "interrupted_turn"}
+
+    async def _work(self) -> None:
+        while line := await self._prompts.get():
+            self._output.introduce()
+            self._current = asyncio.create_task(self._prompt(line))
+            try:
+                await self._current
+            except asyncio.CancelledError:
+                if self._worker.cancelling():
+                    raise
+                self._output.fail(VivaceError("The turn was interrupted."))
+            self._current = None
+
+    async def _prompt(self, line: incoming.UserLine) -> None:
+        runner = self._runner
+        runner.last, self._host.said = None, []
+        try:
+            async with unattended(runner):
+                if line is GO_ON:
+                    runner.go_on()
+                elif (text := line.text()).strip():
+                    await submit(runner, self._host, text, is_interactive=False)
+                else:
+                    raise InputError("The message is empty.")
+            self._output.succeed(self._host.answer())
+        except VivaceError as error:
+            self._output.fail(error)

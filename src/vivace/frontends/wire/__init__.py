@@ -1,0 +1,1 @@
+"""Qwen Code's JSON messages, which headless output and dual output share."""

@@ -1,0 +1,64 @@
+"""Tells a program what a conversation does, in Qwen Code's messages."""
+
+from functools import partial
+
+from vivace.agent.parts import Parts
+from vivace.core import events
+from vivace.core.messages import Json
+from vivace.core.text import new_id
+from vivace.frontends.wire.messages import Send
+from vivace.frontends.wire.speaker import Speaker
+from vivace.frontends.wire.tally import Tally
+
+
+class Reporter:
+    def __init__(self, parts: Parts, send: Send, *, is_partial: bool) -> None:
+        self._parts, self._send, self._is_partial = parts, send, is_partial
+        self.main = self._speaker(None)
+        self._subagents: dict[str, Speaker] = {}
+        self.tally = Tally(parts.offers)
+
+    def on_event(self, event: events.Event) -> None:
+        self.tally.on_event(event)
+        if not isinstance(event, events.SubagentEvent):
+            self.main.on_event(event)
+            return
+        while isinstance(event.event, events.SubagentEvent):
+            event = event.event
+        if event.call_id not in self._subagents:
+            self._subagents[event.call_id] = self._speaker(event.call_id)
+        self._subagents[event.call_id].on_event(event.event)
+        if isinstance(event.event, events.TurnEnded):
+            del self._subagents[event.call_id]
+
+    def begin(self) -> None:
+        """The next result counts from here."""
+        self.tally = Tally(self._parts.offers)
+
+    def system(self, subtype: str, data: Json) -> None:
+        self._post_under(None, "system", {"subtype": subtype, "data": data})
+
+    def succeed(self, answer: str, **further: object) -> None:
+        self._result("success", {"is_error": False, "result": answer, **further})
+
+    def fail(self, message: str) -> None:
+        self._result("error_during_execution", {"is_error": True, "error": {"message": message}})
+
+    def conclude(self, end: events.TurnEnded) -> None:
+        if end.outcome in ("answered", "skipped"):
+            self.succeed(end.answer)
+        else:
+            self.fail(str(end.error or f"The turn was {end.outcome}."))
+
+    def post(self, kind: str, fields: Json) -> None:
+        self._send({"type": kind, "uuid": new_id(), "session_id": self._parts.id, **fields})
+
+    def _result(self, subtype: str, fields: Json) -> None:
+        self.post("result", {"subtype": subtype, **self.tally.figures(), **fields})
+
+    def _post_under(self, parent: str | None, kind: str, fields: Json) -> None:
+        self.post(kind, {"parent_tool_use_id": parent, **fields})
+
+    def _speaker(self, parent: str | None) -> Speaker:
+        post = partial(self._post_under, parent)
+        return Speaker(post, self._parts.client.name, is_partial=self._is_partial)
