@@ -26,6 +26,8 @@ SETTINGS = {
     "input_file": "dualOutput.inputFile",
     "disabled_slash_commands": "slashCommands.disabled",
     "proxy": "proxy",
+    "experimental_lsp": "lsp.enabled",
+    "sandbox": "tools.sandbox",
     "telemetry": "telemetry.enabled",
     "telemetry_target": "telemetry.target",
     "telemetry_otlp_endpoint": "telemetry.otlpEndpoint",
@@ -85,6 +87,7 @@ def _parser() -> Parser:
     add("--append-system-prompt", metavar="TEXT", default="", help="add to the system text")
     add("--acp", "--experimental-acp", action="store_true", help="serve an editor on stdio")
     add("--screen-reader", action="store_true", help="print whole lines, and redraw nothing")
+    add("--experimental-lsp", action="store_const", const=True, help="use .lsp.json's servers")
     add("--no-shortcuts", action="store_true", help="turn every speed.* switch off")
     add("--worktree", nargs="?", const="", metavar="NAME", help="work in a git worktree")
 
@@ -128,6 +131,7 @@ def _parser() -> Parser:
     add("-y", "--yolo", action="store_true", help="approve every call, and trust this folder")
     add("--approval-mode", type=lambda text: text.lower().replace("_", "-"), choices=MODES)
     add("--trust", action="store_true", help="trust this folder for this run")
+    add("-s", "--sandbox", action=argparse.BooleanOptionalAction, help="confine commands and edits")
     for names, about in (
         (["--allowed-tools"], "allow rules"),
         (["--exclude-tools"], "deny rules"),

@@ -4,8 +4,8 @@ import threading
 import pytest
 
 from vivace.agent.commands.registry import submit
-from vivace.agent.prefixes.mentions import MAX_IMAGE_BYTES
 from vivace.core.events import CallOutput, Notice, RoundStarted
+from vivace.tools.images import MAX_IMAGE_BYTES
 
 from support.files import write
 from support.server import say, shell

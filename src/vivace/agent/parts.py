@@ -12,6 +12,7 @@ from vivace.agent.measuring import recorder_for
 from vivace.agent.options import Options, config_for, endpoint_for
 from vivace.agent.planning import PlanningGate, mode_note, planning_tools
 from vivace.agent.plugins import plugins_for
+from vivace.agent.rare_tools import language_servers, rare_tools
 from vivace.agent.recording import Recording
 from vivace.agent.sandboxing import sandbox_for
 from vivace.agent.subagents.tool import Subagents
@@ -87,6 +88,7 @@ class Parts:
         self.toolbox.sandbox = sandbox_for(self)
         self.tasks, self.background = self.toolbox.tasks, Background(self)
         self.asking, self.subagents = Asking(self.emit), Subagents(self)
+        self.language_servers = language_servers(self)
         self.catalogue = Catalogue(self.settings.tools.visible)
         self.catalogue.add(self._tools())
         self.mcp = Mcp(self)
@@ -181,5 +183,6 @@ class Parts:
         offered += [SaveMemory(self.toolbox)] if self.offers(SaveMemory.name) else []
         offered += self.background.tools()
         offered += [t for t in self.subagents.tools() + planning_tools(self) if self.offers(t.name)]
+        offered += [tool for tool in rare_tools(self) if self.offers(tool.name)]
         offered += [tool for tool in self.catalogue.own_tools() if self.offers(tool.name)]
         return [*offered, *self.options.tools]

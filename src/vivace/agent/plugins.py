@@ -31,6 +31,7 @@ def plugins_for(parts: "Parts") -> Iterator[Plugin]:
     yield parts.catalogue
     yield parts.subagents
     yield parts.mcp
+    yield from filter(None, [parts.language_servers])
     yield RoundLimit(MAX_ROUNDS if most is None or most < 0 else most)
     yield RepeatGuard()
     yield Preparer()
@@ -61,6 +62,10 @@ def _shortcuts(parts: "Parts") -> Iterator[Plugin]:
         yield Trim(toolbox.output_folder, meter)
     if may_skip:
         yield Skip(parts.workspace, meter)
+    if speed.diagnostics and parts.language_servers:
+        from vivace.shortcuts.diagnostics import Diagnostics
+
+        yield Diagnostics(parts.language_servers, toolbox, parts.settings.lsp.diagnostics_ms / 1000)
     if speed.recheck:
         yield Recheck(meter)
     if speed.attach:

@@ -40,7 +40,7 @@ def connection(
         endpoint,
         headers=generation.custom_headers,
         patience=_patience(generation, config.env),
-        network=_network(config, endpoint, is_insecure),
+        network=network_for(config, endpoint, is_insecure),
         row=row and str(row),
         quirks=quirks,
         effort=_effort(generation, config),
@@ -133,7 +133,7 @@ def _patience(generation: GenerationConfig, env: Mapping[str, str]) -> Patience:
     )
 
 
-def _network(config: Config, endpoint: Endpoint, is_insecure: bool) -> Network:
+def network_for(config: Config, endpoint: Endpoint, is_insecure: bool) -> Network:
     env, scheme = config.env, urlsplit(endpoint.base_url).scheme
     names = (f"{scheme}_proxy", f"{scheme.upper()}_PROXY", "all_proxy", "ALL_PROXY")
     # A proxy that was set for the internet cannot reach this machine's loopback.

@@ -10,6 +10,7 @@ from msgspec import Struct
 from vivace.config import environment, safe_mode
 from vivace.config.layers import VARIABLE, Entry, project_layers
 from vivace.config.load import Config, load_config
+from vivace.config.places import LANGUAGE_SERVERS
 from vivace.config.reading import read_text
 from vivace.config.skills import is_enabled, project_skills
 from vivace.core.errors import ConfigError
@@ -53,6 +54,8 @@ def _of_settings(config: Config) -> Iterator[Grant]:
             yield _grant(config, layer.source, "sets MCP servers")
     if os.path.isfile(file := config.folder / ".mcp.json"):
         yield _grant(config, file, "sets MCP servers")
+    if os.path.isfile(file := config.folder / LANGUAGE_SERVERS):
+        yield _grant(config, file, "sets language servers")
 
 
 def _detail(entry: Entry) -> str:

@@ -8,6 +8,7 @@ from vivace.config.workspace import real, repository_root
 from vivace.store.files import home
 
 QWEN, VIVACE, SETTINGS = ".qwen", ".vivace", "settings.json"
+LANGUAGE_SERVERS = ".lsp.json"
 
 
 def path_from(variable: str, default: Path) -> Path:

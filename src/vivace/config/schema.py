@@ -122,15 +122,27 @@ class ShellSettings(Section, frozen=True):
 class ExecutionSandbox(Section, frozen=True):
     filesystem: Annotated[
         Literal["read-only", "workspace-write"] | None,
-        Doc("Turns the sandbox on: `read-only` or `workspace-write`. Never from a project.", harmless=ALWAYS, tidy=_mode),
+        Doc(
+            "Turns the sandbox on: `read-only` or `workspace-write`. Never from a project.",
+            harmless=ALWAYS,
+            tidy=_mode,
+        ),
     ] = None
     network: Annotated[
         Literal["open", "closed"] | None,
-        Doc("Turns the sandbox on: `open` or `closed`. Never from a project.", harmless=ALWAYS, tidy=_mode),
+        Doc(
+            "Turns the sandbox on: `open` or `closed`. Never from a project.",
+            harmless=ALWAYS,
+            tidy=_mode,
+        ),
     ] = None
     backend: Annotated[
         Literal["auto", "bwrap"] | None,
-        Doc("Turns the sandbox on: `auto` or `bwrap`. Never from a project.", harmless=ALWAYS, tidy=_mode),
+        Doc(
+            "Turns the sandbox on: `auto` or `bwrap`. Never from a project.",
+            harmless=ALWAYS,
+            tidy=_mode,
+        ),
     ] = None
 
 
@@ -203,6 +215,7 @@ class Speed(Section, frozen=True):
         bool, Doc("Have the server cache the prefix while you type.", harmless=(False,))
     ] = True
     lean_summary: Annotated[bool, Doc("No thinking on a simple summary.", harmless=ALWAYS)] = True
+    diagnostics: Annotated[bool, Doc("Send new diagnostics with edits.", harmless=ALWAYS)] = True
     look_ms: Annotated[Count, Doc("How long attaching may search after Enter.")] = 40
     experiment: Annotated[str, Doc("A switch to set at random for each conversation.")] = ""
 
@@ -228,6 +241,11 @@ class Experimental(Section, frozen=True):
     cron_recurring_max_age_days: Annotated[
         int, Meta(ge=0, le=36_500), Doc("How long a recurring job lasts; 0 is for ever.")
     ] = 7
+
+
+class LspSettings(Section, frozen=True):
+    enabled: Annotated[bool, Doc("Use the language servers of `.lsp.json`.")] = False
+    diagnostics_ms: Annotated[Count, Doc("How long an edit waits for diagnostics.")] = 1_500
 
 
 class General(Section, frozen=True):
@@ -351,6 +369,7 @@ class Settings(Section, frozen=True):
         Doc("`auto`, `always_primary` or `always_fast`.", harmless=("always_primary",)),
     ] = "auto"
     experimental: Experimental = Experimental()
+    lsp: LspSettings = LspSettings()
     speed: Speed = Speed()
     decision_log: Annotated[
         bool, Doc("Keep the log that `vivace stats` reads.", harmless=(False,))

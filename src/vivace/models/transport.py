@@ -1,9 +1,13 @@
-"""HTTP. The only module that imports the client library."""
+"""HTTP. Only this module and pages.py import the client library."""
 
 import asyncio
+import atexit
+import sys
+import time
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing, suppress
 from datetime import timedelta
+from functools import cache
 from pathlib import Path
 
 from pyreqwest.client import Client, ClientBuilder
@@ -13,11 +17,12 @@ from pyreqwest.response import Response
 
 from vivace import __version__
 from vivace.core.errors import ConfigError, ModelError
-from vivace.models.endpoint import Endpoint, public_url
+from vivace.models.endpoint import Endpoint, Network, public_url
 from vivace.models.failures import TransientError, failure
 from vivace.models.sse import MAX_EVENT_BYTES, EventParser
 
 CONNECT_TIMEOUT = timedelta(seconds=15)
+EXIT_WAIT_MS = 1_000
 USER_AGENT = f"vivace/{__version__}"
 
 
@@ -39,11 +44,11 @@ class Transport:
             request = request.headers({"content-type": "application/json", **headers})
             request = request.body_bytes(body).streamed_read_buffer_limit(0)
             async with request.build_streamed() as response:
-                _honour_cancel()
+                honour_cancel()
                 async with aclosing(_read(response)) as events:
                     async for event in events:
                         yield event
-            _honour_cancel()
+            honour_cancel()
         except PyreqwestError as error:
             raise self._explained(error) from None
 
@@ -60,7 +65,7 @@ class Transport:
         with suppress(PyreqwestError, ConfigError, ValueError):
             request = self._connect().head(public_url(self.endpoint.base_url))
             await request.timeout(CONNECT_TIMEOUT).build().send()
-        _honour_cancel()
+        honour_cancel()
 
     async def close(self) -> None:
         if self._client:
@@ -70,27 +75,16 @@ class Transport:
     def _connect(self) -> Client:
         if self._client:
             return self._client
-        network = self.endpoint.network
-        # A redirect could carry the key and the code to another host.
-        builder = ClientBuilder().follow_redirects(False).connect_timeout(CONNECT_TIMEOUT)
-        builder = builder.user_agent(USER_AGENT)
-        builder = builder.danger_accept_invalid_certs(network.is_insecure)
+        _guard_exit()
         try:
-            if network.proxy:
-                builder = builder.proxy(ProxyBuilder.all(network.proxy).no_proxy(network.no_proxy))
-            else:
-                builder = builder.no_proxy()
-            for file in network.ca_files:
-                builder = builder.add_root_certificate_pem(Path(file).read_bytes())
-            self._client = builder.build()
+            self._client = client_builder(self.endpoint.network).build()
         except (OSError, ValueError, PyreqwestError) as error:
             cause = self.endpoint.without_secrets(str(error))
             raise ConfigError(f"The proxy or the CA file cannot be used: {cause}") from None
         return self._client
 
     def _explained(self, error: PyreqwestError) -> ModelError:
-        causes = error.details["causes"] if isinstance(error, DetailedPyreqwestError) else None
-        cause = causes[-1]["message"] if causes else error.message
+        cause = cause_of(error)
         if "certificate" in cause:
             hint = "If it is your own CA, name its file in NODE_EXTRA_CA_CERTS"
             return ModelError(f"Cannot trust {self.endpoint.host}: {cause}. {hint}.")
@@ -101,6 +95,22 @@ class Transport:
                 f"Cannot reach {public_url(self.endpoint.base_url)}{way}: {cause}."
             )
         return TransientError(f"The connection to {self.endpoint.host} failed: {cause}.")
+
+
+def client_builder(network: Network) -> ClientBuilder:
+    # A redirect could carry the key and the code to another host.
+    builder = ClientBuilder().follow_redirects(False).connect_timeout(CONNECT_TIMEOUT)
+    builder = builder.user_agent(USER_AGENT).danger_accept_invalid_certs(network.is_insecure)
+    for file in network.ca_files:
+        builder = builder.add_root_certificate_pem(Path(file).read_bytes())
+    if network.proxy:
+        return builder.proxy(ProxyBuilder.all(network.proxy).no_proxy(network.no_proxy))
+    return builder.no_proxy()
+
+
+def cause_of(error: PyreqwestError) -> str:
+    causes = error.details["causes"] if isinstance(error, DetailedPyreqwestError) else None
+    return causes[-1]["message"] if causes else error.message
 
 
 async def _read(response: Response) -> AsyncGenerator[bytes]:
@@ -115,18 +125,36 @@ async def _read(response: Response) -> AsyncGenerator[bytes]:
         return
     parser = EventParser()
     while (chunk := await response.body_reader.read_chunk()) is not None:
-        _honour_cancel()
+        honour_cancel()
         for event in parser.feed(bytes(chunk)):
             yield event
 
 
 async def _whole(response: Response) -> bytes:
     body = await response.body_reader.read(MAX_EVENT_BYTES)
-    _honour_cancel()
+    honour_cancel()
     return bytes(body or b"")
 
 
-def _honour_cancel() -> None:
+@cache
+def _guard_exit() -> None:
+    atexit.register(_let_thread_leave)
+
+
+def _let_thread_leave() -> None:
+    """Waits for the library's thread to return from waking the event loop.
+
+    Waking gives up the GIL, so the program can end before that thread has it back. Python does not
+    know to join the thread, and aborts when it goes on during finalisation.
+    """
+    waking = ("call_soon_threadsafe", "_write_to_self")
+    for _ in range(EXIT_WAIT_MS):
+        if not any(frame.f_code.co_name in waking for frame in sys._current_frames().values()):
+            return
+        time.sleep(0.001)
+
+
+def honour_cancel() -> None:
     """The library drops a cancellation that comes at the same moment as data."""
     if (task := asyncio.current_task()) and task.cancelling():
         raise asyncio.CancelledError

@@ -5,13 +5,16 @@ from bisect import bisect_right
 from contextlib import suppress
 from itertools import accumulate
 from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from vivace.core.messages import Json
 from vivace.core.text import counted
 from vivace.core.tool import Action, Kind, ToolError, ToolResult
 from vivace.tools.details import ReadDetails
 from vivace.tools.file_list import list_files
-from vivace.tools.text_file import TextFile
+from vivace.tools.text_file import TextFile, read_bytes
 from vivace.tools.toolbox import (
     INTEGER,
     STRING,
@@ -26,37 +29,46 @@ DEFAULT_LINES = 2_000
 MAX_FILE_CHARS = 60_000
 MAX_CALL_CHARS = 180_000
 MAX_FURTHER_PATHS = 50
+MAX_PDF_BYTES = 100_000_000
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 NEAREST_SECONDS = 1.0
 NEAREST_CANDIDATES = 1_000
+
+
+class Window(NamedTuple):
+    offset: int = 0
+    limit: int = DEFAULT_LINES
+    pages: str = ""
 
 
 class ReadFile(BuiltinTool):
     name = "read_file"
     kind = Kind.READ
     description = (
-        "Read a text file. For a part, give offset (lines to skip) and limit (lines). "
-        "Put other files to read in more_paths."
+        "Read a text file, notebook, image or PDF. "
+        "For a part, give offset (lines to skip) and limit (lines). Put other files to read in more_paths."
     )
     parameters = schema(
         {"file_path": STRING},
         offset=INTEGER,
         limit=INTEGER,
+        pages=STRING,
         more_paths={"type": "array", "items": STRING},
     )
 
     def prepare(self, arguments: Json) -> Action:
         first = {key: value for key, value in arguments.items() if key != "more_paths"}
-        window = at_least(0, first, "offset", 0), at_least(1, first, "limit", DEFAULT_LINES)
-        windows = {self.locate(first["file_path"]): window}
+        lines = at_least(0, first, "offset", 0), at_least(1, first, "limit", DEFAULT_LINES)
+        windows = {self.locate(first["file_path"]): Window(*lines, first.get("pages", ""))}
         for name in at_most(MAX_FURTHER_PATHS, arguments, "more_paths"):
-            windows.setdefault(self.locate(name), (0, DEFAULT_LINES))
+            windows.setdefault(self.locate(name), Window())
         calls = [first, *({"file_path": str(path)} for path in list(windows)[1:])]
         title = ", ".join(map(self.workspace.label, windows))
         return Action(title, [*map(self.file_access, calls)], lambda _: self._read_all(windows))
 
-    async def _read_all(self, windows: dict[Path, tuple[int, int]]) -> ToolResult:
+    async def _read_all(self, windows: dict[Path, Window]) -> ToolResult:
         room = min(MAX_FILE_CHARS, MAX_CALL_CHARS // len(windows))
-        reads = (self._read(path, offset, limit, room) for path, (offset, limit) in windows.items())
+        reads = (self._read(path, window, room) for path, window in windows.items())
         results = await asyncio.gather(*reads)
         if len(results) == 1:
             return results[0]
@@ -68,20 +80,35 @@ class ReadFile(BuiltinTool):
             result_is_terminal=True,
             is_partial=any(result.is_partial or result.error for result in results),
             seen=seen,
+            images=tuple(image for result in results for image in result.images),
             details=ReadDetails(tuple(Path(file.path) for file in seen)),
         )
 
-    async def _read(self, path: Path, offset: int, limit: int, room: int) -> ToolResult:
-        def read() -> ToolResult:
-            refuse_hidden(self.workspace, path)
-            return _excerpt(self.toolbox.files.read(path), offset, limit, room)
-
+    async def _read(self, path: Path, window: Window, room: int) -> ToolResult:
         try:
-            return await asyncio.to_thread(read)
+            return await asyncio.to_thread(self._shown, path, window, room)
         except ToolError as error:
             if error.code == "not_found" and (nearest := await self._nearest(path)):
                 error = ToolError(error.code, f"{error.message} The nearest path is {nearest}")
             return ToolResult.failed(error)
+
+    def _shown(self, path: Path, window: Window, room: int) -> ToolResult:
+        refuse_hidden(self.workspace, path)
+        suffix, label = path.suffix.lower(), self.workspace.label(path)
+        if suffix in IMAGE_SUFFIXES:
+            from vivace.tools.images import read_image
+
+            return ToolResult(f"The image {label}.", images=(read_image(path),))
+        if suffix == ".pdf":
+            from vivace.tools.pdfs import pdf_text
+
+            text, is_whole = pdf_text(read_bytes(path, MAX_PDF_BYTES), label, window.pages)
+            result = _rendered(path, text, window, room)
+            return replace(result, is_partial=result.is_partial or not is_whole)
+        file = self.toolbox.files.read(path)
+        if suffix == ".ipynb" and (text := _cells(file)):
+            return replace(_rendered(path, text, window, room), seen=(file.seen(False),))
+        return _excerpt(file, window, room)
 
     async def _nearest(self, path: Path) -> str | None:
         with suppress(TimeoutError):
@@ -91,8 +118,22 @@ class ReadFile(BuiltinTool):
         return None
 
 
-def _excerpt(file: TextFile, offset: int, limit: int, room: int) -> ToolResult:
-    total = len(file.lines)
+def _cells(file: TextFile) -> str:
+    """Empty for a broken notebook, which is shown as text so that it can be mended."""
+    from vivace.tools.notebook import notebook_text, parse_notebook
+
+    with suppress(ToolError):
+        return notebook_text(parse_notebook(file.text, file.path.name))
+    return ""
+
+
+def _rendered(path: Path, text: str, window: Window, room: int) -> ToolResult:
+    """For text that stands for a file, and is not what the file holds."""
+    return replace(_excerpt(TextFile(path, text.encode()), window, room), syntax="", seen=())
+
+
+def _excerpt(file: TextFile, window: Window, room: int) -> ToolResult:
+    offset, limit, total = window.offset, window.limit, len(file.lines)
     if offset and offset >= total:
         message = f"offset {offset} is past the end: {file.path} has {counted(total, 'line')}."
         raise ToolError("invalid_arguments", message)

@@ -48,6 +48,16 @@ class Files:
 
 
 def read_text_file(path: Path) -> TextFile:
+    return as_text_file(path, _head(path, MAX_FILE_BYTES + 1))
+
+
+def read_bytes(path: Path, most: int) -> bytes:
+    if len(data := _head(path, most + 1)) > most:
+        raise ToolError("too_large", f"{path} is over the limit of {most:,} bytes.")
+    return data
+
+
+def _head(path: Path, size: int) -> bytes:
     try:
         mode = path.stat().st_mode
         if stat.S_ISDIR(mode):
@@ -55,12 +65,11 @@ def read_text_file(path: Path) -> TextFile:
         if not stat.S_ISREG(mode):
             raise ToolError("not_a_file", f"{path} is a pipe, socket or device, not a file.")
         with path.open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
+            return file.read(size)
     except FileNotFoundError:
         raise ToolError("not_found", f"{path} does not exist.") from None
     except OSError as error:
         raise ToolError("unreadable", f"Cannot read {path}: {error.strerror}.") from None
-    return as_text_file(path, data)
 
 
 def as_text_file(path: Path, data: bytes) -> TextFile:

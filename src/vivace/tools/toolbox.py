@@ -1,6 +1,6 @@
 """What the built-in tools share."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,9 +15,11 @@ from vivace.tools.text_file import Files
 
 if TYPE_CHECKING:
     from vivace.config.skills import Skill
+    from vivace.permissions.sandbox import Sandbox
 
 STRING: Json = {"type": "string"}
 INTEGER: Json = {"type": "integer"}
+BOOLEAN: Json = {"type": "boolean"}
 
 
 class Toolbox(Struct):
@@ -31,6 +33,7 @@ class Toolbox(Struct):
     shell_timeout_ms: int = 120_000
     before_write: Callable[[Path], None] = lambda path: None
     tasks: Tasks = field(default_factory=Tasks)
+    sandbox: "Sandbox | None" = None
     files: Files = field(default_factory=Files)
 
 
@@ -71,6 +74,13 @@ def at_most(most: int, arguments: Json, name: str) -> list[Any]:
     if len(items) > most:
         raise ToolError("invalid_arguments", f"{name} takes at most {most} items.")
     return items
+
+
+def one_of(choices: Collection[str], arguments: Json, name: str) -> str:
+    """Empty if it is not given."""
+    if name in arguments and arguments[name] not in choices:
+        raise ToolError("invalid_arguments", f"{name} must be one of {', '.join(choices)}.")
+    return str(arguments.get(name, ""))
 
 
 def refuse_hidden(workspace: Workspace, path: Path) -> None:

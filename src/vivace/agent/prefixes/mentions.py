@@ -1,6 +1,5 @@
 """Attaches what the user pointed at. To name a file is to approve it, but a denial still holds."""
 
-import base64
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -16,17 +15,12 @@ from vivace.core.text import counted
 from vivace.core.tool import Access, Kind, ToolError
 from vivace.core.turn import Round, Turn
 from vivace.shortcuts.attach.bundle import CERTAIN, Bundle
+from vivace.tools.images import read_image
 from vivace.tools.listings import GlobFiles
 
 MAX_TOKENS, WINDOW_SHARE = 100_000, 0.5  # for the text of one message, whichever is less
-MAX_IMAGE_BYTES, MAX_IMAGES = 5_000_000, 20
+MAX_IMAGES = 20
 MAX_REFUSALS_SHOWN = 5
-SIGNATURES = {
-    rb"\x89PNG": "image/png",
-    rb"\xff\xd8\xff": "image/jpeg",
-    rb"GIF8": "image/gif",
-    rb"(?s)RIFF....WEBP": "image/webp",
-}
 
 
 async def attach_mentions(parts: Parts, typed: str, turn: Turn, round: Round) -> None:
@@ -87,14 +81,9 @@ class _Chosen(Bundle):
             self.add(label, listing.content, CERTAIN, is_complete=not listing.is_partial)
 
     def _take_image(self, path: Path) -> None:
-        if path.stat().st_size > MAX_IMAGE_BYTES or len(self.images) >= MAX_IMAGES:
-            limit = f"a message may have {MAX_IMAGES} images, of {MAX_IMAGE_BYTES:,} bytes each."
-            raise ToolError("too_large", limit)
-        data = path.read_bytes()
-        kind = next((kind for start, kind in SIGNATURES.items() if re.match(start, data)), None)
-        if kind is None:
-            raise ToolError("not_an_image", "it is no PNG, JPEG, GIF or WebP image.")
-        self.images[path] = Image(kind, base64.b64encode(data).decode())
+        if len(self.images) >= MAX_IMAGES:
+            raise ToolError("too_large", f"a message may have {MAX_IMAGES} images.")
+        self.images[path] = read_image(path)
 
     def _take_text(self, path: Path, lines: tuple[int, int] | None) -> None:
         file = self.toolbox.files.read(path)

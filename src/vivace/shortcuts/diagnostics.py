@@ -1,0 +1,70 @@
+"""Sends new errors with the results of edits, to save the round that would find them."""
+
+import asyncio
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+
+from vivace.core.events import Notice, ShortcutDecided
+from vivace.core.messages import Addendum, Json
+from vivace.core.scheduler import Batch, Job
+from vivace.core.text import counted
+from vivace.core.tool import ToolError
+from vivace.core.turn import Plugin, Turn
+from vivace.tools.details import EditDetails
+from vivace.tools.lsp.replies import Wording, severity
+from vivace.tools.lsp.server import Server
+from vivace.tools.lsp.servers import LanguageServers
+from vivace.tools.toolbox import Toolbox
+
+MAX_LINES = 20
+
+
+class Diagnostics(Plugin):
+    """It waits once for a whole batch, since the states between its edits are of no interest."""
+
+    def __init__(self, servers: LanguageServers, toolbox: Toolbox, seconds: float) -> None:
+        self.servers, self.toolbox, self.seconds = servers, toolbox, seconds
+        self._known: dict[Path, list[Json]] = {}  # from before the first edit, or already told
+        self._failed: set[Server] = set()
+
+    async def after_call(self, turn: Turn, job: Job) -> None:
+        for path, server in self._edited([job]).items():
+            self._known.setdefault(path, server.diagnostics.get(path, []))
+
+    async def after_batch(self, turn: Turn, batch: Batch) -> None:
+        edited, conversation = self._edited(batch.jobs), turn.conversation
+        if turn.outcome or not edited:
+            return
+        news = await asyncio.gather(*(self._news(*entry) for entry in edited.items()))
+        for server in set(edited.values()) - self._failed:
+            if server.failure:
+                self._failed.add(server)
+                conversation.emit(Notice(server.failure.message))
+        lines = [line for found in news for line in found]
+        conversation.emit(ShortcutDecided("diagnostics", bool(lines)))
+        if (more := len(lines) - MAX_LINES) > 0:
+            lines[MAX_LINES:] = [f"[{counted(more, 'other')} left out]"]
+        if lines:
+            conversation.add(Addendum("\n".join(["The language server now reports:", *lines])))
+
+    def _edited(self, jobs: list[Job]) -> dict[Path, Server]:
+        details = [job.result.details for job in jobs]
+        edits = [edit for found in details if isinstance(found, tuple) for edit in found]
+        paths = [edit.path for edit in edits if isinstance(edit, EditDetails)]
+        return {path: server for path in paths if (server := self.servers.for_file(path))}
+
+    async def _news(self, path: Path, server: Server) -> list[str]:
+        with suppress(TimeoutError, ToolError):
+            found = await asyncio.wait_for(server.check(path), self.seconds)
+            new = _without(found, self._known.get(path, []))
+            self._known[path] = found
+            return list(Wording(self.toolbox).diagnostics(new, path))
+        return []
+
+
+def _without(found: list[Json], known: list[Json]) -> list[Json]:
+    """Compares by message, since an edit moves the old ones to other lines."""
+    old, now = (Counter(item["message"] for item in items) for items in (known, found))
+    grown = now - old
+    return [d for d in found if d["message"] in grown and severity(d) in ("error", "warning")]

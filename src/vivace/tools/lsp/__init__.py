@@ -1,0 +1,1 @@
+"""Language servers: their settings, their processes, and the tool that asks them."""
