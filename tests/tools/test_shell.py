@@ -143,7 +143,7 @@ def test_the_access_has_the_kind_of_the_line(prepare, project):
 @pytest.mark.parametrize(
     ("arguments", "code"),
     [
-        ({"is_background": True}, "unsupported"),
+        ({"is_background": True, "directory": "nowhere"}, "not_found"),
         ({"directory": "nowhere"}, "not_found"),
         ({"timeout": 0}, "invalid_arguments"),
         ({"command": " "}, "invalid_arguments"),

@@ -14,12 +14,14 @@ from vivace.core.errors import ConfigError
 DOTENV = ".env"
 # An application sets these for itself, in its plain .env.
 EXCLUDED = ("DEBUG", "DEBUG_MODE")
-# These move configuration, weaken TLS, or load code into every command. No project sets them.
+# These move configuration, weaken TLS or the sandbox, or load code into every command.
+# No project sets them.
 RESERVED = (
     *("QWEN_HOME", "QWEN_RUNTIME_DIR", "VIVACE_HOME", "HOME", "QWEN_TLS_INSECURE"),
     *("SSL_CERT_FILE", "SSL_CERT_DIR", "SSLKEYLOGFILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"),
     *("NODE_EXTRA_CA_CERTS", "NODE_TLS_REJECT_UNAUTHORIZED", "NODE_OPTIONS", "NODE_PATH"),
     *("BASH_ENV", "ZDOTDIR", "LD_PRELOAD", "LD_AUDIT", "LD_LIBRARY_PATH"),
+    *("QWEN_SANDBOX", "SEATBELT_PROFILE"),
 )
 
 

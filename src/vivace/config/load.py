@@ -91,7 +91,14 @@ def workspace_of(config: Config) -> Workspace:
 def _in_force(layer: Layer, is_trusted: bool) -> list[Entry]:
     if not layer.is_project:
         return layer.entries
-    return [_unreserved(entry) for entry in layer.entries if is_trusted or entry.is_harmless]
+    entries = (entry for entry in layer.entries if not _may_loosen_sandbox(entry))
+    return [_unreserved(entry) for entry in entries if is_trusted or entry.is_harmless]
+
+
+def _may_loosen_sandbox(entry: Entry) -> bool:
+    if entry.key.name == "tools.sandbox":
+        return entry.written not in (True, "true", "docker", "podman", "sandbox-exec")
+    return entry.key.name.startswith("tools.executionSandbox.")
 
 
 def _unreserved(entry: Entry) -> Entry:

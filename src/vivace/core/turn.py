@@ -87,7 +87,9 @@ class Turn(Struct):
 
 def joined(messages: list[UserMessage]) -> UserMessage | None:
     images = tuple(image for message in messages for image in message.images)
-    return UserMessage(paragraphs(*(m.text for m in messages)), images=images) if messages else None
+    text = paragraphs(*(message.text for message in messages))
+    attachments = paragraphs(*(message.attachments for message in messages))
+    return UserMessage(text, attachments=attachments, images=images) if messages else None
 
 
 class Round(Struct):

@@ -50,7 +50,7 @@ class Timeline:
         match event:
             case Setting():
                 self._setting = event
-            case events.TurnStarted(prompt) if self._setting:
+            case events.TurnStarted(prompt, "user") if self._setting:
                 self._start(now, prompt, self._setting)
             case events.HistoryReplaced():
                 self._habits.forget()

@@ -90,7 +90,7 @@ class Policy:
         if guard := self.rules.guard(tool, covers):
             return guard
         is_free = self.mode == Mode.YOLO or access.kind in (Kind.READ, Kind.SEARCH)
-        if is_free or self.rules.allows(tool, covers):
+        if is_free or tool == "task_stop" or self.rules.allows(tool, covers):
             return ALLOWED
         reason = f"it fetches from {host}" if host else f"it calls {tool}"
         return ask(reason, _rule_for(tool, subject))

@@ -73,6 +73,8 @@ def _requests(
 
 def _told(message: Message) -> str:
     match message:
+        case UserMessage(text=""):  # a notification, or a scheduled prompt
+            return paragraphs(message.notes.partition(SUMMARY)[2], message.attachments)
         case UserMessage():
             return paragraphs(message.notes.partition(SUMMARY)[2], f"User: {message.text}")
         case AssistantMessage():

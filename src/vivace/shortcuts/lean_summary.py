@@ -26,6 +26,8 @@ class LeanSummary(Plugin):
 
     async def before_round(self, turn: Turn, round: Round) -> None:
         facts, client = self.aftermath.facts, self.primary()
+        if turn.origin in ("cron", "notification"):
+            return
         if not facts or round.message or turn.outcome or round.model.name != client.name:
             return
         if reason := "retry" if self.aftermath.is_retry else veto(facts):

@@ -32,6 +32,8 @@ class Recheck(Plugin):
         batch.jobs.append(job)  # so that a new failure gets its attachments, and its own recheck
         await batch.start(job)
         verdict = "It still fails" if job.result.error else "It now passes"
+        if not (job.result.error or job.result.details):
+            verdict = "It has not ended"  # the user sent it to the background
         heading = f"After these edits, `{job.title}` was run again. {verdict}; do not rerun it yet:"
         turn.conversation.add(Addendum(f"{heading}\n{job.result.content}"))
 

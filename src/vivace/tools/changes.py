@@ -23,6 +23,8 @@ class Change:
 
     def __init__(self, toolbox: Toolbox, path: Path) -> None:
         refuse_hidden(toolbox.workspace, path)
+        if toolbox.sandbox:
+            toolbox.sandbox.check_write(toolbox.workspace, path)
         self.named, self.path, self.label = path, real(path), toolbox.workspace.label(path)
         self.files = toolbox.files
         self.before = _current(self.files, path)

@@ -3,6 +3,7 @@
 import codecs
 import os
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from vivace.core.tool import Progress
@@ -10,6 +11,7 @@ from vivace.core.tool import Progress
 MAX_SHOWN_CHARS = 25_000
 KEPT_CHARS = 200_000  # of the head, and again of the tail
 MAX_SAVED_CHARS = 100_000_000
+MAX_LOG_CHARS = 4_000_000  # then a background log starts again from its latest part
 GLIMPSE_CHARS, GLIMPSE_SECONDS = 2_000, 0.1  # what is streamed of a flood, and how often
 
 
@@ -29,7 +31,16 @@ class Output:
         self._head = self._tail = ""
         self._size = 0
         self._next_glimpse = 0.0
+        self._logged: int | None = None  # the size of the file, once it is a log
+        self._is_whole = True  # whether the log is
         self.saved: Path | None = None
+
+    def keep_log(self) -> Path | None:
+        """From now on nobody watches, and the file holds the latest output, however little."""
+        self._progress, self._logged = lambda _: None, self._size
+        with suppress(OSError):
+            self.saved = self.saved or save_output(self._folder, self._head)
+        return self.saved
 
     @property
     def is_long(self) -> bool:
@@ -57,15 +68,27 @@ class Output:
         note = f"{self._size - len(head) - len(tail):,} characters left out."
         if self.saved:
             which = "whole output is" if self._size <= MAX_SAVED_CHARS else "first part is"
+            if not self._is_whole:
+                which = "latest part is"
             note += f" The {which} in {self.saved}"
         return f"{head}\n[{note}]\n{tail}"
 
     def _save(self, text: str) -> None:
         try:
-            if self._size <= MAX_SHOWN_CHARS < self._size + len(text):
+            if self._logged is not None:
+                self._log(text, self._logged)
+            elif self._size <= MAX_SHOWN_CHARS < self._size + len(text):
                 self.saved = save_output(self._folder, self._head + text)
             elif self.saved and self._size < MAX_SAVED_CHARS:
                 with self.saved.open("ab") as file:
                     file.write(text[: MAX_SAVED_CHARS - self._size].encode())
         except OSError:  # a full disk must not cost the command its result
             self.saved = None
+
+    def _log(self, text: str, size: int) -> None:
+        if size + len(text) > MAX_LOG_CHARS:
+            size, text, self._is_whole = 0, f"[Earlier output is gone.]\n{self._tail}{text}", False
+        if self.saved:
+            with self.saved.open("ab" if size else "wb") as file:
+                file.write(text.encode())
+        self._logged = size + len(text)

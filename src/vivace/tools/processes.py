@@ -6,7 +6,7 @@ import shutil
 import signal
 import subprocess
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
@@ -17,6 +17,7 @@ from vivace.tools.toolbox import Toolbox
 
 DRAIN_SECONDS = 0.1  # for output after the exit: a background child may never close the pipe
 GRACE_SECONDS = 0.2  # between SIGTERM and SIGKILL, so that git can remove its locks
+LOOK_SECONDS = 0.25  # between looks at whether anything is left of a session
 PIPE_BYTES = 1 << 20  # one read of this size empties any pipe
 MAX_GIT_BYTES = 50_000_000
 UNATTENDED = {
@@ -30,10 +31,26 @@ UNATTENDED = {
 
 
 class Process:
-    def __init__(self, child: "subprocess.Popen[bytes]") -> None:
+    """It has no terminal and no input, and a session of its own."""
+
+    def __init__(
+        self, words: Sequence[str], folder: Path, env: Mapping[str, str], *, with_errors: bool
+    ) -> None:
+        try:
+            child = subprocess.Popen(
+                words,
+                cwd=folder,
+                env={**env, **UNATTENDED, "PWD": str(folder)},
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT if with_errors else subprocess.DEVNULL,
+                start_new_session=True,
+            )
+        except (OSError, ValueError) as error:
+            raise ToolError("not_started", f"Cannot start {words[0]}: {error}.") from None
         assert child.stdout
-        self._session, self._pipe = child.pid, child.stdout.fileno()
-        os.set_blocking(self._pipe, False)
+        self.session, self.pipe = child.pid, child.stdout
+        os.set_blocking(self.pipe.fileno(), False)
         # Not asyncio's subprocesses: their wait() also waits for the pipe to close.
         waiter = ThreadPoolExecutor(1)
         self._exit = asyncio.wrap_future(waiter.submit(child.wait))
@@ -46,14 +63,20 @@ class Process:
         while deadline is None or time.monotonic() < deadline:
             if deadline is None and self._exit.done():
                 deadline = time.monotonic() + DRAIN_SECONDS
-            await self._wait_for_output()
-            try:
-                chunk = os.read(self._pipe, PIPE_BYTES)
-            except BlockingIOError:
-                continue
-            if not chunk:
+            if (chunk := await self._read()) == b"":
                 return
-            yield chunk
+            if chunk:
+                yield chunk
+
+    async def later_output(self) -> AsyncIterator[bytes]:
+        """What the processes that it left behind print, until the last of them has gone."""
+        while _groups(self.session):
+            deadline = time.monotonic() + LOOK_SECONDS
+            while time.monotonic() < deadline:
+                if chunk := await self._read():
+                    yield chunk
+                elif chunk == b"":
+                    await asyncio.sleep(LOOK_SECONDS)
 
     async def finish(self) -> int:
         """The exit code; for a signal, the one that a shell would give."""
@@ -62,45 +85,40 @@ class Process:
         return code if code >= 0 else 128 - code
 
     async def end(self) -> None:
+        """Ends all that it started."""
         try:
-            _signal_session(self._session, signal.SIGTERM)
-            await asyncio.wait([self._exit], timeout=GRACE_SECONDS)
+            _signal_session(self.session, signal.SIGTERM)
+            deadline = time.monotonic() + GRACE_SECONDS
+            while _groups(self.session) and time.monotonic() < deadline:
+                await asyncio.sleep(GRACE_SECONDS / 100)
         finally:
-            _signal_session(self._session, signal.SIGKILL)
+            _signal_session(self.session, signal.SIGKILL)
 
-    async def _wait_for_output(self) -> None:
-        loop = asyncio.get_running_loop()
+    async def _read(self) -> bytes | None:
+        """None if nothing came before it exited, or for a short while after."""
+        loop, pipe = asyncio.get_running_loop(), self.pipe.fileno()
         ready: asyncio.Future[int] = loop.create_future()
-        loop.add_reader(self._pipe, ready.cancel)  # any end wakes us, and this one may repeat
+        loop.add_reader(pipe, ready.cancel)  # any end wakes us, and this one may repeat
         try:
             if self._exit.done():
                 await asyncio.wait([ready], timeout=DRAIN_SECONDS)
             else:
                 await asyncio.wait([ready, self._exit], return_when=asyncio.FIRST_COMPLETED)
+            return os.read(pipe, PIPE_BYTES)
+        except BlockingIOError:
+            return None
         finally:
-            loop.remove_reader(self._pipe)
+            loop.remove_reader(pipe)
 
 
 @asynccontextmanager
 async def started(
     toolbox: Toolbox, words: Sequence[str], folder: Path, *, with_errors: bool = False
 ) -> AsyncIterator[Process]:
-    """A process with no terminal and no input. Leaving before `finish` ends all that it started."""
-    try:
-        child = subprocess.Popen(
-            words,
-            cwd=folder,
-            env={**toolbox.env, **UNATTENDED, "PWD": str(folder)},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT if with_errors else subprocess.DEVNULL,
-            start_new_session=True,
-        )
-    except (OSError, ValueError) as error:
-        raise ToolError("not_started", f"Cannot start {words[0]}: {error}.") from None
-    assert child.stdout
-    with child.stdout:
-        process = Process(child)
+    """One of Vivace's own helpers. Leaving before `finish` ends all that it started."""
+    env = {**toolbox.env, "PATH": _own_path(toolbox)}
+    process = Process(words, folder, env, with_errors=with_errors)
+    with process.pipe:
         try:
             yield process
         finally:
@@ -109,7 +127,7 @@ async def started(
 
 
 def installed(toolbox: Toolbox, program: str) -> str | None:
-    return shutil.which(program, path=toolbox.env.get("PATH", os.defpath))
+    return shutil.which(program, path=_own_path(toolbox))
 
 
 async def git(toolbox: Toolbox, *words: str) -> str | None:
@@ -129,13 +147,34 @@ async def git(toolbox: Toolbox, *words: str) -> str | None:
     return None
 
 
-def _signal_session(session: int, number: int) -> None:
-    """Its first group, and where /proc tells, those that `timeout` and the like split off."""
-    groups = {session}
-    for name in filter(str.isdigit, os.listdir("/proc") if os.path.isdir("/proc") else ()):
+def _own_path(toolbox: Toolbox) -> str:
+    """With a sandbox, what runs outside it must not come from a folder that commands can write."""
+    path = toolbox.env.get("PATH", os.defpath)
+    if not toolbox.sandbox:
+        return path
+    folders = filter(os.path.isabs, path.split(os.pathsep))
+    return os.pathsep.join(f for f in folders if not toolbox.workspace.contains(Path(f)))
+
+
+def _groups(session: int) -> set[int]:
+    """The live ones: its first and, where /proc tells, those that `timeout` splits off."""
+    groups = set()
+    if not os.path.isdir("/proc/self"):
+        with suppress(OSError):
+            os.killpg(session, 0)
+            groups.add(session)
+        return groups
+    for name in filter(str.isdigit, os.listdir("/proc")):
         with suppress(OSError):
             if os.getsid(int(name)) == session:
-                groups.add(os.getpgid(int(name)))
-    for group in groups:
+                stat = Path("/proc", name, "stat").read_bytes()
+                state, _, group, *_ = stat.rpartition(b")")[2].split()
+                if state != b"Z":
+                    groups.add(int(group))
+    return groups
+
+
+def _signal_session(session: int, number: int) -> None:
+    for group in _groups(session):
         with suppress(OSError):
             os.killpg(group, number)

@@ -1,8 +1,8 @@
 """Runs a line with bash."""
 
 import asyncio
-from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -12,9 +12,11 @@ from vivace.permissions.read_only import is_read_only
 from vivace.permissions.shell import analyse
 from vivace.tools.details import CommandDetails
 from vivace.tools.output import MAX_SHOWN_CHARS, Output
-from vivace.tools.processes import started
 from vivace.tools.text_file import read_text_file
-from vivace.tools.toolbox import INTEGER, STRING, BuiltinTool, Toolbox, at_least, schema
+from vivace.tools.toolbox import BOOLEAN, INTEGER, STRING, BuiltinTool, Toolbox, at_least, schema
+
+if TYPE_CHECKING:
+    from vivace.tools.shell_run import ShellRun
 
 MAX_TIMEOUT_MS = 600_000
 
@@ -24,47 +26,70 @@ class RunShellCommand(BuiltinTool):
     kind = Kind.EXECUTE
     description = (
         "Run a command in a new bash, with no input. Starts in the working folder, or in "
-        "directory. timeout is in milliseconds."
+        "directory. timeout is in milliseconds. is_background is for servers and long jobs."
     )
-    parameters = schema({"command": STRING}, timeout=INTEGER, directory=STRING)
+    parameters = schema(
+        {"command": STRING}, timeout=INTEGER, directory=STRING, is_background=BOOLEAN
+    )
 
     def prepare(self, arguments: Json) -> Action:
         line, folder = arguments["command"], self.locate(arguments.get("directory", ""))
         if not line.strip():
             raise ToolError("invalid_arguments", "command is empty.")
-        if str(arguments.get("is_background")).lower() == "true":
-            message = "Background commands are not supported. Run it without is_background."
-            raise ToolError("unsupported", message)
+        is_background = bool(arguments.get("is_background"))
         timeout_ms = self.toolbox.shell_timeout_ms
         if "timeout" in arguments:
             timeout_ms = min(at_least(1, arguments, "timeout", timeout_ms), MAX_TIMEOUT_MS)
 
         async def run(progress: Progress) -> ToolResult:
-            result = await run_bash(self.toolbox, [line], line, folder, timeout_ms, progress)
-            return result if result.error else _with_directives(result, line, folder)
+            if is_background:
+                self.toolbox.tasks.check_room()
+            result = await run_bash(
+                self.toolbox, [line], line, folder, timeout_ms, progress, is_background
+            )
+            has_succeeded = result.details and not result.error
+            return _with_directives(result, line, folder) if has_succeeded else result
 
         return Action(line, [command_access(arguments, folder)], run)
 
 
 def command_access(arguments: Json, folder: Path) -> Access:
     line = arguments["command"]
-    kind = Kind.READ if is_read_only(line, folder) else Kind.EXECUTE
+    # A task is never started ahead: the stream may yet be retried, and the task would stay.
+    is_safe = not arguments.get("is_background") and is_read_only(line, folder)
+    kind = Kind.READ if is_safe else Kind.EXECUTE
     return Access(RunShellCommand.name, kind, arguments, folder, line)
 
 
 async def run_bash(
-    toolbox: Toolbox, words: list[str], line: str, folder: Path, timeout_ms: int, progress: Progress
+    toolbox: Toolbox,
+    words: list[str],
+    line: str,
+    folder: Path,
+    timeout_ms: int,
+    progress: Progress,
+    is_background: bool = False,
 ) -> ToolResult:
-    """`words` follow `bash -c`; `line` is what they amount to."""
-    if not folder.is_dir():
-        raise ToolError("not_found", f"There is no folder {folder}.")
-    output, code = Output(toolbox.output_folder, progress), None
-    async with started(toolbox, ["bash", "-c", "--", *words], folder, with_errors=True) as process:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(timeout_ms / 1000):
-                async for chunk in process.output():
-                    output.add(chunk)
-                code = await process.finish()
+    """`words` follow `bash -c`; `line` is what they amount to.
+
+    The result has no details if the command goes on in the background.
+    """
+    from vivace.tools.shell_run import ShellRun
+
+    output = Output(toolbox.output_folder, progress)
+    run = ShellRun(toolbox, words, folder, output.add)
+    try:
+        if is_background or await _is_moved_first(toolbox, run, timeout_ms):
+            from vivace.tools.background_shell import move_to_background
+
+            return move_to_background(toolbox.tasks, run, output, line)
+    except BaseException:
+        await run.close()
+        raise
+    code = run.exited.result() if run.exited.done() else None
+    if code is None:
+        await run.close()
+    run.ignore_output()
     output.add(b"")
     text = output.text(MAX_SHOWN_CHARS)
     details = CommandDetails(line, folder, code, output.text(), text.rstrip(), output.saved)
@@ -76,6 +101,18 @@ async def run_bash(
     if error:
         content = f"{content.rstrip()}\n{error.message}"
     return ToolResult(content, error=error, is_partial=output.is_long, details=details)
+
+
+async def _is_moved_first(toolbox: Toolbox, run: "ShellRun", timeout_ms: int) -> bool:
+    """Waits for the exit, the time limit, or the user to send it to the background."""
+    toolbox.tasks.foreground.add(is_moved := asyncio.Event())
+    waits = run.exited, asyncio.create_task(is_moved.wait())
+    try:
+        await asyncio.wait(waits, timeout=timeout_ms / 1000, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        toolbox.tasks.foreground.remove(is_moved)
+        waits[1].cancel()
+    return is_moved.is_set() and not run.exited.done()
 
 
 def _with_directives(result: ToolResult, line: str, folder: Path) -> ToolResult:

@@ -36,6 +36,7 @@ class Tasks(Plugin):
         self.notifications = Notifications()
         self.watchers: list[Callable[[], None]] = []  # told of each start, end and notification
         self.foreground: set[asyncio.Event] = set()  # set one to move its command here
+        self._kept: dict[asyncio.Task[None], Callable[[], None]] = {}
         self._count = 0
 
     @property
@@ -44,15 +45,30 @@ class Tasks(Plugin):
 
     def start(self, kind: str, title: str, work: Coroutine[None, None, str]) -> str:
         """Returns the id. What `work` returns or raises becomes a notification."""
-        if len(self.running) >= MAX_RUNNING:
+        try:
+            self.check_room()
+        except ToolError:
             work.close()
-            raise ToolError("too_many", f"{MAX_RUNNING} tasks are running. Stop one first.")
+            raise
         self._count += 1
         task = Task(f"{kind}-{self._count}", kind, title, asyncio.create_task(work))
         task.work.add_done_callback(lambda _: self._end(task))
         self.all[task.id] = task
-        self._changed()
+        self.changed()
         return task.id
+
+    def check_room(self) -> None:
+        if len(self.running) >= MAX_RUNNING:
+            raise ToolError("too_many", f"{MAX_RUNNING} tasks are running. Stop one first.")
+
+    def keep(self, work: asyncio.Task[None], stop: Callable[[], None]) -> None:
+        """For unlisted work, such as what `&` leaves running, that must end with the rest."""
+        self._kept[work] = stop
+        work.add_done_callback(self._kept.pop)
+
+    def background_all(self) -> None:
+        for is_moved in self.foreground:
+            is_moved.set()
 
     def find(self, task_id: str) -> Task:
         if task := self.all.get(task_id.strip().casefold()):
@@ -68,15 +84,12 @@ class Tasks(Plugin):
         await asyncio.wait([task.work])
         return task
 
-    async def stop_all(self) -> None:
-        await asyncio.gather(*(self.stop(task.id) for task in self.running))
-
     def notify(self, notification: Notification) -> None:
         self.notifications.add(notification)
-        self._changed()
+        self.changed()
 
     async def before_round(self, turn: Turn, round: Round) -> None:
-        if round.message:
+        if round.message and not turn.outcome:
             self.notifications.hand_over(turn.conversation)
 
     async def after_batch(self, turn: Turn, batch: object) -> None:
@@ -84,7 +97,10 @@ class Tasks(Plugin):
 
     async def close(self) -> None:
         self.watchers.clear()
-        await self.stop_all()
+        await asyncio.gather(*(self.stop(task.id) for task in self.running))
+        for stop in self._kept.values():
+            stop()
+        await asyncio.gather(*self._kept, return_exceptions=True)
 
     def _end(self, task: Task) -> None:
         task.ended = time.monotonic()
@@ -95,13 +111,14 @@ class Tasks(Plugin):
             task.status, task.result = "failed", str(error) if is_worded else repr(error)
         else:
             task.status, task.result = "completed", task.work.result()
-        for old in [other for other in self.all.values() if other.ended][:-MAX_FINISHED]:
+        finished = [other for other in self.all.values() if other.ended]
+        for old in sorted(finished, key=lambda other: other.ended or 0)[:-MAX_FINISHED]:
             del self.all[old.id]
         if task.status != "stopped":
             news = Notification(task.id, task.kind, task.status, task.title, task.result)
             self.notifications.add(news)
-        self._changed()
+        self.changed()
 
-    def _changed(self) -> None:
+    def changed(self) -> None:
         for watcher in self.watchers:
             watcher()

@@ -55,6 +55,8 @@ def _blocks(messages: Sequence[Message]) -> Iterator[tuple[str, str, bool]]:
     """A heading, a text, and whether that is a call or its output."""
     for message in messages:
         match message:
+            case UserMessage(text="", attachments=news) if news:
+                yield "Background", news, True
             case UserMessage():
                 yield "User", message.text, False
             case AssistantMessage():

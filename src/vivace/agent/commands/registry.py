@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from vivace.agent.commands.command import Command, Host
-from vivace.agent.prefixes.prepared import Prepared
+from vivace.agent.prefixes.prepared import Prepared, Step
 from vivace.agent.prefixes.sending import mention_steps
 from vivace.agent.runner import Runner
 from vivace.core.errors import InputError
@@ -58,6 +58,7 @@ async def submit(
     piped: str = "",
     is_queued: bool = False,
     is_interactive: bool = True,
+    steps: tuple[Step, ...] = (),
 ) -> None:
     """Prefixes count only in `typed`, which is `text` with its long pastes still folded.
 
@@ -74,7 +75,7 @@ async def submit(
 
         send_shell_line(runner, text)
     else:
-        message = Prepared(paragraphs(piped, text), steps=mention_steps(runner, typed))
+        message = Prepared(paragraphs(piped, text), steps=steps + mention_steps(runner, typed))
         (runner.enqueue if is_queued else runner.send)(message)
 
 

@@ -26,6 +26,7 @@ Ctrl+Q       queue for the next turn (Up takes it back)
 Ctrl+J       new line (also Shift+Enter, Alt+Enter, or \\ and Enter)
 Esc          stop the turn; twice: clear the input, or rewind
 Shift+Tab    next approval mode
+Ctrl+B       move the running command to the background
 Ctrl+O       show what was folded
 Ctrl+Y       try a failed turn again
 Ctrl+R       search the history
@@ -69,6 +70,10 @@ class Controls:
         keys.add("up", filter=Condition(lambda: bool(self.runner.waiting)))(
             lambda _: self.take_back()
         )
+        tasks = self.runner.parts.tasks
+        keys.add("c-b", filter=Condition(lambda: bool(tasks.foreground)))(
+            lambda _: tasks.background_all()
+        )
         keys.add(Keys.BracketedPaste)(lambda event: self._paste(event.data))
         return ConditionalKeyBindings(keys, ~is_searching)
 
@@ -77,6 +82,13 @@ class Controls:
             self.host.say(KEY_HELP)
         elif text.strip():
             self._start(submit(self.runner, self.host, text, typed=typed, is_queued=is_queued))
+
+    def is_user_busy(self) -> bool:
+        """Writing, searching the history, answering, or running a command such as an editor."""
+        is_asked = self.screen.dialogs.turn.locked()
+        return bool(
+            self.buffer.text or self._commands or is_asked or self.screen.app.layout.is_searching
+        )
 
     def take_back(self) -> None:
         if waiting := self.runner.take_back():

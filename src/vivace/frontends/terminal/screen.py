@@ -76,7 +76,7 @@ class Screen:
             max_render_postpone_time=None,
             terminal_size_polling_interval=None,
             before_render=lambda _: self._print_finished(),
-            after_render=lambda _: self._write(END_FRAME),
+            after_render=lambda _: self.write(END_FRAME),
             output=output,
         )
         self.app.ttimeoutlen = self.app.timeoutlen = ESCAPE_S
@@ -141,13 +141,13 @@ class Screen:
 
     def _print_finished(self) -> None:
         if finished := self.view.take_finished():
-            self._write(BEGIN_FRAME)
+            self.write(BEGIN_FRAME)
             self.app.renderer.erase()
             text: Line = [*lines.joined(finished), ("", "\n")]
             style, depth = self.app.renderer.style, self.app.color_depth
             print_formatted_text(self.app.output, text, style, color_depth=depth)
 
-    def _write(self, sequence: str) -> None:
+    def write(self, sequence: str) -> None:
         self.app.output.write_raw(sequence)
         self.app.output.flush()
 

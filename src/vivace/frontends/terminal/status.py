@@ -51,6 +51,8 @@ class Status:
             seconds = time.monotonic() - self._since
             doing = "Summarizing" if state is State.SUMMARIZING else "Working"
             text = f" {doing} {lines.duration(seconds)} · {HINTS[state]}"
+            if self.runner.parts.tasks.foreground:
+                text += ", Ctrl+B backgrounds"
             mark = SPINNER[int(seconds * 10) % len(SPINNER)]
             out += [[], [(ACCENT, mark), (DIM, lines.one_line(text, width - 2))]]
         for message in self.runner.waiting[-MAX_WAITING_LINES:]:
@@ -68,6 +70,8 @@ class Status:
             facts.append(f"{share:.0%} of context")
             if usage and usage.cached_tokens is not None and usage.input_tokens:
                 facts.append(f"{usage.cached_tokens / usage.input_tokens:.0%} cached")
+        if running := parts.tasks.running:
+            facts.append(counted(len(running), "task"))
         mode = parts.policy.mode
         rest = lines.one_line(" · " + " · ".join(facts), width - len(mode) - 3)
         return [(MODE_STYLES.get(mode, DIM), f"  {mode}"), (DIM, rest)]

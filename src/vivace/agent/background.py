@@ -1,0 +1,40 @@
+"""A conversation's schedule, and its tools for background work, each loaded on first use."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from vivace.core.tool import Tool
+from vivace.store.files import project_home
+from vivace.tools.deferred import LazyTool
+
+if TYPE_CHECKING:
+    from vivace.agent.parts import Parts
+    from vivace.tools.cron.schedule import Schedule
+
+
+class Background:
+    def __init__(self, parts: "Parts") -> None:
+        self.parts = parts
+        self.schedule: Schedule | None = None
+        self.job_file = project_home(parts.workspace.root) / "jobs.json"
+        is_disabled = parts.config.env.get("QWEN_CODE_DISABLE_CRON", "").lower() in ("1", "true")
+        self.has_cron = parts.settings.experimental.cron and not is_disabled
+
+    def tools(self) -> list[Tool]:
+        return [tool for tool in self._tools() if self.parts.offers(tool.name)]
+
+    def open_schedule(self) -> "Schedule":
+        if not self.schedule:
+            from vivace.tools.cron.schedule import Schedule
+
+            days = self.parts.settings.experimental.cron_recurring_max_age_days
+            self.schedule = Schedule(self.job_file, days, self.parts.tasks.changed)
+            self.parts.tasks.changed()
+        return self.schedule
+
+    def _tools(self) -> Iterator[Tool]:
+        yield LazyTool("monitor", "vivace.tools.monitor:Monitor", self.parts.toolbox)
+        yield LazyTool("task_stop", "vivace.tools.task_stop:TaskStop", self.parts.toolbox)
+        for verb in ("Create", "List", "Delete") if self.has_cron else ():
+            maker = f"vivace.tools.cron.tools:Cron{verb}"
+            yield LazyTool(f"cron_{verb.lower()}", maker, self.open_schedule)

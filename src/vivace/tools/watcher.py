@@ -1,0 +1,65 @@
+"""A tiny process that ends Vivace's commands once Vivace has gone, even by kill -9."""
+
+import os
+import subprocess
+from contextlib import suppress
+from functools import cache
+
+# Each line is the list of live sessions. The pipe closes however Vivace ends.
+SCRIPT = r"""
+trap '' HUP INT TERM
+while read -r line; do sessions=$line; done
+[ -n "$sessions" ] || exit 0
+end() {
+    signal=$1
+    for session in $sessions; do kill -s "$signal" -- "-$session"; done
+    for file in /proc/[0-9]*/stat; do
+        read -r stat <"$file" || continue
+        set -- ${stat##*) }
+        case " $sessions " in *" $4 "*) kill -s "$signal" -- "-$3" ;; esac
+    done
+}
+end TERM
+sleep 0.2
+end KILL
+"""
+
+_sessions: set[int] = set()
+
+
+@cache
+def start_watcher() -> "subprocess.Popen[bytes]":
+    return subprocess.Popen(
+        ["/bin/sh", "-c", SCRIPT, "vivace-watcher"],
+        bufsize=0,
+        cwd="/",
+        env={"PATH": os.defpath},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )
+
+
+def guard(session: int) -> None:
+    """For a child that was started in a session of its own, whose id is the child's."""
+    _sessions.add(session)
+    _tell()
+
+
+def release(session: int) -> None:
+    """As soon as the session is empty, since its id may then go to a stranger."""
+    if session in _sessions:
+        _sessions.remove(session)
+        _tell()
+
+
+def _tell() -> None:
+    line = f"{' '.join(map(str, _sessions))}\n".encode()
+    for _ in range(2):  # a command may have killed the watcher
+        pipe = start_watcher().stdin
+        assert pipe
+        with suppress(BrokenPipeError):
+            pipe.write(line)
+            return
+        start_watcher.cache_clear()
