@@ -1,0 +1,116 @@
+"""`vivace mcp`: adds, lists and removes servers, and signs in to them."""
+
+import asyncio
+import sys
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from vivace.config import places
+from vivace.config.load import load_config
+from vivace.config.mcp import KEY, mcp_servers
+from vivace.config.reading import read_object
+from vivace.config.save import save_setting, user_settings
+from vivace.core.errors import InputError
+from vivace.core.messages import Json
+from vivace.core.text import printable
+from vivace.permissions.trust import trust_of
+from vivace.tools.mcp.report import named, report, restart
+from vivace.tools.mcp.server import Server
+
+URLS = ("http://", "https://")
+USAGE = """%(prog)s add [OPTIONS] NAME COMMAND_OR_URL [--] [ARG ...]
+       %(prog)s remove NAME | list | auth NAME"""
+
+
+def run(parser: ArgumentParser, words: list[str]) -> int:
+    parser.usage, add = USAGE, parser.add_argument
+    add("verb", choices=("add", "remove", "list", "auth"))
+    add("name", nargs="?", metavar="NAME")
+    add("target", nargs="?", metavar="COMMAND_OR_URL")
+    add("-s", "--scope", choices=("user", "project"), default="user")
+    add("-t", "--transport", choices=("stdio", "sse", "http"), help="default: http for a URL")
+    add("-e", "--env", action="append", default=[], metavar="KEY=VALUE")
+    add("-H", "--header", action="append", default=[], metavar="'NAME: VALUE'")
+    add("--timeout", type=int, metavar="MS")
+    add("--trust", action="store_true", help="add: never ask about its tools; else: trust here")
+    add("--description")
+    for name in ("--include-tools", "--exclude-tools"):
+        add(name, action="extend", type=lambda text: text.split(","), metavar="A,B")
+    split = words.index("--") if "--" in words else len(words)
+    flags, rest = parser.parse_known_args(words[:split])
+    command = [*filter(None, [flags.target]), *rest, *words[split + 1 :]]
+    if bool(flags.name) == (flags.verb == "list") or bool(command) != (flags.verb == "add"):
+        parser.error(f"wrong arguments for {flags.verb}")
+    if flags.verb == "add":
+        _add(flags, command)
+    elif flags.verb == "remove":
+        _remove(flags)
+    else:
+        asyncio.run(_connect(flags))
+    return 0
+
+
+def _say(text: str) -> None:
+    print(printable(text), flush=True)
+
+
+def _own_servers(scope: str) -> tuple[Path, Json]:
+    path = user_settings() if scope == "user" else Path.cwd() / places.VIVACE / places.SETTINGS
+    servers = read_object(path).get(KEY) or {}
+    if not isinstance(servers, dict):
+        raise InputError(f"{path}: {KEY}: Expected an object, in braces.")
+    return path, servers
+
+
+def _add(flags: Namespace, command: list[str]) -> None:
+    transport = flags.transport or ("http" if command[0].startswith(URLS) else "stdio")
+    server: Json
+    if transport == "stdio" and not flags.header:
+        server = {"command": command[0], "args": command[1:], "env": _pairs(flags.env, "=")}
+    elif command[0].startswith(URLS) and transport != "stdio" and not (command[1:] or flags.env):
+        key = "httpUrl" if transport == "http" else "url"
+        server = {key: command[0], "headers": _pairs(flags.header, ":")}
+    else:
+        raise InputError("Give a command, with arguments and -e; or an http(s) URL, with -H.")
+    server |= {"timeout": flags.timeout, "trust": flags.trust, "description": flags.description}
+    server |= {"includeTools": flags.include_tools, "excludeTools": flags.exclude_tools}
+    path, servers = _own_servers(flags.scope)
+    save_setting(path, KEY, servers | {flags.name: {k: v for k, v in server.items() if v}})
+    _say(f"{'Replaced' if flags.name in servers else 'Added'} {flags.name} in {path}.")
+
+
+def _pairs(texts: list[str], mark: str) -> dict[str, str]:
+    parts = [text.partition(mark) for text in texts]
+    if not all(name.strip() and found for name, found, _ in parts):
+        raise InputError(f"Write each as NAME{mark}VALUE.")
+    return {name.strip(): value.strip() for name, _, value in parts}
+
+
+def _remove(flags: Namespace) -> None:
+    path, servers = _own_servers(flags.scope)
+    if flags.name not in servers:
+        raise InputError(
+            f"{path} has no MCP server {flags.name}. Try another --scope. "
+            "To switch off one from a file that is not Vivace's, list it in mcp.excluded."
+        )
+    save_setting(path, KEY, {name: s for name, s in servers.items() if name != flags.name})
+    _say(f"Removed {flags.name} from {path}.")
+
+
+async def _connect(flags: Namespace) -> None:
+    config = load_config(Path.cwd(), is_trusted=flags.trust or bool(trust_of(Path.cwd())))
+    servers = {name: Server(name, each, config) for name, each in mcp_servers(config, {}).items()}
+    if not config.is_trusted:
+        config.warnings.append("Any servers of this folder are left out: it is not trusted.")
+    for warning in config.warnings:
+        print(f"vivace: {printable(warning)}", file=sys.stderr)
+    try:
+        if flags.verb == "auth":
+            from vivace.tools.mcp.oauth import sign_in
+
+            await sign_in(named(servers, flags.name), _say)
+        else:
+            await restart(servers.values())
+            _say(report(servers.values()))
+    finally:
+        await asyncio.gather(*(server.close() for server in servers.values()))
