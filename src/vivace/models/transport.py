@@ -60,6 +60,16 @@ class Transport:
         except PyreqwestError as error:
             raise self._explained(error) from None
 
+    async def post(self, headers: Mapping[str, str], body: bytes) -> tuple[int, bytes]:
+        """Posts JSON to the endpoint's own URL, and returns the reply's status and body."""
+        try:
+            request = self._connect().post(self.endpoint.base_url).body_bytes(body)
+            request = request.headers({"content-type": "application/json", **headers})
+            async with request.build_streamed() as response:
+                return response.status, await _whole(response)
+        except PyreqwestError as error:
+            raise self._explained(error) from None
+
     async def open(self) -> None:
         """Leaves a connection in the pool. The library makes one only for a request."""
         with suppress(PyreqwestError, ConfigError, ValueError):
