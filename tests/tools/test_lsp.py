@@ -10,7 +10,7 @@ from vivace.core.errors import ConfigError
 from vivace.core.events import Notice
 from vivace.tools.lsp import server as language_server
 
-from support.server import call, calls, say
+from support.server import call, say
 from support.talk import run_vivace
 
 LIBRARY = 'import os\n\n\ndef greet():\n    """Says hello."""\n'
@@ -102,8 +102,9 @@ async def test_a_server_that_hangs_is_ended(talk, project, monkeypatch):
     await ask(one, **SYMBOLS)
     os.kill(int((project / "pid").read_text()), signal.SIGSTOP)
     monkeypatch.setattr(language_server, "REQUEST_SECONDS", 0.1)
-    await one.turn("go", calls(("lsp", SYMBOLS)), call("lsp", **SYMBOLS, limit=1), say("ok"))
+    await one.turn("go", call("lsp", **SYMBOLS), call("lsp", **SYMBOLS, limit=1), say("ok"))
     assert all("did not answer" in result.error.message for result in one.results[1:])
+    await one.parts.language_servers.close()
     assert_ended(project)
 
 

@@ -38,6 +38,7 @@ class SiteHandler(BaseHTTPRequestHandler):
         self.send_response(code)
         for header in headers.items():
             self.send_header(*header)
+        self.send_header("content-length", 1 if body is None else len(body))
         self.end_headers()
         self.server.released.wait() if body is None else self.wfile.write(body)
 

@@ -46,7 +46,8 @@ class ReadFile(BuiltinTool):
     kind = Kind.READ
     description = (
         "Read a text file, notebook, image or PDF. "
-        "For a part, give offset (lines to skip) and limit (lines). Put other files to read in more_paths."
+        "For a part, give offset (lines to skip) and limit (lines). "
+        "Put other files to read in more_paths."
     )
     parameters = schema(
         {"file_path": STRING},

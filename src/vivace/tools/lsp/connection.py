@@ -39,6 +39,8 @@ class Connection:
         self._protocol.set_writer(process.stdin)
         reading = run_async(Event(), process.stdout, self._protocol, logging.getLogger("pygls"))
         self._reader = asyncio.create_task(reading)
+        self._reader.add_done_callback(lambda _: self.kill())
+        self._is_killed = False
         self._drain = asyncio.create_task(self._keep_errors())
 
     @classmethod
@@ -97,8 +99,11 @@ class Connection:
         await asyncio.gather(self._reader, self._drain, return_exceptions=True)
 
     def kill(self) -> None:
-        with suppress(OSError):
-            os.killpg(self._process.pid, signal.SIGKILL)
+        """Only once, since its id may later be another process's."""
+        if not self._is_killed:
+            self._is_killed = True
+            with suppress(OSError):
+                os.killpg(self._process.pid, signal.SIGKILL)
 
     async def _check_alive(self) -> None:
         if self._reader.done():
