@@ -74,7 +74,7 @@ def installed_extensions(config: Config) -> list[Extension]:
 
 
 def all_extensions(config: Config) -> list[Extension]:
-    root, found = places.qwen_home() / "extensions", []
+    root, found = places.qwen_home() / "extensions", list[Extension]()
     for place in sorted(root.glob("*/")) if os.path.isdir(root) else ():
         try:
             found += _read(place, config)

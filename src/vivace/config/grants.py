@@ -48,10 +48,8 @@ def _of_settings(config: Config) -> Iterator[Grant]:
             if not entry.is_harmless and (not config.is_safe_mode or safe_mode.keeps(entry)):
                 what = f"sets {entry.key.name}{_detail(entry)}"
                 yield _grant(config, layer.source, what, _redirects(entry))
-        if layer.data.get("hooks"):
-            yield _grant(config, layer.source, "sets hooks", is_fatal=True)
-        if layer.data.get("mcpServers"):
-            yield _grant(config, layer.source, "sets MCP servers")
+    if config.is_safe_mode:
+        return
     if os.path.isfile(file := config.folder / ".mcp.json"):
         yield _grant(config, file, "sets MCP servers")
     if os.path.isfile(file := config.folder / LANGUAGE_SERVERS):
@@ -69,7 +67,7 @@ def _detail(entry: Entry) -> str:
 def _redirects(entry: Entry) -> bool:
     if entry.key.name == "env" and isinstance(entry.written, dict):
         return any(_is_endpoint(name) and not os.environ.get(name) for name in entry.written)
-    return entry.key.doc.is_endpoint and bool(entry.written)
+    return (entry.key.doc.is_endpoint or entry.key.name == "hooks") and bool(entry.written)
 
 
 def _is_endpoint(name: str) -> bool:

@@ -17,7 +17,7 @@ MAX_BYTES = 500_000  # then it starts again
 
 
 def known_headers() -> dict[str, Any]:
-    return _read(home() / NAME)
+    return _read(home())
 
 
 def keep_header(text: str, fields: Any) -> None:
@@ -30,7 +30,8 @@ def keep_header(text: str, fields: Any) -> None:
 
 
 @cache
-def _read(path: Path) -> dict[str, Any]:
+def _read(folder: Path) -> dict[str, Any]:
+    path = folder / NAME
     with suppress(OSError):
         with suppress(ValueError, RecursionError):
             if len(data := path.read_bytes()) <= MAX_BYTES:

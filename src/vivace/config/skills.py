@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 
 from msgspec import Struct, field
@@ -17,6 +18,9 @@ from vivace.core.errors import ConfigError
 from vivace.core.messages import Json
 
 AGENTS = ".agents"
+MAX_REMEMBERED = 2_000
+
+Stamp = tuple[int, int]  # changes when its file does
 
 
 class Skill(Struct, frozen=True):
@@ -89,7 +93,7 @@ def project_skills(config: Config) -> Iterator[Skill]:
 
 def is_enabled(skill: Skill, config: Config) -> bool:
     def is_in(names: tuple[str, ...]) -> bool:
-        return skill.name.lower() in (name.strip().lower() for name in names)
+        return bool(names) and skill.name.lower() in (name.strip().lower() for name in names)
 
     lists = config.settings.skills
     return not is_in(lists.disabled) and (is_in(lists.enabled) or not is_in(lists.default_disabled))
@@ -120,16 +124,29 @@ def _read_all(
     if config.is_safe_mode or level in map(str.lower, config.settings.skills.disabled_levels):
         return
     for folder in filter(os.path.isdir, folders):
-        for path in filter(os.path.isfile, sorted(folder.glob("*/SKILL.md"))):
+        is_inside = bound and real(folder).is_relative_to(bound)
+        for name, stamp in _skill_files(folder):
+            # Resolving every path would cost more than reading the skills.
+            is_plain = is_inside and not any(map(os.path.islink, (name, os.path.dirname(name))))
             try:
-                if bound and not real(path).is_relative_to(bound):
-                    raise ConfigError(f"{path}: leads outside a project that is not trusted.")
-                yield _read(path)
+                if bound and not is_plain and not real(Path(name)).is_relative_to(bound):
+                    raise ConfigError(f"{name}: leads outside a project that is not trusted.")
+                yield _read(name, stamp)
             except ConfigError as error:
-                config.warnings.append(f"{error} The skill is left out.")
+                config.warn(f"{error} The skill is left out.")
 
 
-def _read(path: Path) -> Skill:
+def _skill_files(folder: Path) -> Iterator[tuple[str, Stamp]]:
+    for entry in sorted(os.listdir(folder)) if os.access(folder, os.R_OK) else ():
+        if os.path.isfile(name := f"{folder}/{entry}/SKILL.md"):
+            status = os.stat(name)
+            yield name, (status.st_size, status.st_ctime_ns)
+
+
+@lru_cache(MAX_REMEMBERED)
+def _read(name: str, stamp: Stamp) -> Skill:
+    """A project's skills are asked for twice: for what trust would grant, and for use."""
+    path = Path(name)
     header, body = read_front_matter(path, _Header)
     return Skill(
         str(header.name),

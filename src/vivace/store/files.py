@@ -7,7 +7,7 @@ from pathlib import Path
 
 
 def home() -> Path:
-    return Path(os.environ.get("VIVACE_HOME") or "~/.vivace").expanduser()
+    return Path(os.path.expanduser(os.environ.get("VIVACE_HOME") or "~/.vivace"))
 
 
 def qwen_runtime() -> Path:

@@ -43,7 +43,8 @@ async def examine(options: Options, parts: Parts | None = None) -> list[Finding]
 
 async def _check_new(options: Options) -> list[Finding]:
     # Being able to ask, it starts even where an untrusted folder stops a headless run.
-    parts = Parts(replace(options, can_ask=True))
+    # Away from the event loop, it starts no hook and no MCP server.
+    parts = await asyncio.to_thread(Parts, replace(options, can_ask=True))
     try:
         warnings = (text for text in parts.config.warnings if "(--trust)" not in text)
         findings = [Finding("Broken", text) for text in warnings]

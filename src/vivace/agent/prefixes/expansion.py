@@ -39,10 +39,9 @@ class Expansion:
                 return
         is_placed = any(ARGS in piece.text for piece in pieces)
         prompt = paragraphs("".join(texts), "" if is_placed else self.args)
-        context = await self._fire_hooks(prompt)
+        await self.parts.hooks.before_expansion(self.name, self.args, prompt)
         turn.prompt = turn.prompt.replace(self.line, prompt, 1)
         round.message = replace(message, text=message.text.replace(self.line, prompt, 1))
-        attach(round, context)
         for result in self.results:
             attach(round, "", result.seen, result.images)
         await attach_mentions(self.parts, self.args, turn, round)
@@ -81,13 +80,6 @@ class Expansion:
             [command_access({"command": line}, root)],
             lambda progress: run_bash(toolbox, bash, line, root, timeout_ms, progress),
         )
-
-    async def _fire_hooks(self, prompt: str) -> str:
-        fields = {"command_name": self.name, "command_args": self.args, "prompt": prompt}
-        outcome = await self.parts.hooks.fire("UserPromptExpansion", self.name, fields)
-        if outcome.is_blocked:
-            raise VivaceError(f"A hook stopped /{self.name}: {outcome.reason}")
-        return outcome.context
 
 
 def _with_parameter(template: str) -> str:

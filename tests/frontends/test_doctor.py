@@ -1,0 +1,73 @@
+import re
+from pathlib import Path
+
+import vivace
+from vivace.agent.doctor.files import SUPPORTED_VARIABLES
+
+from support.files import write
+from support.server import Status, say
+from support.talk import run_vivace
+from support.user import User
+
+
+def test_it_names_what_is_unsupported_or_slow(home, project, server):
+    settings = {"tools": {"codeModeOnly": True}, "speed": {"attach": False}}
+    write(home, {".qwen/settings.json": settings, ".qwen/workflows/a.js": ""})
+    write(
+        project, {"QWEN.md": "word " * 800, ".qwen/settings.json": {"proxy": "http://127.0.0.1:1"}}
+    )
+    server.play(say("OK"))
+    done = run_vivace(project, server.env | {"QWEN_ODD": "hidden", "PATH": ""}, "doctor")
+    for text in (
+        *("settings.json: tools.codeModeOnly", "The variable QWEN_ODD", ".qwen/workflows"),
+        *("not trusted", "sets proxy", f"m at {server.url} answered in", "rg is not installed"),
+        *("1,000  QWEN.md", "Switched off: speed.attach.", "Nothing is broken."),
+    ):
+        assert text in done.stdout
+    assert (done.returncode, len(server.requests), "hidden" in done.stdout) == (0, 1, False)
+    assert len(server.text()) < 50
+
+
+def test_it_names_each_broken_settings_file_and_sends_nothing(home, project, server):
+    write(
+        home,
+        {".qwen/settings.json": "{\n\n?}", ".vivace/settings.json": {"speed": {"lookMs": "x"}}},
+    )
+    done = run_vivace(project, server.env, "doctor")
+    for text in ("settings.json:3: ", "speed.lookMs", "2 things to mend."):
+        assert text in done.stdout
+    assert (done.returncode, server.requests) == (1, [])
+
+
+def test_it_goes_on_past_broken_files_and_hides_the_key(project, server):
+    write(project, {".qwen/commands/a.toml": "\n=", ".qwen/skills/b/SKILL.md": "---\nname: b"})
+    server.play(Status(401, {"error": {"message": "test-key is wrong"}}))
+    done = run_vivace(project, server.env, "doctor")
+    for text in ("a.toml:2: ", "SKILL.md:1: ", "[key] is wrong", "3 things", "The first request"):
+        assert text in done.stdout
+    assert (done.returncode, "test-key" in done.stdout + done.stderr) == (1, False)
+
+
+def test_it_runs_no_hook_and_no_mcp_server(home, project, server):
+    hooks = [{"hooks": [{"type": "command", "command": "touch ran"}]}]
+    settings = {
+        "hooks": {"SessionStart": hooks, "SessionEnd": hooks},
+        "mcpServers": {"s": {"command": "touch", "args": ["ran"]}},
+    }
+    write(home, {".qwen/settings.json": settings})
+    server.play([0.5, *say("OK")])
+    assert run_vivace(project, server.env, "doctor").returncode == 0
+    assert list(project.iterdir()) == []
+
+
+async def test_the_command_reads_the_log(talk):
+    user = User(talk())
+    await user.type("Hello", say("Hi.", prompt=2000, cached=500))
+    assert "Cache hits in the last week: 25%." in await user.type("/doctor", say("OK"))
+    assert len(user.talk.messages) == 2
+
+
+def test_it_knows_every_variable_that_is_used():
+    source = "".join(path.read_text() for path in Path(vivace.__file__).parent.rglob("*.py"))
+    used = set(re.findall(r'"(QWEN_[A-Z_]*[A-Z])"', source))
+    assert used - SUPPORTED_VARIABLES == {"QWEN_OAUTH"}  # which is read only to be refused
