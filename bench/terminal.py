@@ -156,7 +156,7 @@ async def many_files(bench: Bench) -> dict[str, float]:
                 next(r for r in bench.server.records if r.is_round).started - pressed
             )
             await asyncio.sleep(0.5)
-        await terminal.press("@crt", "cart_")
+        await terminal.press("@crt", "/cart/")
         echo_ms = await terminal.echo_p95_ms("\x7f\x7ft")  # each retyped letter ranks all again
     plain_s, attaching_s = map(statistics.median, waits.values())
     return {
@@ -179,13 +179,42 @@ async def resuming(bench: Bench) -> dict[str, float]:
         started = time.monotonic()
         async with bench.terminal("--continue", settle_s=0) as terminal:
             figures[f"resuming {megabytes} MB (s)"] = await terminal.press("", "Omega") - started
-            status = Path(f"/proc/{terminal.pid}/status").read_text()
-            peak_kib = int(status.split("VmHWM:")[1].split()[0])
-            figures[f"resuming {megabytes} MB, peak memory (MiB)"] = peak_kib / 1024
+            figures[f"resuming {megabytes} MB, peak memory (MiB)"] = peak_mib(terminal.pid)
     return figures
 
 
-CASES = {case.__name__: case for case in (streaming, long_conversation, many_files, resuming)}
+async def background_flood(bench: Bench) -> dict[str, float]:
+    """A command prints 1 GB after Ctrl+B, with typing meanwhile."""
+    bench.answer("flood", "Omega", INSTANT)
+    async with bench.terminal() as terminal:
+        quiet_ms = await terminal.echo_p95_ms()
+        line = "until [ -e go ]; do sleep 0.1; done; yes a flood of text | head -c 1000000000"
+        await terminal.press(f"!{line}\r", "backgrounds")
+        await terminal.press("\x02", "shell-1")
+        await asyncio.sleep(0.5)
+        before_mib = psutil.Process(terminal.pid).memory_info().rss / 2**20
+        (bench.root / "go").touch()
+        flooded_ms = await terminal.echo_p95_ms()
+        await terminal.press("", "completed")
+        peak = peak_mib(terminal.pid)
+    saved = sum(file.stat().st_size for file in bench.home.glob(".vivace/output/*/*"))
+    return {
+        "echo P95, idle (ms)": quiet_ms,
+        "echo P95, 1 GB in the background (ms)": flooded_ms,
+        "memory before the 1 GB (MiB)": before_mib,
+        "peak memory after the 1 GB (MiB)": peak,
+        "left on disk of the 1 GB (MiB)": saved / 2**20,
+    }
+
+
+def peak_mib(pid: int) -> float:
+    return int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
+
+
+CASES = {
+    case.__name__: case
+    for case in (streaming, long_conversation, many_files, resuming, background_flood)
+}
 
 
 async def main() -> None:

@@ -16,7 +16,7 @@ from vivace.tools.file_list import list_files
 
 MAX_COMPLETIONS = 30
 FRESH_S = 10
-STEP = 1_000  # names ranked between two looks at the keyboard
+STEP = 200  # names ranked between two looks at the keyboard
 
 
 class Completions(Completer):

@@ -12,6 +12,8 @@ NAMES = {
     "run_shell_command": "Shell",
     "grep_search": "Grep",
     "list_directory": "List",
+    "web_fetch": "Fetch",
+    "notebook_edit": "Notebook",
 }
 USUAL_LINES, DIFF_LINES, WANTED_LINES = 8, 40, 60
 MAX_LINE_CHARS = 500  # in a folded result

@@ -14,6 +14,7 @@ from vivace.tools.toolbox import Toolbox
 
 FRESH_S = 15  # after this, files may have changed behind Vivace's back
 MAX_MATCHES = 40
+DROP_DELAY_S = 0.01
 
 T = TypeVar("T")
 
@@ -40,7 +41,7 @@ class Lookups:
             await asyncio.wait([task], timeout=max(self._deadline - time.monotonic(), 0))
             return task.result() if task.done() and not task.cancelled() else None
         finally:
-            task.cancel()
+            _drop(task)
 
     def keep_only(self, words: set[str]) -> None:
         """Drops the searches for words that were only half typed."""
@@ -49,7 +50,7 @@ class Lookups:
 
     def forget(self) -> None:
         for _, task in self._tasks.values():
-            task.cancel()
+            _drop(task)
         self._tasks.clear()
         self._deadline = None
 
@@ -64,3 +65,8 @@ class Lookups:
         if key not in self._tasks or time.monotonic() - self._tasks[key][0] > FRESH_S:
             self._tasks[key] = time.monotonic(), asyncio.create_task(quietly())
         return self._tasks[key][1]
+
+
+def _drop(task: asyncio.Future[Any]) -> None:
+    """Ending a search takes milliseconds, so the request goes first."""
+    asyncio.get_running_loop().call_later(DROP_DELAY_S, task.cancel)
