@@ -5,6 +5,7 @@ import os
 import sys
 from argparse import Namespace
 from contextlib import ExitStack, suppress
+from functools import partial
 from typing import TYPE_CHECKING, NoReturn
 
 from vivace.core.errors import InputError, VivaceError
@@ -63,7 +64,7 @@ def _run(flags: Namespace) -> int:
         return show(options_from(flags, None, can_ask=False))
     for notice in flags.notices:
         print(f"vivace: {notice}", file=sys.stderr)
-    is_session = flags.input_format == "stream-json"
+    is_session = flags.input_format == "stream-json" or flags.acp
     is_terminal = os.isatty(0) and flags.prompt is None and not is_session
     if flags.json_schema is not None and is_terminal:
         raise VivaceError("--json-schema needs a prompt.")
@@ -88,16 +89,18 @@ def _run(flags: Namespace) -> int:
 
 
 def _headless(flags: Namespace, piped: str) -> "FrontEnd":
+    if flags.acp:
+        from vivace.frontends.acp.run import serve
+
+        return serve
     is_partial = flags.include_partial_messages
     if flags.input_format == "stream-json":
         from vivace.frontends.headless import session
 
-        return lambda options, prompt: session.run(options, prompt, is_partial=is_partial)
+        return partial(session.run, is_partial=is_partial)
     from vivace.frontends.headless.run import run
 
-    return lambda options, prompt: run(
-        options, prompt, piped, flags.json_schema, is_partial=is_partial
-    )
+    return partial(run, piped=piped, schema=flags.json_schema, is_partial=is_partial)
 
 
 def _terminal(flags: Namespace, stack: ExitStack) -> "FrontEnd":

@@ -6,7 +6,7 @@ from collections import deque
 
 from vivace.core.errors import VivaceError
 
-# Qwen Code's flags that Vivace lacks. A value of "=" marks those that take one.
+# Qwen Code's flags that Vivace can do without. A value of "=" marks those that take one.
 SILENT = {"--channel": "=", "--experimental-skills": "", "--restore-ask-user-question": ""}
 IGNORED = {
     "-d": "",
@@ -15,11 +15,8 @@ IGNORED = {
     "--openai-logging-dir": "=",
     "--output-style": "=",
     "--sandbox-image": "=",
-    "--experimental-lsp": "",
 }
-# Going on without these would load or run what the user meant to keep out.
-REFUSED = {"-s": "", "--sandbox": ""}
-LACKING = SILENT | IGNORED | REFUSED
+LACKING = SILENT | IGNORED
 UNIT_S = {"ms": 0.001, "": 1, "s": 1, "m": 60, "h": 3600}
 
 
@@ -91,8 +88,6 @@ class Forms:
         self.words += [f"{action.option_strings[-1]}={value}" for value in values] or [name]
 
     def _lack(self, name: str) -> None:
-        if name in REFUSED:
-            raise VivaceError(f"Vivace has no {name}, and going on without it would not be safe.")
         if name in IGNORED:
             self.notices.append(f"Vivace has no {name}, and goes on without it.")
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from vivace.agent.options import Opening, Options
 from vivace.config.endpoint import ModelChoice
+from vivace.config.mcp import read_mcp_config
 from vivace.config.schema import SWITCHES
 from vivace.core.messages import Json
 from vivace.core.text import printable, well_formed
@@ -30,6 +31,8 @@ def options_from(flags: Namespace, endpoint: Endpoint | None, *, can_ask: bool) 
         endpoint,
         trust=flags.trust or flags.approval_mode == "yolo" or None,
         can_ask=can_ask,
+        mcp_servers=read_mcp_config(flags.mcp_config) if flags.mcp_config else {},
+        allowed_mcp_servers=flags.allowed_mcp_server_names,
         is_in_worktree=flags.worktree is not None,
         system_prompt=flags.system_prompt and well_formed(flags.system_prompt),
         further_system_prompt=well_formed(flags.append_system_prompt),

@@ -209,6 +209,6 @@ def _reject_pairs(flags: argparse.Namespace, parser: Parser) -> None:
     is_session = flags.input_format == "stream-json"
     if flags.output_format != "stream-json" and (is_session or flags.include_partial_messages):
         parser.error("stream-json input and partial messages need --output-format stream-json")
-    stays = is_session or flags.prompt_interactive is not None or getattr(flags, "acp", False)
+    stays = is_session or flags.prompt_interactive is not None or flags.acp
     if flags.json_schema is not None and stays:
         parser.error("--json-schema cannot be used with -i, --acp or stream-json input")

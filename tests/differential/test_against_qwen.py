@@ -9,6 +9,7 @@ import pytest
 
 from differential.cases import CASES
 from differential.running import run_case
+
 from support.talk import VIVACE
 
 pytestmark = [
@@ -35,6 +36,8 @@ def comparable(value, key=""):
             return comparable(value | {"content": ""})
         case {"type": "text", "text": str(text)} if text.startswith("[API Error: "):
             return "an API error"
+        case {"status": "updated", "subtype": _}:  # the one reply where Qwen Code leaves it out
+            return {k: v for k, v in value.items() if k != "subtype"}
         case dict():
             return {k: comparable(v, k) for k, v in value.items() if k not in LEFT_OUT}
         case list() if key == "tools":

@@ -19,7 +19,7 @@ def vivace(server, project):
 
 def test_only_the_last_answer_is_printed(vivace, server):
     server.play([chunk(content="Let me see."), *shell("echo 42")], say("It is 42."))
-    done = vivace("-p", "Work it out")
+    done = vivace("-y", "-p", "Work it out")
     assert (done.returncode, done.stdout, done.stderr) == (0, "It is 42.\n", "")
     assert server.headers[0]["Authorization"] == "Bearer test-key"
 
@@ -86,7 +86,7 @@ def test_what_needs_approval_is_refused(vivace, server, project, words, runs):
         (["hi"], {"OPENAI_MODEL": ""}, [], 1, "--local"),
         (["hi"], {"OPENAI_BASE_URL": "localhost:80"}, [], 52, "base URL"),
         (["hi"], {}, [Status(401, {"error": {"message": "Who?"}})], 1, "401: Who?"),
-        (["hi", "--max-session-turns", "1"], {}, [shell("true")], 53, "1 round"),
+        (["hi", "-y", "--max-session-turns", "1"], {}, [shell("true")], 53, "1 round"),
         (["hi", "--allowed-tools", "Bash(ls"], {}, [], 52, "Bash(ls"),
     ],
 )
@@ -157,7 +157,7 @@ def test_nothing_heavy_is_imported_for_a_simple_turn(server, project):
     )
     assert done.stdout.startswith("ok\n")
     heavy = "rich prompt_toolkit yaml dotenv pathspec tree_sitter pydantic numpy difflib "
-    heavy += "mcp acp opentelemetry websockets"
+    heavy += "mcp acp opentelemetry websockets jsonschema vivace.frontends.wire"
     assert not set(heavy.split()) & set(done.stdout.split())
 
 

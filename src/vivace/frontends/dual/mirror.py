@@ -48,7 +48,7 @@ class Mirror(Plugin):
         self._reporter.on_event(event)
         match event:
             case events.TurnStarted():
-                self._reporter.begin()
+                self._reporter.tally.begin()
             case events.MessageAdded(UserMessage() as message):
                 self._reporter.main.hear({"type": "text", "text": message.text})
             case events.ApprovalRequested():

@@ -37,7 +37,8 @@ class Approvals(Plugin):
         self._open[request_id := new_id()] = event
         late = "the client did not answer in time"
         timer = asyncio.get_running_loop().call_later(self._wait_s, _refuse, event, late)
-        event.reply.add_done_callback(lambda _: (timer.cancel(), self._open.pop(request_id)))
+        event.reply.add_done_callback(lambda _: timer.cancel())
+        event.reply.add_done_callback(lambda _: self._open.pop(request_id))
         self._send(can_use_tool(request_id, event))
 
     def answer(self, request_id: str, response: Json) -> bool:

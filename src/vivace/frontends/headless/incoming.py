@@ -1,7 +1,6 @@
 """The lines that a stream-json client sends."""
 
 import asyncio
-import sys
 import threading
 from collections.abc import AsyncIterator
 from contextlib import suppress
@@ -96,8 +95,8 @@ async def _raw_lines() -> AsyncIterator[bytes]:
 
     def read() -> None:
         with suppress(RuntimeError):  # the loop has closed
-            with suppress(OSError):
-                while data := sys.stdin.buffer.readline(MAX_LINE_BYTES + 1):
+            with suppress(OSError), open(0, "rb", closefd=False) as stdin:
+                while data := stdin.readline(MAX_LINE_BYTES + 1):
                     loop.call_soon_threadsafe(queue.put_nowait, data)
             loop.call_soon_threadsafe(queue.put_nowait, b"")
 

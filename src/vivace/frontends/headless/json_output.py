@@ -55,13 +55,13 @@ class JsonOutput:
             "permission_mode": parts.policy.mode.value,
             "slash_commands": command_names(self._runner),
             "qwen_code_version": QWEN_CODE_VERSION,
-            "agents": [],
+            "agents": [kind.name for kind in parts.subagents.kinds.values()],
         }
         self.reporter.post("system", about)
         if parts.options.is_in_worktree:
             notice = f"Working in the worktree {parts.config.folder}."
             self.reporter.system("worktree_started", {"notice": notice})
-        self.reporter.begin()
+        self.reporter.tally.begin()
 
     def succeed(self, answer: str, **further: object) -> None:
         if self._runner.last is None:  # a command answered

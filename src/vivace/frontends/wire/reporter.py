@@ -31,10 +31,6 @@ class Reporter:
         if isinstance(event.event, events.TurnEnded):
             del self._subagents[event.call_id]
 
-    def begin(self) -> None:
-        """The next result counts from here."""
-        self.tally = Tally(self._parts.offers)
-
     def system(self, subtype: str, data: Json) -> None:
         self._post_under(None, "system", {"subtype": subtype, "data": data})
 

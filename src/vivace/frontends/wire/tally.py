@@ -1,4 +1,4 @@
-"""The figures of one result message."""
+"""The figures of a result message."""
 
 import time
 from collections import Counter, defaultdict
@@ -14,13 +14,18 @@ DECISIONS = ("accept", "reject", "modify", "auto_accept")
 
 class Tally:
     def __init__(self, offers: Callable[[str], bool]) -> None:
-        self._offers, self._started = offers, time.monotonic()
+        self._offers = offers
         self._models: dict[str, Counter[str]] = defaultdict(Counter)
         self._tools: dict[str, Counter[str]] = defaultdict(Counter)
         self._lines = Counter[str]()
+        self._model = ""
+        self.begin()
+
+    def begin(self) -> None:
+        """A new prompt. Tokens go on adding up, as they do in Qwen Code."""
+        self._started, self._rounds, self._api_ms = time.monotonic(), 0, 0
         self._denials: list[Json] = []
         self._asked: set[str] = set()
-        self._rounds, self._model = 0, ""
 
     def on_event(self, event: events.Event) -> None:
         match event:
@@ -32,9 +37,10 @@ class Tally:
                 self._models[self._model].update(requests=1, errors=1)
             case events.RoundEnded():
                 usage = event.usage or events.Usage(0, 0)
+                self._api_ms += (ms := round(event.seconds * 1000))
                 self._models[event.model].update(
                     requests=1,
-                    ms=round(event.seconds * 1000),
+                    ms=ms,
                     input=usage.input_tokens,
                     output=usage.output_tokens,
                     cached=usage.cached_tokens or 0,
@@ -48,7 +54,7 @@ class Tally:
         total = sum(self._models.values(), Counter[str]())
         return {
             "duration_ms": round((time.monotonic() - self._started) * 1000),
-            "duration_api_ms": total["ms"],
+            "duration_api_ms": self._api_ms,
             "num_turns": self._rounds,
             "usage": {
                 "input_tokens": total["input"],
@@ -80,7 +86,8 @@ class Tally:
         is_denied = code == "denied" or (code == "unknown_tool" and not self._offers(call.name))
         decision = "reject" if is_denied else "accept" if call.id in self._asked else "auto_accept"
         outcome = "fail" if code else "success"
-        self._tools[call.name].update({outcome: 1, decision: 1, "ms": round(end.seconds * 1000)})
+        self._tools[call.name].update({outcome: 1, "ms": round(end.seconds * 1000)})
+        self._tools[call.name][decision] += code != "invalid_arguments"
         if is_denied:
             denial = {"tool_name": call.name, "tool_use_id": call.id, "tool_input": input_of(call)}
             self._denials.append(denial)
