@@ -17,7 +17,7 @@ from vivace.permissions.trust import remember_trust, trust_of
 
 async def start(options: Options, host: Host) -> Runner:
     options = await _with_choice(replace(options, may_route=True), host)
-    parts = await _with_model(await _with_trust(options, host), host)
+    parts = await _with_model(await with_trust(options, host), host)
     host.replay(parts.recording.chat.said)
     for warning in parts.config.warnings:
         host.warn(warning)
@@ -57,7 +57,7 @@ async def _first_run(options: Options, host: Host, if_left: Exception) -> Parts:
         return parts
 
 
-async def _with_trust(options: Options, host: Host) -> Options:
+async def with_trust(options: Options, host: Host) -> Options:
     if options.trust is not None or trust_of(options.folder) is not None:
         return options
     if not (grants := project_grants(options.folder, is_safe_mode=options.is_safe_mode)):

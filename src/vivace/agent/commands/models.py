@@ -24,7 +24,7 @@ def commands(_: Runner) -> Iterator[Command]:
         _model,
         hint="[--fast] [id]",
         needs_idle=True,
-        choices=lambda runner: (*_names(runner.parts), "--fast"),
+        choices=lambda runner: (*model_names(runner.parts), "--fast"),
     )
     yield Command(
         "effort",
@@ -57,14 +57,14 @@ async def _model(runner: Runner, host: Host, argument: str) -> None:
 
 
 async def _ask_for_model(parts: Parts, host: Host, what: str, now: str | None) -> str:
-    names = _names(parts)
+    names = model_names(parts)
     labels = [name + " (now)" * (name == now) for name in names]
     if (chosen := await host.choose(f"Which {what}?", [*labels, "Another"])) is None:
         return ""
     return names[chosen] if chosen < len(names) else await host.ask("The model's id:") or ""
 
 
-def _names(parts: Parts) -> list[str]:
+def model_names(parts: Parts) -> list[str]:
     return list(dict.fromkeys([parts.client.name, *known_models(parts.config)]))
 
 

@@ -1,0 +1,1 @@
+"""Serves an editor through the Agent Client Protocol."""

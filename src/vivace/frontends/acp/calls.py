@@ -1,0 +1,128 @@
+"""Tool calls, as an editor draws them, and the asking for approval."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from acp import schema
+
+from vivace.core import events
+from vivace.core.events import Approval
+from vivace.core.messages import Json, ToolCall, ToolMessage
+from vivace.core.scheduler import Batch, Job
+from vivace.core.text import well_formed, without_decoration
+from vivace.core.tool import Kind, Tool
+from vivace.core.turn import Plugin
+from vivace.frontends.acp.editor import DISMISS, Editor, text_content
+from vivace.tools.details import EditDetails
+
+LIVE_CHARS = 4_000  # each update replaces the one before, so only the tail is sent
+APPROVALS = {"proceed_once": Approval.ONCE, "proceed_always": Approval.ALWAYS}
+
+
+class Calls(Plugin):
+    """A plugin, since only a job knows which files its call touches."""
+
+    def __init__(self, editor: Editor, tools: dict[str, Tool]) -> None:
+        self._editor, self._tools = editor, tools
+        self._jobs: dict[str, Job] = {}
+        self._open: dict[str, str] = {}  # the output so far of each call that the editor shows
+
+    def on_call(self, batch: Batch, job: Job) -> None:
+        self._jobs[job.call.id] = job
+
+    def start(self, event: events.CallStarted) -> None:
+        self._show(event.call, self._fields(event.call, event.title) | {"status": "in_progress"})
+
+    def add_output(self, call_id: str, text: str) -> None:
+        if call_id in self._open:
+            tail = self._open[call_id] = (self._open[call_id] + text)[-LIVE_CHARS:]
+            content: list[Any] = [text_content(fenced(without_decoration(tail)))]
+            self._editor.update(schema.ToolCallProgress(tool_call_id=call_id, content=content))
+
+    def end(self, event: events.CallEnded) -> None:
+        result = event.result
+        fields = self._fields(event.call, event.title) | self._outcome(
+            None if result.error else result.details, result.shown, result.syntax
+        )
+        self._show(event.call, fields | {"status": "failed" if result.error else "completed"})
+        del self._open[event.call.id]
+        self._jobs.pop(event.call.id, None)
+
+    def end_all(self) -> None:
+        """A call that was cancelled while it waited has no event of its own."""
+        for call_id in self._open:
+            self._editor.update(schema.ToolCallProgress(tool_call_id=call_id, status="failed"))
+        self._open.clear()
+        self._jobs.clear()
+
+    def replay(self, call: ToolCall, result: ToolMessage | None) -> None:
+        status: schema.ToolCallStatus
+        status = "completed" if result and not result.is_error else "failed"
+        outcome = self._outcome(None, result.content if result else "", "")
+        self._editor.update(
+            schema.ToolCallStart(**self._fields(call, ""), **outcome, status=status)
+        )
+
+    async def approve(self, request: events.ApprovalRequested) -> None:
+        job = self._jobs.get(request.call.id)
+        details = job.action.details() if job and job.action and job.action.details else None
+        fields: Json = self._fields(request.call, request.title) | {"status": "pending"}
+        fields |= self._outcome(details, request.diff, "diff")
+        self._show(request.call, fields)
+        options = [schema.PermissionOption(option_id="proceed_once", name="Yes", kind="allow_once")]
+        if request.rules:
+            name = f"Yes, and from now on allow {', '.join(request.rules)}"
+            options.append(
+                schema.PermissionOption(option_id="proceed_always", name=name, kind="allow_always")
+            )
+        chosen = await self._editor.permit(schema.ToolCallUpdate(**fields), [*options, DISMISS])
+        request.answer(APPROVALS.get(chosen or "", Approval.DENY))
+
+    def _show(self, call: ToolCall, fields: Json) -> None:
+        kind = schema.ToolCallProgress if call.id in self._open else schema.ToolCallStart
+        self._open.setdefault(call.id, "")
+        self._editor.update(kind(**fields))
+
+    def _fields(self, call: ToolCall, title: str) -> Json:
+        job, tool = self._jobs.get(call.id), self._tools.get(call.name)
+        accesses = job.action.accesses if job and job.action else ()
+        files = {a.path: None for a in accesses if a.path and "file_path" in a.arguments}
+        return {
+            "tool_call_id": call.id,
+            "title": well_formed(f"{call.name} {title}".rstrip()),
+            "kind": (tool.kind if tool else Kind.OTHER).value,
+            "locations": [schema.ToolCallLocation(path=self._editor.name_of(p)) for p in files],
+            "raw_input": _arguments(call),
+        }
+
+    def _outcome(self, details: object, text: str, syntax: str) -> Json:
+        given = details if isinstance(details, tuple) else ()
+        if not (edits := [edit for edit in given if isinstance(edit, EditDetails)]):
+            return {"content": [text_content(fenced(text, syntax))] if text else []}
+        named = [(self._editor.name_of(edit.path), edit) for edit in edits]
+        return {
+            "content": [
+                schema.FileEditToolCallContent(path=name, old_text=e.old_text, new_text=e.new_text)
+                for name, e in named
+            ],
+            "locations": [
+                schema.ToolCallLocation(path=name, line=e.spans[0][0] if e.spans else None)
+                for name, e in named
+            ],
+        }
+
+
+def fenced(text: str, syntax: str = "") -> str:
+    """Editors take all text for Markdown. `syntax` is a language or a file's name."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    language = re.sub(r"\W", "", Path(syntax).suffix or syntax)
+    return "\n".join([fence + language, text.rstrip("\n"), fence])
+
+
+def _arguments(call: ToolCall) -> object:
+    with suppress(ValueError, msgspec.DecodeError, RecursionError):
+        return msgspec.json.decode(call.arguments)
+    return None

@@ -1,0 +1,139 @@
+"""One conversation of an editor."""
+
+import asyncio
+from pathlib import Path
+from typing import Any
+
+from acp import schema
+from msgspec.structs import replace
+
+from vivace.agent.commands.registry import commands, submit
+from vivace.agent.options import Opening, Options
+from vivace.agent.parts import Parts
+from vivace.agent.runner import Runner
+from vivace.agent.start import with_trust
+from vivace.core.errors import RoundLimitError, VivaceError
+from vivace.core.events import Event, TurnEnded
+from vivace.core.states import State
+from vivace.frontends.acp import choices
+from vivace.frontends.acp.buffers import Buffers
+from vivace.frontends.acp.editor import Editor
+from vivace.frontends.acp.host import EditorHost
+from vivace.frontends.acp.prompts import read_prompt
+from vivace.frontends.acp.view import View
+from vivace.frontends.acp.wire import Wire
+
+TERMINAL_ONLY = ("auth", "copy", "quit", "vim")
+
+
+class Session:
+    def __init__(
+        self, wire: Wire, options: Options, cwd: Path, offers: schema.FileSystemCapabilities
+    ) -> None:
+        parts = Parts(options)
+        self.id = (options.opening and options.opening.resume) or parts.id
+        self.editor = Editor(wire, self.id, cwd, options.folder)
+        self._offers = offers
+        self._chosen: dict[str, str] = {}
+        self._is_settled = False
+        self._work: asyncio.Task[TurnEnded | None] | None = None
+        self._ends = asyncio.Queue[TurnEnded]()
+        self._take(parts)
+
+    def announce_commands(self) -> None:
+        listed = [
+            schema.AvailableCommand.model_validate(
+                {"name": c.name, "description": c.about}
+                | ({"input": {"hint": c.hint}} if c.hint else {})
+            )
+            for c in commands(self.runner)
+            if c.name not in TERMINAL_ONLY
+        ]
+        self.editor.update(schema.AvailableCommandsUpdate(available_commands=listed))
+
+    async def prompt(self, blocks: list[Any]) -> schema.PromptResponse:
+        """It takes the place of whatever is running, as the protocol has no way to steer."""
+        self.cancel()
+        self._work = work = asyncio.create_task(self._answer(blocks))
+        try:
+            end = await work
+        except asyncio.CancelledError:
+            if self._work is work:  # the request itself may be what was cancelled
+                self.cancel()
+            await self.runner.idle()
+            return schema.PromptResponse(stop_reason="cancelled")
+        usage = self.view.usage if end else None
+        if end and isinstance(end.error, RoundLimitError):
+            return schema.PromptResponse(stop_reason="max_turn_requests", usage=usage)
+        if end and end.error:
+            raise end.error
+        if end and end.outcome == "cancelled":
+            return schema.PromptResponse(stop_reason="cancelled", usage=usage)
+        return schema.PromptResponse(stop_reason="end_turn", usage=usage)
+
+    def cancel(self) -> None:
+        if self._work:
+            self._work.cancel()
+        if self.runner.state is not State.IDLE:
+            self.runner.cancel()
+
+    async def choose(self, menu: str, value: str) -> None:
+        await choices.choose(self.runner, menu, value)
+        self._chosen[menu] = value
+        self.view.show_choices()
+
+    async def close(self) -> None:
+        self.cancel()
+        await self.runner.close()
+
+    async def _answer(self, blocks: list[Any]) -> TurnEnded | None:
+        """None if the prompt was a command that started no turn."""
+        await self.runner.idle()
+        await self._settle()
+        text, typed, step = read_prompt(self.parts, blocks)
+        self._ends = ends = asyncio.Queue[TurnEnded]()
+        await submit(self.runner, self.host, text, typed=typed, is_interactive=False, steps=(step,))
+        self.view.show_choices()
+        return None if self.runner.state is State.IDLE and ends.empty() else await ends.get()
+
+    async def _settle(self) -> None:
+        """Asks about trust at the first prompt. Before that, an editor has nowhere to ask."""
+        if self._is_settled:
+            return
+        old = self.parts
+        options = await with_trust(old.options, self.host)
+        self._is_settled = True
+        if options.trust and not old.config.is_trusted:
+            opening = Opening(resume=old.id) if old.recording.chat.said else Opening(new_id=old.id)
+            await self._reopen(replace(options, opening=opening))
+        for warning in self.parts.config.warnings:
+            self.host.warn(warning)
+
+    async def _reopen(self, options: Options) -> None:
+        old = self.runner
+        old.parts.recording.transcript.close()  # for the new one to lock
+        try:
+            self._take(Parts(options))
+        except VivaceError as error:
+            self._take(Parts(replace(options, trust=False)))
+            self.host.warn(str(error))
+        try:
+            for menu, value in self._chosen.items():
+                await choices.choose(self.runner, menu, value)
+        finally:
+            await old.close()
+        self.view.show_choices(even_if_known=True)
+        self.announce_commands()
+
+    def _take(self, parts: Parts) -> None:
+        self.parts, self.runner = parts, Runner(parts)
+        self.view = View(self.editor, parts)
+        self.host = EditorHost(self.view)
+        parts.conversation.plugins.append(self.view.calls)
+        parts.listeners += [self.view.show, self._on_event]
+        if self._offers.read_text_file:
+            parts.toolbox.files = Buffers(self.editor, can_write=bool(self._offers.write_text_file))
+
+    def _on_event(self, event: Event) -> None:
+        if isinstance(event, TurnEnded):
+            self._ends.put_nowait(event)

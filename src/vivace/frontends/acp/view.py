@@ -1,0 +1,146 @@
+"""Sends a conversation's events to the editor."""
+
+import asyncio
+from collections.abc import Coroutine, Sequence
+from typing import Any
+
+from acp import schema
+
+from vivace.agent.parts import Parts
+from vivace.core import events
+from vivace.core.messages import AssistantMessage, Message, ToolMessage, UserMessage
+from vivace.frontends.acp import choices
+from vivace.frontends.acp.calls import Calls, fenced
+from vivace.frontends.acp.editor import Editor, text_block
+
+
+class View:
+    def __init__(self, editor: Editor, parts: Parts) -> None:
+        self.editor, self.parts = editor, parts
+        self.calls = Calls(editor, parts.conversation.tools)
+        self._choices = choices.of(parts)
+        self._usages: list[events.Usage] = []  # of this turn
+        self._held: list[str] | None = None  # a fast model's text, which may yet be void
+        self._is_mid_paragraph = False
+        self._dialogues: set[asyncio.Task[None]] = set()
+
+    @property
+    def usage(self) -> schema.Usage:
+        sent = sum(usage.input_tokens for usage in self._usages)
+        received = sum(usage.output_tokens for usage in self._usages)
+        return schema.Usage(
+            total_tokens=sent + received,
+            input_tokens=sent,
+            output_tokens=received,
+            cached_read_tokens=sum(usage.cached_tokens or 0 for usage in self._usages),
+        )
+
+    def show(self, event: events.Event) -> None:
+        self._show_text(event)
+        self._show_call(event)
+        match event:
+            case events.TurnStarted():
+                self._usages = []
+            case events.RoundEnded() if event.usage:
+                self._usages.append(event.usage)
+                used = event.usage.input_tokens + event.usage.output_tokens
+                size = self.parts.client.endpoint.context_window
+                self.editor.update(schema.UsageUpdate(used=used, size=size))
+            case events.TodosChanged():
+                entries = [
+                    schema.PlanEntry(content=t.content, priority="medium", status=t.status)
+                    for t in event.todos
+                ]
+                self.editor.update(schema.AgentPlanUpdate(entries=entries))
+            case events.QuestionAsked():
+                self._converse(self._ask(event), event.reply)
+            case events.TurnEnded():
+                if event.outcome == "skipped":
+                    self.paragraph(fenced(event.answer))
+                self._held, self._is_mid_paragraph = None, False
+                self.calls.end_all()
+
+    def paragraph(self, text: str) -> None:
+        self._say("\n\n" * self._is_mid_paragraph + text + "\n\n")
+        self._is_mid_paragraph = False
+
+    def show_choices(self, *, even_if_known: bool = False) -> None:
+        """A command or a tool may have changed the mode or the model."""
+        if (now := choices.of(self.parts)) != self._choices or even_if_known:
+            self._choices = now
+            self.editor.update(schema.CurrentModeUpdate(current_mode_id=self.parts.policy.mode))
+            self.editor.update(schema.ConfigOptionUpdate(config_options=[*now]))
+
+    def replay(self, messages: Sequence[Message]) -> None:
+        results = {m.call_id: m for m in messages if isinstance(m, ToolMessage)}
+        for message in messages:
+            if isinstance(message, UserMessage):
+                blocks: list[Any] = [text_block(message.text)] if message.text else []
+                for image in message.images:
+                    blocks.append(
+                        schema.ImageContentBlock(data=image.base64, mime_type=image.media_type)
+                    )
+                for block in blocks:
+                    self.editor.update(schema.UserMessageChunk(content=block))
+            elif isinstance(message, AssistantMessage):
+                if message.reasoning:
+                    self.editor.update(
+                        schema.AgentThoughtChunk(content=text_block(message.reasoning))
+                    )
+                self._say(message.text)
+                for call in message.calls:
+                    self.calls.replay(call, results.get(call.id))
+        self._is_mid_paragraph = False
+
+    def _show_text(self, event: events.Event) -> None:
+        """An editor cannot take text back."""
+        match event:
+            case events.RouteDecided():
+                self._held = [] if event.tier_requested == "fast" else None
+            case events.RouteFellBack():
+                self._held = None
+            case events.TextDelta() if self._held is not None:
+                self._held.append(event.text)
+            case events.TextDelta():
+                self._say(event.text)
+            case events.ReasoningDelta():
+                self.editor.update(schema.AgentThoughtChunk(content=text_block(event.text)))
+            case events.RoundEnded():
+                self._say("".join(self._held or ()))
+                self._held = None
+            case events.Retrying():
+                self._held = None if self._held is None else []
+                if event.reason:
+                    self.paragraph(f"{event.reason} Trying again in {event.wait_s:.1f} s.")
+            case events.Notice():
+                self.paragraph(event.text)
+
+    def _show_call(self, event: events.Event) -> None:
+        match event:
+            case events.ApprovalRequested():
+                self._converse(self.calls.approve(event), event.reply)
+            case events.CallStarted():
+                self.calls.start(event)
+            case events.CallOutput():
+                self.calls.add_output(event.call_id, event.text)
+            case events.CallEnded():
+                self.calls.end(event)
+                self.show_choices()
+            case events.SubagentEvent():
+                self._show_call(event.event)
+
+    def _say(self, text: str) -> None:
+        if text:
+            self.editor.update(schema.AgentMessageChunk(content=text_block(text)))
+            self._is_mid_paragraph = True
+
+    def _converse(self, dialogue: Coroutine[None, None, None], reply: asyncio.Future[Any]) -> None:
+        self._dialogues.add(task := asyncio.create_task(dialogue))
+        task.add_done_callback(self._dialogues.discard)
+        task.add_done_callback(lambda _: reply.cancel())  # if it failed, nobody else will answer
+        reply.add_done_callback(lambda _: task.cancel())  # the turn may end first
+
+    async def _ask(self, event: events.QuestionAsked) -> None:
+        labels = [": ".join(filter(None, [o.label, o.description])) for o in event.options]
+        chosen = await self.editor.choose(event.question, labels, event.text)
+        event.answer([] if chosen is None else [event.options[chosen].label])
