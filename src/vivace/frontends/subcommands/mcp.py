@@ -6,6 +6,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from vivace.config import places
+from vivace.config.grants import project_grants
 from vivace.config.load import load_config
 from vivace.config.mcp import KEY, mcp_servers
 from vivace.config.reading import read_object
@@ -25,8 +26,6 @@ USAGE = """%(prog)s add [OPTIONS] NAME COMMAND_OR_URL [--] [ARG ...]
 def run(parser: ArgumentParser, words: list[str]) -> int:
     parser.usage, add = USAGE, parser.add_argument
     add("verb", choices=("add", "remove", "list", "auth"))
-    add("name", nargs="?", metavar="NAME")
-    add("target", nargs="?", metavar="COMMAND_OR_URL")
     add("-s", "--scope", choices=("user", "project"), default="user")
     add("-t", "--transport", choices=("stdio", "sse", "http"), help="default: http for a URL")
     add("-e", "--env", action="append", default=[], metavar="KEY=VALUE")
@@ -38,7 +37,9 @@ def run(parser: ArgumentParser, words: list[str]) -> int:
         add(name, action="extend", type=lambda text: text.split(","), metavar="A,B")
     split = words.index("--") if "--" in words else len(words)
     flags, rest = parser.parse_known_args(words[:split])
-    command = [*filter(None, [flags.target]), *rest, *words[split + 1 :]]
+    flags.name, *command = [*rest, *words[split + 1 :]] or [""]
+    if flags.name.startswith("-"):
+        parser.error(f"there is no option {flags.name}")
     if bool(flags.name) == (flags.verb == "list") or bool(command) != (flags.verb == "add"):
         parser.error(f"wrong arguments for {flags.verb}")
     if flags.verb == "add":
@@ -100,8 +101,9 @@ def _remove(flags: Namespace) -> None:
 async def _connect(flags: Namespace) -> None:
     config = load_config(Path.cwd(), is_trusted=flags.trust or bool(trust_of(Path.cwd())))
     servers = {name: Server(name, each, config) for name, each in mcp_servers(config, {}).items()}
-    if not config.is_trusted:
-        config.warnings.append("Any servers of this folder are left out: it is not trusted.")
+    grants = [] if config.is_trusted else project_grants(config.folder)
+    for text in (grant.description for grant in grants if "mcp" in grant.description.lower()):
+        config.warn(f"Ignored until this folder is trusted (--trust): {text}.")
     for warning in config.warnings:
         print(f"vivace: {printable(warning)}", file=sys.stderr)
     try:

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
 import msgspec
+from httpx2 import HTTPStatusError
 from mcp import Client, MCPError, types
 from mcp.shared.exceptions import ConnectionClosedError
 
@@ -49,7 +50,9 @@ class Session:
         loop = asyncio.get_running_loop()
 
         async def called() -> Json:
-            async def on_progress(progress: float, total: float | None, message: str | None) -> None:
+            async def on_progress(
+                progress: float, total: float | None, message: str | None
+            ) -> None:
                 silence.reschedule(idle_s and loop.time() + idle_s)
                 if message:
                     show(f"{message[:MAX_FAULT_CHARS]}\n")
@@ -92,7 +95,7 @@ class Session:
         elif _is_answer(error) and not (self.fault or self._line.refusal):
             raise self._error(f"answered: {str(error)[:MAX_FAULT_CHARS]}")
         else:
-            self._end(self._line.refusal or _cause(error))
+            self._end(_cause(error, self._line.refusal))
         raise self._error(self.fault)
 
     def _error(self, what: str) -> ToolError:
@@ -131,7 +134,7 @@ class Session:
                     await self._is_stale.wait()
                     self._is_stale.clear()
         except Exception as error:
-            self._end(self._line.refusal or _cause(error))
+            self._end(_cause(error, self._line.refusal))
         finally:
             self._end("closed the connection")
 
@@ -185,11 +188,13 @@ def _is_answer(error: BaseException) -> bool:
     return type(error) is MCPError and error.code != types.CONNECTION_CLOSED
 
 
-def _cause(error: BaseException) -> str:
+def _cause(error: BaseException, refusal: str) -> str:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     if isinstance(error, ToolError):
         return error.message
+    if refusal and isinstance(error, MCPError | HTTPStatusError):
+        return refusal
     if isinstance(error, ConnectionClosedError):
         return "closed the connection"
     return f"failed: {(str(error) or type(error).__name__)[:MAX_FAULT_CHARS]}"

@@ -74,8 +74,7 @@ class Child:
         except anyio.DelimiterNotFound:
             self._end(TOO_LARGE)
         except (anyio.IncompleteRead, *GONE):
-            with anyio.move_on_after(GRACE_SECONDS):
-                await process.wait()
+            await _wait_briefly(process)
             code = process.returncode
             self._end("closed its output" if code is None else f"exited with code {code}")
 
@@ -101,12 +100,23 @@ async def _write(process: Process, leaving: ObjectReceiveStream[SessionMessage])
 async def _stop(process: Process) -> None:
     """Signals its whole group, since `npx` and `uvx` run the server as a child of their own."""
     assert process.stdin
-    with suppress(*GONE):
-        await process.stdin.aclose()
-    for number in (signal.SIGTERM, signal.SIGKILL):
-        with anyio.move_on_after(GRACE_SECONDS):
-            await process.wait()
-        with suppress(OSError):
-            os.killpg(process.pid, number)
+    try:
+        with suppress(*GONE):
+            await process.stdin.aclose()
+        await _wait_briefly(process)
+        _signal_group(process, signal.SIGTERM)
+        await _wait_briefly(process)
+    finally:
+        _signal_group(process, signal.SIGKILL)
     with anyio.move_on_after(GRACE_SECONDS):
         await process.aclose()
+
+
+async def _wait_briefly(process: Process) -> None:
+    with anyio.move_on_after(GRACE_SECONDS):
+        await process.wait()
+
+
+def _signal_group(process: Process, number: int) -> None:
+    with suppress(OSError):
+        os.killpg(process.pid, number)
