@@ -34,6 +34,7 @@ def plugins_for(parts: "Parts") -> Iterator[Plugin]:
     yield from filter(None, [parts.language_servers])
     yield RoundLimit(MAX_ROUNDS if most is None or most < 0 else most)
     yield RepeatGuard()
+    yield from parts.hooks.plugins()  # before all that act on a prompt or a result
     yield Preparer()
     yield SkillRun(parts.meter)
     if parts.settings.speed.experiment:

@@ -21,6 +21,7 @@ class Config(Struct, frozen=True):
     unsupported: list[tuple[str, str]] = []  # a file, and a dotted key in it
     is_safe_mode: bool = False  # no file that customises is loaded
     extensions: tuple[str, ...] = ()  # if any, the only ones that are on
+    entries: list[Entry] = []  # all that is in force, as each source wrote it
 
     def warn(self, text: str) -> None:
         if text not in self.warnings:
@@ -67,7 +68,7 @@ def load_config(
     ]
     settings = merge(entries, env)
     return Config(
-        folder, is_trusted, settings, env, warnings, unsupported, is_safe_mode, extensions
+        folder, is_trusted, settings, env, warnings, unsupported, is_safe_mode, extensions, entries
     )
 
 

@@ -105,6 +105,9 @@ class Auth(Section, frozen=True):
 
 class Security(Section, frozen=True):
     auth: Auth = Auth()
+    allowed_http_hook_urls: Annotated[
+        Names, Doc("If not empty, the only URLs of HTTP hooks. `*` is any text.", union)
+    ] = ()
 
 
 class Permissions(Section, frozen=True):
@@ -380,3 +383,6 @@ class Settings(Section, frozen=True):
     output: Output = Output()
     dual_output: DualOutput = DualOutput()
     slash_commands: SlashCommands = SlashCommands()
+    hooks: Annotated[Json, Doc("[Hooks](hooks.md) by event. Those of every scope run.", deep)] = {}
+    disable_all_hooks: Annotated[bool, Doc("Run no hook.")] = False
+    stop_hook_blocking_cap: Annotated[Count, Doc("How often Stop hooks may prolong a turn.")] = 8

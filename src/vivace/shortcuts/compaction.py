@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -41,6 +41,8 @@ class Compaction(Plugin):
         self.conversation, self.meter, self.preamble = conversation, meter, preamble
         self.threshold, self.in_background = threshold, in_background
         self.size = Size(conversation)
+        # Gets the user's instructions, or None if they did not ask, and may give advice.
+        self.before_work: Callable[[str | None], Awaitable[str]] | None = None
         self._task: asyncio.Task[None] | None = None
         self._ready: _Ready | None = None
         self._is_in_turn = self._is_asked_for = False
@@ -112,6 +114,8 @@ class Compaction(Plugin):
     async def _work(self, request: Request, goal: Goal) -> None:
         from vivace.shortcuts.compaction_steps import Shrinker
 
+        if self.before_work:
+            goal = replace(goal, advice=await self.before_work(goal.instructions))
         shrinker = Shrinker(self.conversation.model, request, self.preamble(), self.size, goal)
         try:
             if (new := shrinker.without_old_output()) is not None:

@@ -18,6 +18,7 @@ class Goal(Struct, frozen=True):
     window: int
     limit: float
     instructions: str | None = None  # set, if only to "", when the user asks for a summary
+    advice: str = ""  # further instructions, which are not the user's
 
 
 def tokens_of(messages: Iterable[Message]) -> int:

@@ -29,7 +29,7 @@ async def summarize(
 ) -> str:
     """`room` is the tokens that the window has for messages and the reply."""
     words = min(max(goal.window // WINDOW_PER_WORD, MIN_WORDS), MAX_WORDS)
-    ask = UserMessage(paragraphs(ASK.format(words=words), goal.instructions or ""))
+    ask = UserMessage(paragraphs(ASK.format(words=words), goal.instructions or "", goal.advice))
     room -= tokens_of([ask]) + words * TOKENS_PER_WORD
     failure = ModelError("The model wrote no summary.")
     for attempt in _requests(request, shorter, ask, room):

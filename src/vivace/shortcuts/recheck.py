@@ -44,6 +44,8 @@ class Recheck(Plugin):
             verdict = batch.check(job)
         except ToolError:
             return "the check can no longer run"
+        if job.action and batch.conversation.is_watched(job.action.accesses):
+            return "a hook watches the check"
         return None if verdict.decision is Decision.ALLOW else "the check needs approval"
 
 

@@ -13,13 +13,14 @@ class RunAhead(Plugin):
         if any(_may_write(batch, earlier) for earlier in batch.jobs[:-1]):
             return
         with suppress(ToolError):  # the ordinary path checks again, and reports it
-            if batch.check(job).decision is Decision.ALLOW and job.kind.is_safe:
+            if batch.check(job).decision is Decision.ALLOW and not _may_write(batch, job):
                 batch.start(job)
 
 
 def _may_write(batch: Batch, job: Job) -> bool:
     if job.action:
-        return not job.kind.is_safe
+        # Whatever watches a call may stop it, or turn it into another.
+        return not job.kind.is_safe or batch.conversation.is_watched(job.action.accesses)
     tool = batch.conversation.tools.get(job.call.name)
     # A call that could not be checked yet may be a skill that runs a command.
     return tool is not None and (not tool.kind.is_safe or tool.name == "skill")

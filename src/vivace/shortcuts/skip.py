@@ -52,6 +52,8 @@ class Skip(Plugin):
         shown = [seen.path for result in results for seen in result.seen]
         if turn.inbox or not intent.is_plain:
             return "the prompt is not a plain query"
+        if turn.needs_round:
+            return "a hook has something to say"
         if any(result.error or result.is_partial for result in results):
             return "a result failed or was cut short"
         if not all(map(_is_answer, results)):

@@ -23,6 +23,7 @@ MODULES = (
     "memory",
     "history",
     "measuring",
+    "hooks",
     "agents",
     "background",
     "mcp",

@@ -33,6 +33,7 @@ async def _use(skill: Skill, runner: Runner, host: Host, args: str) -> None:
     except ToolError as error:
         host.fill_input(text)
         raise InputError(error.message) from None
+    await runner.parts.hooks.before_expansion(skill.name, args, skill.body)
     step = partial(_load, runner.parts, skill, action)
     send_as_turn(runner, text, step, *mention_steps(runner, args))
 
@@ -50,7 +51,7 @@ async def _load(parts: Parts, skill: Skill, action: Action, turn: Turn, round: R
         return
     if job.task is None:
         raise VivaceError(f"/{skill.name}: {result.content}")
-    if not is_all_of(turn) or turn.inbox:
+    if not is_all_of(turn) or turn.inbox or turn.needs_round:
         return
     may_skip = speed.skip_round and not parts.settings.always_summarize
     if result.skip_llm_round and may_skip and not result.is_partial:

@@ -46,6 +46,7 @@ class _Chosen(Bundle):
     def __init__(self, parts: Parts, carried: Iterable[Seen]) -> None:
         whole = (seen for seen in carried if seen.is_whole)
         super().__init__(parts.conversation, parts.toolbox, parts.meter, whole)
+        self.hooks = parts.hooks
         self.most = int(min(MAX_TOKENS, parts.meter.endpoint.context_window * WINDOW_SHARE))
         self.images: dict[Path, Image] = {}
 
@@ -69,13 +70,16 @@ class _Chosen(Bundle):
         if path.is_dir():
             await self._take_folder(path)
         elif re.fullmatch(IMAGE, path.suffix.lower()) and path.is_file():
+            await self.hooks.before_attaching(access, lambda: "")
             self._take_image(real(path))
         else:
+            await self.hooks.before_attaching(access, lambda: self.toolbox.files.read(path).text)
             self._take_text(path, mention.lines)
 
     async def _take_folder(self, path: Path) -> None:
         action = GlobFiles(self.toolbox).prepare({"pattern": "**/*", "path": str(path)})
         listing = await action.run(lambda _: None)
+        await self.hooks.before_attaching(action.accesses[0], lambda: listing.content)
         label = f"the names of the files in {self.workspace.label(path)}/"
         if not self.was_sent(label, listing.content):
             self.add(label, listing.content, CERTAIN, is_complete=not listing.is_partial)

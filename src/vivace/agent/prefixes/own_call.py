@@ -42,6 +42,7 @@ async def run_aside(turn: Turn, job: Job, conversation: Conversation) -> None:
     batch = Batch(aside)
     batch.jobs.append(job)
     await batch.run()
+    turn.needs_round |= aside.needs_round
     if aside.outcome:
         turn.end(aside.outcome)
 

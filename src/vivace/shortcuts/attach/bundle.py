@@ -67,7 +67,7 @@ class Bundle:
         return (
             access.tool in conversation.tools
             and conversation.gate.judge(access).decision is Decision.ALLOW
-            and not any(plugin.watches(access) for plugin in conversation.plugins)
+            and not conversation.is_watched([access])
         )
 
     def may_show(self, path: Path) -> bool:

@@ -1,0 +1,1 @@
+"""Runs the hooks that users declare. It is loaded only where there is one."""

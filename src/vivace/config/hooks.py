@@ -1,0 +1,121 @@
+"""Hooks as users declare them: in settings, extensions and skills."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct, field
+
+from vivace.core.messages import Json
+
+TOOL_EVENTS = (
+    *("PreToolUse", "PostToolUse", "PostToolUseFailure", "PermissionRequest", "PermissionDenied"),
+)
+EVENTS = (
+    *(*TOOL_EVENTS, "PostToolBatch", "UserPromptSubmit", "UserPromptExpansion", "Stop"),
+    *("StopFailure", "SessionStart", "SessionEnd", "PreCompact", "PostCompact", "Notification"),
+    *("InstructionsLoaded", "MessageDisplay", "SubagentStart", "SubagentStop", "TodoCreated"),
+    "TodoCompleted",
+)
+NOT_EVENTS = ("enabled", "disabled", "notifications")  # older files keep these among the events
+MILLISECONDS_FROM = 1_000
+
+Text = Annotated[str, Meta(min_length=1)]
+Seconds = Annotated[float, Meta(gt=0, le=1e9)]
+
+
+class _Handler(Struct, frozen=True, kw_only=True, rename="camel", tag_field="type"):
+    name: str = ""
+    status_message: str = ""
+
+
+class CommandHook(_Handler, frozen=True, tag="command"):
+    command: Text
+    timeout: Seconds = 60
+    is_async: bool = field(default=False, name="async")
+    env: dict[str, str | int] = {}
+    shell: Literal["bash"] = "bash"
+
+
+class HttpHook(_Handler, frozen=True, tag="http"):
+    url: Text
+    timeout: Seconds = 600
+    headers: dict[str, str] = {}
+    allowed_env_vars: tuple[str, ...] = ()
+    once: bool = False
+
+
+class PromptHook(_Handler, frozen=True, tag="prompt"):
+    prompt: Text
+    timeout: Seconds = 30
+    model: str = ""
+
+
+Handler = CommandHook | HttpHook | PromptHook
+
+
+class _Group(Struct):
+    hooks: list[Any]
+    matcher: str | None = None
+    sequential: bool = False
+
+
+class Hook(Struct, frozen=True):
+    event: str
+    matcher: str
+    is_sequential: bool
+    handler: Handler
+    source: str
+    env: dict[str, str] = {}  # what its source adds, such as a skill's folder
+
+    @property
+    def is_async(self) -> bool:
+        return isinstance(self.handler, CommandHook) and self.handler.is_async
+
+    @property
+    def timeout_s(self) -> float:
+        timeout = self.handler.timeout
+        is_ms = isinstance(self.handler, CommandHook) and timeout >= MILLISECONDS_FROM
+        return timeout / 1000 if is_ms else timeout
+
+
+def declared_hooks(
+    written: Json, source: str, env: dict[str, str], warn: Callable[[str], None]
+) -> Iterator[Hook]:
+    """A broken one is left out with a warning, and the others hold."""
+
+    def checked(value: Any, shape: Any, key: str) -> list[Any]:
+        try:
+            return [msgspec.convert(value, shape, strict=False)]
+        except msgspec.ValidationError as error:
+            warn(f"{source}: {key}: {error}. That hook is left out.")
+            return []
+
+    for event in sorted(written.keys() - {*EVENTS, *NOT_EVENTS}):
+        warn(f"{source}: hooks.{event}: Vivace has no such event, so these never run.")
+    for event in filter(written.get, EVENTS):
+        groups = written[event]
+        for at, item in enumerate(groups if isinstance(groups, list) else [groups]):
+            key = f"hooks.{event}[{at}]"
+            for group in checked(item, _Group, key):
+                matcher = (group.matcher or "").strip()
+                if problem := _fault_of(matcher):
+                    warn(f"{source}: {key}.matcher: {problem}. It matches exact names only.")
+                for number, one in enumerate(group.hooks):
+                    for handler in checked(one, Handler, f"{key}.hooks[{number}]"):
+                        yield Hook(event, matcher, group.sequential, handler, source, env)
+
+
+def fits(matcher: str, target: str) -> bool:
+    if matcher in ("", "*") or not target or target in map(str.strip, matcher.split("|")):
+        return True
+    return not _fault_of(matcher) and bool(re.search(matcher, target))
+
+
+def _fault_of(matcher: str) -> str:
+    try:
+        re.compile("" if matcher == "*" else matcher)
+    except re.error as error:
+        return f"not a regular expression ({error})"
+    return ""
