@@ -89,7 +89,7 @@ class Suggest(Plugin):
             self.emit(BatchesLabelled(tuple(labels[:MAX_STEPS])))
 
     async def _lines(self, system: str, text: str) -> list[str]:
-        """None if the model fails or rambles: neither is worth the user's attention."""
+        """Empty if the model fails or rambles: neither is worth the user's attention."""
         request = Request(system, (), [UserMessage(text)], may_think=False, is_side=True)
         with suppress(VivaceError):
             if model := self.fast():
