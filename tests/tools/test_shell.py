@@ -1,7 +1,4 @@
 import asyncio
-import os
-import signal
-import subprocess
 import tracemalloc
 
 import pytest
@@ -11,17 +8,9 @@ from vivace.tools.details import CommandDetails
 from vivace.tools.processes import git
 
 from support.files import commit_all, write
+from support.processes import pid_in, until, wait_until_gone
 
 SHELL = "run_shell_command"
-
-
-async def wait_until_gone(pid):
-    async with asyncio.timeout(5):
-        while True:
-            ps = subprocess.run(["ps", "-o", "stat=", "-p", pid], capture_output=True, text=True)
-            if ps.stdout.strip()[:1] in ("", "Z"):
-                return
-            await asyncio.sleep(0.02)
 
 
 async def test_output_and_errors_come_in_order(call, project):
@@ -56,12 +45,18 @@ async def test_git_opens_no_editor(call, toolbox, project):
 
 
 @pytest.mark.parametrize("child", ["sleep 60", "(while true; do echo x; done)"])
-async def test_it_returns_when_the_shell_exits(call, project, child):
+async def test_it_returns_when_the_shell_exits(call, toolbox, project, child):
     result = await call(SHELL, command=f"echo done; {child} & echo $! > pid", timeout=10_000)
-    if child.startswith("sleep"):
-        os.kill(int((project / "pid").read_text()), signal.SIGKILL)
+    await toolbox.tasks.close()
+    await wait_until_gone(await pid_in(project / "pid"))
     assert result.content.startswith("done\n")
     assert not result.error
+
+
+async def test_what_is_left_running_meets_no_closed_pipe(call, project):
+    await call(SHELL, command="(until [ -e go ]; do sleep .01; done; seq 99999 && touch done) &")
+    (project / "go").touch()
+    await until((project / "done").exists)
 
 
 @pytest.mark.parametrize("start", ["", "trap '' TERM;", "set -m;"])

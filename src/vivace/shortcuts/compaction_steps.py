@@ -64,7 +64,9 @@ class Shrinker:
         """The prompt that the recent part answers, if that is not in it."""
         if self.recent and isinstance(self.recent[0], UserMessage):
             return ""
-        prompts = (m.text or m.attachments for m in reversed(self.old) if isinstance(m, UserMessage))
+        prompts = (
+            m.text or m.attachments for m in reversed(self.old) if isinstance(m, UserMessage)
+        )
         return clipped(next(prompts, ""), int(RECENT * self.room))
 
 
