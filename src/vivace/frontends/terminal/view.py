@@ -111,7 +111,9 @@ class View:
                     self.say(lines.prefixed(lines.plain(event.prompt, DIM)[:PROMPT_LINES], mark))
                 elif event.prompt:
                     self.say_prompt(event.prompt)
-            case events.MessageAdded(UserMessage() as steering) if self._has_round:
+            case events.MessageAdded(UserMessage() as steering) if (
+                self._has_round and steering.text
+            ):
                 self.say_prompt(steering.text)
             case events.ShortcutDecided(is_taken=True):
                 if event.saved_s >= NOTABLE_SAVING_S:
