@@ -277,3 +277,9 @@ elif not event.get("stop_hook_active"):
     told = server.text(3)
     assert all(s in told for s in ("Hi general-purpose", "Not PreToolUse", "Not SubagentStop"))
     assert t.results[0].content == "Report." and not (project / "new.txt").exists()
+
+
+async def test_stats_count_its_tokens(talk):
+    t = talk()
+    await t.turn("Go", agent(), say("Report.", prompt=70_000), say("ok"))
+    assert "70,200" in await User(t).type("/stats")

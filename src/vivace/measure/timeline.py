@@ -17,6 +17,7 @@ from vivace.store.decisions import (
     CallEntry,
     RoundEntry,
     ShortcutEntry,
+    SubagentRound,
     TurnRecord,
 )
 
@@ -37,6 +38,7 @@ class Timeline:
         self._setting: Setting | None = None
         self._open: _OpenTurn | None = None
         self._prompt_id = ""
+        self._subagent_rounds: list[SubagentRound] = []
 
     def take(self, now: float, event: events.Event) -> Trace | None:
         """Returns a turn's trace at its last event."""
@@ -54,8 +56,12 @@ class Timeline:
                 self._start(now, prompt, self._setting)
             case events.HistoryReplaced():
                 self._habits.forget()
+            case events.SubagentEvent(event=events.RoundEnded(model, events.Usage() as usage)):
+                counts = usage.input_tokens, usage.output_tokens, usage.cached_tokens or 0
+                self._subagent_rounds.append(SubagentRound(model, *counts))
             case events.TurnEnded() if self._open:
                 ended, self._open = self._open, None
+                ended.turn.subagent_rounds, self._subagent_rounds = self._subagent_rounds, []
                 return ended.finish(event)
         return None
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated, Final, Literal
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from vivace.core.events import Outcome
 from vivace.store.files import append_line, home
@@ -52,6 +52,13 @@ class RoundEntry(Struct, omit_defaults=True):
     @property
     def tier(self) -> Tier:
         return "fast" if self.is_routed and not self.fallback_reason else "primary"
+
+
+class SubagentRound(Struct, omit_defaults=True):
+    model: str
+    input_tokens: Count = 0
+    output_tokens: Count = 0
+    cached_tokens: Count = 0
 
 
 class CallEntry(Struct, omit_defaults=True):
@@ -102,6 +109,7 @@ class TurnRecord(Struct, tag="turn"):
     attached_tokens: Count = 0
     attached_files: Count = 0
     files_read_again: Count = 0
+    subagent_rounds: list[SubagentRound] | UnsetType = UNSET  # since the turn before ended
 
     @property
     def without_approvals_ms(self) -> float:
