@@ -62,7 +62,6 @@ def misbehave(how: str) -> str:
         raise ValueError("no")
     if how == "die":
         os.write(2, b"\x1b[31mout of cheese\n")
-        time.sleep(0.05)
         os._exit(3)
     if how == "hang":
         note(f"pid {subprocess.Popen(['sleep', '60']).pid}")

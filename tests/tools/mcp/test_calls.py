@@ -149,15 +149,16 @@ async def test_silence_cancelling_and_a_death_between_calls(talk, log):
 
 async def test_servers_that_never_start_are_named_once(talk, server):
     servers = {
+        "brief": {"command": "sh", "args": ["-c", "echo no token >&2; exit 1"]},
         "missing": {"command": "no-such-program"},
         "mute": {"command": "sleep", "args": [60], "discoveryTimeoutMs": 200},
     }
     chat = talk(mcp_servers=servers)
     await use(chat, "tool_search", query="weather")
     await use(chat, "tool_search", query="climate")
-    missing, mute = sorted(n.text for n in chat.of(Notice) if "MCP" in n.text)
+    brief, missing, mute = sorted(n.text for n in chat.of(Notice) if "MCP" in n.text)
     assert "no-such-program" in missing and "0.2 s (discoveryTimeoutMs)" in mute
-    assert mute in server.text()
+    assert brief.endswith("code 1. It last wrote:\nno token") and mute in server.text()
 
 
 @pytest.mark.parametrize(("transport", "key"), [("http", "httpUrl"), ("sse", "url")])

@@ -47,9 +47,10 @@ class Remote:
         )
 
     async def _watch(self, response: httpx2.Response) -> None:
-        code = response.status_code
-        # Streamable HTTP also tries a GET, which a server is free to refuse.
-        if response.request.method == "POST" or transport_of(self._server.declared) == "sse":
+        code, sent = response.status_code, response.request.headers.get("content-type", "")
+        is_stream = "text/event-stream" in response.request.headers.get("accept", "")
+        # Not the requests for tokens, nor streamable HTTP's GET, which a server is free to refuse.
+        if "json" in sent or (is_stream and transport_of(self._server.declared) == "sse"):
             self.refusal = f"answered HTTP {code}" if code >= 400 else ""
         if code == 401:
             self.refusal = sign_in_advice(self._server)

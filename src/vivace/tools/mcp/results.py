@@ -10,10 +10,10 @@ import msgspec
 from vivace.core.messages import Image, Json
 from vivace.core.text import well_formed
 from vivace.core.tool import ToolError, ToolResult
+from vivace.tools.images import MAX_IMAGE_BYTES, SIGNATURES
 from vivace.tools.output import MAX_SHOWN_CHARS, Output
 
-MAX_IMAGE_BYTES, MAX_IMAGES = 5_000_000, 20
-SIGNATURE = rb"(?s)(?P<png>\x89PNG)|(?P<jpeg>\xff\xd8\xff)|(?P<gif>GIF8)|(?P<webp>RIFF....WEBP)"
+MAX_IMAGES = 20
 
 
 def result_of(blocks: Iterable[Json], folder: Path) -> ToolResult:
@@ -53,6 +53,7 @@ def _image(block: Json) -> Image | None:
         data = binascii.a2b_base64(block.get("data") or block.get("blob", ""))
     except ValueError:
         return None
-    if len(data) > MAX_IMAGE_BYTES or not (found := re.match(SIGNATURE, data)):
+    kind = next((kind for start, kind in SIGNATURES.items() if re.match(start, data)), None)
+    if kind is None or len(data) > MAX_IMAGE_BYTES:
         return None
-    return Image(f"image/{found.lastgroup}", binascii.b2a_base64(data, newline=False).decode())
+    return Image(kind, binascii.b2a_base64(data, newline=False).decode())

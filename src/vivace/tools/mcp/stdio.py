@@ -26,7 +26,7 @@ GONE = (anyio.BrokenResourceError, anyio.ClosedResourceError, OSError)
 class Child:
     def __init__(self, server: Server, end: Callable[[str], None]) -> None:
         self._server, self._end = server, end
-        self._errors = b""
+        self._errors, self._has_all_errors = b"", anyio.Event()
         self.refusal = ""
 
     @property
@@ -74,7 +74,9 @@ class Child:
         except anyio.DelimiterNotFound:
             self._end(TOO_LARGE)
         except (anyio.IncompleteRead, *GONE):
-            await _wait_briefly(process)
+            with anyio.move_on_after(GRACE_SECONDS):
+                await process.wait()
+                await self._has_all_errors.wait()
             code = process.returncode
             self._end("closed its output" if code is None else f"exited with code {code}")
 
@@ -82,6 +84,7 @@ class Child:
         with suppress(*GONE):
             async for chunk in stream:
                 self._errors = (self._errors + chunk)[-KEPT_ERROR_BYTES:]
+        self._has_all_errors.set()
 
 
 def as_text(value: object) -> str:
