@@ -10,7 +10,7 @@ from vivace.agent.hooking import Hooks
 from vivace.agent.mcp import Mcp
 from vivace.agent.measuring import recorder_for
 from vivace.agent.options import Options, config_for, endpoint_for
-from vivace.agent.planning import PlanningGate, mode_note, planning_tools
+from vivace.agent.planning import mode_note, planning_tools
 from vivace.agent.plugins import plugins_for
 from vivace.agent.rare_tools import language_servers, rare_tools
 from vivace.agent.recording import Recording
@@ -96,7 +96,7 @@ class Parts:
             self.other_models.with_fallbacks(),
             self.system_text(),
             self.catalogue.tools,
-            PlanningGate(self.policy),
+            self.policy,
             self.emit,
             self.toolbox.history,
             notes=[self.preamble()],

@@ -7,11 +7,11 @@ from vivace.agent.measuring import Experiment
 from vivace.agent.path_notes import path_plugins
 from vivace.agent.prefixes.prepared import Preparer
 from vivace.agent.routing import model_plugins
-from vivace.agent.subagents.tool import RunAheadUntilAgent
 from vivace.core.limits import RepeatGuard, RoundLimit
 from vivace.core.turn import Plugin
 from vivace.shortcuts.attach.plugin import Attach
 from vivace.shortcuts.recheck import Recheck
+from vivace.shortcuts.run_ahead import RunAhead
 from vivace.shortcuts.skill_run import SkillRun
 from vivace.shortcuts.skip import Skip
 from vivace.shortcuts.summarizing import Summarizing
@@ -58,7 +58,7 @@ def _shortcuts(parts: "Parts") -> Iterator[Plugin]:
     speed, meter, toolbox = parts.settings.speed, parts.meter, parts.toolbox
     may_skip = speed.skip_round and not parts.settings.always_summarize
     if speed.run_ahead:
-        yield RunAheadUntilAgent()
+        yield RunAhead()
     if speed.trim_results:
         yield Trim(toolbox.output_folder, meter)
     if may_skip:

@@ -87,12 +87,18 @@ class Batch:
         await asyncio.gather(*(job.task for job in self.jobs if job.task), return_exceptions=True)
 
     async def _run_in_place(self, job: Job, position: int) -> None:
+        tool = self.conversation.tools.get(job.call.name)
+        is_agent = tool is not None and tool.kind is Kind.AGENT
+        if not is_agent and any(j.kind is Kind.AGENT for j in self.jobs[self._stored : position]):
+            await self._store(position)
+            if self.turn.outcome:
+                return
         # Checked only now, since an earlier call may have made a link or changed the mode.
         try:
             verdict = self.check(job)
             for plugin in self.conversation.plugins:
                 verdict = await plugin.before_call(self, job, verdict)
-            if job.kind.is_safe and verdict.decision is Decision.ALLOW:
+            if (job.kind.is_safe or is_agent) and verdict.decision is Decision.ALLOW:
                 self.start(job)
                 return
             await self._store(position)

@@ -15,12 +15,19 @@ class Kind(StrEnum):
     FETCH = "fetch"
     EDIT = "edit"
     EXECUTE = "execute"
+    THINK = "think"  # changes only the conversation's own state
+    AGENT = "agent"  # several run at once, and each of their own calls is judged
     OTHER = "other"
 
     @property
     def is_safe(self) -> bool:
         """Whether a call of this kind changes nothing, and so may run beside others."""
         return self in (Kind.READ, Kind.SEARCH, Kind.FETCH)
+
+    @property
+    def needs_leave(self) -> bool:
+        """Whether such a call, of itself, reaches beyond the conversation and its files' text."""
+        return self not in (Kind.READ, Kind.SEARCH, Kind.THINK, Kind.AGENT)
 
 
 class ToolError(Exception):

@@ -39,7 +39,7 @@ class Policy:
         self._shell = ShellJudge(self.rules, self._files)
 
     def judge(self, access: Access) -> Verdict:
-        if self.mode == Mode.PLAN and not access.kind.is_safe:
+        if self.mode == Mode.PLAN and access.kind.needs_leave and not access.kind.is_safe:
             return PLANNING
         if access.command is not None:
             return self._judge_line(access, access.command)
@@ -89,8 +89,8 @@ class Policy:
 
         if guard := self.rules.guard(tool, covers):
             return guard
-        is_free = self.mode == Mode.YOLO or access.kind in (Kind.READ, Kind.SEARCH)
-        if is_free or tool == "task_stop" or self.rules.allows(tool, covers):
+        is_free = self.mode == Mode.YOLO or not access.kind.needs_leave
+        if is_free or self.rules.allows(tool, covers):
             return ALLOWED
         reason = f"it fetches from {host}" if host else f"it calls {tool}"
         return ask(reason, _rule_for(tool, subject))

@@ -1,12 +1,13 @@
 """Stops a background task."""
 
 from vivace.core.messages import Json, paragraphs
-from vivace.core.tool import Access, Action, ToolResult
+from vivace.core.tool import Access, Action, Kind, ToolResult
 from vivace.tools.toolbox import STRING, BuiltinTool, schema
 
 
 class TaskStop(BuiltinTool):
     name = "task_stop"
+    kind = Kind.THINK
     description = "Stop a background shell, monitor or agent."
     parameters = schema({"task_id": STRING})
 

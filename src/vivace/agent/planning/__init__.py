@@ -1,12 +1,8 @@
 """The tools with which the model plans, asks and keeps a list. They load on first use."""
 
-from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from msgspec.structs import replace
-
-from vivace.core.gate import Gate, Verdict
-from vivace.core.tool import Access, Kind, Tool
+from vivace.core.tool import Tool
 from vivace.permissions.modes import Mode
 from vivace.shortcuts import prompt
 from vivace.tools.deferred import LazyTool
@@ -35,16 +31,3 @@ def mode_note(parts: "Parts", old: Mode | None, new: Mode) -> str:
     note = prompt.mode_note(old, new)
     can_leave = parts.options.can_ask and all(map(parts.offers, ("exit_plan_mode", "tool_call")))
     return note + HOW_TO_LEAVE if note == prompt.PLAN_ON and can_leave else note
-
-
-class PlanningGate:
-    """These tools run alone and in order, as writes do, but need no more leave than a read."""
-
-    def __init__(self, gate: Gate) -> None:
-        self.gate = gate
-
-    def judge(self, access: Access) -> Verdict:
-        return self.gate.judge(replace(access, kind=Kind.READ) if access.tool in MAKERS else access)
-
-    def allow(self, rules: Iterable[str]) -> None:
-        self.gate.allow(rules)

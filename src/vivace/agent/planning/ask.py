@@ -7,7 +7,7 @@ from vivace.agent.parts import Parts
 from vivace.agent.subagents.tool import DECLINED
 from vivace.core.events import Option, QuestionAsked
 from vivace.core.messages import Json
-from vivace.core.tool import Tool, ToolError, ToolResult
+from vivace.core.tool import Kind, Tool, ToolError, ToolResult
 from vivace.tools.toolbox import STRING, at_most, schema
 
 MAX_QUESTIONS, MAX_OPTIONS = 4, 7  # with "Done" and "Something else", each has a digit
@@ -37,6 +37,7 @@ class UserTool(Tool):
 
 class AskUserQuestion(UserTool):
     name = "ask_user_question"
+    kind = Kind.THINK
     description = (
         "Ask the user to choose, when the choice is theirs and changes the work. Up to "
         f"{MAX_QUESTIONS} questions, each with 2 to 4 options. They can always write their own."

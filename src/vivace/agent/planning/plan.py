@@ -4,7 +4,7 @@ from vivace.agent.planning.ask import UserTool
 from vivace.agent.subagents.tool import DECLINED
 from vivace.core.events import Option
 from vivace.core.messages import Json
-from vivace.core.tool import ToolError, ToolResult
+from vivace.core.tool import Kind, ToolError, ToolResult
 from vivace.permissions.modes import Mode
 from vivace.tools.toolbox import STRING, schema
 
@@ -13,6 +13,7 @@ KEEP_PLANNING = "No, keep planning"
 
 class EnterPlanMode(UserTool):
     name = "enter_plan_mode"
+    kind = Kind.THINK
     description = "Only read until the user approves a plan. Use it when they ask for a plan first."
 
     async def run(self, arguments: Json) -> ToolResult:
@@ -23,6 +24,7 @@ class EnterPlanMode(UserTool):
 
 class ExitPlanMode(UserTool):
     name = "exit_plan_mode"
+    kind = Kind.THINK
     description = "Show the user your plan, in Markdown. If they approve it, plan mode ends."
     parameters = schema({"plan": STRING})
 

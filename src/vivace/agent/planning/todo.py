@@ -7,7 +7,7 @@ import msgspec
 from vivace.agent.parts import Parts
 from vivace.core.events import Event, HistoryReplaced, Todo, TodosChanged
 from vivace.core.messages import Json
-from vivace.core.tool import Tool, ToolError, ToolResult
+from vivace.core.tool import Kind, Tool, ToolError, ToolResult
 from vivace.tools.toolbox import STRING, at_most, schema
 
 MAX_TODOS = 100
@@ -18,6 +18,7 @@ NO_OWN_ROUND = "Send each update in the same reply as your next real calls, neve
 
 class TodoWrite(Tool):
     name = "todo_write"
+    kind = Kind.THINK
     description = f"Replace the list of steps that the user sees, for long work. {NO_OWN_ROUND}"
     parameters = schema({"todos": {"type": "array", "items": TODO}})
 

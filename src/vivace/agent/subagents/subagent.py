@@ -9,7 +9,7 @@ from vivace.agent.parts import Parts
 from vivace.agent.path_notes import PathNotes
 from vivace.agent.plugins import MAX_ROUNDS
 from vivace.agent.subagents.bounds import Bounds, with_toolbox
-from vivace.agent.subagents.tool import FORKED, AgentTool, Caller, Order, RunAheadUntilAgent
+from vivace.agent.subagents.tool import FORKED, AgentTool, Caller, Order
 from vivace.config.memory import load_memory
 from vivace.config.workspace import Workspace
 from vivace.core import events
@@ -26,6 +26,7 @@ from vivace.shortcuts.attach.plugin import Attach
 from vivace.shortcuts.compaction import Compaction
 from vivace.shortcuts.meter import Meter
 from vivace.shortcuts.recheck import Recheck
+from vivace.shortcuts.run_ahead import RunAhead
 from vivace.shortcuts.trim import Trim
 from vivace.tools.deferred import Catalogue, ToolSearch, listing
 
@@ -140,7 +141,7 @@ class Subagent:
         yield RepeatGuard()
         yield from self.parts.hooks.plugins_for_subagent(self.order.agent_id, self.order.kind.name)
         if speed.run_ahead:
-            yield RunAheadUntilAgent()
+            yield RunAhead()
         if speed.trim_results:
             yield Trim(toolbox.output_folder, meter)
         if speed.recheck:

@@ -10,13 +10,12 @@ from msgspec import Struct, field
 from vivace.config.agents import FORK, GENERAL, AgentKind, load_agents
 from vivace.core.events import CallStarted, Event
 from vivace.core.messages import Json
-from vivace.core.scheduler import Batch, Job
+from vivace.core.scheduler import Job
 from vivace.core.text import new_id
 from vivace.core.tool import Access, Action, Kind, Progress, Tool, ToolError, ToolResult
 from vivace.core.turn import Conversation, Plugin, Turn
 from vivace.permissions.modes import Mode
 from vivace.permissions.policy import Policy
-from vivace.shortcuts.run_ahead import RunAhead
 from vivace.tools.toolbox import STRING, Toolbox, schema
 
 if TYPE_CHECKING:
@@ -51,7 +50,7 @@ class Order(Struct, frozen=True):
 
 class AgentTool(Tool):
     name = AGENT
-    kind = Kind.READ  # so that several run at once. What each does is judged as it does it.
+    kind = Kind.AGENT
     description = (
         "Give a large, separate task to a subagent. subagent_type: general-purpose, "
         "Explore (only reads) or fork (has this conversation)."
@@ -131,11 +130,3 @@ class Subagents(Plugin):
             for other in turn.batches[-1].jobs:
                 if other.task and other is not job:
                     other.task.cancel()
-
-
-class RunAheadUntilAgent(RunAhead):
-    """A subagent may write, so it must not start on a reply that could yet be retried."""
-
-    def on_call(self, batch: Batch, job: Job) -> None:
-        if all(other.call.name != AGENT for other in batch.jobs):
-            super().on_call(batch, job)

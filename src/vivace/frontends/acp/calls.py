@@ -93,7 +93,7 @@ class Calls(Plugin):
         return {
             "tool_call_id": call.id,
             "title": well_formed(f"{call.name} {title}".rstrip()),
-            "kind": (tool.kind if tool else Kind.OTHER).value,
+            "kind": (tool.kind if tool and tool.kind is not Kind.AGENT else Kind.OTHER).value,
             "locations": [schema.ToolCallLocation(path=self._editor.name_of(p)) for p in files],
             "raw_input": _arguments(call),
         }
