@@ -68,7 +68,8 @@ async def test_a_hook_gets_the_call_as_data_and_blocks_it(hooked, project, serve
 @pytest.mark.parametrize(
     ("mode", "deny", "says", "is_run"),
     [
-        ("default", [], answers(permissionDecision="allow"), True),
+        ("default", [], answers(permissionDecision="allow"), False),
+        ("yolo", [], answers(permissionDecision="allow"), True),
         ("default", [], """echo '{"decision": "allow"}'""", False),
         ("default", ["Bash(touch *)"], answers(permissionDecision="allow"), False),
         ("plan", [], answers(permissionDecision="allow"), False),

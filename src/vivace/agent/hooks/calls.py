@@ -77,6 +77,10 @@ class CallHooks(Plugin):
                 wanted = msgspec.json.encode(outcome.changed_input).decode()
                 advice = f"Make that part a call of its own: {access.tool} {wanted}"
                 return Verdict(Decision.DENY, f"a hook changes a part of it. {advice}")
+        if (
+            event == "PreToolUse"
+        ):  # as in Qwen Code, its `allow` only means that it has no objection
+            outcomes = [replace(outcome, permission=None) for outcome in outcomes]
         # A question stands until a hook answers it, also one that only an earlier hook raised.
         is_answered = whole.permission is Decision.ALLOW
         standing = verdict if event == "PermissionRequest" and not is_answered else None

@@ -49,7 +49,7 @@ class Mirror(Plugin):
         match event:
             case events.TurnStarted():
                 self._reporter.tally.begin()
-            case events.MessageAdded(UserMessage() as message):
+            case events.MessageAdded(UserMessage() as message) if message.text:
                 self._reporter.main.hear({"type": "text", "text": message.text})
             case events.ApprovalRequested():
                 self._asked[request_id := new_id()] = event
