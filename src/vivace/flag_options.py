@@ -14,12 +14,14 @@ from vivace.core.messages import Json
 from vivace.core.text import printable, well_formed
 from vivace.flags import SETTINGS
 from vivace.models.endpoint import Endpoint
+from vivace.permissions.trust import trust_of
 
 
 def options_from(flags: Namespace, endpoint: Endpoint | None, *, can_ask: bool) -> Options:
     opening = Opening(flags.resume, flags.session_id, flags.fork_session)
+    trust = flags.trust or flags.approval_mode == "yolo" or None
     return Options(
-        Path.cwd() if flags.worktree is None else _worktree(flags.worktree),
+        Path.cwd() if flags.worktree is None else _worktree(flags.worktree, trust),
         _settings(flags),
         ModelChoice(
             flags.model,
@@ -29,7 +31,7 @@ def options_from(flags: Namespace, endpoint: Endpoint | None, *, can_ask: bool) 
             flags.insecure,
         ),
         endpoint,
-        trust=flags.trust or flags.approval_mode == "yolo" or None,
+        trust=trust,
         can_ask=can_ask,
         mcp_servers=read_mcp_config(flags.mcp_config) if flags.mcp_config else {},
         allowed_mcp_servers=flags.allowed_mcp_server_names,
@@ -42,10 +44,11 @@ def options_from(flags: Namespace, endpoint: Endpoint | None, *, can_ask: bool) 
     )
 
 
-def _worktree(slug: str) -> Path:
+def _worktree(slug: str, trust: bool | None) -> Path:
     from vivace.tools.worktree import add_worktree
 
-    path = asyncio.run(add_worktree(Path.cwd(), slug or f"run-{os.urandom(3).hex()}"))
+    slug, is_trusted = slug or f"run-{os.urandom(3).hex()}", bool(trust or trust_of(Path.cwd()))
+    path = asyncio.run(add_worktree(Path.cwd(), slug, is_trusted=is_trusted))
     print(f"vivace: working in {printable(str(path))}", file=sys.stderr)
     return path
 

@@ -30,6 +30,12 @@ def is_reserved(name: str) -> bool:
     return name in RESERVED or is_path_override or name.startswith(("DYLD_", "BASH_FUNC_"))
 
 
+def with_fixed_path(env: Mapping[str, str]) -> dict[str, str]:
+    """For Vivace's own helpers. With `.` or an empty entry in PATH, a project could supply them."""
+    folders = filter(os.path.isabs, env.get("PATH", os.defpath).split(os.pathsep))
+    return {**env, "PATH": os.pathsep.join(folders) or os.defpath}
+
+
 def is_dotenv(path: Path) -> bool:
     name = path.name.lower()
     return name.endswith(DOTENV) or name.startswith((".env.", ".envrc"))

@@ -1,9 +1,11 @@
 """Whether a repository can make git run a program of its choosing."""
 
+import os
 import subprocess
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from vivace.config.environment import with_fixed_path
 from vivace.config.workspace import real, repository_root
 
 TIMEOUT = 2  # seconds; a config file may be a pipe
@@ -66,6 +68,11 @@ def _submodules(top: Path, git_folder: Path) -> list[Path]:
 
 def _git(folder: Path, *words: str) -> str | None:
     done = subprocess.run(
-        ["git", *words], cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, timeout=TIMEOUT
+        ["git", *words],
+        cwd=folder,
+        env=with_fixed_path(os.environ),
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        timeout=TIMEOUT,
     )
     return None if done.returncode else done.stdout.decode(errors="surrogateescape")

@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from vivace.store.files import replace_file
+from vivace.store.pruning import prune_snapshots
 
 
 def digest_of(data: bytes | None) -> str | None:
@@ -25,8 +26,11 @@ class Snapshots:
     def keep(self, digest: str, data: bytes) -> None:
         if self.folder:
             with suppress(OSError):
-                if not (self.folder / digest).exists():
-                    replace_file(self.folder / digest, data, private=True)
+                if (copy := self.folder / digest).exists():
+                    copy.touch(0o600)  # its age counts from its latest use
+                else:
+                    replace_file(copy, data, private=True)
+                prune_snapshots()
                 return
         self._unsaved[digest] = data
 

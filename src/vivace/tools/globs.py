@@ -4,8 +4,7 @@ import re
 from fnmatch import fnmatchcase
 
 from vivace.core.tool import ToolError
-
-MAX_ALTERNATIVES = 256
+from vivace.permissions.globs import MAX_ALTERNATIVES
 
 
 class Glob:

@@ -9,6 +9,7 @@ from vivace.core.tool import ToolError
 from vivace.tools.text_file import read_bytes
 
 MAX_IMAGE_BYTES = 5_000_000
+MAX_IMAGES = 20  # in a message, or in a result
 SIGNATURES = {
     rb"\x89PNG": "image/png",
     rb"\xff\xd8\xff": "image/jpeg",

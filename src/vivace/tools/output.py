@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from vivace.core.tool import Progress
+from vivace.store.pruning import prune_output
 
 MAX_SHOWN_CHARS = 25_000
 KEPT_CHARS = 200_000  # of the head, and again of the tail
@@ -21,6 +22,7 @@ def save_output(folder: Path, text: str) -> Path:
     path = folder / f"{os.urandom(4).hex()}.txt"
     path.touch(0o600, exist_ok=False)
     path.write_bytes(text.encode())
+    prune_output()
     return path
 
 

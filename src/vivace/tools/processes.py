@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
+from vivace.config.environment import with_fixed_path
 from vivace.core.tool import ToolError
 from vivace.permissions.read_only import git_is_inert
 from vivace.tools.toolbox import Toolbox
@@ -149,10 +150,10 @@ async def git(toolbox: Toolbox, *words: str) -> str | None:
 
 def _own_path(toolbox: Toolbox) -> str:
     """With a sandbox, what runs outside it must not come from a folder that commands can write."""
-    path = toolbox.env.get("PATH", os.defpath)
+    path = with_fixed_path(toolbox.env)["PATH"]
     if not toolbox.sandbox:
         return path
-    folders = filter(os.path.isabs, path.split(os.pathsep))
+    folders = path.split(os.pathsep)
     return os.pathsep.join(f for f in folders if not toolbox.workspace.contains(Path(f)))
 
 

@@ -20,7 +20,7 @@ class ShellRun:
         """`words` follow `bash -c`. `take` gets the output, until `ignore_output`."""
         if not folder.is_dir():
             raise ToolError("not_found", f"There is no folder {folder}.")
-        words = ["bash", "-c", "--", *words]
+        words = [installed(toolbox, "bash") or "bash", "-c", "--", *words]
         if sandbox := toolbox.sandbox:
             program = installed(toolbox, sandbox.program)
             words = sandbox.wrap(program, words, toolbox.workspace, folder)

@@ -15,11 +15,10 @@ from vivace.core.text import counted
 from vivace.core.tool import Access, Kind, ToolError
 from vivace.core.turn import Round, Turn
 from vivace.shortcuts.attach.bundle import CERTAIN, Bundle
-from vivace.tools.images import read_image
+from vivace.tools.images import MAX_IMAGES, read_image
 from vivace.tools.listings import GlobFiles
 
 MAX_TOKENS, WINDOW_SHARE = 100_000, 0.5  # for the text of one message, whichever is less
-MAX_IMAGES = 20
 MAX_REFUSALS_SHOWN = 5
 
 

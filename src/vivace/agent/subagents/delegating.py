@@ -47,9 +47,9 @@ class _Delegation:
             raise ToolError("failed", str(error)) from None
 
     async def _in_worktree(self) -> str:
-        original = self.caller.toolbox.workspace
+        original, is_trusted = self.caller.toolbox.workspace, self.parts.config.is_trusted
         async with self.parts.subagents.git_lock:
-            path = await add_worktree(original.root, self.order.agent_id)
+            path = await add_worktree(original.root, self.order.agent_id, is_trusted=is_trusted)
         below = original.root.relative_to(repository_root(original.root) or original.root)
         failure = None
         try:
@@ -58,7 +58,7 @@ class _Delegation:
             report, failure = str(error), error.code if isinstance(error, ToolError) else "failed"
         finally:
             async with self.parts.subagents.git_lock:
-                is_removed = await remove_if_unchanged(path)
+                is_removed = await remove_if_unchanged(path, is_trusted=is_trusted)
         kept = f"Its changes are in the worktree {path}, on the branch {branch_of(path)}."
         report = paragraphs(report, "" if is_removed else kept)
         if failure:

@@ -9,7 +9,6 @@ from urllib.parse import unquote, urlsplit
 from acp import schema
 
 from vivace.agent.parts import Parts
-from vivace.agent.prefixes.mentions import MAX_IMAGES
 from vivace.agent.prefixes.prepared import Step, attach
 from vivace.config.workspace import real
 from vivace.core.errors import InputError
@@ -19,7 +18,7 @@ from vivace.core.messages import Image
 from vivace.core.text import well_formed
 from vivace.core.tool import Access, Kind, ToolError
 from vivace.core.turn import Round, Turn
-from vivace.tools.images import MAX_IMAGE_BYTES
+from vivace.tools.images import MAX_IMAGE_BYTES, MAX_IMAGES
 from vivace.tools.text_file import TextFile
 
 

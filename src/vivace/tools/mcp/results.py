@@ -10,10 +10,8 @@ import msgspec
 from vivace.core.messages import Image, Json
 from vivace.core.text import well_formed
 from vivace.core.tool import ToolError, ToolResult
-from vivace.tools.images import MAX_IMAGE_BYTES, SIGNATURES
+from vivace.tools.images import MAX_IMAGE_BYTES, MAX_IMAGES, SIGNATURES
 from vivace.tools.output import MAX_SHOWN_CHARS, Output
-
-MAX_IMAGES = 20
 
 
 def result_of(blocks: Iterable[Json], folder: Path) -> ToolResult:
