@@ -1,5 +1,6 @@
 """The entry point. It picks a front end, and imports only that."""
 
+import gc
 import io
 import os
 import sys
@@ -74,6 +75,7 @@ def _run(flags: Namespace) -> int:
     piped = "" if is_terminal or is_session else _piped(prompt)
 
     with ExitStack() as stack:
+        gc.disable()  # importing makes many objects, and next to no garbage
         endpoint = None
         if flags.local is not None:
             from vivace.agent.options import local_endpoint
@@ -85,6 +87,8 @@ def _run(flags: Namespace) -> int:
 
         from vivace.flag_options import options_from
 
+        gc.freeze()
+        gc.enable()
         return asyncio.run(run(options_from(flags, endpoint, can_ask=is_terminal), prompt))
 
 

@@ -7,7 +7,6 @@ from vivace.config.endpoint import (
     NoModelError,
     endpoint_named,
     fallback_endpoints,
-    fast_endpoint,
     find_endpoint,
     known_models,
 )
@@ -199,5 +198,4 @@ def test_models_are_listed_for_picking_for_speed_and_for_falling_back(configure)
     assert known_models(config)[:5] == ["big", "keyless", "openai:both", "anthropic:both", "quick"]
     assert ["unmapped" in warning for warning in config.warnings] == [True]
     assert [e.model for e in fallback_endpoints(config, current)] == ["x", "keyless", "y"]
-    assert fast_endpoint(config, current).model == "quick"
-    assert fast_endpoint(configure(OPENAI), current) is None
+    assert endpoint_named(config, config.settings.fast_model, current).model == "quick"

@@ -20,9 +20,6 @@ class Background:
         is_disabled = parts.config.env.get("QWEN_CODE_DISABLE_CRON", "").lower() in ("1", "true")
         self.has_cron = parts.settings.experimental.cron and not is_disabled
 
-    def tools(self) -> list[Tool]:
-        return [tool for tool in self._tools() if self.parts.offers(tool.name)]
-
     def open_schedule(self) -> "Schedule":
         if not self.schedule:
             from vivace.tools.cron.schedule import Schedule
@@ -32,7 +29,7 @@ class Background:
             self.parts.tasks.changed()
         return self.schedule
 
-    def _tools(self) -> Iterator[Tool]:
+    def tools(self) -> Iterator[Tool]:
         yield LazyTool("monitor", "vivace.tools.monitor:Monitor", self.parts.toolbox)
         yield LazyTool("task_stop", "vivace.tools.task_stop:TaskStop", self.parts.toolbox)
         for verb in ("Create", "List", "Delete") if self.has_cron else ():

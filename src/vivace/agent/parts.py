@@ -10,12 +10,12 @@ from vivace.agent.hooking import Hooks
 from vivace.agent.mcp import Mcp
 from vivace.agent.measuring import recorder_for
 from vivace.agent.options import Options, config_for, endpoint_for
-from vivace.agent.planning import mode_note, planning_tools
+from vivace.agent.planning import mode_note
 from vivace.agent.plugins import plugins_for
-from vivace.agent.rare_tools import language_servers, rare_tools
 from vivace.agent.recording import Recording
 from vivace.agent.sandboxing import sandbox_for
 from vivace.agent.subagents.tool import Subagents
+from vivace.agent.toolset import is_offered, language_servers, tools_for
 from vivace.config.context import load_context, system_override
 from vivace.config.endpoint import whole_number
 from vivace.config.load import workspace_of
@@ -31,23 +31,21 @@ from vivace.models.client import Client
 from vivace.models.endpoint import Endpoint
 from vivace.permissions.modes import Mode
 from vivace.permissions.policy import Policy
-from vivace.permissions.rules import names_tool
-from vivace.permissions.withheld import is_withheld
 from vivace.shortcuts import prompt
 from vivace.shortcuts.compaction import Compaction
 from vivace.shortcuts.meter import Meter
 from vivace.shortcuts.models_in_use import OtherModels
 from vivace.shortcuts.skill_model import SkillModel
 from vivace.store.files import home
-from vivace.tools.builtin import builtin_tools
 from vivace.tools.deferred import Catalogue, listing
-from vivace.tools.save_memory import SaveMemory
 from vivace.tools.toolbox import Toolbox
 
 Listener = Callable[[Event], None]
 
 
 class Parts:
+    """What the features of one conversation share. Each step builds on those before it."""
+
     def __init__(self, options: Options) -> None:
         self.options = options
         self.id = new_id()
@@ -56,13 +54,28 @@ class Parts:
         self.workspace = workspace_of(config)
         self.listeners: list[Listener] = []
         self.held = ExitStack()  # the embedded model's server, if there is one
+        self.skills = load_skills(config)
+        self._build_models()
+        self._build_toolbox()
+        self._build_tools()
+        self._build_conversation()
+        self.set_id(self.id)
+        if options.opening:
+            from vivace.agent.resuming import open_as_asked
+
+            config.warnings.extend(open_as_asked(self, options.opening))
+
+    def _build_models(self) -> None:
+        config, options = self.config, self.options
         endpoint = options.endpoint or endpoint_for(config, options.choice, self.held)
         self.client = Client(endpoint)
         self.meter = Meter(home() / "meter.json", endpoint)
-        self.skills = load_skills(config)
         self.fast_model = self.settings.fast_model
         self.other_models = OtherModels(config, lambda: self.client, self.meter)
         self.skill_model = SkillModel(self.skills, self.other_models, lambda: self.fast_model)
+
+    def _build_toolbox(self) -> None:
+        config = self.config
         output_folder = home() / "output" / os.urandom(6).hex()
         rules = self.settings.permissions
         self.mode_before_plan = Mode.DEFAULT
@@ -86,12 +99,17 @@ class Parts:
             self.settings.tools.shell.default_timeout_ms,
         )
         self.toolbox.sandbox = sandbox_for(self)
+
+    def _build_tools(self) -> None:
         self.tasks, self.background = self.toolbox.tasks, Background(self)
         self.asking, self.subagents = Asking(self.emit), Subagents(self)
         self.language_servers = language_servers(self)
         self.catalogue = Catalogue(self.settings.tools.visible)
-        self.catalogue.add(self._tools())
+        self.catalogue.add(tools_for(self))
         self.mcp = Mcp(self)
+
+    def _build_conversation(self) -> None:
+        config, options = self.config, self.options
         self.conversation = Conversation(
             self.other_models.with_fallbacks(),
             self.system_text(),
@@ -115,11 +133,6 @@ class Parts:
         self.hooks = Hooks(self)
         self.recorder = recorder_for(self)
         self.conversation.plugins += plugins_for(self)
-        self.set_id(self.id)
-        if options.opening:
-            from vivace.agent.resuming import open_as_asked
-
-            config.warnings.extend(open_as_asked(self, options.opening))
 
     def emit(self, event: Event) -> None:
         if self.asking.holds_back(event):
@@ -161,11 +174,7 @@ class Parts:
         return old
 
     def offers(self, name: str) -> bool:
-        tools = self.settings.tools
-        is_chosen = not tools.core or any(names_tool(rule, name) for rule in tools.core)
-        is_disabled = any(names_tool(rule, name) for rule in tools.disabled)
-        is_disabled |= self.options.is_one_shot and is_withheld(self.settings, name)
-        return is_chosen and not is_disabled and not self.policy.denies_tool(name)
+        return is_offered(self, name)
 
     async def close(self) -> None:
         for plugin in self.conversation.plugins:
@@ -177,12 +186,3 @@ class Parts:
         own = self.options.system_prompt or system_override(self.config)
         usual = prompt.system_text(is_concise=self.settings.speed.concise)
         return paragraphs(own or usual, self.options.further_system_prompt)
-
-    def _tools(self) -> list[Tool]:
-        offered = [tool for tool in builtin_tools(self.toolbox) if self.offers(tool.name)]
-        offered += [SaveMemory(self.toolbox)] if self.offers(SaveMemory.name) else []
-        offered += self.background.tools()
-        offered += [t for t in self.subagents.tools() + planning_tools(self) if self.offers(t.name)]
-        offered += [tool for tool in rare_tools(self) if self.offers(tool.name)]
-        offered += [tool for tool in self.catalogue.own_tools() if self.offers(tool.name)]
-        return [*offered, *self.options.tools]

@@ -85,11 +85,6 @@ def endpoint_named(config: Config, name: str, current: Endpoint) -> Endpoint:
     return replace(moved, context_window=window or current.context_window)
 
 
-def fast_endpoint(config: Config, current: Endpoint) -> Endpoint | None:
-    name = (config.settings.fast_model or "").strip()
-    return endpoint_named(config, name, current) if name else None
-
-
 def fallback_endpoints(config: Config, current: Endpoint) -> list[Endpoint]:
     found = (endpoint_named(config, name, current) for name in _fallback_names(config))
     return [endpoint for endpoint in found if endpoint is not current][:MAX_FALLBACKS]

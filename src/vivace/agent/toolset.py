@@ -1,0 +1,57 @@
+"""Which tools a conversation has, and in what order. The rare ones load on first use."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from vivace.agent.planning import planning_tools
+from vivace.core.tool import Access, Tool
+from vivace.permissions.rules import names_tool
+from vivace.permissions.withheld import is_withheld
+from vivace.tools.builtin import builtin_tools
+from vivace.tools.deferred import LazyTool
+from vivace.tools.save_memory import SaveMemory
+
+if TYPE_CHECKING:
+    from vivace.agent.parts import Parts
+    from vivace.tools.lsp.servers import LanguageServers
+
+
+def tools_for(parts: "Parts") -> list[Tool]:
+    own = (tool for tool in _own_tools(parts) if is_offered(parts, tool.name))
+    return [*own, *parts.options.tools]
+
+
+def is_offered(parts: "Parts", name: str) -> bool:
+    tools = parts.settings.tools
+    is_chosen = not tools.core or any(names_tool(rule, name) for rule in tools.core)
+    is_disabled = any(names_tool(rule, name) for rule in tools.disabled)
+    is_disabled |= parts.options.is_one_shot and is_withheld(parts.settings, name)
+    return is_chosen and not is_disabled and not parts.policy.denies_tool(name)
+
+
+def language_servers(parts: "Parts") -> "LanguageServers | None":
+    if not parts.settings.lsp.enabled or parts.config.is_safe_mode:
+        return None
+    from vivace.tools.lsp.servers import LanguageServers
+
+    servers = LanguageServers(parts.config, parts.toolbox)
+    if not servers.all:
+        parts.config.warn("No language server will run: none is named in a trusted .lsp.json.")
+    return servers if servers.all else None
+
+
+def _own_tools(parts: "Parts") -> Iterator[Tool]:
+    def is_watched(access: Access) -> bool:
+        return parts.conversation.is_watched([access])
+
+    toolbox, fetch = parts.toolbox, "vivace.tools.web_fetch:WebFetch"
+    yield from builtin_tools(toolbox)
+    yield SaveMemory(toolbox)
+    yield from parts.background.tools()
+    yield from parts.subagents.tools()
+    yield from planning_tools(parts)
+    yield LazyTool("web_fetch", fetch, toolbox, parts.config, parts.policy, is_watched)
+    yield LazyTool("notebook_edit", "vivace.tools.notebook_edit:NotebookEdit", toolbox)
+    if parts.language_servers:
+        yield LazyTool("lsp", "vivace.tools.lsp.tool:Lsp", toolbox, parts.language_servers)
+    yield from parts.catalogue.own_tools()
