@@ -40,11 +40,12 @@ def small(talk):
     return start
 
 
-async def fill(t, tokens):
+async def fill(t, tokens, *later_replies):
     """Talks, with no tools, until the next request has about that many tokens."""
     each = (tokens - t.parts.compaction.size.tokens - 80) // 3
+    t.server.play(*[say(text(each))] * 3, *later_replies)
     for number in range(3):
-        await t.turn(f"question {number}", say(text(each)))
+        await t.turn(f"question {number}")
 
 
 async def until_asked(server, count):
@@ -115,8 +116,7 @@ async def test_a_cancelled_summary_loses_nothing(small, server):
 
 async def test_it_compacts_while_the_user_reads(small, server):
     t = small(can_ask=True)
-    await fill(t, 6_600)
-    server.play(say("GIST"))
+    await fill(t, 6_600, say("GIST"))
     await t.until(HistoryReplaced)
     await t.turn("next", say("ok"))
     assert "GIST" in server.text() and len(server.requests) == 5
@@ -126,8 +126,7 @@ async def test_it_compacts_while_the_user_reads(small, server):
 async def test_a_new_turn_does_not_wait_for_it(small, server, monkeypatch, is_loopback):
     monkeypatch.setattr(Endpoint, "is_loopback", is_loopback)
     t, go_on = small(can_ask=True), threading.Event()
-    await fill(t, 6_600)
-    server.play([go_on, *say("GIST")])
+    await fill(t, 6_600, [go_on, *say("GIST")])
     await until_asked(server, 4)
     # On this machine it gives way to the turn, and then asks again.
     assert (await t.turn("next", say("at once"), say("GIST"))).answer == "at once"
