@@ -91,7 +91,7 @@ class Parts:
         self.toolbox = Toolbox(
             self.workspace,
             History(),
-            config.env,
+            config.child_env,
             self.policy.hides,
             self.policy.allow,
             self.skills,

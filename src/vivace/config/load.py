@@ -27,6 +27,15 @@ class Config(Struct, frozen=True):
         if text not in self.warnings:
             self.warnings.append(text)
 
+    @property
+    def child_env(self) -> dict[str, str]:
+        """For commands, hooks and servers: without the keys that the first run saves."""
+        return {
+            name: value
+            for name, value in self.env.items()
+            if not (name.startswith("VIVACE_") and name.endswith("_API_KEY"))
+        }
+
     def __repr__(self) -> str:
         """Keeps keys out of tracebacks and logs."""
         return f"Config({self.folder}, is_trusted={self.is_trusted})"

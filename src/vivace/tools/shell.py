@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from vivace.tools.shell_run import ShellRun
 
 MAX_TIMEOUT_MS = 600_000
+MAX_COMMAND_BYTES = 131_000  # Linux starts no program with an argument of 128 KiB
 
 
 class RunShellCommand(BuiltinTool):
@@ -55,6 +56,11 @@ class RunShellCommand(BuiltinTool):
 
 def command_access(arguments: Json, folder: Path) -> Access:
     line = arguments["command"]
+    if len(line.encode(errors="replace")) > MAX_COMMAND_BYTES:
+        message = (
+            f"The command is over {MAX_COMMAND_BYTES:,} bytes. Put it in a file, and run that."
+        )
+        raise ToolError("too_large", message)
     # A task is never started ahead: the stream may yet be retried, and the task would stay.
     is_safe = not arguments.get("is_background") and is_read_only(line, folder)
     kind = Kind.READ if is_safe else Kind.EXECUTE

@@ -23,7 +23,7 @@ REDIRECTED = ("bash", "-c", 'exec bash -c "$1" <"$2" 2>"$3"', "bash")
 
 async def run_command(hook: Hook, handler: CommandHook, event: bytes, config: Config) -> Reply:
     own = {name: str(value) for name, value in handler.env.items()}
-    env = config.env | dict.fromkeys(FOLDER_NAMES, str(config.folder)) | hook.env | own
+    env = config.child_env | dict.fromkeys(FOLDER_NAMES, str(config.folder)) | hook.env | own
     try:
         with TemporaryDirectory(prefix="vivace-hook-") as folder:
             given, pipe = Path(folder, "event"), Path(folder, "errors")

@@ -60,7 +60,7 @@ class SignIn:
         # Apart, and with no TERM, so that no browser takes the terminal or prints to it.
         subprocess.Popen(
             [sys.executable, "-I", "-m", "webbrowser", url],
-            env={k: v for k, v in self._server.config.env.items() if k != "TERM"},
+            env={k: v for k, v in self._server.config.child_env.items() if k != "TERM"},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,

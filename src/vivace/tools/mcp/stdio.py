@@ -39,7 +39,7 @@ class Child:
         process = await anyio.open_process(
             [os.path.expanduser(declared.command or ""), *map(as_text, declared.args)],
             cwd=server.folder,
-            env=server.config.env | {k: as_text(v) for k, v in declared.env.items()},
+            env=server.config.child_env | {k: as_text(v) for k, v in declared.env.items()},
             start_new_session=True,
         )
         assert process.stderr
