@@ -1,6 +1,7 @@
 import pytest
 
 from vivace.core.errors import VivaceError
+from vivace.flag_options import options_from
 from vivace.flags import parse
 
 
@@ -45,3 +46,9 @@ def test_the_forms_that_scripts_use(words, expected):
 def test_what_would_be_misread_is_refused(line, said):
     with pytest.raises(VivaceError, match=said):
         parse(line.split())
+
+
+def test_the_choice_of_model_gets_its_flags():
+    flags = parse(["--auth-type", "anthropic", "--insecure"])
+    choice = options_from(flags, None, can_ask=False).choice
+    assert (choice.auth_type, choice.is_insecure) == ("anthropic", True)
