@@ -46,7 +46,7 @@ def _fit(value: Any, schema: Any, name: str) -> Any:
                 return [_fit(item, schema.get("items"), name) for item in items]
             case "string":
                 return msgspec.convert(value, str)
-            case str() if wanted in SCALARS and type(value) is not int:
+            case str() if wanted in SCALARS and (wanted == "boolean" or type(value) is not int):
                 return msgspec.convert(value, SCALARS[wanted], strict=False)
     except msgspec.ValidationError:
         raise ValueError(f"{name or 'the whole'} must be of type {wanted}") from None

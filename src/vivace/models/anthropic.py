@@ -15,7 +15,6 @@ from vivace.core.messages import (
     ToolMessage,
     UserMessage,
 )
-from vivace.core.text import well_formed
 from vivace.models.assembly import Assembly, Draft
 from vivace.models.endpoint import Endpoint
 from vivace.models.failures import failure
@@ -138,7 +137,7 @@ class _Block:
 
     def kept(self) -> list[Json]:
         """As it goes back. A call only keeps its place, since the message has it."""
-        text = well_formed("".join(self.pieces))
+        text = "".join(self.pieces)
         if self.kind == "thinking":
             return [{"type": self.kind, "thinking": text, "signature": self.seal}]
         if self.kind == "redacted_thinking":

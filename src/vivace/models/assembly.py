@@ -29,6 +29,19 @@ class Draft:
             self.arguments = _first_object("".join(self.pieces))
 
 
+class WholeCharacters:
+    """A surrogate pair may be split between events, and no encoder accepts half of one."""
+
+    def __init__(self) -> None:
+        self._half = ""
+
+    def of(self, piece: str) -> str:
+        text, self._half = self._half + piece, ""
+        if "\ud800" <= text[-1:] < "\udc00":
+            text, self._half = text[:-1], text[-1]
+        return well_formed(text)
+
+
 class Assembly:
     def __init__(self, emit: Emit, written: WrittenCalls) -> None:
         self.emit, self.written = emit, written
@@ -42,14 +55,15 @@ class Assembly:
         self.is_finished = False  # the model has said that the reply is whole
         self.is_closed = False  # nothing more will come, not even usage
         self.is_cut_short = False
+        self._whole_text, self._whole_reasoning = WholeCharacters(), WholeCharacters()
 
     def add_text(self, text: str) -> None:
         self.grow(len(text))
-        self._show(self.written.let_through(text))
+        self._show(self.written.let_through(self._whole_text.of(text)))
 
     def add_reasoning(self, text: str) -> None:
-        if text:
-            self.grow(len(text))
+        self.grow(len(text))
+        if text := self._whole_reasoning.of(text):
             self.reasoning.append(text)
             self.emit(ReasoningDelta(text))
 
@@ -87,8 +101,9 @@ class Assembly:
                 # Some servers' parsers lose the opening brace.
                 draft.arguments = _first_object("{" + written) or written.strip() or "{}"
         self._announce()
-        text, reasoning = well_formed("".join(self.text)), well_formed("".join(self.reasoning))
-        return AssistantMessage(text, reasoning, tuple(self.calls), model, self.replay)
+        text, reasoning = "".join(self.text), "".join(self.reasoning)
+        replay = json.loads(well_formed(json.dumps(self.replay, ensure_ascii=False)))
+        return AssistantMessage(text, reasoning, tuple(self.calls), model, replay)
 
     def _show(self, text: str) -> None:
         if text:

@@ -9,7 +9,6 @@ from msgspec import Struct
 from vivace.core.events import Usage
 from vivace.core.history import repaired
 from vivace.core.messages import AssistantMessage, Json, SentMessage, ToolMessage, UserMessage
-from vivace.core.text import well_formed
 from vivace.models.assembly import Assembly, Draft, sendable_arguments
 from vivace.models.endpoint import Endpoint
 from vivace.models.failures import failure
@@ -226,7 +225,7 @@ def _whole_details(pieces: list[Json]) -> list[Json]:
     for (kind, _), group in groupby(pieces, lambda d: (str(d.get("type")), d.get("index"))):
         run = list(group)
         if key := DETAIL_TEXTS.get(kind):
-            text = well_formed("".join(str(piece.get(key) or "") for piece in run))
+            text = "".join(str(piece.get(key) or "") for piece in run)
             fields = {k: v for piece in run for k, v in piece.items() if v not in (None, "")}
             run = [fields | {key: text}]
         whole += run

@@ -7,6 +7,7 @@ import time
 from collections.abc import Mapping, Set
 
 from vivace.core.errors import ContextOverflowError, ModelError
+from vivace.core.text import well_formed
 
 MAX_MESSAGE_CHARS = 600
 MAX_SEARCHED_CHARS = 5000
@@ -52,7 +53,7 @@ class RefusedError(ModelError):
 
 def failure(body: str, status: int | None = None, headers: Mapping[str, str] = {}) -> ModelError:
     """The error for a refused request or, with no status, for one inside a stream."""
-    said = " ".join(_message_in(body).split()) or "(nothing)"
+    said = " ".join(well_formed(_message_in(body)).split()) or "(nothing)"
     if len(said) > MAX_MESSAGE_CHARS:  # half a key would get past the search for keys
         said = said[:MAX_MESSAGE_CHARS].rstrip(KEY_CHARS) + "…"
     message = f"The server answered {status}: {said}" if status else f"The server said: {said}"
@@ -97,4 +98,7 @@ def _retry_after(headers: Mapping[str, str]) -> float | None:
     from email.utils import mktime_tz, parsedate_tz
 
     date = parsedate_tz(headers.get("retry-after"))
-    return max(0, mktime_tz(date) - time.time()) if date else None
+    try:
+        return max(0, mktime_tz(date) - time.time()) if date else None
+    except (ValueError, OverflowError):  # a year that no calendar has
+        return None
