@@ -5,6 +5,7 @@ from functools import cache, lru_cache
 from pathlib import PurePath
 
 from markdown_it import MarkdownIt
+from markdown_it.token import Token
 from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 from rich.markdown import CodeBlock, Heading, Markdown
 from rich.style import Style
@@ -44,10 +45,21 @@ class _Markdown(Markdown):
     def __init__(self, text: str) -> None:
         super().__init__("", hyperlinks=False)
         # With HTML on, rich would drop the <T> of List<T>; and a model means its line breaks.
-        self.parsed = _parser().parse(text)
+        self.parsed = _parser(has_tables=True).parse(text)
+        if _has_long_row(self.parsed, text.split("\n")):
+            self.parsed = _parser(has_tables=False).parse(text)
         for token in (child for block in self.parsed for child in block.children or ()):
             if token.type == "softbreak":
                 token.type = "hardbreak"
+
+
+def _has_long_row(tokens: list[Token], lines: list[str]) -> bool:
+    """A table drops the cells beyond its heading's, which a | in a code span is enough to make."""
+    for start, end in (t.map for t in tokens if t.type == "table_open" and t.map):
+        bars = [row.replace("\\|", "").strip(" >|").count("|") for row in lines[start:end]]
+        if max(bars) > bars[1]:  # the line of dashes, since a heading may be empty
+            return True
+    return False
 
 
 def markdown(text: str, width: int) -> list[Line]:
@@ -107,5 +119,7 @@ def _console() -> Console:
 
 
 @cache
-def _parser() -> MarkdownIt:
-    return MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"])
+def _parser(*, has_tables: bool) -> MarkdownIt:
+    """An image would lose its address, and a line such as `[1]: a.py` would vanish."""
+    parser = MarkdownIt("commonmark", {"html": False}).disable(["image", "reference"])
+    return parser.enable(["strikethrough", "table"] if has_tables else ["strikethrough"])
