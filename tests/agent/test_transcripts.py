@@ -1,9 +1,12 @@
+import json
 import os
 import random
 import resource
 import shutil
+import signal
 import subprocess
 import time
+from itertools import count
 from pathlib import Path
 
 import pytest
@@ -17,8 +20,9 @@ from vivace.shortcuts.prompt import PLAN_OFF
 from vivace.store.transcript import chats_folder
 from vivace.store.transcript_reading import Saved, saved_chats
 
+from support.faults import SCALE
 from support.files import write
-from support.server import call, say, shell
+from support.server import call, calls, say, shell
 from support.talk import VIVACE, assert_valid, run_vivace
 
 FIXTURE = Path(__file__).parents[1] / "fixtures/transcript-v1.jsonl"
@@ -228,20 +232,36 @@ def test_a_call_that_a_kill_cut_off_is_answered_and_not_run_again(vivace, server
     assert_valid(server.requests)
 
 
-def test_kills_at_random_moments_lose_no_call_that_ran(server, project):
-    chance = random.Random(7)
-    server.play(*(shell(f"echo step-{number}. >> log") for number in range(2_000)))
-    for _ in range(6):
-        wanted = len(server.requests) + chance.randint(2, 4)
+@pytest.mark.parametrize("seed", range(SCALE))
+def test_kills_at_random_moments_lose_no_call_and_tear_no_file(vivace, server, project, seed):
+    chance, numbers, rest = random.Random(seed), count(), "<end>\n" + ("x" * 999 + "\n") * 2_000
+    write(project, {"big": rest, "log": ""})
+
+    def batch(_body):
+        edited, logged = (f"step-{next(numbers)}. " for _ in range(2))
+        return calls(
+            ("read_file", {"file_path": "big", "limit": 1}),
+            ("edit", {"file_path": "big", "old_string": "<end>", "new_string": f"{edited}<end>"}),
+            ("run_shell_command", {"command": f"echo {logged} >> log"}),
+        )
+
+    server.play(*[batch] * 2_000)
+    for kill in range(3):
+        wanted = len(server.requests) + chance.randint(0 if kill else 2, 3)
         child = start(server, project, "-c", "go on")
         wait_for(lambda: len(server.requests) >= wanted)  # noqa: B023
-        time.sleep(chance.uniform(0, 0.03))
+        deadline, at_write = time.monotonic() + chance.uniform(0, 0.2), chance.random() < 0.3
+        while time.monotonic() < deadline and not (at_write and any(project.glob(".*.tmp"))):
+            time.sleep(0.0002)
         child.kill()
-        child.wait()
-    ran = (project / "log").read_text().split()
-    (saved,) = saved_chats(project)
-    assert len(ran) == len(set(ran)) >= 6
-    assert all(step in str(saved.load().chat.history) for step in ran)
+        assert child.wait() == -signal.SIGKILL
+        assert (project / "big").read_text().endswith(rest)
+    ran = ((project / "big").read_text().removesuffix(rest) + (project / "log").read_text()).split()
+    server.replies[:] = [say("ok")] * 2  # the request of a killed process may still arrive
+    assert vivace("-y", "-c", "and now?").stdout == "ok\n"
+    assert len(ran) == len(set(ran)) >= 2
+    assert all(step in json.dumps(server.requests[-1]) for step in ran)
+    assert len(saved_chats(project)) == 1
     assert_valid(server.requests)
 
 

@@ -1,5 +1,3 @@
-import asyncio
-import random
 import threading
 
 import pytest
@@ -13,35 +11,11 @@ from vivace.core.events import (
     TextDelta,
 )
 from vivace.core.messages import UserMessage
-from vivace.core.states import State
-from vivace.core.tool import Kind, Tool, ToolResult
-from vivace.permissions.modes import Mode
 
 from support.files import write
-from support.server import CUT, Forever, Status, call, call_chunks, calls, chunk, ending, say, shell
+from support.probes import probes
+from support.server import CUT, Forever, call, call_chunks, calls, chunk, ending, say, shell
 from support.talk import assert_valid
-
-
-class Probe(Tool):
-    """Records when each of its calls starts and ends."""
-
-    description = "A probe."
-    parameters = {"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]}
-
-    def __init__(self, name, kind, log):
-        self.name, self.kind, self.log = name, kind, log
-
-    async def run(self, arguments):
-        self.log.append(f"+{arguments['n']}")
-        await asyncio.sleep(arguments.get("wait", 0.02))
-        self.log.append(f"-{arguments['n']}")
-        if arguments.get("fails"):
-            raise RuntimeError("broken")
-        return ToolResult(f"did {arguments['n']}", skip_llm_round=arguments.get("skips", False))
-
-
-def probes(log):
-    return [Probe("look", Kind.READ, log), Probe("change", Kind.EXECUTE, log)]
 
 
 async def test_safe_neighbours_run_together_and_the_rest_alone_in_order(talk, server):
@@ -216,60 +190,3 @@ async def test_a_link_made_earlier_in_the_batch_is_seen_by_the_check(talk, proje
     await t.turn("Go", batch, say("ok"))
     assert (project / "outbox").is_symlink()
     assert not (project.parent / "x.txt").exists()
-
-
-def random_reply(rng, numbers):
-    def one_call():
-        flags = {key: rng.random() < 0.3 for key in ("fails", "skips")}
-        arguments = {"n": next(numbers), "wait": rng.choice([0, 0.003])} | flags
-        return rng.choice(
-            [
-                *[("look", arguments), ("change", arguments)] * 3,
-                ("read_file", {"file_path": rng.choice(["a.py", "gone.py"])}),
-                ("missing", {}),
-                ("look", "{broken"),
-            ]
-        )
-
-    whole = (
-        say("Some words")
-        if rng.random() < 0.4
-        else calls(*(one_call() for _ in range(rng.randint(1, 4))))
-    )
-    cut = rng.randrange(len(whole) - 2)
-    faults = [[*whole[:cut], CUT], Status(500, "busy"), Status(400, "no"), ending()]
-    return rng.choice(faults) if rng.random() < 0.2 else [*whole[:cut], 0.002, *whole[cut:]]
-
-
-@pytest.mark.parametrize("seed", range(8))
-async def test_every_request_is_a_valid_history_that_begins_with_the_last(
-    talk, server, project, seed
-):
-    write(project, {"a.py": "print(1)\n"})
-    rng, log, numbers = random.Random(seed), [], iter(range(10**6))
-    t = talk(tools=probes(log), can_ask=True)
-    server.play(*(random_reply(rng, numbers) for _ in range(600)))
-    prompts = ["What is deployed?", "Show me a.py", "Fix a.py", "Which tests are there?"]
-    moves = [
-        t.runner.cancel,
-        lambda: t.send(rng.choice(prompts)),
-        lambda: t.parts.set_mode(rng.choice(list(Mode))),
-    ]
-
-    def meddle(event):
-        if isinstance(event, ApprovalRequested):
-            event.answer(rng.choice(list(Approval)))
-        if rng.random() < 0.03 and t.runner.state is not State.IDLE:
-            asyncio.get_running_loop().call_soon(rng.choice(moves))
-
-    t.parts.listeners.append(meddle)
-    for _ in range(25):
-        if rng.random() < 0.8 or not t.runner.go_on():
-            t.send(rng.choice(prompts))
-        await t.runner.idle()
-        assert "fault of its own" not in str(t.runner.last.error)
-        t.runner.take_back()
-    # A cancelled request may reach the server after the one that followed it.
-    assert_valid(sorted(server.requests, key=lambda request: len(request["messages"])))
-    starts = [entry for entry in log if entry.startswith("+")]
-    assert len(starts) == len(set(starts)) > 0

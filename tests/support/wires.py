@@ -40,8 +40,13 @@ def of(events, kind):
     return [event for event in events if isinstance(event, kind)]
 
 
+def named(calls):
+    """Each is (name, arguments), or only the arguments of a call to `look`."""
+    return [one if isinstance(one, tuple) else ("look", one) for one in calls]
+
+
 def chat_reply(text="", calls=(), thought=""):
-    pieces = [piece for at, one in enumerate(calls) for piece in call_chunks(at, "look", one)]
+    pieces = [piece for at, one in enumerate(named(calls)) for piece in call_chunks(at, *one)]
     return [chunk(reasoning_content=thought), chunk(content=text), *pieces, *ending(cached=60)]
 
 
@@ -51,8 +56,8 @@ def messages_reply(text="", calls=(), thought=""):
         deltas = [{"type": "thinking_delta", "thinking": piece} for piece in thought]
         deltas.append({"type": "signature_delta", "signature": f"signed {thought}"})
         blocks.insert(0, ({"type": "thinking", "thinking": "", "signature": ""}, deltas))
-    for arguments in calls:
-        start = {"type": "tool_use", "id": f"toolu_{next(IDS)}", "name": "look", "input": {}}
+    for name, arguments in named(calls):
+        start = {"type": "tool_use", "id": f"toolu_{next(IDS)}", "name": name, "input": {}}
         written = json.dumps(arguments) if arguments else ""
         blocks.append((start, [{"type": "input_json_delta", "partial_json": c} for c in written]))
     usage = {"input_tokens": 10, "cache_read_input_tokens": 60, "cache_creation_input_tokens": 30}
@@ -79,9 +84,10 @@ def responses_reply(text="", calls=(), thought=""):
     if text:
         content = [{"type": "output_text", "text": text, "annotations": []}]
         add({"type": "message", "role": "assistant", "content": content}, "output_text", text)
-    for arguments in map(json.dumps, calls):
-        item = {"type": "function_call", "call_id": f"call_{next(IDS)}", "name": "look"}
-        add(item | {"arguments": arguments}, "function_call_arguments", arguments)
+    for name, arguments in named(calls):
+        item = {"type": "function_call", "call_id": f"call_{next(IDS)}", "name": name}
+        written = json.dumps(arguments)
+        add(item | {"arguments": written}, "function_call_arguments", written)
     usage = {
         "input_tokens": 100,
         "output_tokens": 10,

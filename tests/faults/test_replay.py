@@ -1,0 +1,47 @@
+"""What servers send in odd shapes, or demand back unchanged, through the whole agent."""
+
+import pytest
+
+from vivace.agent.options import Opening
+from vivace.core.events import TextDelta
+from vivace.core.tool import Kind, Tool, ToolResult
+from vivace.models.endpoint import Endpoint
+
+from support.faults import APIS
+from support.server import Forever, calls, chunk
+from support.wires import REPLIES, prompt_of
+
+
+class Clock(Tool):
+    name, description, kind = "clock", "Tells the time.", Kind.READ
+    parameters = {"type": "object", "properties": {}}
+
+    async def run(self, arguments):
+        return ToolResult(f"Noon, given {arguments}.")
+
+
+async def test_a_call_with_empty_arguments_runs_with_none(talk):
+    t = talk(tools=[Clock()])
+    await t.turn("Go", calls(("clock", "")), REPLIES["openai"]("ok"))
+    assert [result.content for result in t.results] == ["Noon, given {}."]
+
+
+@pytest.mark.parametrize("api", APIS[1:])
+async def test_signed_thinking_goes_back_after_a_resume(talk, server, api):
+    fields = {"tools": [Clock()], "endpoint": Endpoint(server.url, "m", api=api)}
+    t = talk(**fields)
+    await t.turn("Go", REPLIES[api]("", [("clock", {})], "hm"), REPLIES[api]("ok"))
+    await t.runner.close()
+    await talk(opening=Opening(), **fields).turn("More", REPLIES[api]("ok"))
+    before, after = map(prompt_of, server.requests[-2:])
+    assert after[: len(before)] == before
+    assert "signed hm" in str(after) and "Noon, given {}." in str(after)
+
+
+async def test_a_cancel_between_the_halves_of_a_character_spoils_no_later_turn(talk):
+    t = talk()
+    t.send("Go", [chunk(content="Look \ud83d"), Forever()])
+    await t.until(TextDelta)
+    t.runner.cancel()
+    await t.runner.idle()
+    assert (await t.turn("More", REPLIES["openai"]("ok"))).answer == "ok"
