@@ -42,8 +42,10 @@ async def test_the_arm_sets_the_switch_in_each_new_conversation(
 
 
 @pytest.mark.parametrize("switch", SWITCHES)
-async def test_every_switch_makes_its_arms_differ(talk, switch):
-    t, builds = talk(settings={"speed": {"experiment": switch}}, can_ask=True), []
+async def test_every_switch_makes_its_arms_differ(talk, project, switch):
+    write(project, {".lsp.json": {"python": {"command": "pylsp"}}})
+    settings = {"speed": {"experiment": switch}, "lsp": {"enabled": True}}
+    t, builds = talk(settings=settings, can_ask=True), []
     for arm in ("on", "off"):
         begin(t.parts, id_in(arm, switch))
         plugins = t.parts.conversation.plugins

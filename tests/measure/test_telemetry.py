@@ -92,7 +92,7 @@ def spans_in(file):
 def test_a_collector_gets_spans_and_metrics(collector, server, project):
     protocol, url, got = collector
     server.play(shell("echo canary"), say("The canary sings.", prompt=200, cached=150))
-    done = run_vivace(project, server.env, *flags(protocol, url), "Find the canary")
+    done = run_vivace(project, server.env, *flags(protocol, url), "-y", "Find the canary")
     assert (done.returncode, done.stderr) == (0, "")
     assert "canary" not in str(got)
 
