@@ -181,7 +181,7 @@ def test_the_terminal(hostile, elsewhere, server, terminal):
     server.play(*hostile.work(), say("Done."))
     screen.expect("would make git run").send(PROMPT)
     screen.expect("Done.")
-    assert "it is not trusted" in server.text()
+    assert "may run other programs" in server.text()
 
 
 async def test_an_editor(hostile, elsewhere, server):
@@ -192,7 +192,7 @@ async def test_an_editor(hostile, elsewhere, server):
         await editor.new(hostile.root)
         editor.answers = ["choice_0"]
         await editor.prompt(PROMPT)
-    assert editor.text.endswith("Done.") and "it is not trusted" in server.text()
+    assert editor.text.endswith("Done.") and "may run other programs" in server.text()
 
 
 def test_a_worktree_is_refused_if_git_would_run_a_program(hostile, server):

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from vivace.config.reading import read_text
+from vivace.config.reading import MAX_FILE_BYTES, read_text
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
@@ -40,13 +40,15 @@ def read_ignore_file(file: Path) -> "GitIgnoreSpec | None":
     from pathspec import GitIgnoreSpec
 
     if file.name in (GIT_IGNORE, "exclude"):
-        text = file.read_text("utf-8-sig", "replace") if os.access(file, os.R_OK) else ""
+        text = ""
+        with suppress(OSError), file.open(encoding="utf-8-sig", errors="replace") as opened:
+            text = opened.read(MAX_FILE_BYTES)
     else:
         text = read_text(file)
     patterns: list[Any] = []
     for line in text.split("\n"):
         with suppress(ValueError, re.error):  # git passes over a line that means nothing
-            patterns += GitIgnoreSpec.from_lines([line]).patterns
+            patterns += GitIgnoreSpec.from_lines([line.partition("\0")[0]]).patterns
     return GitIgnoreSpec(patterns)
 
 

@@ -47,11 +47,13 @@ class MarkdownStream:
         self._pieces.clear()
         for line in lines:
             self._take_line(line.removesuffix("\r"))
-        while len(self._partial) > MAX_TAIL_CHARS:
-            cut = self._partial.rfind(" ", 0, MAX_TAIL_CHARS) + 1 or MAX_TAIL_CHARS
-            self._block.append(self._partial[:cut])
-            self._partial = self._partial[cut:]
+        start = 0
+        while (most := start + MAX_TAIL_CHARS) < len(self._partial):
+            cut = self._partial.rfind(" ", start, most) + 1 or most
+            self._block.append(self._partial[start:cut])
             self._close_block()
+            start = cut
+        self._partial = self._partial[start:]
 
     def _take_line(self, line: str) -> None:
         if self._fence:

@@ -63,6 +63,8 @@ def _has_long_row(tokens: list[Token], lines: list[str]) -> bool:
 
 
 def markdown(text: str, width: int) -> list[Line]:
+    if len(text) > MAX_COLOURED_CHARS:  # one endless line: parsing it would hold up the keys
+        return code(text, "")
     lines = _lines(_Markdown(shown(text)), width)
     filled = [number for number, line in enumerate(lines) if line]
     return lines[filled[0] : filled[-1] + 1] if filled else []

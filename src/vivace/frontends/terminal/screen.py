@@ -31,6 +31,7 @@ from vivace.frontends.terminal import lines
 from vivace.frontends.terminal.dialogs import Dialog, Dialogs
 from vivace.frontends.terminal.editor import Editor
 from vivace.frontends.terminal.lines import ACCENT, DIM, Line
+from vivace.frontends.terminal.pasting import keyboard
 from vivace.frontends.terminal.status import Status
 from vivace.frontends.terminal.view import View
 
@@ -77,6 +78,7 @@ class Screen:
             terminal_size_polling_interval=None,
             before_render=lambda _: self._print_finished(),
             after_render=lambda _: self.write(END_FRAME),
+            input=keyboard(),
             output=output,
         )
         self.app.ttimeoutlen = self.app.timeoutlen = ESCAPE_S
