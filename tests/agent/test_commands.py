@@ -11,7 +11,7 @@ from vivace.core.events import Approval, ApprovalRequested, RoundStarted, Summar
 from vivace.permissions.trust import trust_of
 
 from support.files import commit_all, write
-from support.server import say, shell
+from support.server import call, say, shell
 from support.talk import assert_valid, run_vivace
 from support.user import User
 
@@ -228,3 +228,20 @@ def test_a_plain_message_imports_no_command(server, project, monkeypatch):
     loaded = {name.rpartition(".")[2] for name in out.split() if "agent.commands." in name}
     assert loaded == {"command", "registry"}
     assert "mentions" not in out and "first_run" not in out
+
+
+@pytest.mark.parametrize(
+    ("allowed", "rules", "runs"),
+    [
+        ("Bash(touch *)", {}, True),
+        ("Bash(mkdir *)", {}, False),
+        ("Bash(touch *)", {"ask": ["Bash(touch *)"]}, False),
+        ("Bash(touch *)", {"deny": ["Skill(make)"]}, False),
+    ],
+)
+async def test_a_skills_rules_cover_its_own_command(talk, project, allowed, rules, runs):
+    write(project, skill("make", f"run: touch made\nallowedTools: [{allowed}]\n"))
+    t = talk(mode="default", settings={"permissions": rules})
+    await t.turn("Go", call("skill", skill="make"), say("Done."))
+    assert (project / "made").exists() == runs
+    assert list(t.parts.policy.rules.allow) == ([allowed] if runs else [])

@@ -68,6 +68,7 @@ class Access(Struct, frozen=True):
     path: Path | None = None  # absolute, with links unresolved; for a command, its folder
     command: str | None = None
     subject: str | None = None  # what a rule such as Skill(name) names
+    grants: tuple[str, ...] = ()  # further allow rules, for this command alone
 
 
 Progress = Callable[[str], None]

@@ -63,8 +63,14 @@ class Policy:
         if self.mode == Mode.PLAN and not found.is_read_only:
             return PLANNING
         own = self.rules.guard(access.tool, lambda rule: not rule.specifier)
-        needs = () if self.mode == Mode.YOLO else self._shell.needs(found, self.mode)
-        return strictest([own, *self._shell.guards(text, found), *needs])
+        shell = self._shell_with(access.grants) if access.grants else self._shell
+        needs = () if self.mode == Mode.YOLO else shell.needs(found, self.mode)
+        return strictest([own, *shell.guards(text, found), *needs])
+
+    def _shell_with(self, grants: Iterable[str]) -> ShellJudge:
+        allow = Rules([*self.rules.allow, *grants], self.workspace.root, is_guard=False)
+        book = RuleBook(allow, self.rules.ask, self.rules.deny)
+        return ShellJudge(book, FileJudge(self.workspace, book, self._files.readable))
 
     def _judge_file(self, access: Access, path: Path) -> Verdict:
         # An edit shows the model lines of the file, so what guards reading guards it too.

@@ -62,7 +62,8 @@ class UseSkill(BuiltinTool):
                 result_is_terminal=skill.result_is_terminal and not ran.error,
             )
 
-        return Action(title, [access, command_access({"command": line}, root)], run)
+        command = replace(command_access({"command": line}, root), grants=skill.allowed_tools)
+        return Action(title, [access, command], run)
 
     async def _load(self, skill: "Skill") -> ToolResult:
         self.toolbox.allow(skill.allowed_tools)
