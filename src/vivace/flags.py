@@ -74,12 +74,14 @@ def parse(words: list[str]) -> argparse.Namespace:
 def _parser() -> Parser:
     parser = Parser(
         prog="vivace",
+        usage="%(prog)s [OPTIONS] [PROMPT ...]\n       %(prog)s SUBCOMMAND [--help]",
         description="A coding agent. With a prompt, or piped input, it answers and exits.",
-        epilog="; ".join(f"vivace {name}: {about}" for name, about in SUBCOMMANDS.items()),
+        epilog="subcommands:" + "".join(f"\n  {n:11}{about}" for n, about in SUBCOMMANDS.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
     add = parser.add_argument
-    add("words", nargs="*", metavar="PROMPT")
+    add("words", nargs="*", metavar="PROMPT", help="with none, the terminal opens")
     add("-p", "--prompt", help="the same as PROMPT")
     add("-i", "--prompt-interactive", metavar="PROMPT", help="start with this prompt, and stay")
     add("-v", "--version", action="version", version=__version__)

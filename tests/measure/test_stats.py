@@ -157,8 +157,7 @@ async def test_a_skill_that_is_followed_by_one_command_gets_its_front_matter(tal
 def test_an_empty_log_has_no_data(stats, project):
     done = stats()
     assert (done.returncode, done.stderr) == (0, "")
-    assert "0 turns" in done.stdout
-    assert all("no data" in line for line in done.stdout.splitlines()[3:] if line)
+    assert done.stdout == "The decision log has no data for that time.\n"
     assert stats("--html").stdout == "Wrote vivace-stats.html\n"
     assert "no data" in (project / "vivace-stats.html").read_text()
 

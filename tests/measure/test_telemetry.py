@@ -235,4 +235,4 @@ def test_a_missing_extra_is_named(server, project, tmp_path):
     env = server.env | {"PYTHONPATH": str(tmp_path / "hiding")}
     done = run_vivace(project, env, "--telemetry", "--telemetry-outfile", "spans.jsonl", "Hello")
     assert (done.returncode, done.stdout) == (0, "Hi.\n")
-    assert "pip install 'vivace[telemetry]'" in done.stderr
+    assert "pip install '.[telemetry]'" in done.stderr

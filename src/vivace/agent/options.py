@@ -57,8 +57,7 @@ def config_for(options: Options) -> Config:
     )
     if not options.can_ask and (fatal := [g.description for g in grants if g.is_fatal]):
         raise ConfigError(
-            f"This folder is not trusted, and it sets: {'; '.join(fatal)}. "
-            "Pass --trust to run with that."
+            f"This folder is not trusted, and {'; '.join(fatal)}. Pass --trust to run with that."
         )
     if grants:
         ignored = "; ".join(grant.description for grant in grants)

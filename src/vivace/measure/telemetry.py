@@ -87,7 +87,7 @@ class Telemetry:
                 exporter.add(trace)
             exporter.close()
         except ImportError:
-            self._report("it needs the extra: pip install 'vivace[telemetry]'")
+            self._report("it needs the extra: in Vivace's clone, pip install '.[telemetry]'")
         except Exception as error:  # the SDK's, whatever they are, must not reach the terminal raw
             self._report(str(error))
         finally:

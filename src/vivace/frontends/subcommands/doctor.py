@@ -5,14 +5,17 @@ from argparse import ArgumentParser
 from pathlib import Path
 
 from vivace.agent.doctor.checkup import examine
-from vivace.agent.doctor.finding import as_text, count_broken
+from vivace.agent.doctor.finding import Finding, as_text, count_broken
 from vivace.agent.options import Options
 from vivace.core.text import printable
+from vivace.flag_forms import LACKING
 
 
 def run(parser: ArgumentParser, words: list[str]) -> int:
     parser.add_argument("--trust", action="store_true", help="trust this folder for this run")
     flags = parser.parse_args(words)
     findings = asyncio.run(examine(Options(Path.cwd(), trust=flags.trust or None)))
+    lacking = ", ".join(sorted(flag for flag in LACKING if flag.startswith("--")))
+    findings.append(Finding("Not supported", f"These flags, which are ignored: {lacking}"))
     print(printable(as_text(findings)))
     return 1 if count_broken(findings) else 0

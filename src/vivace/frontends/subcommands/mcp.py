@@ -19,13 +19,14 @@ from vivace.tools.mcp.report import named, report, restart
 from vivace.tools.mcp.server import Server
 
 URLS = ("http://", "https://")
+TAKES = {"add": "a name, then a command or a URL", "list": "no name"}
 USAGE = """%(prog)s add [OPTIONS] NAME COMMAND_OR_URL [--] [ARG ...]
        %(prog)s remove NAME | list | auth NAME"""
 
 
 def run(parser: ArgumentParser, words: list[str]) -> int:
     parser.usage, add = USAGE, parser.add_argument
-    add("verb", choices=("add", "remove", "list", "auth"))
+    add("verb", nargs="?", default="list", choices=("add", "remove", "list", "auth"))
     add("-s", "--scope", choices=("user", "project"), default="user")
     add("-t", "--transport", choices=("stdio", "sse", "http"), help="default: http for a URL")
     add("-e", "--env", action="append", default=[], metavar="KEY=VALUE")
@@ -41,7 +42,7 @@ def run(parser: ArgumentParser, words: list[str]) -> int:
     if flags.name.startswith("-"):
         parser.error(f"there is no option {flags.name}")
     if bool(flags.name) == (flags.verb == "list") or bool(command) != (flags.verb == "add"):
-        parser.error(f"wrong arguments for {flags.verb}")
+        parser.error(f"{flags.verb} takes {TAKES.get(flags.verb, 'a name')}")
     if flags.verb == "add":
         _add(flags, command)
     elif flags.verb == "remove":

@@ -56,6 +56,8 @@ def tables(report: Report) -> Iterator[Table]:
 
 
 def as_text(report: Report) -> str:
+    if not report.turns:
+        return f"The decision log has {NO_DATA} for that time."
     return "\n\n".join([headline(report), *("\n".join(_lines(t)) for t in tables(report))])
 
 

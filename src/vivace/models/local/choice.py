@@ -16,7 +16,7 @@ def model_file(choice: str | None, cache: Path) -> tuple[str, Path]:
     if missing := [module for module in EXTRA_MODULES if not find_spec(module)]:
         raise VivaceError(
             f"--local needs the `local` extra ({', '.join(missing)} not found). "
-            "Install Vivace again as `vivace[local]`."
+            "In Vivace's clone, install it again with `.[local]` in place of the dot."
         )
     choice = choice or DEFAULT_MODEL
     path = Path(choice).expanduser()
