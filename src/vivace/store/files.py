@@ -45,10 +45,16 @@ def project_home(folder: Path) -> Path:
 def append_line(path: Path, line: bytes) -> None:
     """Adds to a private file in one write, on a fresh line even if the last one was cut off."""
     path.parent.mkdir(0o700, parents=True, exist_ok=True)
-    with open(os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600), "r+b") as file:
+    with open(os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600), "r+b", 0) as file:
         size = file.seek(0, os.SEEK_END)
         is_cut = size and os.pread(file.fileno(), 1, size - 1) != b"\n"
-        file.write(b"\n" * is_cut + line + b"\n")
+        data = b"\n" * is_cut + line + b"\n"
+        try:
+            while data:
+                data = data[file.write(data) :]
+        except OSError:
+            file.truncate(size)  # half a character would make a text file unreadable
+            raise
 
 
 def tail_lines(path: Path, most_bytes: int) -> list[bytes]:

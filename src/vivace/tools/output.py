@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from vivace.core.tool import Progress
+from vivace.store.files import replace_file
 from vivace.store.pruning import prune_output
 
 MAX_SHOWN_CHARS = 25_000
@@ -18,10 +19,8 @@ GLIMPSE_CHARS, GLIMPSE_SECONDS = 2_000, 0.1  # what is streamed of a flood, and 
 
 def save_output(folder: Path, text: str) -> Path:
     """Stores text in a new file that only the user can read."""
-    folder.mkdir(0o700, parents=True, exist_ok=True)
     path = folder / f"{os.urandom(4).hex()}.txt"
-    path.touch(0o600, exist_ok=False)
-    path.write_bytes(text.encode())
+    replace_file(path, text.encode(), private=True)
     prune_output()
     return path
 

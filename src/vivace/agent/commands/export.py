@@ -1,9 +1,9 @@
 """Writes a conversation, with nothing compacted, to a new file in the working folder."""
 
 import html
+import os
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from itertools import count
 
 import msgspec
@@ -13,6 +13,7 @@ from vivace.agent.runner import Runner
 from vivace.core.errors import InputError, VivaceError
 from vivace.core.messages import AssistantMessage, Message, ToolMessage, UserMessage
 from vivace.core.text import printable
+from vivace.store.files import replace_file
 from vivace.store.transcript import encode
 from vivace.store.transcript_records import VERSION
 
@@ -40,14 +41,12 @@ async def export(runner: Runner, host: Host, argument: str) -> None:
     if not parts.recording.chat.said:
         raise InputError("There is nothing to export yet.")
     data = FORMATS[kind](parts.recording.chat.said)
-    for number in count(1):
-        name = f"vivace-{parts.id[:8]}{f'-{number}' if number > 1 else ''}.{kind}"
-        try:
-            with suppress(FileExistsError), (parts.options.folder / name).open("xb") as file:
-                file.write(data)
-                break
-        except OSError as error:
-            raise VivaceError(f"Cannot write {name}: {error.strerror}.") from None
+    names = (f"vivace-{parts.id[:8]}{f'-{n}' if n > 1 else ''}.{kind}" for n in count(1))
+    name = next(name for name in names if not os.path.lexists(parts.options.folder / name))
+    try:
+        replace_file(parts.options.folder / name, data)
+    except OSError as error:
+        raise VivaceError(f"Cannot write {name}: {error.strerror}.") from None
     host.say(f"Wrote {name}.")
 
 

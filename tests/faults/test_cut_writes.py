@@ -1,0 +1,45 @@
+"""A write that runs out of room leaves nothing of itself."""
+
+import resource
+from contextlib import contextmanager
+
+import pytest
+
+from vivace.config.memory import remember
+from vivace.core.errors import VivaceError
+from vivace.tools.output import save_output
+
+from support.server import say
+from support.user import User
+
+
+@contextmanager
+def files_of_at_most(size):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+def test_a_fact(tmp_path):
+    remember(path := tmp_path / "memory.md", "Likes figs.")
+    before = path.read_bytes()
+    with pytest.raises(OSError, match="too large"), files_of_at_most(len(before) + 4):
+        remember(path, "喜欢无花果")
+    assert path.read_bytes() == before
+
+
+def test_saved_output(tmp_path):
+    with pytest.raises(OSError, match="too large"), files_of_at_most(4):
+        save_output(tmp_path, "long output")
+    assert not list(tmp_path.iterdir())
+
+
+async def test_an_export(talk, project):
+    t = talk()
+    await t.turn("Go", say("Done"))
+    with pytest.raises(VivaceError, match="Cannot write"), files_of_at_most(4):
+        await User(t).type("/export")
+    assert not list(project.iterdir())
