@@ -48,7 +48,7 @@ async def test_every_switch_makes_its_arms_differ(talk, project, switch):
     t, builds = talk(settings=settings, can_ask=True), []
     for arm in ("on", "off"):
         begin(t.parts, id_in(arm, switch))
-        plugins = t.parts.conversation.plugins
+        plugins = [getattr(p, "shortcut", p) for p in t.parts.conversation.plugins]
         flags = [(type(p), [v for v in vars(p).values() if isinstance(v, bool)]) for p in plugins]
         builds.append((t.parts.conversation.system, flags))
     assert builds[0] != builds[1]

@@ -1,3 +1,4 @@
+import asyncio
 import random
 
 import pytest
@@ -5,9 +6,11 @@ import pytest
 from vivace.core.events import ShortcutDecided
 from vivace.core.text import estimate_tokens
 from vivace.shortcuts.attach.excerpts import enclosing
+from vivace.shortcuts.attach.lookups import MATCHES_FRESH_S
 
 from support.files import commit_all, write
 from support.server import call, say, shell
+from support.talk import Talk
 
 OK = say("ok")
 SECRET = "hunter2"
@@ -220,3 +223,86 @@ def test_the_enclosing_block_is_found_in_a_language_with_braces():
     assert enclosing(lines, 25)[0] <= 12
     assert enclosing(lines, 25)[1] == 33
     assert enclosing(lines, 11)[1] == 33
+
+
+@pytest.mark.parametrize(
+    ("prompt", "name"),
+    [
+        ('Fix "my notes.txt"', "my notes.txt"),
+        ("Fix my notes.txt, please", "my notes.txt"),
+        ("Fix my\\ notes.txt", "my notes.txt"),
+        ("Explain `User Guide.md`", "docs/User Guide.md"),
+        ("解释一下说明.md的内容", "docs/说明.md"),
+        ("修复 数据/报表2024.csv", "数据/报表2024.csv"),
+        ("Объясни заметки.md", "заметки.md"),
+        ("Explain main.hx.", "src/main.hx"),
+        ("Explain (app/(auth)/[id]/page.tsx)", "app/(auth)/[id]/page.tsx"),
+        ("修复.prettierrc", ".prettierrc"),
+        ('Fix ".prettierrc"', ".prettierrc"),
+        ("Explain R&D.md", "R&D.md"),
+        ("Explain the README", "README.md"),
+    ],
+)
+async def test_a_file_is_found_whatever_its_name(talk, server, project, prompt, name):
+    write(project, {name: "wanted", "notes.txt": "other", "page.tsx": "other", "D.md": "other"})
+    attached = await first_request(talk, server, prompt)
+    assert attached.endswith(f"call no tool to read: {name}.")
+    assert "other" not in attached
+
+
+@pytest.mark.parametrize(
+    "prompt", ["Explain the Parser class", "where is Parser defined", "解释Parser类"]
+)
+async def test_a_plain_word_is_an_identifier_if_the_prompt_says_so(talk, server, project, prompt):
+    write(project, {"a.rb": "class Parser\n  wanted\nend\n"})
+    assert "wanted" in await first_request(talk, server, prompt)
+
+
+@pytest.mark.parametrize(
+    ("line", "name"),
+    [
+        ("    at f ({root}/src/a.js:2:9)", "src/a.js"),
+        ("    at f ({uri}/src/a.js:2:9)", "src/a.js"),
+        ("app/(shop)/[id]/page.tsx(2,5): error TS2322", "app/(shop)/[id]/page.tsx"),
+        ("./main.go:2:1: undefined: x", "cmd/main.go"),
+        ("../src/a.c:2:1: error: expected", "src/a.c"),
+        ("[ERROR] {root}/src/A.java:[2,5] cannot find symbol", "src/A.java"),
+        ("\tat com.shop.A.run(A.java:2)", "src/com/shop/A.java"),
+    ],
+)
+async def test_a_failure_is_traced_in_any_folder(server, tmp_path, line, name):
+    root = tmp_path.resolve() / "My Work"
+    output = line.format(root=root, uri=root.as_uri())
+    write(root, {name: "one\nwanted\n", "out": output})
+    t = Talk(server, root)
+    await t.turn("Go", shell("cat out; false"), OK)
+    await t.runner.close()
+    assert "wanted" in server.text()
+
+
+async def test_matches_from_a_while_before_enter_are_not_sent(talk, server, project):
+    write(project, {"a.py": "old_name = 1\n"})
+    t = talk()
+    t.runner.typed("Explain old_name")
+    await asyncio.sleep(MATCHES_FRESH_S + 0.1)
+    write(project, {"b.py": "print(old_name)\n"})
+    await t.turn("Explain old_name", OK)
+    assert "b.py:1:" in server.text()
+
+
+async def test_a_diff_goes_again_only_if_the_latest_differs(talk, server, project):
+    write(project, {"a.txt": "base\n"})
+    commit_all(project)
+    t = talk()
+    for text in ("one", "one", "two", "one"):
+        write(project, {"a.txt": f"{text}\n"})
+        await t.turn("what's changed?", OK)
+    assert (server.text().count("+one"), server.text().count("+two")) == (2, 1)
+
+
+async def test_a_fault_in_a_shortcut_falls_back_to_the_plain_loop(talk, project, monkeypatch):
+    monkeypatch.setattr("vivace.shortcuts.attach.plugin.classify", lambda _: 1 / 0)
+    t = talk()
+    t.runner.typed("Fix a.py")
+    assert (await t.turn("Fix a.py", OK)).outcome == "answered"
+    assert "ZeroDivisionError" in t.of(ShortcutDecided)[0].reason

@@ -19,7 +19,8 @@ def table(text):
     what's the current branch ¦ list my invoices ¦ what files are in src/ ¦ LIST SKILLS
     show me my pull requests ¦ which plugins are installed ¦ list the files in this folder
     我有哪些工作区？ ¦ 列出所有分支 ¦ 有哪些测试 ¦ 请显示最近的提交记录 ¦ 当前分支是什么
-    src/ 下有哪些文件
+    src/ 下有哪些文件 ¦ list invoices ¦ what queues do I have ¦ 有哪些队列 ¦ 列出所有订单
+    列出我的课程
 """)
 def test_plain_queries(prompt):
     intent = classify(prompt)

@@ -1,7 +1,7 @@
 import pytest
 
-from vivace.core.events import SummaryStarted, TextDelta
-from vivace.core.states import State
+from vivace.core.events import RoundStarted, SummaryStarted, TextDelta, TurnStarted
+from vivace.core.states import State, after
 
 from support.files import write
 from support.server import Forever, call, call_chunks, calls, chunk, say
@@ -129,3 +129,16 @@ async def test_a_summary_that_calls_a_tool_is_responding_again(talk):
     await t.until(TextDelta)
     assert t.of(SummaryStarted)
     assert t.runner.state is State.RESPONDING
+
+
+async def test_messages_that_cancel_a_summary_keep_their_order(talk):
+    t = talk(settings={"alwaysSummarize": True})
+    t.send("What pods do I have?", calls(LISTING), [chunk(content="You have"), Forever()])
+    await t.until(TextDelta)
+    t.send("First", say("ok"))
+    await t.turn("Second", say("ok"))
+    assert [event.prompt for event in t.of(TurnStarted)][1:] == ["First", "Second"]
+
+
+def test_a_round_that_follows_a_summary_can_be_steered():
+    assert after(State.SUMMARIZING, RoundStarted("m")) is State.RESPONDING

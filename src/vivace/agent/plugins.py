@@ -10,6 +10,7 @@ from vivace.agent.routing import model_plugins
 from vivace.core.limits import RepeatGuard, RoundLimit
 from vivace.core.turn import Plugin
 from vivace.shortcuts.attach.plugin import Attach
+from vivace.shortcuts.guard import Guarded
 from vivace.shortcuts.recheck import Recheck
 from vivace.shortcuts.run_ahead import RunAhead
 from vivace.shortcuts.skill_run import SkillRun
@@ -58,18 +59,19 @@ def _shortcuts(parts: "Parts") -> Iterator[Plugin]:
     speed, meter, toolbox = parts.settings.speed, parts.meter, parts.toolbox
     may_skip = speed.skip_round and not parts.settings.always_summarize
     if speed.run_ahead:
-        yield RunAhead()
+        yield Guarded("runAhead", RunAhead())
     if speed.trim_results:
-        yield Trim(toolbox.output_folder, meter)
+        yield Guarded("trimResults", Trim(toolbox.output_folder, meter))
     if may_skip:
-        yield Skip(parts.workspace, meter)
+        yield Guarded("skipRound", Skip(parts.workspace, meter))
     if speed.diagnostics and parts.language_servers:
         from vivace.shortcuts.diagnostics import Diagnostics
 
-        yield Diagnostics(parts.language_servers, toolbox, parts.settings.lsp.diagnostics_ms / 1000)
+        wait_s = parts.settings.lsp.diagnostics_ms / 1000
+        yield Guarded("diagnostics", Diagnostics(parts.language_servers, toolbox, wait_s))
     if speed.recheck:
-        yield Recheck(meter)
+        yield Guarded("recheck", Recheck(meter))
     if speed.attach:
-        yield Attach(toolbox, meter, speed.look_ms / 1000, may_skip=may_skip)
+        yield Guarded("attach", Attach(toolbox, meter, speed.look_ms / 1000, may_skip=may_skip))
     if speed.summarizing:
-        yield Summarizing()
+        yield Guarded("summarizing", Summarizing())

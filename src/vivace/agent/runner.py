@@ -45,7 +45,7 @@ class Runner:
         if self.state is State.IDLE:
             self._start(message.text, message)
         elif self.state is State.SUMMARIZING or self._is_stopping:
-            self.queue.insert(0, message)
+            self._turn.inbox.append(message)  # which goes before the queue once the turn ends
             self.cancel()
             self.holds_queue = False
         else:

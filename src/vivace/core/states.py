@@ -15,6 +15,7 @@ class State(StrEnum):
 # The event, and the state that it leads to from each state in which it matters.
 TRANSITIONS: dict[type[events.Event], dict[State, State]] = {
     events.TurnStarted: {State.IDLE: State.RESPONDING},
+    events.RoundStarted: {State.SUMMARIZING: State.RESPONDING},
     events.SummaryStarted: {State.RESPONDING: State.SUMMARIZING},
     events.CallArrived: {State.SUMMARIZING: State.RESPONDING},
     events.TurnEnded: dict.fromkeys(State, State.IDLE),

@@ -1,6 +1,8 @@
 """Tells a test, lint or build command from one that could do harm if it ran twice."""
 
+import re
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import PurePath
 
 from vivace.permissions.shell import analyse
@@ -11,15 +13,29 @@ CHECKS = """
     cargo test, cargo check, cargo build, cargo clippy, cargo nextest, go test, go vet, go build,
     golangci-lint run, dotnet test, dotnet build, swift test, swift build, mix test, mix compile,
     rspec, rubocop, rake test, phpunit, phpstan, ctest, cmake --build, dart test, flutter test,
-    shellcheck, zig test
+    shellcheck, zig test, zig build test, py_compile, vue-tsc, biome check, rails test,
+    python manage.py test, php artisan test, ruff format --check, black --check, prettier --check,
+    cargo fmt --check, gcc, g++, cc, c++, clang, clang++, javac, rustc
 """
 # These run whatever task is named, so every task must be a check.
-TASK_RUNNERS = ("make", "just", "npm", "pnpm", "yarn", "bun", "mvn", "mvnw", "gradle", "gradlew")
-TASKS = ("test", "tests", "check", "lint", "build", "typecheck", "compile", "verify")
-WRAPPERS = "python -m, python -B -m, uv run, poetry run, pdm run, npx, pnpm exec, bundle exec"
-HARMLESS = ("cd", "head", "tail", "grep")
-REWRITING_FLAGS = ("--fix", "--write", "--update", "--snapshot-update", "--auto", "--watch")
-REWRITING_LETTERS = ("-u", "-a", "-A", "-update")
+SCRIPT_RUNNERS = ("npm", "pnpm", "yarn", "bun")  # one task, and then its arguments
+TASK_RUNNERS = ("make", "just", "ninja", "mvn", "mvnw", "gradle", "gradlew", "tox", "nox")
+TASK = (
+    r"(?::[\w-]+)*:?(?:tests?|check|lint|build|type-?check|compile|verify|py\d*)"
+    r"(?:[:_-](?:unit|types|all))?"
+)
+WRAPPERS = """
+    python -m, python -B -m, uv run, poetry run, pdm run, pipenv run, npx, bunx, pnpm exec,
+    bundle exec, pnpm, yarn
+"""
+WRAPPER_FLAGS = ("--frozen", "--locked", "--no-sync", "--no-install", "--silent", "-q", "-y")
+FLAGS_WITH_VALUE = ("-C", "-j", "-pl", "--tests", "--filter", "--prefix", "--workspace")
+HARMLESS = ("cd", "head", "tail")  # not grep, which fails when there is no error to find
+# With one of these, a check rewrites files or does something else.
+OTHER_WORK = (
+    r"--(?:fix|write|update|snapshot-update|auto|watch|force-regen|bless).*|-[uaA]|-update"
+    r"|(?:-t:|-P|--target=)?(?i:install|deploy|publish|release)"
+)
 
 
 def is_check(line: str) -> bool:
@@ -35,17 +51,35 @@ def is_check(line: str) -> bool:
 
 
 def _is_check_command(words: Sequence[str]) -> bool:
-    if any(word.startswith(REWRITING_FLAGS) or word in REWRITING_LETTERS for word in words):
+    if _does_other_work(words):
         return False
-    words = [PurePath(words[0]).name.rstrip("0123456789."), *words[1:]]  # python3.12 is python
-    if (rest := _after(WRAPPERS, words)) is not None:
-        return bool(rest) and _is_check_command(rest)
-    if words[0] in TASK_RUNNERS:
-        own = words[1 : words.index("--") if "--" in words else None]
-        tasks = [word for word in own if word != "run" and not word.startswith("-")]
-        if tasks and all(task in TASKS for task in tasks):
-            return True
+    name = PurePath(words[0]).name.rstrip("0123456789.")  # python3.12 is python
+    words = [name, *(word for word in words[1:] if word not in WRAPPER_FLAGS)]
+    if (rest := _after(WRAPPERS, words)) and _is_check_command(rest):
+        return True
+    if name in SCRIPT_RUNNERS + TASK_RUNNERS:
+        tasks = _tasks(words)[: 1 if name in SCRIPT_RUNNERS else None]
+        # With no task, make does whatever its file has first.
+        has_task = bool(tasks) or name in ("tox", "nox", "ninja")
+        return has_task and all(re.fullmatch(TASK, task) for task in tasks)
     return _after(CHECKS, words) is not None
+
+
+def _does_other_work(words: Sequence[str]) -> bool:
+    is_configuration = ("-c", "--config", "--configuration", "--profile")  # "-c Release"
+    pairs = pairwise(words)
+    return any(re.fullmatch(OTHER_WORK, w) for before, w in pairs if before not in is_configuration)
+
+
+def _tasks(words: list[str]) -> list[str]:
+    own = words[: words.index("--") if "--" in words else None]
+    return [
+        word
+        for before, word in pairwise(own)
+        if word != "run"
+        and not word.startswith("-")
+        and not (before in FLAGS_WITH_VALUE and (before != "-j" or word.isdigit()))
+    ]
 
 
 def _after(beginnings: str, words: list[str]) -> list[str] | None:

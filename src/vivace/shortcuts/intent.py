@@ -16,6 +16,7 @@ Label = Literal["query", "action", "analysis", "unknown"]
 Language = Literal["en", "zh", "other"]
 
 MAX_QUERY_CHARS = 300
+END_CHARS = 10_000  # how much of each end of a long prompt is read; the request is at one of them
 
 _HAN = r"[\u4e00-\u9fff]"
 _CODE = r"(?s:```.*?```)|`[^`\n]+`"
@@ -53,6 +54,8 @@ class _Reading(Struct):
 
 @lru_cache(maxsize=32)
 def classify(prompt: str) -> Intent:
+    if is_cut := len(prompt) > 2 * END_CHARS:
+        prompt = f"{prompt[:END_CHARS]}\n{prompt[-END_CHARS:]}"
     names = _Names()
     text = names.mask(prompt.strip())
     language = _language(text)
@@ -66,13 +69,13 @@ def classify(prompt: str) -> Intent:
     is_one_whole_file = len(names.paths) == 1 and not re.search(r":\d", names.paths[0])
     return Intent(
         label=label,
-        has_action_word=reading.has_action_word,
+        has_action_word=reading.has_action_word or is_cut,  # what was not read may have one
         has_analysis_word=reading.has_analysis_word,
         is_plain=is_display or (is_query and reading.is_plain),
         is_display=is_display,
         is_bare_display=is_display and reading.is_bare_display and is_one_whole_file,
         paths=tuple(dict.fromkeys(names.paths)),
-        identifiers=tuple(dict.fromkeys(names.identifiers)),
+        identifiers=tuple(dict.fromkeys([*names.identifiers, *_named_code(prompt)])),
         is_about_changes=bool(re.search(known.ABOUT_CHANGES, text)),
         language=language,
         asks_for_more=asks_for_more,
@@ -147,6 +150,11 @@ def _identifier(name: str, is_code: bool) -> str:
     is_member = len(parts) > 1 and len(last) > 2 and last not in known.DOMAINS
     has_shape = re.search(r"[^_]_|_[^_]|[a-z][A-Z]|[A-Z]{2}[a-z]{2}", last)
     return last if is_code or is_member or has_shape or name.endswith("()") else ""
+
+
+def _named_code(prompt: str) -> list[str]:
+    words = map("".join, re.findall(known.NAMED_CODE, prompt))
+    return [word for word in words if word.isidentifier() and word not in known.VAGUE]
 
 
 def _language(text: str) -> Language:

@@ -30,6 +30,14 @@ FILE_NAMES = _words("""
     AUTHORS CHANGELOG CODEOWNERS CONTRIBUTING COPYING LICENCE LICENSE NOTICE
 """)
 DOMAINS = _words("com dev edu gov net org")
+# An identifier with no shape of its own, which the words beside it give away.
+NAMED_CODE = (
+    r"(?a)\bthe (\w{3,}) (?:function|method|class|struct|interface|trait|enum|component|macro)\b"
+    r"|\b(?:function|method|class|struct|interface|trait|enum) ([A-Z]\w{2,})\b"
+    r"|\b[Ww]here(?: is|'s) (\w{3,}) (?:defined|declared|used|called)\b"
+    r"|(?<![\w./-])(\w{3,}) ?(?:这个)?(?:函数|方法|类(?![型似别])|结构体)"
+)
+VAGUE = _words("above base current first last new next old other parent same that this whole")
 
 # English
 
@@ -86,6 +94,10 @@ THINGS = _words("""
     region release remote repo repositories repository request script server service session
     setting skill stash status table tag task test ticket tool user variable version volume
     workflow workspace
+    alerts apps backups bookmarks certificates contacts customers dashboards deployments domains
+    endpoints events indexes instances invoices machines meetings members migrations notes orders
+    policies products queues reminders reports roles routes secrets snapshots subscriptions teams
+    templates todos topics webhooks worktrees
 """)
 # Words before a noun that leave none of it out. An unknown one may be a filter: "stale branches".
 QUALIFIERS = THINGS | _words("""
@@ -202,16 +214,28 @@ _ZH_NOUN = _any("""
     任务 测试 提交 提交记录 提交历史 改动 修改 更改 状态 版本 日志 环境 环境变量 配置 服务 容器 镜像
     集群 节点 命名空间 数据库 表 用户 账号 模型 进程 端口 会话
 """)
+# These count only in a sentence that is known from end to end.
+_ZH_EVERYDAY = _any("""
+    队列 主题 实例 服务器 主机 虚拟机 存储桶 域名 证书 路由 接口 索引 备份 快照 告警 应用 资源 设备
+    流水线 工作流 作业 定时任务 工单 待办 日程 会议 提醒 邮件 消息 通知 联系人 笔记 文档 书签 模板
+    订单 发票 账单 客户 产品 商品 订阅 报表 团队 成员 角色 权限 账户 数据集
+""")
+# After "my" stands a noun, and two characters leave no room for a filter or a second verb.
+_ZH_MINE = (
+    r"我们?的(?!错误|失败|不足|优势|劣势|弱点|缺陷|漏洞|选择|选项|想法|总数|数量)[\u4e00-\u9fff]{2}"
+)
+_ZH_QUALIFIERS = r"(?:(?:我|我们|当前|所有|全部|可用|最近|已安装)的?){0,3}"
+_ZH_THING = f"(?:{_ZH_QUALIFIERS}(?:{_ZH_NOUN}|{_ZH_EVERYDAY})|{_ZH_MINE})"
 ZH_CUE = (
     # With any other object, these may name a feature ("the view button") or hide a second verb.
     r"^(?:列出|显示|顯示|展示|查|看|找|搜|列一?下)"
     rf".*(?:FILE|PATH|CODE|(?:{_ZH_NOUN}(?:列表)?|[a-z])$)"
+    rf"|^(?:列出|列一下|查看|看看|看一下){_ZH_THING}(?:列表)?$"
     r"|哪|什么|啥|谁|多[少大久长]|[有第是]几|是否|有没有|(?:吗|了没有?|列一下|列出来)$"
 )
 _ZH_SEE = r"(?:(?:查看|显示|顯示|展示|看)(?:一下|下)?|看看|看一看)"
 ZH_BARE_DISPLAY = rf"{_ZH_SEE}(?:文件)?FILE(?:这个)?(?:文件)?(?:的?内容)?"
 ZH_DISPLAY = rf"{ZH_BARE_DISPLAY}|FILE(?:里面?有(?:什么|啥)|的内容是什么)"
-_ZH_THING = r"(?:(?:我|我们|当前|所有|全部|可用|最近|已安装)的?){0,3}" + _ZH_NOUN
 _ZH_PLACE = r"(?:(?:PATH(?:目录)?|(?:这个|当前)?(?:项目|仓库|目录))[里下中]面?的?)?"
 ZH_PLAIN = (
     rf"(?:{_ZH_SEE}|列出|列一下){_ZH_PLACE}{_ZH_THING}(?:列表)?"
@@ -225,7 +249,10 @@ ZH_PLAIN = (
 ABOUT_CHANGES = (
     r"\b(?:(?:uncommitted|unstaged|staged)\b|git (?:diff|status)\b|working (?:tree|copy)\b"
     r"|(?:(?:my|our|the|these|this|current|local|pending) (?:changes|diff|edits|modifications)"
-    r"|what (?:files )?(?:(?:has|have) )?(?:(?:i|we) )?changed|what did (?:i|we) change"
+    r"|(?:what|which)(?: files)?(?:['’]?s| has| have| is| are| was| were| got)?"
+    r"(?: been| i| we| you)?(?: just)? (?:changed|modified)"
+    r"|(?:what|which)(?: files)? did (?:i|we|you) (?:change|modify)"
+    r"|(?:write|draft|suggest|generate)(?: me)? (?:a|the) commit message(?! for (?!my|the|this))"
     r"|(?:changed|modified) files)\b(?! (?:between|since|from|of|in (?:commit|version|v?\d))))"
     r"|未提交|没提交|暂存|(?:我|当前|本地|这些|这次)的?(?:改动|修改|更改|变更)|[改动]了(?:什么|哪些)"
 )

@@ -1,5 +1,6 @@
 """Ends the turn when the results are the answer, and another round would only retell them."""
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -69,7 +70,9 @@ class Skip(Plugin):
         for name, _ in map(split_line, names):
             direct = real(self.workspace.locate(name))
             for path in paths:
-                if Path(path) == direct or (not direct.exists() and path.endswith(f"/{name}")):
+                if Path(path) == direct or (
+                    not os.path.exists(direct) and path.endswith(f"/{name}")
+                ):
                     return True
         return False
 

@@ -24,6 +24,7 @@ from vivace.permissions.modes import Mode
 from vivace.shortcuts import prompt
 from vivace.shortcuts.attach.plugin import Attach
 from vivace.shortcuts.compaction import Compaction
+from vivace.shortcuts.guard import Guarded
 from vivace.shortcuts.meter import Meter
 from vivace.shortcuts.recheck import Recheck
 from vivace.shortcuts.run_ahead import RunAhead
@@ -141,13 +142,13 @@ class Subagent:
         yield RepeatGuard()
         yield from self.parts.hooks.plugins_for_subagent(self.order.agent_id, self.order.kind.name)
         if speed.run_ahead:
-            yield RunAhead()
+            yield Guarded("runAhead", RunAhead())
         if speed.trim_results:
-            yield Trim(toolbox.output_folder, meter)
+            yield Guarded("trimResults", Trim(toolbox.output_folder, meter))
         if speed.recheck:
-            yield Recheck(meter)
+            yield Guarded("recheck", Recheck(meter))
         if speed.attach:
-            yield Attach(toolbox, meter, speed.look_ms / 1000, may_skip=False)
+            yield Guarded("attach", Attach(toolbox, meter, speed.look_ms / 1000, may_skip=False))
         for plugin in self.caller.conversation.plugins:
             if isinstance(plugin, PathNotes):
                 yield PathNotes(plugin.notes)

@@ -128,8 +128,11 @@ class Bundle:
             self.add_spans(file, spans(file.lines), chance)
 
     def was_sent(self, label: str, text: str) -> bool:
-        block = f'"{label}">\n{text.rstrip()}\n'
-        return any(
-            block in (m.attachments if isinstance(m, UserMessage) else getattr(m, "text", ""))
-            for m in self.toolbox.history.messages
-        )
+        """Whether the latest attachment of this name still holds."""
+        opening = f'<attachment name="{label}">\n'
+        for message in reversed(self.toolbox.history.messages):
+            is_prompt = isinstance(message, UserMessage)
+            sent = getattr(message, "attachments" if is_prompt else "text", "")
+            if opening in sent:
+                return f"{opening}{text.rstrip()}\n</attachment>" in sent
+        return False

@@ -10,36 +10,35 @@ from vivace.shortcuts.attach.changes import Changes, read_changes
 from vivace.shortcuts.attach.excerpts import enclosing
 from vivace.shortcuts.attach.for_results import add_code_of
 from vivace.shortcuts.attach.lookups import Lookups
+from vivace.shortcuts.attach.mentions import Mention, mentions
 from vivace.shortcuts.intent import Intent
-from vivace.shortcuts.names import existing_file, split_line, unique_file
 from vivace.tools.details import SearchDetails
 from vivace.tools.text_file import read_text_file
 
-MAX_NAMES = 12
 MAX_IDENTIFIERS = 3
 
 
-def look_ahead(lookups: Lookups, intent: Intent) -> None:
+def look_ahead(lookups: Lookups, prompt: str, intent: Intent) -> None:
     """Starts what takes time. All of it stays on this machine."""
     words = intent.identifiers[:MAX_IDENTIFIERS]
     lookups.keep_only(set(words))
     for word in words:
         lookups.matches(word)
     root = lookups.toolbox.workspace.root
-    if not all(existing_file(root, split_line(name)[0]) for name in intent.paths[:MAX_NAMES]):
+    if not all(mention.as_written(root) for mention in mentions(prompt, intent)):
         lookups.files()
 
 
-async def find_file(lookups: Lookups, name: str) -> Path | None:
+async def find_file(lookups: Lookups, mention: Mention) -> Path | None:
     workspace = lookups.toolbox.workspace
-    return existing_file(workspace.root, name) or unique_file(
-        workspace, await lookups.in_time(lookups.files()) or (), name
+    return mention.as_written(workspace.root) or mention.among(
+        workspace, await lookups.in_time(lookups.files()) or ()
     )
 
 
 async def fill(bundle: Bundle, lookups: Lookups, prompt: str, intent: Intent) -> None:
-    for name, line in map(split_line, intent.paths[:MAX_NAMES]):
-        path = await find_file(lookups, name)
+    for mention in mentions(prompt, intent):
+        path, line = await find_file(lookups, mention), mention.line
         file = bundle.open(path) if path else None
         if file and not bundle.add_whole(file, NAMED) and line and file.lines:
             bundle.add_spans(file, [enclosing(file.lines, line)], NAMED)
@@ -81,7 +80,7 @@ def _add_skill(bundle: Bundle, skill: Skill) -> None:
 
 def _add_changes(bundle: Bundle, changes: Changes) -> None:
     bundle.add("git status", changes.status, NAMED, is_complete=changes.is_complete)
-    if changes.diff:
+    if changes.diff and not bundle.was_sent("git diff HEAD", changes.diff):
         bundle.add("git diff HEAD", changes.diff, NAMED, is_complete=changes.is_complete)
 
 

@@ -20,7 +20,9 @@ MAX_PLACES_IN_FILE = 5
 MAX_SPAN_LINES = 40  # the model has just written them, so a long run is not worth repeating
 PLACE = (
     r'File "([^"\n]{1,300})", line (\d{1,9})'  # Python
-    r"|(?<![\w./@+~-])([\w./@+~-]{1,300}\.\w{1,10})(?::|\(|:line | on line | line |:\[)(\d{1,9})"
+    # Web frameworks name folders [id] or (group).
+    r"|(?<![\w./@+~-])((?:[\w./@+~-]|(?<=/)[\[(]{1,2}[\w.-]{1,40}[\])]{1,2}){1,300}\.\w{1,10})"
+    r"(?::|\(|:line | on line | line |:\[)(\d{1,9})"
 )
 
 
@@ -56,16 +58,20 @@ def _blocks(numbers: list[int], lines: Sequence[str]) -> Iterator[Span]:
 async def _places(lookups: Lookups, command: CommandDetails) -> list[Match]:
     """The files and lines that a traceback or a compiler names."""
     workspace = lookups.toolbox.workspace
-    found = re.findall(
-        PLACE, without_decoration(command.output[:25_000] + command.output[-25_000:])
-    )
+    output = without_decoration(command.output[:25_000] + command.output[-25_000:])
+    # The folder's own path may hold spaces, which would end a name.
+    for folder in (f"{command.folder.as_uri()}/", f"{command.folder}/"):
+        output = output.replace(folder, "./")
+    found = re.findall(PLACE, output)
     named = dict.fromkeys((a or b, int(m or n)) for a, m, b, n in found)
     places = []
     for name, line in list(named)[:MAX_PLACES]:
-        path = existing_file(command.folder, name.removeprefix("file://"))
+        path = existing_file(command.folder, name)
         if path is None and not name.startswith("/"):
             # Go and Java give base names, and a line may have changed folder first.
-            path = unique_file(workspace, await lookups.in_time(lookups.files()) or (), name)
+            name = re.sub(r"^(?:\.\.?/)+", "", name)
+            files = await lookups.in_time(lookups.files()) or ()
+            path = existing_file(workspace.root, name) or unique_file(workspace, files, name)
         if path and workspace.contains(path):
             places.append(Match(path.resolve(), line, ""))
     return places

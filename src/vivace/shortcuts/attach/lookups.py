@@ -12,7 +12,9 @@ from vivace.tools.file_list import list_files
 from vivace.tools.search import search
 from vivace.tools.toolbox import Toolbox
 
-FRESH_S = 15  # after this, files may have changed behind Vivace's back
+# After this long, files may have changed behind Vivace's back. Matches go to the model as
+# current, so they must be newer than a trip to another window; an old list only misses a file.
+LIST_FRESH_S, MATCHES_FRESH_S = 15, 2
 MAX_MATCHES = 40
 DROP_DELAY_S = 0.01
 
@@ -62,7 +64,10 @@ class Lookups:
                 return await lookup()
             return None
 
-        if key not in self._tasks or time.monotonic() - self._tasks[key][0] > FRESH_S:
+        fresh_s = MATCHES_FRESH_S if key else LIST_FRESH_S
+        if key in self._tasks and time.monotonic() - self._tasks[key][0] > fresh_s:
+            _drop(self._tasks.pop(key)[1])
+        if key not in self._tasks:
             self._tasks[key] = time.monotonic(), asyncio.create_task(quietly())
         return self._tasks[key][1]
 

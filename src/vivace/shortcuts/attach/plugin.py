@@ -14,6 +14,7 @@ from vivace.core.turn import Plugin, Round, Turn
 from vivace.shortcuts.attach import for_prompt, for_results
 from vivace.shortcuts.attach.bundle import CERTAIN, Bundle
 from vivace.shortcuts.attach.lookups import Lookups
+from vivace.shortcuts.attach.mentions import Mention
 from vivace.shortcuts.intent import classify
 from vivace.shortcuts.meter import Meter
 from vivace.shortcuts.skip import skip
@@ -29,7 +30,7 @@ class Attach(Plugin):
 
     def on_typing(self, text: str) -> None:
         if len(text) <= MAX_TYPED_CHARS:
-            for_prompt.look_ahead(self.lookups, classify(text))
+            for_prompt.look_ahead(self.lookups, text, classify(text))
 
     async def before_round(self, turn: Turn, round: Round) -> None:
         if (message := round.message) is None or turn.outcome:
@@ -37,7 +38,7 @@ class Attach(Plugin):
         bundle = Bundle(turn.conversation, self.toolbox, self.meter, message.seen)
         intent = classify(message.text)
         try:
-            for_prompt.look_ahead(self.lookups, intent)
+            for_prompt.look_ahead(self.lookups, message.text, intent)
             if not intent.is_display:  # the model would retype the file
                 await for_prompt.fill(bundle, self.lookups, message.text, intent)
             elif (
@@ -66,7 +67,7 @@ class Attach(Plugin):
 
     async def _display(self, turn: Turn, bundle: Bundle, name: str) -> None:
         """Shows the file with no round at all."""
-        path = await for_prompt.find_file(self.lookups, name)
+        path = await for_prompt.find_file(self.lookups, Mention((name,), None))
         file = bundle.open(path) if path else None
         if file and file.text.strip() and bundle.add_whole(file, CERTAIN):
             label = self.toolbox.workspace.label(file.path)
