@@ -166,7 +166,7 @@ def test_calls_past_a_limit(capped, server, project):
         ("read_file", {"file_path": "a.pdf"}, "100,000,000"),
         ("read_file", {"file_path": "/dev/zero"}, "not a file"),
         ("read_file", {"file_path": "a", "more_paths": ["b"] * 51}, "at most 50"),
-        ("read_file", '{"file_path": ' + "[" * 100_000 + "]" * 100_000 + "}", "JSON"),
+        ("read_file", '{"file_path": ' + "[" * 100_000 + "]" * 100_000 + "}", "depth"),
         ("edit", edit, "20,000,000"),
         ("edit", edit | {"more_edits": [edit] * 201}, "at most 200"),
         ("glob", {"pattern": "{a,b}" * 40}, "256"),

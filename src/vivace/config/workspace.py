@@ -94,7 +94,7 @@ class Workspace:
 
     def is_hidden(self, path: Path) -> bool:
         """Whether the user keeps this file from agents, by .qwenignore or the like."""
-        return any(self._matches(path, [name]) for name in self.agent_ignores)
+        return self._matches(path, *([name] for name in self.agent_ignores))
 
     def is_git_ignored(self, path: Path) -> bool:
         is_gits_own = ".git" in Path(self.label(path)).parts
@@ -104,11 +104,12 @@ class Workspace:
         """Whether listings and searches leave this file out."""
         return self.is_hidden(path) or (self.respects_git_ignore and self.is_git_ignored(path))
 
-    def _matches(self, path: Path, names: list[str]) -> bool:
-        """A link is ignored if its own name is, or its target."""
+    def _matches(self, path: Path, *groups: list[str]) -> bool:
+        """A link is ignored if its own name is, or its target. No group undoes another."""
         for form in {Path(os.path.abspath(path)), real(path)}:
             home = next((f for f in self.folders if form.is_relative_to(f)), None)
-            if home and self._is_excluded(form, repository_root(home) or home, names):
+            top = home and (repository_root(home) or home)
+            if top and any(self._is_excluded(form, top, names) for names in groups):
                 return True
         return False
 
