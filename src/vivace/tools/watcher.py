@@ -1,4 +1,4 @@
-"""A tiny process that ends Vivace's commands once Vivace has gone, even by kill -9."""
+"""A tiny process that ends Vivace's commands and servers once Vivace has gone, even by kill -9."""
 
 import os
 import subprocess

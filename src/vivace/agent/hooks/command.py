@@ -11,6 +11,7 @@ from vivace.agent.hooks.replies import HookError, Reply, parsed
 from vivace.config.hooks import CommandHook, Hook
 from vivace.config.load import Config
 from vivace.core.tool import ToolError
+from vivace.tools import watcher
 from vivace.tools.processes import PIPE_BYTES, Process
 
 MAX_OUTPUT_BYTES = 1_000_000
@@ -24,6 +25,7 @@ REDIRECTED = ("bash", "-c", 'exec bash -c "$1" <"$2" 2>"$3"', "bash")
 async def run_command(hook: Hook, handler: CommandHook, event: bytes, config: Config) -> Reply:
     own = {name: str(value) for name, value in handler.env.items()}
     env = config.child_env | dict.fromkeys(FOLDER_NAMES, str(config.folder)) | hook.env | own
+    watcher.start_watcher()
     try:
         with TemporaryDirectory(prefix="vivace-hook-") as folder:
             given, pipe = Path(folder, "event"), Path(folder, "errors")
@@ -46,6 +48,7 @@ async def run_command(hook: Hook, handler: CommandHook, event: bytes, config: Co
 
 async def _finished(process: Process) -> tuple[int, bytearray]:
     output = bytearray()
+    watcher.guard(process.session)
     with process.pipe:
         try:
             async for chunk in process.output():
@@ -54,8 +57,11 @@ async def _finished(process: Process) -> tuple[int, bytearray]:
                     raise HookError(f"printed over {MAX_OUTPUT_BYTES:,} bytes, and was stopped")
             return await process.finish(), output
         finally:
-            if not process.is_finished:
-                await process.end()
+            try:
+                if not process.is_finished:
+                    await process.end()
+            finally:
+                watcher.release(process.session)
 
 
 @contextmanager

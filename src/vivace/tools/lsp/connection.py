@@ -18,6 +18,7 @@ from pygls.io_ import run_async
 
 from vivace.core.messages import Json
 from vivace.core.tool import ToolError
+from vivace.tools import watcher
 
 EXIT_SECONDS = 0.3
 KEPT_ERROR_BYTES = 300
@@ -47,6 +48,7 @@ class Connection:
     async def open(
         cls, name: str, words: Sequence[str], folder: Path, env: Mapping[str, str], on: Handlers
     ) -> Self:
+        watcher.start_watcher()
         try:
             process = await asyncio.create_subprocess_exec(
                 *words,
@@ -59,6 +61,7 @@ class Connection:
             )
         except (OSError, ValueError) as error:
             raise ToolError("server_failed", f"{name} cannot start: {error}.") from None
+        watcher.guard(process.pid)
         return cls(name, process, on)
 
     def notify(self, method: str, params: Json | None) -> None:
@@ -104,6 +107,7 @@ class Connection:
             self._is_killed = True
             with suppress(OSError):
                 os.killpg(self._process.pid, signal.SIGKILL)
+            watcher.release(self._process.pid)
 
     async def _check_alive(self) -> None:
         if self._reader.done():

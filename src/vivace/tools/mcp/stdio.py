@@ -13,6 +13,7 @@ from mcp.shared.message import SessionMessage
 from mcp.types import jsonrpc_message_adapter
 
 from vivace.core.text import without_decoration
+from vivace.tools import watcher
 from vivace.tools.mcp.server import Server
 
 MAX_MESSAGE_BYTES = 32 << 20
@@ -36,12 +37,14 @@ class Child:
     @asynccontextmanager
     async def transport(self) -> AsyncIterator[Any]:
         server, declared = self._server, self._server.declared
+        watcher.start_watcher()
         process = await anyio.open_process(
             [os.path.expanduser(declared.command or ""), *map(as_text, declared.args)],
             cwd=server.folder,
             env=server.config.child_env | {k: as_text(v) for k, v in declared.env.items()},
             start_new_session=True,
         )
+        watcher.guard(process.pid)
         assert process.stderr
         arrived, incoming = anyio.create_memory_object_stream[SessionMessage]()
         outgoing, leaving = anyio.create_memory_object_stream[SessionMessage]()
@@ -111,6 +114,7 @@ async def _stop(process: Process) -> None:
         await _wait_briefly(process)
     finally:
         _signal_group(process, signal.SIGKILL)
+        watcher.release(process.pid)
     with anyio.move_on_after(GRACE_SECONDS):
         await process.aclose()
 
