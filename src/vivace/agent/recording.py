@@ -9,7 +9,7 @@ from vivace.core.messages import Message, UserMessage
 from vivace.core.turn import Plugin
 from vivace.store import transcript_records as records
 from vivace.store.files import project_home
-from vivace.store.snapshots import Snapshots, contents, digest_of
+from vivace.store.snapshots import Snapshots, digest_of
 from vivace.store.transcript import Transcript, transcript_path
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ class Recording(Plugin):
                 self.record(records.Ended(event.outcome, event.rounds, round(event.seconds, 3)))
 
     def before_write(self, path: Path) -> None:
-        data = contents(path)
+        data = self.parts.toolbox.files.contents(path)
         digest = digest_of(data)
         # A rewind goes back to a prompt, so only the first state after each needs a copy.
         if digest and data is not None and path not in self._copied:
@@ -63,7 +63,8 @@ class Recording(Plugin):
         written, self._editing = self._editing, []
         for path in written:
             with suppress(OSError):
-                self.record(records.Edited(str(path), digest_of(contents(path))))
+                data = self.parts.toolbox.files.contents(path)
+                self.record(records.Edited(str(path), digest_of(data)))
 
     def record(self, record: records.Line) -> None:
         self.chat.apply(record)

@@ -8,8 +8,7 @@ from vivace.agent.news import news
 from vivace.agent.parts import Parts
 from vivace.config.workspace import real
 from vivace.core.errors import VivaceError
-from vivace.store.files import replace_file
-from vivace.store.snapshots import contents, digest_of
+from vivace.store.snapshots import digest_of
 from vivace.store.transcript_records import Editing, Note, Prompt, Rewound
 
 
@@ -27,7 +26,7 @@ def undos_for(parts: Parts, prompt: Prompt) -> list[Undo]:
         undo.has_other_change |= isinstance(edit, Editing) and edit.digest != undo.now
         undo.now = edit.digest
     for undo in undos.values():
-        left, undo.now = undo.now, _digest(undo.path)
+        left, undo.now = undo.now, _digest(parts, undo.path)
         undo.has_other_change |= undo.now != left
     return [undo for undo in undos.values() if undo.now != undo.wanted]
 
@@ -37,7 +36,7 @@ def restore(parts: Parts, undo: Undo) -> None:
     problem = f"{parts.workspace.label(path)} is not restored"
     if real(path) != path:
         raise VivaceError(f"{problem}: a link has taken its place.")
-    if _digest(path) != undo.now:
+    if _digest(parts, path) != undo.now:
         raise VivaceError(f"{problem}: it changed in the meantime.")
     try:
         data = recording.snapshots.get(undo.wanted) if undo.wanted else None
@@ -45,9 +44,9 @@ def restore(parts: Parts, undo: Undo) -> None:
             raise VivaceError(f"{problem}: its saved copy is gone.")
         recording.before_write(path)
         if data is None:
-            path.unlink()
+            parts.toolbox.files.delete(path)
         else:
-            replace_file(path, data)
+            parts.toolbox.files.write(path, data)
     except OSError as error:
         raise VivaceError(f"{problem}: {error.strerror}.") from None
     finally:
@@ -68,8 +67,8 @@ def rewind_conversation(parts: Parts, prompt: Prompt) -> None:
     conversation.notes += news(parts.preamble(), recording.chat.history, waiting)
 
 
-def _digest(path: Path) -> str | None:
+def _digest(parts: Parts, path: Path) -> str | None:
     try:
-        return digest_of(contents(path))
+        return digest_of(parts.toolbox.files.contents(path))
     except OSError:
         return "unreadable"

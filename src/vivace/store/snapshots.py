@@ -12,10 +12,6 @@ def digest_of(data: bytes | None) -> str | None:
     return None if data is None else hashlib.sha256(data).hexdigest()
 
 
-def contents(path: Path) -> bytes | None:
-    return path.read_bytes() if path.is_file() else None
-
-
 class Snapshots:
     """With no folder, or no room in it, copies last as long as the process."""
 
@@ -37,6 +33,6 @@ class Snapshots:
     def get(self, digest: str) -> bytes | None:
         """None if the copy is gone or damaged."""
         data = self._unsaved.get(digest)
-        if data is None and self.folder:
-            data = contents(self.folder / digest)
+        if data is None and self.folder and (copy := self.folder / digest).is_file():
+            data = copy.read_bytes()
         return data if digest_of(data) == digest else None

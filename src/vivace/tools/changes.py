@@ -61,7 +61,7 @@ class Change:
         if self.before:
             self.files.write(self.path, self.before.data)
         else:
-            self.path.unlink()
+            self.files.delete(self.path)
 
 
 def change_action(

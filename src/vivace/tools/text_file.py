@@ -46,6 +46,14 @@ class Files:
         """Raises OSError."""
         replace_file(path, data)
 
+    def contents(self, path: Path) -> bytes | None:
+        """Of any file, text or not, and None if there is none. Raises OSError."""
+        return path.read_bytes() if path.is_file() else None
+
+    def delete(self, path: Path) -> None:
+        """Raises OSError."""
+        path.unlink()
+
 
 def read_text_file(path: Path) -> TextFile:
     return as_text_file(path, _head(path, MAX_FILE_BYTES + 1))

@@ -45,6 +45,19 @@ class Buffers(Files):
         except (TimeoutError, ConnectionError):
             raise OSError(errno.EIO, SILENT) from None
 
+    def contents(self, path: Path) -> bytes | None:
+        try:
+            return self.read(path).data
+        except ToolError as error:
+            if error.code == "no_answer":
+                raise OSError(errno.EIO, SILENT) from None
+            return super().contents(path)
+
+    def delete(self, path: Path) -> None:
+        """The protocol cannot close a buffer, and an empty one with no file counts as none."""
+        self.write(path, b"")
+        path.unlink(missing_ok=True)
+
     def _buffer(self, path: Path) -> TextFile | None:
         editor, name = self._editor, self._editor.name_of(real(path))
         try:
