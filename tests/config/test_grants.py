@@ -5,6 +5,7 @@ from vivace.config.grants import Grant, project_grants
 from support.files import write
 
 FILE, SKILL = ".qwen/settings.json", ".agents/skills/s/SKILL.md"
+AGENT = ".qwen/agents/s.md"
 
 
 def skill(fields):
@@ -15,7 +16,7 @@ def test_harmless_files_ask_nothing(project, monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", "http://mine")
     data = {"permissions": {"deny": ["a"], "allow": []}, "hooks": {}, "ui": {"theme": "x"}}
     dotenv = "DEBUG=1\nSTRIPE_API_KEY=k\n# QWEN_MODEL=m\nOPENAI_BASE_URL=http://overruled"
-    write(project, {FILE: data, ".env": dotenv, SKILL: skill("")})
+    write(project, {FILE: data, ".env": dotenv, SKILL: skill(""), AGENT: skill("")})
     assert project_grants(project) == []
 
 
@@ -38,6 +39,8 @@ def test_harmless_files_ask_nothing(project, monkeypatch):
         (SKILL, skill("run: ./x"), "runs ./x", False),
         (SKILL, skill("allowedTools: [Bash]"), "allows Bash", False),
         (SKILL, skill("hooks: {Stop: []}"), "sets hooks", True),
+        (AGENT, skill("approvalMode: yolo"), "sets the approval mode yolo", False),
+        (AGENT, skill("model: big\napprovalMode: plan"), "chooses the model big", False),
     ],
 )
 def test_what_trust_would_switch_on(project, monkeypatch, name, content, what, is_fatal):

@@ -45,6 +45,10 @@ class AgentKind(Struct, frozen=True):
     max_turns: int | None = None
     background: bool = False
 
+    @property
+    def has_loose_mode(self) -> bool:
+        return self.approval_mode not in ("", "plan", "default")
+
 
 GENERAL = AgentKind("general-purpose", "Any task of several steps.")
 EXPLORE = AgentKind(
@@ -95,10 +99,21 @@ def load_agents(config: Config) -> dict[str, AgentKind]:
     """By their names in lower case. A project's beat the user's, which beat an extension's."""
     own = [extension.agents_folder for extension in installed_extensions(config)]
     own += [place / "agents" for place in places.user_folders()]
-    project = [place / "agents" for place in places.project_folders(config.folder)]
-    bound = None if config.is_trusted else places.project_root(config.folder)
-    kinds = (GENERAL, EXPLORE, *_read_all(own, config, None), *_read_all(project, config, bound))
+    if config.is_trusted:
+        project = _read_all(_project_folders(config), config, None)
+    else:
+        project = (_disarmed(kind, config.warnings) for kind in project_agents(config))
+    kinds = (GENERAL, EXPLORE, *_read_all(own, config, None), *project)
     return {kind.name.casefold(): kind for kind in kinds}
+
+
+def project_agents(config: Config) -> Iterator[AgentKind]:
+    """As they would be once the project is trusted."""
+    return _read_all(_project_folders(config), config, places.project_root(config.folder))
+
+
+def _project_folders(config: Config) -> list[Path]:
+    return [place / "agents" for place in places.project_folders(config.folder)]
 
 
 def _read_all(folders: list[Path], config: Config, bound: Path | None) -> Iterator[AgentKind]:
@@ -108,8 +123,7 @@ def _read_all(folders: list[Path], config: Config, bound: Path | None) -> Iterat
             try:
                 if bound and not real(path).is_relative_to(bound):
                     raise ConfigError(f"{path}: leads outside a project that is not trusted.")
-                kind = _read(path, config.warnings)
-                yield _disarmed(kind, config.warnings) if bound else kind
+                yield _read(path, config.warnings)
             except ConfigError as error:
                 config.warnings.append(f"{error} The agent is left out.")
 
@@ -134,7 +148,7 @@ def _read(path: Path, warnings: list[str]) -> AgentKind:
 
 
 def _disarmed(kind: AgentKind, warnings: list[str]) -> AgentKind:
-    if kind.model or kind.approval_mode not in ("", "plan", "default"):
+    if kind.model or kind.has_loose_mode:
         warnings.append(
             f"{kind.path}: until this folder is trusted (--trust), "
             "it cannot choose a model or loosen the approval mode."

@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from vivace.config import environment, safe_mode
+from vivace.config.agents import project_agents
 from vivace.config.layers import VARIABLE, Entry, project_layers
 from vivace.config.load import Config, load_config
 from vivace.config.places import LANGUAGE_SERVERS
@@ -28,7 +29,7 @@ class Grant(Struct, frozen=True):
 
 def project_grants(folder: Path, *, is_safe_mode: bool = False) -> list[Grant]:
     config = load_config(folder, is_trusted=False, is_safe_mode=is_safe_mode)
-    return [*_of_settings(config), *_of_dotenvs(config), *_of_skills(config)]
+    return [*_of_settings(config), *_of_dotenvs(config), *_of_skills(config), *_of_agents(config)]
 
 
 def _grant(config: Config, file: Path | str, what: str, is_fatal: bool = False) -> Grant:
@@ -105,6 +106,14 @@ def _mentions(file: Path, words: Iterable[str]) -> bool:
     except ConfigError:
         return False
     return any(word.upper() in text for word in words)
+
+
+def _of_agents(config: Config) -> Iterator[Grant]:
+    for kind in project_agents(config):
+        if kind.path and kind.has_loose_mode:
+            yield _grant(config, kind.path, f"sets the approval mode {kind.approval_mode}")
+        if kind.path and kind.model:
+            yield _grant(config, kind.path, f"chooses the model {_shown([kind.model])}")
 
 
 def _of_skills(config: Config) -> Iterator[Grant]:
