@@ -84,6 +84,23 @@ class RoundEnded(Event, frozen=True):
     seconds: float
 
 
+class SideRoundEnded(Event, frozen=True):
+    """What a request cost that is no round of a turn, such as warming or compacting."""
+
+    model: str
+    usage: Usage | None
+
+
+def only_costs(emit: Emit) -> Emit:
+    """For such a request. Its other events would be shown as an answer."""
+
+    def take(event: Event) -> None:
+        if isinstance(event, RoundEnded):
+            emit(SideRoundEnded(event.model, event.usage))
+
+    return take
+
+
 class Approval(StrEnum):
     ONCE = "once"
     ALWAYS = "always"

@@ -17,10 +17,11 @@ from vivace.store.decisions import (
     CallEntry,
     RoundEntry,
     ShortcutEntry,
-    SubagentRound,
+    SideRound,
     TurnRecord,
 )
 
+ANY_CALL = ""  # a question names no call, and its own call ends with the answer
 CONTINUED = "continued"  # the kind of a turn with no prompt, such as Enter after a skip
 
 
@@ -38,7 +39,7 @@ class Timeline:
         self._setting: Setting | None = None
         self._open: _OpenTurn | None = None
         self._prompt_id = ""
-        self._subagent_rounds: list[SubagentRound] = []
+        self._side_rounds: list[SideRound] = []
 
     def take(self, now: float, event: events.Event) -> Trace | None:
         """Returns a turn's trace at its last event."""
@@ -56,14 +57,22 @@ class Timeline:
                 self._start(now, prompt, self._setting)
             case events.HistoryReplaced():
                 self._habits.forget()
-            case events.SubagentEvent(event=events.RoundEnded(model, events.Usage() as usage)):
-                counts = usage.input_tokens, usage.output_tokens, usage.cached_tokens or 0
-                self._subagent_rounds.append(SubagentRound(model, *counts))
+            case events.SubagentEvent(
+                event=events.RoundEnded() | events.SideRoundEnded() as side
+            ) | (events.SideRoundEnded() as side):
+                self._count(side.model, side.usage)
+            case events.RoundEnded() if not self._open:  # of a turn that the user did not start
+                self._count(event.model, event.usage)
             case events.TurnEnded() if self._open:
                 ended, self._open = self._open, None
-                ended.turn.subagent_rounds, self._subagent_rounds = self._subagent_rounds, []
+                ended.turn.side_rounds, self._side_rounds = self._side_rounds, []
                 return ended.finish(event)
         return None
+
+    def _count(self, model: str, usage: events.Usage | None) -> None:
+        if usage:
+            counts = usage.input_tokens, usage.output_tokens, usage.cached_tokens or 0
+            self._side_rounds.append(SideRound(model, *counts))
 
     def _start(self, now: float, prompt: str, setting: Setting) -> None:
         turn_id, intent = os.urandom(8).hex(), classify(prompt)
@@ -159,13 +168,29 @@ class _OpenTurn:
                 self._batch.calls[call.id], self._summary_ms = call, None
                 self._void.discard(call.id)
             case events.ApprovalRequested(call):
+                self._end_approval(ms)
                 self._asked = call.id, ms
+            case events.QuestionAsked():
+                self._end_approval(ms)
+                self._asked = ANY_CALL, ms
+            case events.SubagentEvent():
+                self._on_subagent(ms, event.event)
             case events.CallStarted(call) | events.CallEnded(call):
-                if self._asked and self._asked[0] == call.id:
-                    self._end_approval(ms)
+                self._note_answer(ms, call.id)
                 self._starts.setdefault(call.id, ms)
                 if isinstance(event, events.CallEnded):
                     self._end_call(ms, event)
+
+    def _on_subagent(self, ms: float, event: events.Event) -> None:
+        match event:
+            case events.SubagentEvent():
+                self._on_subagent(ms, event.event)
+            case events.CallStarted(call) | events.CallEnded(call):
+                self._note_answer(ms, call.id)
+
+    def _note_answer(self, ms: float, call_id: str) -> None:
+        if self._asked and self._asked[0] in (call_id, ANY_CALL):
+            self._end_approval(ms)
 
     def _end_approval(self, ms: float) -> None:
         if self._asked:

@@ -123,7 +123,7 @@ class Compaction(Plugin):
             else:
                 if self._is_in_turn or self._is_asked_for:
                     self._tell("Summarizing the conversation to make room…")
-                new, how = await shrinker.summarized(), "summarized"
+                new, how = await shrinker.summarized(self.conversation.emit), "summarized"
         except ModelError as error:
             self._tell(f"Could not compact the conversation, so it stays as it is. {error}")
         else:

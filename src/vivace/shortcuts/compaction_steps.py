@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
+from vivace.core.events import Emit
 from vivace.core.messages import (
     Addendum,
     AssistantMessage,
@@ -50,10 +51,10 @@ class Shrinker:
             [*self.masked, *self.recent] if is_enough and self.goal.instructions is None else None
         )
 
-    async def summarized(self) -> list[Message]:
+    async def summarized(self, emit: Emit) -> list[Message]:
         """The summary covers the recent part too, since that request is the cached one."""
         shorter = [*self.masked, *self.recent]
-        summary = await summarize(self.model, self.request, shorter, self.window, self.goal)
+        summary = await summarize(self.model, self.request, shorter, self.window, self.goal, emit)
         head = UserMessage(self._open_prompt(), paragraphs(self.preamble, SUMMARY, summary))
         return [head, *self.recent]
 

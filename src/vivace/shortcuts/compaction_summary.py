@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from vivace.core.errors import ContextOverflowError, ModelError
+from vivace.core.events import Emit, only_costs
 from vivace.core.messages import AssistantMessage, Message, ToolMessage, UserMessage, paragraphs
 from vivace.core.model import Model, Request
 from vivace.core.text import estimate_tokens
@@ -25,7 +26,7 @@ HALVINGS = 4
 
 
 async def summarize(
-    model: Model, request: Request, shorter: Sequence[Message], room: int, goal: Goal
+    model: Model, request: Request, shorter: Sequence[Message], room: int, goal: Goal, emit: Emit
 ) -> str:
     """`room` is the tokens that the window has for messages and the reply."""
     words = min(max(goal.window // WINDOW_PER_WORD, MIN_WORDS), MAX_WORDS)
@@ -34,9 +35,8 @@ async def summarize(
     failure = ModelError("The model wrote no summary.")
     for attempt in _requests(request, shorter, ask, room):
         try:
-            # Its events are nobody's business: they would be shown as an answer.
             reply = await model.reply(
-                replace(attempt, may_think=False, may_call=False), lambda _: None
+                replace(attempt, may_think=False, may_call=False), only_costs(emit)
             )
         except ContextOverflowError as error:
             failure = error

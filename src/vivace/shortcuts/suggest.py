@@ -93,7 +93,7 @@ class Suggest(Plugin):
         request = Request(system, (), [UserMessage(text)], may_think=False, is_side=True)
         with suppress(VivaceError):
             if model := self.fast():
-                reply = await model.reply(request, lambda _: None)
+                reply = await model.reply(request, events.only_costs(self.emit))
                 lines = list(filter(None, (line.strip(' "') for line in reply.text.splitlines())))
                 if all(len(line) <= MAX_LINE_CHARS and line.isprintable() for line in lines):
                     return lines

@@ -11,6 +11,7 @@ from vivace.core.events import (
     ModelChanged,
     RoundEnded,
     ShortcutDecided,
+    SideRoundEnded,
     TurnEnded,
     TurnStarted,
 )
@@ -96,11 +97,12 @@ class Warm(Plugin):
             self._cached_at = self._connected_at = NEVER
 
     async def _warm(self, request: Request) -> None:
-        client = self.primary()
+        client, started = self.primary(), time.monotonic()
         if usage := await client.warm(request):
             self.meter.warmed(usage)
+            self.conversation.emit(SideRoundEnded(client.name, usage))
             is_known = self.meter.is_measured(client.endpoint)
             tokens = usage.input_tokens - (usage.cached_tokens or 0) if is_known else 0
-            self._decision = ShortcutDecided(
-                "warmCache", True, saved_s=tokens / self.meter.speed.prefill
-            )
+            # It cannot have saved more time than it took.
+            saved_s = min(tokens / self.meter.speed.prefill, time.monotonic() - started)
+            self._decision = ShortcutDecided("warmCache", True, saved_s=saved_s)

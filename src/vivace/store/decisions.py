@@ -54,7 +54,7 @@ class RoundEntry(Struct, omit_defaults=True):
         return "fast" if self.is_routed and not self.fallback_reason else "primary"
 
 
-class SubagentRound(Struct, omit_defaults=True):
+class SideRound(Struct, omit_defaults=True):
     model: str
     input_tokens: Count = 0
     output_tokens: Count = 0
@@ -109,7 +109,7 @@ class TurnRecord(Struct, tag="turn"):
     attached_tokens: Count = 0
     attached_files: Count = 0
     files_read_again: Count = 0
-    subagent_rounds: list[SubagentRound] | UnsetType = UNSET  # since the turn before ended
+    side_rounds: list[SideRound] | UnsetType = UNSET  # since the turn before ended
 
     @property
     def without_approvals_ms(self) -> float:

@@ -16,6 +16,7 @@ from vivace.config.hooks import Hook, HttpHook, PromptHook
 from vivace.config.layers import VARIABLE
 from vivace.config.load import Config
 from vivace.core.errors import VivaceError
+from vivace.core.events import only_costs
 from vivace.core.messages import UserMessage, paragraphs
 from vivace.core.model import Request
 from vivace.models.endpoint import Endpoint
@@ -69,7 +70,7 @@ async def ask_model(handler: PromptHook, event: bytes, parts: "Parts") -> Reply:
     request = Request(JUDGE, [], [message], may_think=False, is_side=True)
     try:
         model = parts.other_models.named(handler.model) if handler.model else parts.client
-        text = (await model.reply(request, lambda _: None)).text
+        text = (await model.reply(request, only_costs(parts.emit))).text
         found = msgspec.json.decode(text[text.find("{") : text.rfind("}") + 1], type=_Judgement)
     except VivaceError as error:
         raise HookError(f"failed: {error}") from None

@@ -75,7 +75,7 @@ class Tally:
             self._add_round(entry, number)
             if entry.is_routed:
                 self._add_routed(entry, turn.primary_model)
-        for spent in turn.subagent_rounds or ():
+        for spent in turn.side_rounds or ():
             use = self._use(spent.model, spent.input_tokens, spent.output_tokens)
             use.cached_tokens += spent.cached_tokens
         if turn.calls:
