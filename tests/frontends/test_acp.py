@@ -286,3 +286,49 @@ def test_only_json_rpc_reaches_the_output(server, project):
         assert (process.communicate()[0], process.returncode) == ("", 0)
     assert (refusal["error"]["code"], answer["result"]["agentInfo"]["name"]) == (-32700, "vivace")
     assert "for an editor" in run_vivace(project, server.env, "--acp").stderr
+
+
+async def test_a_rewind_undoes_edits_in_buffers(start, server, project):
+    a, new = project / "a.py", project / "new.py"
+    a.write_text("saved\n")
+    editor = await start("--yolo", buffers=(buffers := {a: "x = 1\n"}))
+    edit = call("edit", file_path="a.py", old_string="1", new_string="2")
+    server.play(edit, call("write_file", file_path="new.py", content="new\n"), say("Done."))
+    await editor.prompt("Fix a.py")
+    assert buffers == {a: "x = 2\n", new: "new\n"}
+    editor.answers = ["choice_0", "choice_0"]
+    await editor.prompt("/rewind")
+    assert buffers == {a: "x = 1\n", new: ""}
+    assert a.read_text() == "saved\n" and not new.exists()
+
+
+async def test_a_command_keeps_what_came_with_it(start, server, project):
+    editor, uri = await start(), (project / "b.py").as_uri()
+    resource = schema.TextResourceContents(uri=uri, text="embedded words")
+    server.play(say("Planned."))
+    await editor.prompt("/plan tidy", schema.EmbeddedResourceContentBlock(resource=resource))
+    assert "embedded words" in server.text()
+
+
+async def test_a_subagents_call_is_asked_about_and_outlasts_the_turn(start, server, project):
+    editor = await start("--approval-mode=default", buffers=(buffers := {}))
+    editor.answers = [answer := asyncio.Future()]
+
+    def reply(body):
+        if "now a subagent" in json.dumps(body):
+            return call("write_file", file_path="new.py", content="new\n")
+        return [0.3, *say("Started.")]
+
+    order = call("agent", description="job", prompt="Write", run_in_background=True)
+    server.play(order, reply, reply, say("Written."))
+    await editor.prompt("Go")
+    await until(lambda: editor.asked)
+    answer.set_result("proceed_once")
+
+    def statuses():
+        updates = editor.of("tool_call") + editor.of("tool_call_update")
+        return [u.status for u in updates if u.tool_call_id == editor.asked[0][0].tool_call_id]
+
+    await until(lambda: "completed" in statuses())
+    assert statuses() == ["pending", "in_progress", "completed"]
+    assert buffers == {project / "new.py": "new\n"}

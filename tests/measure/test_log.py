@@ -81,7 +81,7 @@ async def test_an_attached_file_that_is_read_anyway_is_counted(talk, project):
 async def test_a_round_says_what_changed_its_prefix(talk):
     t = talk()
     await t.turn("Note it", call("save_memory", fact="Tabs."), say("Noted."))
-    await t.parts.set_endpoint(msgspec.structs.replace(t.parts.client.endpoint, model="n")).close()
+    t.parts.set_endpoint(msgspec.structs.replace(t.parts.client.endpoint, model="n"))
     await t.turn("Hello", say("Hi."))
     await t.turn("Hello", say("Hi."))
     causes = [entry.get("after") for turn in logged(t, "turn") for entry in turn["rounds"]]

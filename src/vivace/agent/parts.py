@@ -164,14 +164,13 @@ class Parts:
             self.mode_before_plan = self.policy.mode
         self.policy.mode = mode
 
-    def set_endpoint(self, endpoint: Endpoint) -> Client:
-        """Returns the old client, for the caller to close."""
-        old, self.client = self.client, Client(endpoint)
+    def set_endpoint(self, endpoint: Endpoint) -> None:
+        self.other_models.keep(self.client)  # a round or a subagent may still be using it
+        self.client = Client(endpoint)
         self.client.cache_key = self.id
         self.conversation.model = self.other_models.with_fallbacks()
         self.meter.follow(endpoint)
         self.emit(ModelChanged(endpoint.model))
-        return old
 
     def offers(self, name: str) -> bool:
         return is_offered(self, name)
@@ -181,6 +180,8 @@ class Parts:
             await plugin.close()
         await self.client.close()
         self.held.close()
+        if self.toolbox.sandbox:
+            self.toolbox.sandbox.close()
 
     def system_text(self) -> str:
         own = self.options.system_prompt or system_override(self.config)

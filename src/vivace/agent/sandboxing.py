@@ -26,14 +26,12 @@ def sandbox_for(parts: "Parts") -> "Sandbox | None":
     from vivace.permissions.sandbox import Sandbox
 
     is_closed = parts.config.env.get("SEATBELT_PROFILE", "").endswith(("-closed", "-proxied"))
-    sandbox = Sandbox(
+    return Sandbox(
         parts.toolbox.output_folder / "tmp",
         [skill.folder for skill in parts.skills.values()],
         may_write=chosen.filesystem != "read-only",
         has_network=chosen.network == "open" if chosen.network else not is_closed,
     )
-    parts.held.callback(sandbox.close)
-    return sandbox
 
 
 def _is_switched_on(config: "Config") -> bool:

@@ -44,6 +44,7 @@ class HttpHook(_Handler, frozen=True, tag="http"):
     headers: dict[str, str] = {}
     allowed_env_vars: tuple[str, ...] = ()
     once: bool = False
+    condition: str = field(default="", name="if")
 
 
 class PromptHook(_Handler, frozen=True, tag="prompt"):
@@ -104,6 +105,7 @@ def declared_hooks(
                     warn(f"{source}: {key}.matcher: {problem}. It matches exact names only.")
                 for number, one in enumerate(group.hooks):
                     for handler in checked(one, Handler, f"{key}.hooks[{number}]"):
+                        _warn_of_condition(handler, f"{source}: {key}.hooks[{number}]", warn)
                         yield Hook(event, matcher, group.sequential, handler, source, env)
 
 
@@ -111,6 +113,11 @@ def fits(matcher: str, target: str) -> bool:
     if matcher in ("", "*") or not target or target in map(str.strip, matcher.split("|")):
         return True
     return not _fault_of(matcher) and bool(re.search(matcher, target))
+
+
+def _warn_of_condition(handler: Handler, place: str, warn: Callable[[str], None]) -> None:
+    if isinstance(handler, HttpHook) and handler.condition:
+        warn(f"{place}.if: not supported, so the hook runs whenever its matcher fits.")
 
 
 def _fault_of(matcher: str) -> str:

@@ -40,6 +40,10 @@ class OtherModels(Plugin):
         self.meter.know(endpoint)
         return client
 
+    def keep(self, client: Client) -> None:
+        """It is closed with the others."""
+        self._clients.append(client)
+
     def with_fallbacks(self) -> Model:
         """The primary, backed by `modelFallbacks` if there are any."""
         primary = self.primary()

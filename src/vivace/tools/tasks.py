@@ -7,7 +7,8 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from vivace.core.errors import VivaceError
+from vivace.core.errors import InputError, VivaceError
+from vivace.core.events import Event, HistoryReplaced
 from vivace.core.tool import ToolError
 from vivace.core.turn import Plugin, Round, Turn
 from vivace.tools.notifications import Notification, Notifications
@@ -61,6 +62,11 @@ class Tasks(Plugin):
         if len(self.running) >= MAX_RUNNING:
             raise ToolError("too_many", f"{MAX_RUNNING} tasks are running. Stop one first.")
 
+    def require_none(self, kind: str = "") -> None:
+        """For a change to the conversation that running work would not follow."""
+        if ids := ", ".join(task.id for task in self.running if kind in ("", task.kind)):
+            raise InputError(f"Still running: {ids}. Wait, or write /tasks stop all.")
+
     def keep(self, work: asyncio.Task[None], stop: Callable[[], None]) -> None:
         """For unlisted work, such as what `&` leaves running, that must end with the rest."""
         self._kept[work] = stop
@@ -87,6 +93,12 @@ class Tasks(Plugin):
     def notify(self, notification: Notification) -> None:
         self.notifications.add(notification)
         self.changed()
+
+    def on_event(self, event: Event) -> None:
+        if isinstance(event, HistoryReplaced) and event.cause in ("clear", "resume"):
+            self.all = {task.id: task for task in self.running}
+            self.notifications.take()
+            self.changed()
 
     async def before_round(self, turn: Turn, round: Round) -> None:
         if round.message and not turn.outcome:

@@ -64,8 +64,8 @@ async def _options_for(folder: Path, is_trusted: bool) -> tuple[str, ...]:
         return ()
     if not await asyncio.to_thread(git_is_inert, folder):
         raise VivaceError(
-            f"Cannot use a worktree in {folder}: it is not trusted, and its git settings may run "
-            "other programs. Pass --trust to allow that."
+            f"Cannot use a worktree in {folder}: its git settings may run other programs. "
+            "That needs a trusted folder (--trust) and, for a subagent, no sandbox."
         )
     return "-c", f"core.hooksPath={os.devnull}"
 

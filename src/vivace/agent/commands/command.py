@@ -6,6 +6,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
+from vivace.agent.prefixes.prepared import Prepared
 from vivace.agent.runner import Runner
 from vivace.core.messages import Message
 
@@ -39,7 +40,8 @@ class Host(Protocol):
 class Command(Struct, frozen=True):
     name: str
     about: str
-    run: Callable[[Runner, Host, str], Awaitable[None]]  # raises VivaceError for bad arguments
+    # Raises VivaceError for bad arguments. A message that it returns is sent as a turn.
+    run: Callable[[Runner, Host, str], Awaitable[Prepared | None]]
     aliases: tuple[str, ...] = ()
     hint: str = ""  # its arguments
     needs_idle: bool = False

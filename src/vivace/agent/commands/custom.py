@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from vivace.agent.commands.command import Command, Host
-from vivace.agent.prefixes.sending import send_as_turn
+from vivace.agent.prefixes.prepared import Prepared
 from vivace.agent.runner import Runner
 from vivace.config.commands import CustomCommand, load_commands
 from vivace.core.errors import ConfigError
@@ -22,11 +22,11 @@ def commands(runner: Runner, taken: set[str]) -> Iterator[Command]:
         yield Command(name, about, partial(_use, custom, name), hint=custom.hint)
 
 
-async def _use(custom: CustomCommand, name: str, runner: Runner, host: Host, args: str) -> None:
+async def _use(custom: CustomCommand, name: str, runner: Runner, host: Host, args: str) -> Prepared:
     from vivace.agent.prefixes.expansion import Expansion
 
     expansion = Expansion(runner.parts, name, args)
     if custom.problem:
         host.fill_input(expansion.line)
         raise ConfigError(custom.problem)
-    send_as_turn(runner, expansion.line, partial(expansion.step, custom.pieces))
+    return Prepared(expansion.line, steps=(partial(expansion.step, custom.pieces),))

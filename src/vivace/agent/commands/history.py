@@ -30,6 +30,7 @@ def commands(_: Runner) -> Iterator[Command]:
 
 async def _clear(runner: Runner, host: Host, _: str) -> None:
     parts = runner.parts
+    parts.tasks.require_none()
     is_saved = parts.recording.is_on and parts.recording.chat.said
     way_back = f" /resume {parts.id[:8]} brings the last one back." if is_saved else ""
     resuming.begin(parts, new_id())
@@ -44,6 +45,7 @@ async def _compress(runner: Runner, _: Host, instructions: str) -> None:
 
 async def _resume(runner: Runner, host: Host, wanted: str) -> None:
     parts, folder = runner.parts, runner.parts.options.folder
+    parts.tasks.require_none()
     saved = resuming.find(folder, wanted) if wanted else await resuming.pick(folder, host, parts.id)
     if saved is None:
         return

@@ -7,8 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from vivace.agent.commands.command import Command, Host
-from vivace.agent.prefixes.prepared import attach
-from vivace.agent.prefixes.sending import send_as_turn
+from vivace.agent.prefixes.prepared import Prepared, attach
 from vivace.agent.runner import Runner
 from vivace.core.errors import InputError, VivaceError
 from vivace.core.tool import ToolError
@@ -33,7 +32,7 @@ def commands(runner: Runner) -> Iterator[Command]:
 
 async def _use(
     name: str, server: "Server", prompt: "PromptEntry", runner: Runner, host: Host, args: str
-) -> None:
+) -> Prepared:
     text = f"/{name} {args}".rstrip()
     try:
         arguments = _arguments(prompt, args)
@@ -50,10 +49,11 @@ async def _use(
             raise VivaceError(error.message) from None
         blocks = [message["content"] for message in reply["messages"]]
         result = result_of(blocks, runner.parts.toolbox.output_folder)
+        await runner.parts.hooks.before_expansion(name, args, result.content)
         block = f'<attachment name="prompt {name}">\n{result.content}\n</attachment>'
         attach(round, f"{block}\n\n{CHOSEN}", images=result.images)
 
-    send_as_turn(runner, text, fetch)
+    return Prepared(text, steps=(fetch,))
 
 
 def _arguments(prompt: "PromptEntry", args: str) -> dict[str, str]:

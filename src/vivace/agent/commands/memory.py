@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 from vivace.agent.commands.command import Command, Host
 from vivace.agent.commands.wording import option
-from vivace.agent.prefixes.prepared import attach
-from vivace.agent.prefixes.sending import mention_steps, send_as_turn
+from vivace.agent.prefixes.prepared import Prepared, attach
 from vivace.agent.runner import Runner
 from vivace.config.memory import load_memory, memory_file, remember
 from vivace.core.errors import InputError
@@ -35,11 +34,11 @@ def commands(_: Runner) -> Iterator[Command]:
     yield Command("remember", "Save a fact for later", _remember, hint="[--user] FACT")
 
 
-async def _init(runner: Runner, _: Host, wishes: str) -> None:
+async def _init(runner: Runner, _: Host, wishes: str) -> Prepared:
     async def instruct(turn: Turn, round: Round) -> None:
         attach(round, INIT)
 
-    send_as_turn(runner, f"/init {wishes}".rstrip(), instruct, *mention_steps(runner, wishes))
+    return Prepared(f"/init {wishes}".rstrip(), steps=(instruct,))
 
 
 async def _memory(runner: Runner, host: Host, argument: str) -> None:

@@ -10,6 +10,7 @@ from vivace.agent.commands.wording import option, pick
 from vivace.agent.options import config_for
 from vivace.agent.parts import Parts
 from vivace.agent.runner import Runner
+from vivace.agent.subagents.tool import AGENT
 from vivace.config.endpoint import endpoint_named, known_models
 from vivace.core.errors import InputError
 from vivace.models.endpoint import Endpoint
@@ -79,6 +80,7 @@ async def _auth(runner: Runner, host: Host, _: str) -> None:
     from vivace.agent.first_run.dialogue import choose_model
 
     parts = runner.parts
+    parts.tasks.require_none(AGENT)  # an embedded model would end under it
     with ExitStack() as held:
         if endpoint := await choose_model(parts.options, host, held):
             await _switch(runner, endpoint)
@@ -91,4 +93,4 @@ async def _auth(runner: Runner, host: Host, _: str) -> None:
 
 async def _switch(runner: Runner, endpoint: Endpoint) -> None:
     await runner.idle()  # a turn may have begun while a question was open
-    await runner.parts.set_endpoint(endpoint).close()
+    runner.parts.set_endpoint(endpoint)

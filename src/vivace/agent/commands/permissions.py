@@ -7,7 +7,7 @@ from vivace.agent.commands.command import Command, Host
 from vivace.agent.commands.wording import option, pick, table
 from vivace.agent.options import config_for
 from vivace.agent.parts import Parts
-from vivace.agent.prefixes.sending import mention_steps, send_as_turn
+from vivace.agent.prefixes.prepared import Prepared
 from vivace.agent.runner import Runner
 from vivace.config import places
 from vivace.config.grants import project_grants
@@ -43,15 +43,14 @@ async def _mode(runner: Runner, host: Host, typed: str) -> None:
         _set_mode(parts, host, Mode(name))
 
 
-async def _plan(runner: Runner, host: Host, task: str) -> None:
+async def _plan(runner: Runner, host: Host, task: str) -> Prepared | None:
     parts = runner.parts
     is_planning = parts.policy.mode is Mode.PLAN
     if task == "exit" or (is_planning and not task):
         _set_mode(parts, host, parts.mode_before_plan if is_planning else parts.policy.mode)
-        return
+        return None
     _set_mode(parts, host, Mode.PLAN)
-    if task:
-        send_as_turn(runner, task, *mention_steps(runner, task))
+    return Prepared(task) if task else None
 
 
 def _set_mode(parts: Parts, host: Host, mode: Mode) -> None:
@@ -123,4 +122,5 @@ async def _trust(runner: Runner, host: Host, _: str) -> None:
     if (chosen := await host.choose("Do you trust this folder?", ["No", "Yes"])) is not None:
         remember_trust(config.folder, chosen == 1)
         is_new = (chosen == 1) != config.is_trusted
-        host.say("Saved. It takes effect when Vivace next starts." if is_new else "Saved.")
+        change = "Saved. It takes effect when Vivace next starts."
+        host.say(change if is_new else f"It stays {'trusted' if chosen else 'untrusted'}.")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from vivace.agent.commands.command import Command, Host
 from vivace.agent.prefixes.prepared import Prepared, Step
-from vivace.agent.prefixes.sending import mention_steps
+from vivace.agent.prefixes.sending import mention_steps, send_as_turn
 from vivace.agent.runner import Runner
 from vivace.core.errors import InputError
 from vivace.core.messages import paragraphs
@@ -70,7 +70,8 @@ async def submit(
     line = re.fullmatch(COMMAND_LINE, text) if typed.lstrip().startswith("/") else None
     if line and (is_interactive or _is_declared(runner, line[1])):
         runner.parts.conversation.notes += [piped] if piped else []
-        await _run(runner, host, line)
+        if made := await _run(runner, host, line):
+            send_as_turn(runner, made.text, *made.steps, *steps, *mention_steps(runner, typed))
     elif is_interactive and re.match(SHELL_LINE, typed):
         from vivace.agent.prefixes.shell_line import send_shell_line
 
@@ -80,14 +81,14 @@ async def submit(
         (runner.enqueue if is_queued else runner.send)(message)
 
 
-async def _run(runner: Runner, host: Host, line: re.Match[str]) -> None:
+async def _run(runner: Runner, host: Host, line: re.Match[str]) -> Prepared | None:
     if (command := _find(runner, line[1])) is None:
         host.fill_input(line[0])
         raise InputError(_why_missing(runner, line[1]))
     if command.needs_idle and runner.state is not State.IDLE:
         host.fill_input(line[0])
         raise InputError(f"/{line[1]} has to wait until the turn ends. Esc stops it.")
-    await command.run(runner, host, (line[2] or "").strip())
+    return await command.run(runner, host, (line[2] or "").strip())
 
 
 def _is_declared(runner: Runner, name: str) -> bool:

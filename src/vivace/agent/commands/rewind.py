@@ -4,6 +4,7 @@ from vivace.agent import rewinding
 from vivace.agent.commands.command import Host
 from vivace.agent.rewinding import Undo
 from vivace.agent.runner import Runner
+from vivace.agent.subagents.tool import AGENT
 from vivace.core.errors import InputError, VivaceError
 from vivace.core.states import State
 from vivace.core.text import counted
@@ -13,6 +14,7 @@ LABEL_CHARS = 100
 
 async def rewind(runner: Runner, host: Host, _: str) -> None:
     parts = runner.parts
+    parts.tasks.require_none(AGENT)
     prompts = parts.recording.chat.prompts[::-1]
     if not prompts:
         raise InputError("There is nothing to rewind.")
@@ -40,7 +42,9 @@ async def rewind(runner: Runner, host: Host, _: str) -> None:
         host.replay(parts.recording.chat.said)
         host.fill_input(prompt.text)
     if restored := _restore(runner, host, agreed):
-        host.say(f"Restored {', '.join(restored)}.")
+        gone = {runner.parts.workspace.label(undo.path) for undo in agreed if not undo.wanted}
+        names = (f"{name} (deleted)" if name in gone else name for name in restored)
+        host.say(f"Restored {', '.join(names)}.")
         if not has_conversation:
             rewinding.tell_of_restored(parts, restored)
 

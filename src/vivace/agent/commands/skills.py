@@ -6,8 +6,7 @@ from functools import partial
 from vivace.agent.commands.command import Command, Host
 from vivace.agent.parts import Parts
 from vivace.agent.prefixes.own_call import is_all_of, job_for, run_aside
-from vivace.agent.prefixes.prepared import attach
-from vivace.agent.prefixes.sending import mention_steps, send_as_turn
+from vivace.agent.prefixes.prepared import Prepared, attach
 from vivace.agent.runner import Runner
 from vivace.config.skills import Skill
 from vivace.core.errors import InputError, VivaceError
@@ -26,7 +25,7 @@ def commands(runner: Runner) -> Iterator[Command]:
             yield Command(skill.name, about, partial(_use, skill), hint=skill.argument_hint or "")
 
 
-async def _use(skill: Skill, runner: Runner, host: Host, args: str) -> None:
+async def _use(skill: Skill, runner: Runner, host: Host, args: str) -> Prepared:
     text = f"/{skill.name} {args}".rstrip()
     try:
         action = UseSkill(runner.parts.toolbox).action(skill, args)
@@ -34,8 +33,7 @@ async def _use(skill: Skill, runner: Runner, host: Host, args: str) -> None:
         host.fill_input(text)
         raise InputError(error.message) from None
     await runner.parts.hooks.before_expansion(skill.name, args, skill.body)
-    step = partial(_load, runner.parts, skill, action)
-    send_as_turn(runner, text, step, *mention_steps(runner, args))
+    return Prepared(text, steps=(partial(_load, runner.parts, skill, action),))
 
 
 async def _load(parts: Parts, skill: Skill, action: Action, turn: Turn, round: Round) -> None:

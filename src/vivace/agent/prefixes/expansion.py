@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from vivace.agent.parts import Parts
-from vivace.agent.prefixes.mentions import attach_mentions
 from vivace.agent.prefixes.own_call import is_all_of, job_for, run_aside
 from vivace.agent.prefixes.prepared import attach
 from vivace.config.commands import ARGS, Piece
@@ -44,7 +43,6 @@ class Expansion:
         round.message = replace(message, text=message.text.replace(self.line, prompt, 1))
         for result in self.results:
             attach(round, "", result.seen, result.images)
-        await attach_mentions(self.parts, self.args, turn, round)
 
     async def _fill(self, piece: Piece, turn: Turn) -> str:
         text = piece.text.replace(ARGS, self.args)

@@ -20,7 +20,8 @@ class Preparer(Plugin):
     async def before_round(self, turn: Turn, round: Round) -> None:
         for message in turn.taken:
             for step in message.steps if isinstance(message, Prepared) else ():
-                await step(turn, round)
+                if round.message:  # an earlier step may have withdrawn it
+                    await step(turn, round)
 
 
 def attach(

@@ -18,7 +18,7 @@ from vivace.tools.deferred import LazyTool, ToolSearch
 from vivace.tools.toolbox import BuiltinTool, Toolbox
 
 # They speak to the user, or outlast a subagent.
-MAIN_ONLY = (*MAKERS, "cron_create", "cron_delete", "cron_list", "structured_output")
+MAIN_ONLY = (*MAKERS, "monitor", "cron_create", "cron_delete", "cron_list", "structured_output")
 
 
 class Bounds:

@@ -2,7 +2,6 @@
 
 from contextlib import aclosing
 
-from vivace.agent.hooking import Hooks
 from vivace.agent.parts import Parts
 from vivace.agent.subagents.bounds import Checkout
 from vivace.agent.subagents.subagent import Subagent
@@ -16,8 +15,6 @@ from vivace.core.tool import ToolError, ToolResult
 from vivace.core.turn import Plugin, Turn
 from vivace.permissions.modes import Mode
 from vivace.tools.worktree import add_worktree, branch_of, remove_if_unchanged
-
-MAX_STOP_BLOCKS = 8  # how often a hook may send a subagent back to work
 
 
 async def delegate(
@@ -47,7 +44,9 @@ class _Delegation:
             raise ToolError("failed", str(error)) from None
 
     async def _in_worktree(self) -> str:
-        original, is_trusted = self.caller.toolbox.workspace, self.parts.config.is_trusted
+        original = self.caller.toolbox.workspace
+        # Git runs outside the sandbox, and a command within it may have written a hook.
+        is_trusted = self.parts.config.is_trusted and not self.caller.toolbox.sandbox
         async with self.parts.subagents.git_lock:
             path = await add_worktree(original.root, self.order.agent_id, is_trusted=is_trusted)
         below = original.root.relative_to(repository_root(original.root) or original.root)
@@ -72,19 +71,20 @@ class _Delegation:
             fields = {"agent_id": self.order.agent_id, "agent_type": name}
             if context := (await self.parts.hooks.fire("SubagentStart", name, fields)).context:
                 subagent.conversation.notes.append(context)
-            subagent.conversation.plugins.append(_StopHook(self.parts.hooks, name, fields))
+            subagent.conversation.plugins.append(_StopHook(self.parts, name, fields))
             return await _answer(subagent, self.order.prompt)
 
 
 class _StopHook(Plugin):
-    def __init__(self, hooks: Hooks, name: str, fields: Json) -> None:
-        self.hooks, self.name, self.fields = hooks, name, fields
+    def __init__(self, parts: Parts, name: str, fields: Json) -> None:
+        self.hooks, self.name, self.fields = parts.hooks, name, fields
+        self.most = parts.settings.stop_hook_blocking_cap
         self._blocks = 0
 
     async def at_answer(self, turn: Turn) -> None:
         ending = {"last_assistant_message": turn.answer, "stop_hook_active": self._blocks > 0}
         outcome = await self.hooks.fire("SubagentStop", self.name, self.fields | ending)
-        if outcome.is_blocked and self._blocks < MAX_STOP_BLOCKS:
+        if outcome.is_blocked and not outcome.ends_turn and self._blocks < self.most:
             self._blocks += 1
             turn.go_on(f"A hook says that the task is not done. {outcome.reason}")
 

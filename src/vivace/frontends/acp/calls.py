@@ -29,6 +29,8 @@ class Calls(Plugin):
         self._editor, self._tools = editor, tools
         self._jobs: dict[str, Job] = {}
         self._open: dict[str, str] = {}  # the output so far of each call that the editor shows
+        # For a subagent's call, the call that started the subagent. It may outlast the turn.
+        self.owners: dict[str, str] = {}
 
     def on_call(self, batch: Batch, job: Job) -> None:
         self._jobs[job.call.id] = job
@@ -51,12 +53,14 @@ class Calls(Plugin):
         del self._open[event.call.id]
         self._jobs.pop(event.call.id, None)
 
-    def end_all(self) -> None:
+    def end_all(self, owner: str | None = None) -> None:
         """A call that was cancelled while it waited has no event of its own."""
-        for call_id in self._open:
+        for call_id in [one for one in self._open if self.owners.get(one) == owner]:
             self._editor.update(schema.ToolCallProgress(tool_call_id=call_id, status="failed"))
-        self._open.clear()
-        self._jobs.clear()
+            del self._open[call_id]
+        self.owners = {one: other for one, other in self.owners.items() if other != owner}
+        if owner is None:
+            self._jobs.clear()
 
     def replay(self, call: ToolCall, result: ToolMessage | None) -> None:
         status: schema.ToolCallStatus

@@ -59,7 +59,7 @@ async def choose(runner: Runner, menu: str, value: str) -> None:
         endpoint = replace(parts.client.endpoint, effort=None if value == "default" else value)
     else:
         raise InputError(f"{value!r} is not a choice for {menu!r}.")
-    await parts.set_endpoint(endpoint).close()
+    parts.set_endpoint(endpoint)
 
 
 def _menu(

@@ -126,6 +126,10 @@ class View:
             case events.CallEnded():
                 self.calls.end(event)
                 self.show_choices()
+            case events.SubagentEvent(owner, event=events.CallArrived(call)):
+                self.calls.owners[call.id] = owner
+            case events.SubagentEvent(owner, event=events.TurnEnded()):
+                self.calls.end_all(owner)
             case events.SubagentEvent():
                 self._show_call(event.event)
 

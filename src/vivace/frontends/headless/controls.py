@@ -9,8 +9,6 @@ from vivace.core.errors import InputError
 from vivace.core.messages import Json
 from vivace.core.text import estimate_tokens
 from vivace.frontends.headless.json_output import command_names, server_states
-from vivace.models.client import Client
-from vivace.models.endpoint import Endpoint
 from vivace.permissions.modes import Mode
 from vivace.shortcuts.compaction_size import tokens_of
 
@@ -30,19 +28,18 @@ CAPABILITIES = {
 class Controls:
     def __init__(self, runner: Runner) -> None:
         self._runner, self._parts = runner, runner.parts
-        self._replaced: list[Client] = []  # a round may still be using one
 
     def answer(self, request: Json) -> Json:
         parts = self._parts
         match request:
             case {"subtype": "set_model", "model": str(name)} if name.strip():
-                self._switch(endpoint_named(parts.config, name, parts.client.endpoint))
+                parts.set_endpoint(endpoint_named(parts.config, name, parts.client.endpoint))
                 return {"model": name}
             case {"subtype": "set_permission_mode", "mode": mode} if mode in list(Mode):
                 parts.set_mode(Mode(mode))
                 return {"status": "updated", "mode": mode}
             case {"subtype": "set_effort", "effort": level} if level in EFFORTS:
-                self._switch(
+                parts.set_endpoint(
                     replace(parts.client.endpoint, effort=None if level == "default" else level)
                 )
                 return {"effort": level, "applied": True, "override": None}
@@ -55,13 +52,6 @@ class Controls:
             case {"subtype": "get_context_usage"}:
                 return self._context_usage()
         raise InputError(f"Vivace has no such control request, or not with those values: {request}")
-
-    async def close(self) -> None:
-        for client in self._replaced:
-            await client.close()
-
-    def _switch(self, endpoint: Endpoint) -> None:
-        self._replaced.append(self._parts.set_endpoint(endpoint))
 
     def _context_usage(self) -> Json:
         request, endpoint = self._parts.conversation.request(), self._parts.client.endpoint

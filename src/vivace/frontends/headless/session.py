@@ -111,7 +111,6 @@ class Session:
         self._worker.cancel()
         await asyncio.wait([self._worker])
         await self._runner.close()
-        await self._controls.close()
 
     def _answer(self, request: Json) -> Json:
         match subtype := request.get("subtype"):
