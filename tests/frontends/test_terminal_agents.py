@@ -66,3 +66,17 @@ def test_labels_wait_for_the_end_of_the_turn(terminal, server, home):
     go_on.set()
     t.expect("Listed files")
     assert "run_shell_command ls" in server.text()
+
+
+def test_a_table_wraps_between_words_and_keeps_its_column(terminal):
+    t = terminal(columns=60)
+    t.send("/tools")
+    t.expect(f"Get the schemas of deferred tools, by\n{' ' * 19}names or keywords")
+
+
+def test_an_approved_diff_is_not_counted_as_the_files_lines(terminal, server):
+    server.play(call("write_file", file_path="a", content="one\n"), say("Written."))
+    t = terminal("--approval-mode", "default")
+    t.send("Go")
+    t.expect("Allow this?").press("1")
+    assert "4 lines" not in t.expect("✓ Write a").expect("Written.").text

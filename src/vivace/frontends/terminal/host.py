@@ -29,11 +29,13 @@ class TerminalHost:
             from vivace.frontends.terminal import rich_text
 
             self.screen.say(rich_text.markdown(text, self.screen.width()))
-        else:
+        elif syntax:
             self.screen.say(results.body(text.rstrip("\n"), syntax))
+        else:
+            self.screen.say(lines.wrapped(text.rstrip("\n"), self.screen.width()))
 
     def warn(self, text: str) -> None:
-        self.screen.say(lines.plain(text, lines.WARN))
+        self.screen.say(lines.wrapped(text, self.screen.width(), lines.WARN))
 
     async def choose(self, question: str, options: Sequence[str]) -> int | None:
         return await self.screen.choose(question, options)

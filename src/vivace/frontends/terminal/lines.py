@@ -1,5 +1,7 @@
 """Styled lines, the one form in which anything reaches the terminal."""
 
+import re
+import textwrap
 from collections.abc import Iterable
 
 from prompt_toolkit.formatted_text import StyleAndTextTuples
@@ -20,6 +22,24 @@ def shown(text: str) -> str:
 
 def plain(text: str, style: str = "") -> list[Line]:
     return [[(style, line)] for line in shown(text).split("\n")]
+
+
+def wrapped(text: str, width: int, style: str = "") -> list[Line]:
+    """For Vivace's own words. Paths and URLs stay whole, and a table's last column stays one."""
+    rows = []
+    for line in shown(text).split("\n"):
+        if len(line) <= width or not line.strip():
+            rows.append(line)
+            continue
+        column = max((gap.end() for gap in re.finditer("  +", line[: width // 2])), default=0)
+        rows += textwrap.wrap(
+            line,
+            width,
+            subsequent_indent=" " * column,
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+    return [[(style, row)] for row in rows]
 
 
 def diff(text: str) -> list[Line]:

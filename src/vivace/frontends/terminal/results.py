@@ -14,6 +14,10 @@ NAMES = {
     "list_directory": "List",
     "web_fetch": "Fetch",
     "notebook_edit": "Notebook",
+    "enter_plan_mode": "Plan mode",
+    "exit_plan_mode": "Plan",
+    "ask_user_question": "Question",
+    "todo_write": "To-dos",
 }
 USUAL_LINES, DIFF_LINES, WANTED_LINES = 8, 40, 60
 MAX_LINE_CHARS = 500  # in a folded result
@@ -78,7 +82,9 @@ class ShownResult:
 
     def _heading(self, width: int) -> Line:
         event = self.event
-        notes = [counted(len(self.rows), "line")] if self.rows and not self.room else []
+        # A diff's rows are not the file's lines.
+        is_unseen_text = self.rows and not self.room and event.result.syntax != "diff"
+        notes = [counted(len(self.rows), "line")] if is_unseen_text else []
         notes += [lines.duration(event.seconds)] if event.seconds >= NOTABLE_S else []
         mark = (BAD, "✗") if event.result.error else (GOOD, "✓")
         return heading(mark, event.call.name, event.title, ", ".join(notes), width)

@@ -121,7 +121,7 @@ class View:
                 if event.subjects:
                     self._finished += lines.plain(f"  Attached {'; '.join(event.subjects)}", DIM)
             case events.Notice():
-                self.say(lines.plain(event.text, WARN))
+                self.say(lines.wrapped(event.text, self.width(), WARN))
             case events.TurnEnded():
                 self._end_turn(event)
 
@@ -151,7 +151,7 @@ class View:
                     if event.wait_s >= 1
                     else " Trying again."
                 )
-                self.say(lines.plain(event.reason + wait, WARN))
+                self.say(lines.wrapped(event.reason + wait, self.width(), WARN))
 
     def _on_call(self, event: events.Event) -> None:
         match event:
@@ -210,7 +210,8 @@ class View:
         self._end_answer()
         self._running.clear()
         if end.error:
-            self.say([*lines.plain(str(end.error), BAD), [(DIM, "Ctrl+Y tries again.")]])
+            error = lines.wrapped(str(end.error), self.width(), BAD)
+            self.say([*error, [(DIM, "Ctrl+Y tries again.")]])
         facts = [lines.duration(end.seconds), counted(end.rounds, "round")]
         if end.outcome in ("cancelled", "declined"):
             facts.insert(0, "Summary dropped" if was_summary else "Stopped")
