@@ -115,7 +115,8 @@ async def test_a_change_between_two_edits_is_asked_about(edited, project):
 async def test_a_lost_copy_leaves_its_file(edited, project):
     shutil.rmtree(edited.parts.recording.snapshots.folder)
     user = await run(edited, "/rewind", "two", "Only")
-    assert user.told[-2:] == ["a.py is not restored: its saved copy is gone.", "Restored b."]
+    lost = "a.py is not restored: its saved copy is gone."
+    assert user.told[-2:] == [lost, "Restored b (deleted)."]
     assert (project / "a.py").read_text() == "x = 4\n"
 
 

@@ -3,7 +3,14 @@ import time
 
 import pytest
 
-from vivace.core.events import Approval, ApprovalRequested, CallEnded, Retrying, TextDelta
+from vivace.core.events import (
+    Approval,
+    ApprovalRequested,
+    CallEnded,
+    QuestionAsked,
+    Retrying,
+    TextDelta,
+)
 from vivace.core.tool import Kind, Tool, ToolResult
 
 from support.decisions import PODS, logged
@@ -138,3 +145,26 @@ def test_timing_draws_the_last_turn(terminal, server, project):
         assert text in screen.text
     screen.send("/usage 1h")
     screen.expect("1 turn in 1 conversation")
+
+
+async def test_waiting_for_an_answer_is_not_the_tools_time(talk):
+    t = talk(mode="plan", can_ask=True)
+    t.send("Plan it", call("exit_plan_mode", plan="Do it."), say("Done."))
+    asked = await t.until(QuestionAsked)
+    await asyncio.sleep(0.05)
+    asked.answer([asked.options[0].label])
+    await t.runner.idle()
+    (turn,) = logged(t, "turn")
+    ((start, end),) = turn["approvals_ms"]
+    assert start + 49 <= end <= turn["rounds"][1]["start_ms"]
+
+
+async def test_a_subagents_approval_ends_with_the_answer(talk):
+    t = talk(mode="default", can_ask=True)
+    delegate = call("agent", description="make", prompt="Make it")
+    t.send("Go", delegate, shell("touch made"), say("Made."), say("Done."))
+    (await t.until(ApprovalRequested)).answer(Approval.ONCE)
+    await t.runner.idle()
+    (turn,) = logged(t, "turn")
+    ((_, end),) = turn["approvals_ms"]
+    assert end <= turn["rounds"][1]["start_ms"]
