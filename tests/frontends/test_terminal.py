@@ -1,8 +1,11 @@
 import signal
 import termios
 import threading
+from pathlib import Path
 
 import pytest
+
+from vivace.store.prompts import PromptLog
 
 from support.files import write
 from support.server import Forever, Status, call, chunk, ending, say, shell
@@ -300,3 +303,12 @@ def test_a_first_prompt_may_be_given_and_what_was_loaded_is_named(terminal, serv
     server.play(say("Fine"))
     terminal("-i", "Hello", columns=200).expect(f"{project}, AGENTS.md").expect("Fine")
     assert last_prompt(server) == "Hello"
+
+
+def test_stored_prompts_of_version_1_come_back(terminal, project):
+    file = PromptLog(project).file
+    fixture = Path(__file__).parents[1] / "fixtures/prompts-v1.jsonl"
+    write(file.parent, {file.name: fixture.read_bytes()})
+    t = terminal()
+    t.press(UP)
+    t.expect("> Fix it\n  and test it")
