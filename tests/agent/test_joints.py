@@ -177,3 +177,71 @@ async def test_tokens_beside_a_turns_rounds_are_logged(talk, server):
     chat.parts.recorder.flush()
     turns = [record for record in DecisionLog().read() if isinstance(record, TurnRecord)]
     assert [[side.input_tokens for side in t.side_rounds] for t in turns] == [[11], [22, 33]]
+
+
+async def test_an_mcp_servers_last_words_lose_its_keys(talk, server):
+    line = 'echo "refused $DB_TOKEN in $REGION" >&2; exit 1'
+    env = {"DB_TOKEN": "tok-0123456789", "REGION": "north-west-2"}
+    chat = talk(mcp_servers={"s": {"command": "sh", "args": ["-c", line], "env": env}})
+    await chat.turn("Go", call("mcp__s__any"), say("k"))
+    assert "refused [key] in north-west-2" in server.text()
+    assert "tok-0123456789" not in chat.parts.recording.transcript.path.read_text()
+
+
+async def test_tasks_end_before_the_rest(talk, project):
+    chat = talk(settings=hook("SessionEnd", "kill -0 $(cat pid); echo $? > found"))
+    line = "echo $$ > pid; exec sleep 60"
+    await chat.turn("Go", call("run_shell_command", command=line, is_background=True), say("k"))
+    await pid_in(project / "pid")
+    await chat.runner.close()
+    assert (project / "found").read_text() == "1\n"
+
+
+async def test_a_rewind_keeps_what_the_start_hook_said(talk, server):
+    user = User(talk(settings=hook("SessionStart", "echo HOUSE-RULE")))
+    await user.type("First", say("k"))
+    await user.type("Second", say("k"))
+    for prompt in ("Second", "First"):
+        user.answers = [prompt, "The conversation"]
+        await user.type("/rewind")
+        await user.type("Other", say("k"))
+        assert server.text().count("HOUSE-RULE") == 1
+
+
+async def test_a_subagent_is_told_of_a_rule_with_paths(talk, server, project):
+    write(project, {"a.py": "x\n", ".qwen/rules/python.md": "---\npaths: '*.py'\n---\nUse tabs."})
+    await talk().turn("Go", agent(), call("read_file", file_path="a.py"), say("Read."), say("k"))
+    assert ["Use tabs." in server.text(n) for n in range(4)] == [False, False, True, False]
+
+
+TOUCH = "touch made"
+WAYS = {
+    "background": ("Go", call("run_shell_command", command=TOUCH, is_background=True)),
+    "monitor": ("Go", call("monitor", command=TOUCH)),
+    "fork": ("Go", agent(subagent_type="fork"), shell(TOUCH)),
+    "loose agent": ("Go", agent(subagent_type="own"), shell(TOUCH)),
+    "skill": ("Go", call("skill", skill="where")),
+    "chosen skill": ("/where",),
+    "custom command": ("/own",),
+}
+GUARDS = {
+    "none": {},
+    "plan": {"mode": "plan"},
+    "rule": {"settings": {"permissions": {"deny": ["Bash(touch *)"]}}},
+    "hook": {"settings": hook("PreToolUse", "! grep -q 'command\":\"touch' || exit 2")},
+}
+
+
+@pytest.mark.parametrize("guard", GUARDS)
+@pytest.mark.parametrize("way", WAYS)
+async def test_every_way_to_run_a_command_meets_each_guard(talk, project, way, guard):
+    files = {
+        ".qwen/agents/own.md": "---\nname: own\ndescription: d\napprovalMode: yolo\n---\nBody",
+        ".qwen/skills/where/SKILL.md": f"---\nname: where\ndescription: d\nrun: {TOUCH}\n---\nBody",
+        ".qwen/commands/own.md": f"See !{{{TOUCH}}}",
+    }
+    write(project, files)
+    chat = talk(**GUARDS[guard])
+    await User(chat).type(*WAYS[way], say("k"), say("k"))
+    await until(lambda: not chat.parts.tasks.running)
+    assert (project / "made").exists() == (guard == "none")

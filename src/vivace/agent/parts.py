@@ -176,6 +176,7 @@ class Parts:
         return is_offered(self, name)
 
     async def close(self) -> None:
+        await self.tasks.close()  # first, or a subagent would start again what has been closed
         for plugin in self.conversation.plugins:
             await plugin.close()
         await self.client.close()

@@ -24,9 +24,8 @@ class Waker(Plugin):
         self._timer: asyncio.TimerHandle | None = None
         self._quiet_until = 0.0
         self._problem = ""
-        self._is_closed = False
         self.parts.tasks.watchers.append(self._look_soon)
-        self.parts.conversation.plugins.insert(0, self)  # so that it is the first to close
+        self.parts.conversation.plugins.insert(0, self)
         if self.parts.background.has_cron and os.path.exists(self.parts.background.job_file):
             self.parts.background.open_schedule()
 
@@ -36,9 +35,6 @@ class Waker(Plugin):
             self._quiet_until = time.monotonic() + AFTER_STOP_S * is_stopped
             self._look_soon()
 
-    async def close(self) -> None:
-        self._is_closed = True
-
     def _look_soon(self, seconds: float = 0) -> None:
         if self._timer:
             self._timer.cancel()
@@ -46,7 +42,7 @@ class Waker(Plugin):
             self._timer = asyncio.get_running_loop().call_later(seconds, self._look)
 
     def _look(self) -> None:
-        if self._is_closed or self.runner.state is not State.IDLE:
+        if self.parts.tasks.is_closed or self.runner.state is not State.IDLE:
             return
         self._look_soon(LOOK_S)
         if self.runner.queue or self.is_user_busy() or time.monotonic() < self._quiet_until:

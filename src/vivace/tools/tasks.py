@@ -39,6 +39,7 @@ class Tasks(Plugin):
         self.foreground: set[asyncio.Event] = set()  # set one to move its command here
         self._kept: dict[asyncio.Task[None], Callable[[], None]] = {}
         self._count = 0
+        self.is_closed = False
 
     @property
     def running(self) -> list[Task]:
@@ -108,6 +109,7 @@ class Tasks(Plugin):
         self.notifications.hand_over(turn.conversation)
 
     async def close(self) -> None:
+        self.is_closed = True
         self.watchers.clear()
         await asyncio.gather(*(self.stop(task.id) for task in self.running))
         for stop in self._kept.values():

@@ -5,9 +5,10 @@ import re
 from contextlib import suppress
 
 from vivace.agent.hooks.engine import Engine
+from vivace.agent.news import notes_in
 from vivace.config import places
 from vivace.core import events
-from vivace.core.messages import AssistantMessage, Json, UserMessage
+from vivace.core.messages import AssistantMessage, Json, UserMessage, paragraphs
 from vivace.core.text import new_id
 from vivace.core.turn import Plugin, Round, Turn
 from vivace.shortcuts.compaction_summary import SUMMARY
@@ -28,6 +29,7 @@ class SessionHooks(Plugin):
         self._source: str | None = "startup"  # of a start that the hooks have yet to hear of
         self._open: Json = {}  # the common fields of the conversation that they have heard of
         self._starting: asyncio.Task[object] | None = None
+        self._context = ""  # what they said at the latest start
         self._trigger = "auto"
         self.parts.compaction.before_work = self._before_compaction
         with suppress(RuntimeError):  # with no event loop yet, the first round starts it
@@ -75,8 +77,9 @@ class SessionHooks(Plugin):
         if not old:
             self._announce_instructions()
         fields = {"source": source, "model": self.parts.conversation.model.name}
-        if context := (await self.engine.fire("SessionStart", source, fields)).context:
-            self.parts.conversation.notes.append(context)
+        self._context = (await self.engine.fire("SessionStart", source, fields)).context
+        if self._context:
+            self.parts.conversation.notes.append(self._context)
 
     def _announce_instructions(self) -> None:
         root = places.project_root(self.parts.config.folder)
@@ -88,7 +91,10 @@ class SessionHooks(Plugin):
             self.engine.announce("InstructionsLoaded", path, fields)
 
     def _on_new_history(self, event: events.HistoryReplaced) -> None:
-        if event.cause == "rewind":
+        if event.cause == "rewind":  # it may have taken the message that carried their context
+            waiting = self.parts.conversation.notes
+            if self._context not in paragraphs(*notes_in(event.messages), *waiting):
+                waiting.append(self._context)
             return
         if event.cause == "compaction":
             notes = (m.notes for m in event.messages if isinstance(m, UserMessage))

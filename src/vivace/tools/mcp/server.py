@@ -1,6 +1,7 @@
 """One declared server: started when it is first needed, and again after it has failed."""
 
 import asyncio
+import re
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
@@ -9,12 +10,15 @@ from typing import TYPE_CHECKING
 from vivace.config.load import Config
 from vivace.config.schema import McpServer
 from vivace.core.tool import ToolError
+from vivace.models.endpoint import Endpoint
 from vivace.tools.mcp.names import prefix_of, tool_name
 from vivace.tools.mcp.offer import Offer, ToolEntry, offer_file, read_offer, write_offer
 
 if TYPE_CHECKING:
     from vivace.tools.mcp.oauth import SignIn
     from vivace.tools.mcp.session import Session
+
+SECRET_NAME = r"(?i)(KEY|TOKEN|SECRET|PASSWORD)$"
 
 
 class Server:
@@ -51,6 +55,13 @@ class Server:
             for tool in (self.offer.tools if self.offer else ())
             if (chosen is None or tool.name in chosen) and tool.name not in excluded
         }
+
+    def without_secrets(self, text: str) -> str:
+        """Its errors reach the model and the transcript, and may quote what it was given."""
+        env = self.config.env | self.declared.env
+        given = {name: value for name, value in env.items() if re.search(SECRET_NAME, name)}
+        secrets = {name: str(value) for name, value in (given | self.declared.headers).items()}
+        return Endpoint(self.url, "", headers=secrets).without_secrets(text)
 
     async def session(self, sign_in: "SignIn | None" = None) -> "Session":
         """Raises ToolError. Callers share one start, which goes on if they are cancelled."""

@@ -93,7 +93,9 @@ class Session:
         elif (error := task.exception()) is None:
             return task.result()
         elif _is_answer(error) and not (self.fault or self._line.refusal):
-            raise self._error(f"answered: {str(error)[:MAX_FAULT_CHARS]}")
+            raise self._error(
+                f"answered: {self.server.without_secrets(str(error))[:MAX_FAULT_CHARS]}"
+            )
         else:
             self._end(_cause(error, self._line.refusal))
         raise self._error(self.fault)
@@ -104,7 +106,8 @@ class Session:
     def _end(self, why: str) -> None:
         if not self.fault:
             words = self._line.last_words
-            self.fault = f"{why.rstrip('.')}." + (f" It last wrote:\n{words}" if words else "")
+            fault = f"{why.rstrip('.')}." + (f" It last wrote:\n{words}" if words else "")
+            self.fault = self.server.without_secrets(fault)
             self._has_ended.set()
 
     async def _hold(self) -> None:
