@@ -262,6 +262,7 @@ async def test_a_plain_word_is_an_identifier_if_the_prompt_says_so(talk, server,
     ("line", "name"),
     [
         ("    at f ({root}/src/a.js:2:9)", "src/a.js"),
+        ("    at f ({root}/my src/a.js:2:9)", "my src/a.js"),
         ("    at f ({uri}/src/a.js:2:9)", "src/a.js"),
         ("app/(shop)/[id]/page.tsx(2,5): error TS2322", "app/(shop)/[id]/page.tsx"),
         ("./main.go:2:1: undefined: x", "cmd/main.go"),

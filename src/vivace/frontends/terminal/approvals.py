@@ -5,11 +5,17 @@ import asyncio
 from vivace.agent.commands.command import Host
 from vivace.core.events import Approval, ApprovalRequested
 
+MAX_RULE_CHARS = 200  # in an answer; more would push the next one off a small screen
+
 
 async def approve(host: Host, request: ApprovalRequested) -> None:
     answers = {Approval.ONCE: "Yes"}
     if request.rules:
-        answers[Approval.ALWAYS] = f"Yes, and from now on allow {', '.join(request.rules)}"
+        rules = ", ".join(request.rules)
+        if len(rules) > MAX_RULE_CHARS:
+            host.say(f"Rule: {rules}")
+            rules = "the rule above"
+        answers[Approval.ALWAYS] = f"Yes, and from now on allow {rules}"
     answers[Approval.DENY] = "No, and let me say what to do"
     asking = asyncio.create_task(
         host.choose(f"Allow this? ({request.reason})", [*answers.values()])

@@ -61,6 +61,10 @@ class MarkdownStream:
         elif fence := re.match(FENCE, line):
             self._close_block()
             self._fence, self._needs_gap = fence, True
+        elif (item := re.match(f" *{ITEM}", line)) and re.match(FENCE, line[item.end() :]):
+            # Unless this fence is seen to open, its end would make code of all that follows.
+            self._take_line(item[0] + "\N{HORIZONTAL ELLIPSIS}")
+            self._take_line(" " * item.end() + line[item.end() :])
         elif not line.strip():
             self._close_block()
             self._needs_gap = True

@@ -32,6 +32,7 @@ from vivace.frontends.terminal.dialogs import Dialog, Dialogs
 from vivace.frontends.terminal.editor import Editor
 from vivace.frontends.terminal.lines import ACCENT, DIM, Line
 from vivace.frontends.terminal.pasting import keyboard
+from vivace.frontends.terminal.rows import last_rows
 from vivace.frontends.terminal.status import Status
 from vivace.frontends.terminal.view import View
 
@@ -156,7 +157,7 @@ class Screen:
     def _above(self) -> list[Line]:
         height = min(max(self.app.output.get_size().rows - 10, 3), MAX_LIVE_LINES)
         return [
-            *self.view.live(height),
+            *last_rows(self.view.live(height), self.width(), height),
             *(self.status.above(self.width()) if self.status else ()),
             [],
         ]

@@ -20,6 +20,7 @@ MAX_PLACES_IN_FILE = 5
 MAX_SPAN_LINES = 40  # the model has just written them, so a long run is not worth repeating
 PLACE = (
     r'File "([^"\n]{1,300})", line (\d{1,9})'  # Python
+    r'|(?m:^|(?<=\())(\./[^\n:"]{1,300}\.\w{1,10}):(\d{1,9})'  # set apart, so it may hold spaces
     # Web frameworks name folders [id] or (group).
     r"|(?<![\w./@+~-])((?:[\w./@+~-]|(?<=/)[\[(]{1,2}[\w.-]{1,40}[\])]{1,2}){1,300}\.\w{1,10})"
     r"(?::|\(|:line | on line | line |:\[)(\d{1,9})"
@@ -63,7 +64,7 @@ async def _places(lookups: Lookups, command: CommandDetails) -> list[Match]:
     for folder in (f"{command.folder.as_uri()}/", f"{command.folder}/"):
         output = output.replace(folder, "./")
     found = re.findall(PLACE, output)
-    named = dict.fromkeys((a or b, int(m or n)) for a, m, b, n in found)
+    named = dict.fromkeys(("".join(row[::2]), int("".join(row[1::2]))) for row in found)
     places = []
     for name, line in list(named)[:MAX_PLACES]:
         path = existing_file(command.folder, name)
