@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pytest
@@ -121,17 +122,21 @@ async def test_leaving_the_loop_cancels_the_turn(server, agent):
 
 
 async def test_steering_and_cancelling(server, agent):
-    server.play(say("One"), [chunk(content="Two"), Forever()])
+    steered = threading.Event()
+    server.play([steered, *say("One")], [chunk(content="Two"), Forever()])
     async with agent() as opened:
         assert not opened.steer("Too early")
         running = asyncio.create_task(opened.run("Count"))
         while not server.requests:
             await asyncio.sleep(0)
         assert opened.steer("In French")
+        steered.set()
         while len(server.requests) < 2:
             await asyncio.sleep(0.005)
         opened.cancel()
+        assert not opened.steer("Too late")
         assert (await running).outcome == "cancelled"
+    assert len(server.requests) == 2
     assert "In French" in server.text() and "Too early" not in server.text()
 
 

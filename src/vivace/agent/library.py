@@ -107,7 +107,7 @@ class Agent:
     def steer(self, text: str) -> bool:
         """Adds to the running turn's next round. False if no round is left to take it."""
         runner = self._runner
-        if is_taken := runner.state in (State.RESPONDING, State.CONFIRMING):
+        if is_taken := runner.can_steer:
             runner.send(_message(text))
         return is_taken
 

@@ -33,6 +33,12 @@ class Runner:
         return State.CONFIRMING if is_asking else self._state
 
     @property
+    def can_steer(self) -> bool:
+        """Whether a message sent now would join the running turn."""
+        is_ending = self._is_stopping or self._turn.outcome
+        return self.state in (State.RESPONDING, State.CONFIRMING) and not is_ending
+
+    @property
     def waiting(self) -> list[UserMessage]:
         """What the user has sent and the model has not yet seen."""
         return [*self._turn.inbox, *self.queue]
