@@ -245,3 +245,7 @@ async def test_a_skills_rules_cover_its_own_command(talk, project, allowed, rule
     await t.turn("Go", call("skill", skill="make"), say("Done."))
     assert (project / "made").exists() == runs
     assert list(t.parts.policy.rules.allow) == ([allowed] if runs else [])
+
+
+async def test_trust_says_when_nothing_changed(talk):
+    assert "It stays untrusted." in await User(talk(trust=False), ["No"]).type("/trust")
