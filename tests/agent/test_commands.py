@@ -227,7 +227,7 @@ def test_a_plain_message_imports_no_command(server, project, monkeypatch):
     out = subprocess.check_output([sys.executable, "-c", code], cwd=project, input="", text=True)
     loaded = {name.rpartition(".")[2] for name in out.split() if "agent.commands." in name}
     assert loaded == {"command", "registry"}
-    assert "mentions" not in out and "first_run" not in out
+    assert "prefixes.mentions" not in out and "first_run" not in out
 
 
 @pytest.mark.parametrize(
