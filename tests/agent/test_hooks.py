@@ -368,3 +368,16 @@ def test_the_command_loads_hooks_only_where_there_are_some(server, project, home
     write(home, {".qwen/settings.json": {"hooks": {"SessionEnd": on("touch ended")}}})
     assert "agent.hooks" in run_vivace(project, env, "-p", "hello").stderr
     assert (project / "ended").exists()
+
+
+async def test_a_hook_on_the_shell_sees_a_monitor_s_command(hooked, project):
+    chat = hooked(PreToolUse=on("exit 2", matcher="Bash"))
+    await chat.turn("go", call("monitor", command="touch made"), say("ok"))
+    assert chat.results[0].error.code == "denied"
+
+
+def test_input_piped_to_a_command_passes_the_prompt_hook(server, project, home):
+    hooks = {"UserPromptSubmit": on("grep -q hunter2 && exit 2; true")}
+    write(home, {".vivace/settings.json": {"hooks": hooks}})
+    done = run_vivace(project, server.env, "-p", "/init", stdin="password: hunter2")
+    assert (done.returncode, server.requests) == (42, [])

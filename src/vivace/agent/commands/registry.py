@@ -69,7 +69,8 @@ async def submit(
     typed = text if typed is None else typed
     line = re.fullmatch(COMMAND_LINE, text) if typed.lstrip().startswith("/") else None
     if line and (is_interactive or _is_declared(runner, line[1])):
-        runner.parts.conversation.notes += [piped] if piped else []
+        if piped:
+            await _note_piped(runner, piped)
         if made := await _run(runner, host, line):
             send_as_turn(runner, made.text, *made.steps, *steps, *mention_steps(runner, typed))
     elif is_interactive and re.match(SHELL_LINE, typed):
@@ -89,6 +90,15 @@ async def _run(runner: Runner, host: Host, line: re.Match[str]) -> Prepared | No
         host.fill_input(line[0])
         raise InputError(f"/{line[1]} has to wait until the turn ends. Esc stops it.")
     return await command.run(runner, host, (line[2] or "").strip())
+
+
+async def _note_piped(runner: Runner, piped: str) -> None:
+    """It goes with whatever the command sends, so hooks see it as they see any prompt."""
+    fields = {"prompt": piped, "submitted_prompt": piped}
+    outcome = await runner.parts.hooks.fire("UserPromptSubmit", "", fields)
+    if outcome.is_blocked:
+        raise InputError(f"A hook blocked the piped input: {outcome.reason}")
+    runner.parts.conversation.notes.append(piped)
 
 
 def _is_declared(runner: Runner, name: str) -> bool:

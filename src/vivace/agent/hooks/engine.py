@@ -46,8 +46,10 @@ class Engine:
     def matching(self, event: str, target: str = "") -> list[Hook]:
         """The same hook from two files runs once."""
         found: list[Hook] = []
+        # As with rules, what guards the shell guards the other tool that runs a command.
+        targets = (target, "run_shell_command") if target == "monitor" else (target,)
         for hook in self.hooks:
-            is_wanted = hook.event == event and _fits(hook, target)
+            is_wanted = hook.event == event and any(_fits(hook, name) for name in targets)
             if is_wanted and all((hook.handler, hook.env) != (h.handler, h.env) for h in found):
                 found.append(hook)
         return found
