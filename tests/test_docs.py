@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from vivace import flags
+from vivace.cli import flags
 from vivace.config.agents import load_agents
 from vivace.config.commands import load_commands
 from vivace.config.hooks import declared_hooks

@@ -1,8 +1,8 @@
 import pytest
 
+from vivace.cli.flags import parse
+from vivace.cli.options import options_from
 from vivace.core.errors import VivaceError
-from vivace.flag_options import options_from
-from vivace.flags import parse
 
 from support.talk import run_vivace
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from vivace.agent.doctor.checkup import examine
 from vivace.agent.doctor.finding import Finding, as_text, count_broken
 from vivace.agent.options import Options
+from vivace.config.flag_forms import LACKING
 from vivace.core.text import printable
-from vivace.flag_forms import LACKING
 
 
 def run(parser: ArgumentParser, words: list[str]) -> int:

@@ -9,9 +9,9 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from typing import TYPE_CHECKING, NoReturn
 
+from vivace.cli.flags import SUBCOMMANDS, SubcommandParser, parse
 from vivace.core.errors import InputError, VivaceError
 from vivace.core.text import printable, well_formed
-from vivace.flags import SUBCOMMANDS, SubcommandParser, parse
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Coroutine
@@ -59,7 +59,7 @@ def _subcommand(name: str, *words: str) -> int:
 
 def _run(flags: Namespace) -> int:
     if flags.list_extensions:
-        from vivace.flag_options import options_from
+        from vivace.cli.options import options_from
         from vivace.frontends.subcommands.extensions import show
 
         return show(options_from(flags, None, can_ask=False))
@@ -85,7 +85,7 @@ def _run(flags: Namespace) -> int:
 
         import asyncio
 
-        from vivace.flag_options import options_from
+        from vivace.cli.options import options_from
 
         gc.freeze()
         gc.enable()

@@ -7,12 +7,12 @@ from argparse import Namespace
 from pathlib import Path
 
 from vivace.agent.options import Opening, Options
+from vivace.cli.flags import SETTINGS
 from vivace.config.endpoint import ModelChoice
 from vivace.config.mcp import read_mcp_config
 from vivace.config.schema import SWITCHES
 from vivace.core.messages import Json
 from vivace.core.text import printable, well_formed
-from vivace.flags import SETTINGS
 from vivace.models.endpoint import Endpoint
 from vivace.permissions.trust import trust_of
 

@@ -4,8 +4,8 @@ import argparse
 from typing import NoReturn
 
 from vivace import __version__
+from vivace.config.flag_forms import Forms, count, items, seconds
 from vivace.core.errors import VivaceError
-from vivace.flag_forms import Forms, count, items, seconds
 
 MODES = ("plan", "default", "auto-edit", "auto", "yolo")
 BARE_TOOLS = ["read_file", "edit", "run_shell_command"]
