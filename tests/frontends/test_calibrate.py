@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from vivace.shortcuts.calibration import Trial, judge
+from vivace.shortcuts.routing.calibration import Trial, judge
 
 from support.files import write
 from support.server import Status, call, say

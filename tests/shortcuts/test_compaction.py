@@ -9,7 +9,7 @@ from vivace.agent.options import Opening
 from vivace.core.errors import ContextOverflowError
 from vivace.core.events import HistoryReplaced, Notice, TextDelta
 from vivace.models.endpoint import Endpoint
-from vivace.shortcuts.compaction_steps import MASK
+from vivace.shortcuts.compaction.steps import MASK
 
 from support.files import write
 from support.server import Forever, Status, call, say

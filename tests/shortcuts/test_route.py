@@ -8,7 +8,7 @@ from vivace.agent.resuming import find, resume
 from vivace.core import events
 from vivace.core.events import CallArrived, Notice, RouteDecided, RouteFellBack, Usage
 from vivace.shortcuts.models_in_use import family_of
-from vivace.shortcuts.vetoes import Facts, veto
+from vivace.shortcuts.routing.vetoes import Facts, veto
 
 from support.files import write
 from support.server import CUT, Forever, Status, call, call_chunks, calls, chunk, say, shell

@@ -4,8 +4,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from vivace.tools import web_fetch
-from vivace.tools.web_fetch_guard import is_public
+from vivace.tools.web_fetch import tool as web_fetch
+from vivace.tools.web_fetch.guard import is_public
 
 from support.network import tls_context
 from support.server import call, say

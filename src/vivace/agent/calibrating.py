@@ -12,9 +12,10 @@ from vivace.core.history import History
 from vivace.core.model import Request
 from vivace.models.client import Client
 from vivace.models.endpoint import Endpoint
-from vivace.shortcuts import calibration, prompt
+from vivace.shortcuts import prompt
 from vivace.shortcuts.meter import Meter
 from vivace.shortcuts.models_in_use import family_of
+from vivace.shortcuts.routing import calibration
 from vivace.store.decisions import DecisionLog, TurnRecord
 from vivace.store.files import home
 from vivace.tools.builtin import builtin_tools

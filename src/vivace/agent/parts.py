@@ -32,10 +32,10 @@ from vivace.models.endpoint import Endpoint
 from vivace.permissions.modes import Mode
 from vivace.permissions.policy import Policy
 from vivace.shortcuts import prompt
-from vivace.shortcuts.compaction import Compaction
+from vivace.shortcuts.compaction.plugin import Compaction
 from vivace.shortcuts.meter import Meter
 from vivace.shortcuts.models_in_use import OtherModels
-from vivace.shortcuts.skill_model import SkillModel
+from vivace.shortcuts.routing.skill_model import SkillModel
 from vivace.store.files import home
 from vivace.tools.deferred import Catalogue, listing
 from vivace.tools.toolbox import Toolbox

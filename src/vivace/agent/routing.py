@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from vivace.core.turn import Plugin
-from vivace.shortcuts.aftermath import Aftermath
-from vivace.shortcuts.lean_summary import LeanSummary, WouldSkip
-from vivace.shortcuts.route import OFF, Route
+from vivace.shortcuts.routing.aftermath import Aftermath
+from vivace.shortcuts.routing.lean_summary import LeanSummary, WouldSkip
+from vivace.shortcuts.routing.route import OFF, Route
 from vivace.shortcuts.warm import Warm
 
 if TYPE_CHECKING:

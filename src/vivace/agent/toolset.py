@@ -44,7 +44,7 @@ def _own_tools(parts: "Parts") -> Iterator[Tool]:
     def is_watched(access: Access) -> bool:
         return parts.conversation.is_watched([access])
 
-    toolbox, fetch = parts.toolbox, "vivace.tools.web_fetch:WebFetch"
+    toolbox, fetch = parts.toolbox, "vivace.tools.web_fetch.tool:WebFetch"
     yield from builtin_tools(toolbox)
     yield SaveMemory(toolbox)
     yield from parts.background.tools()

@@ -8,7 +8,7 @@ from vivace.core.text import counted
 from vivace.measure import stretches
 from vivace.measure.stretches import Stretch
 from vivace.measure.timeline import Trace
-from vivace.shortcuts.route import OFF
+from vivace.shortcuts.routing.route import OFF
 from vivace.store.decisions import BatchRecord, Part, RoundEntry, ShortcutEntry, TurnRecord
 
 LABEL_WIDTH, BAR_WIDTH = 18, 48

@@ -19,7 +19,7 @@ from vivace.core.messages import UserMessage, paragraphs
 from vivace.core.model import Request
 from vivace.core.text import estimate_tokens
 from vivace.core.turn import Plugin, Round, Turn
-from vivace.shortcuts.compaction_size import Size
+from vivace.shortcuts.compaction.size import Size
 from vivace.shortcuts.meter import Meter
 from vivace.shortcuts.models_in_use import Primary
 

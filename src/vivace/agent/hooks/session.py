@@ -11,7 +11,7 @@ from vivace.core import events
 from vivace.core.messages import AssistantMessage, Json, UserMessage, paragraphs
 from vivace.core.text import new_id
 from vivace.core.turn import Plugin, Round, Turn
-from vivace.shortcuts.compaction_summary import SUMMARY
+from vivace.shortcuts.compaction.summary import SUMMARY
 
 FAILURES = {
     "rate_limit": r"answered 429",

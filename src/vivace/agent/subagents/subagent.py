@@ -23,7 +23,7 @@ from vivace.core.turn import Conversation, Plugin, Turn
 from vivace.permissions.modes import Mode
 from vivace.shortcuts import prompt
 from vivace.shortcuts.attach.plugin import Attach
-from vivace.shortcuts.compaction import Compaction
+from vivace.shortcuts.compaction.plugin import Compaction
 from vivace.shortcuts.guard import Guarded
 from vivace.shortcuts.meter import Meter
 from vivace.shortcuts.recheck import Recheck

@@ -10,7 +10,7 @@ from vivace.core.messages import Json
 from vivace.core.text import estimate_tokens
 from vivace.frontends.headless.json_output import command_names, server_states
 from vivace.permissions.modes import Mode
-from vivace.shortcuts.compaction_size import tokens_of
+from vivace.shortcuts.compaction.size import tokens_of
 
 CAPABILITIES = {
     "can_handle_can_use_tool": True,

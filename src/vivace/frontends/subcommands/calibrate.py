@@ -14,7 +14,7 @@ from vivace.agent.options import Options, local_endpoint
 from vivace.config.endpoint import ModelChoice
 from vivace.core.errors import VivaceError
 from vivace.core.text import counted, printable
-from vivace.shortcuts.calibration import P50_MARK, P95_MARK, Trial
+from vivace.shortcuts.routing.calibration import P50_MARK, P95_MARK, Trial
 
 USUAL_PROMPTS, MAX_PROMPTS = 100, 1_000
 USUAL_CAP = 1_000  # leaves room for a primary that thinks

@@ -5,7 +5,7 @@ from vivace.core.scheduler import Batch
 from vivace.core.text import estimate_tokens
 from vivace.core.turn import Plugin, Round, Turn
 from vivace.shortcuts.intent import classify
-from vivace.shortcuts.vetoes import Facts
+from vivace.shortcuts.routing.vetoes import Facts
 
 
 class Aftermath(Plugin):

@@ -15,8 +15,8 @@ from vivace.core.messages import (
 )
 from vivace.core.model import Model, Request
 from vivace.core.text import estimate_tokens
-from vivace.shortcuts.compaction_size import Goal, Size, tokens_of
-from vivace.shortcuts.compaction_summary import SUMMARY, clipped, summarize
+from vivace.shortcuts.compaction.size import Goal, Size, tokens_of
+from vivace.shortcuts.compaction.summary import SUMMARY, clipped, summarize
 
 # Shares of the room, which is what the limit leaves beside the system text, tools and preamble.
 RECENT = 0.25  # stays word for word

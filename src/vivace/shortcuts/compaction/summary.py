@@ -9,7 +9,7 @@ from vivace.core.events import Emit, only_costs
 from vivace.core.messages import AssistantMessage, Message, ToolMessage, UserMessage, paragraphs
 from vivace.core.model import Model, Request
 from vivace.core.text import estimate_tokens
-from vivace.shortcuts.compaction_size import Goal, tokens_of
+from vivace.shortcuts.compaction.size import Goal, tokens_of
 
 ASK = """\
 Stop here, and call no tool. Write a summary of this conversation, which will take its place in \

@@ -12,7 +12,7 @@ from vivace.core.errors import ContextOverflowError, ModelError
 from vivace.core.messages import AssistantMessage, Message
 from vivace.core.model import Model, Request
 from vivace.core.turn import Conversation, Plugin, Round, Turn
-from vivace.shortcuts.compaction_size import Goal, Size
+from vivace.shortcuts.compaction.size import Goal, Size
 from vivace.shortcuts.meter import Meter
 
 NEAR = 0.9  # of the limit: from here on, compacting starts when a turn ends
@@ -112,7 +112,7 @@ class Compaction(Plugin):
         self._task = asyncio.create_task(self._work(copy, goal))
 
     async def _work(self, request: Request, goal: Goal) -> None:
-        from vivace.shortcuts.compaction_steps import Shrinker
+        from vivace.shortcuts.compaction.steps import Shrinker
 
         if self.before_work:
             goal = replace(goal, advice=await self.before_work(goal.instructions))
@@ -149,7 +149,7 @@ class Compaction(Plugin):
 
     def _apply(self) -> None:
         if ready := self._ready:
-            from vivace.shortcuts.compaction_steps import unsure_of
+            from vivace.shortcuts.compaction.steps import unsure_of
 
             before = self.size.tokens
             since = self.conversation.history.messages[len(ready.old) :]

@@ -15,10 +15,10 @@ from vivace.core.messages import AssistantMessage, Message
 from vivace.core.model import Request
 from vivace.core.tool import Tool
 from vivace.models.client import Client
-from vivace.shortcuts.calibration_prompts import exchanges
-from vivace.shortcuts.compaction_size import tokens_of
+from vivace.shortcuts.compaction.size import tokens_of
 from vivace.shortcuts.meter import Meter
-from vivace.shortcuts.route import SUMMARY_TOKENS
+from vivace.shortcuts.routing.calibration_prompts import exchanges
+from vivace.shortcuts.routing.route import SUMMARY_TOKENS
 
 TURNS = 8  # of each made-up conversation, so that histories are of several lengths
 PREFIX_TOKENS = 1_200  # the system text and the tools, roughly

@@ -14,7 +14,7 @@ from vivace.permissions.policy import Policy
 from vivace.permissions.rules import host_of
 from vivace.tools.output import save_output
 from vivace.tools.toolbox import STRING, BuiltinTool, Toolbox, one_of, schema
-from vivace.tools.web_fetch_guard import is_named, is_public, resolve
+from vivace.tools.web_fetch.guard import is_named, is_public, resolve
 
 MAX_SECONDS = 30
 MAX_REDIRECTS = 10
@@ -92,7 +92,7 @@ class WebFetch(BuiltinTool):
         return await get_page(url, addresses, network, accept)
 
     def _result(self, page: Page, url: str, format: str) -> ToolResult:
-        from vivace.tools.web_fetch_text import page_text
+        from vivace.tools.web_fetch.text import page_text
 
         text = page_text(page, url, format)
         if page.status >= 300:

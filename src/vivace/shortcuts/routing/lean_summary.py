@@ -3,10 +3,10 @@
 from vivace.core.events import ShortcutDecided
 from vivace.core.scheduler import Batch
 from vivace.core.turn import Plugin, Round, Turn
-from vivace.shortcuts.aftermath import Aftermath
 from vivace.shortcuts.models_in_use import Primary
+from vivace.shortcuts.routing.aftermath import Aftermath
+from vivace.shortcuts.routing.vetoes import veto
 from vivace.shortcuts.skip import Skip
-from vivace.shortcuts.vetoes import veto
 
 
 class WouldSkip(Skip):

@@ -10,12 +10,12 @@ from vivace.core.errors import VivaceError
 from vivace.core.events import Emit, Event, ModelChanged, Notice, RouteDecided, Tier
 from vivace.core.turn import Plugin, Round, Turn
 from vivace.models.client import Client
-from vivace.shortcuts.aftermath import Aftermath
-from vivace.shortcuts.compaction import Compaction
-from vivace.shortcuts.fast_round import FastRound
+from vivace.shortcuts.compaction.plugin import Compaction
 from vivace.shortcuts.models_in_use import OtherModels, family_of
-from vivace.shortcuts.skill_model import SkillModel
-from vivace.shortcuts.vetoes import Facts, veto
+from vivace.shortcuts.routing.aftermath import Aftermath
+from vivace.shortcuts.routing.fast_round import FastRound
+from vivace.shortcuts.routing.skill_model import SkillModel
+from vivace.shortcuts.routing.vetoes import Facts, veto
 
 OFF = "off"
 RECENT_ROUNDS, MOST_FALLBACKS = 20, 4

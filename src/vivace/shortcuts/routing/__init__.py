@@ -1,0 +1,1 @@
+"""Which model writes a round, and how hard it thinks."""
