@@ -51,6 +51,14 @@ async def test_not_after_the_model_s_own_check_or_a_failed_edit(talk, server, ba
     assert "run again" not in server.text()
 
 
+async def test_a_failure_behind_tail_is_seen_too(talk, server):
+    replies = shell(f"{CHECK} 2>&1 | tail -20"), calls(set_to(3)), calls(set_to(3)), say("ok")
+    await talk().turn("Fix it", *replies)
+    assert '<attachment name="test_a.py">' in server.text(1)
+    assert server.requests[2]["messages"][-1]["content"].rstrip().endswith("OK")
+    assert server.text().count("was run again") == 1
+
+
 async def test_not_if_it_is_slow(talk, monkeypatch):
     monkeypatch.setattr(Meter, "speed", Speed(0, 1000, 10**6))
     t = talk()

@@ -61,7 +61,8 @@ def config_for(options: Options) -> Config:
         )
     if grants:
         ignored = "; ".join(grant.description for grant in grants)
-        config.warnings.append(f"Ignored until this folder is trusted (--trust): {ignored}.")
+        how = "/trust" if options.can_ask else "--trust"
+        config.warnings.append(f"Ignored until this folder is trusted ({how}): {ignored}.")
     return config
 
 

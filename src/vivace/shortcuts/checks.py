@@ -5,7 +5,10 @@ from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import PurePath
 
+from vivace.core.text import without_decoration
+from vivace.core.tool import ToolResult
 from vivace.permissions.shell import analyse
+from vivace.tools.details import CommandDetails
 
 CHECKS = """
     pytest, py.test, unittest, tox, nox, mypy, pyright, pylint, flake8, ruff check, compileall,
@@ -30,12 +33,22 @@ WRAPPERS = """
 """
 WRAPPER_FLAGS = ("--frozen", "--locked", "--no-sync", "--no-install", "--silent", "-q", "-y")
 FLAGS_WITH_VALUE = ("-C", "-j", "-pl", "--tests", "--filter", "--prefix", "--workspace")
+FAILURE = r"\bFAIL(ED)?\b|\berror(\[\w+\]| TS\d+)?:|\b[1-9]\d* (failed|failing|errors?)\b"
 HARMLESS = ("cd", "head", "tail")  # not grep, which fails when there is no error to find
 # With one of these, a check rewrites files or does something else.
 OTHER_WORK = (
     r"--(?:fix|write|update|snapshot-update|auto|watch|force-regen|bless).*|-[uaA]|-update"
     r"|(?:-t:|-P|--target=)?(?i:install|deploy|publish|release)"
 )
+
+
+def has_failed(result: ToolResult) -> bool:
+    """Behind `| tail` a check's exit code is lost, so its output has to tell."""
+    details = result.details
+    if result.error or not isinstance(details, CommandDetails):
+        return bool(result.error)
+    is_piped_check = "|" in details.line and is_check(details.line)
+    return is_piped_check and bool(re.search(FAILURE, without_decoration(details.excerpt)))
 
 
 def is_check(line: str) -> bool:

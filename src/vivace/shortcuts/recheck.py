@@ -8,7 +8,7 @@ from vivace.core.messages import Addendum, ToolCall
 from vivace.core.scheduler import Batch, Job
 from vivace.core.tool import Kind, ToolError
 from vivace.core.turn import Plugin, Turn
-from vivace.shortcuts.checks import is_check
+from vivace.shortcuts.checks import has_failed, is_check
 from vivace.shortcuts.meter import Meter
 from vivace.tools.details import CommandDetails
 
@@ -31,10 +31,8 @@ class Recheck(Plugin):
         emit(ShortcutDecided("recheck", True, saved_s=self.meter.speed.round_s))
         batch.jobs.append(job)  # so that a new failure gets its attachments, and its own recheck
         await batch.start(job)
-        verdict = "It still fails" if job.result.error else "It now passes"
-        if not (job.result.error or job.result.details):
-            verdict = "It has not ended"  # the user sent it to the background
-        heading = f"After these edits, `{job.title}` was run again. {verdict}; do not rerun it yet:"
+        heading = f"After these edits, `{job.title}` was run again. {_verdict(job)}"
+        heading += "; do not rerun it yet:"
         turn.conversation.add(Addendum(f"{heading}\n{job.result.content}"))
 
     def _objection(self, batch: Batch, failed: Job, job: Job) -> str | None:
@@ -47,6 +45,14 @@ class Recheck(Plugin):
         if job.action and batch.conversation.is_watched(job.action.accesses):
             return "a hook watches the check"
         return None if verdict.decision is Decision.ALLOW else "the check needs approval"
+
+
+def _verdict(job: Job) -> str:
+    if has_failed(job.result):
+        return "It still fails"
+    if not job.result.details:  # the user sent it to the background
+        return "It has not ended"
+    return "This is its output" if "|" in job.title else "It now passes"
 
 
 def _ends_in_edits(batch: Batch) -> bool:
@@ -63,7 +69,7 @@ def _failing_check(turn: Turn) -> Job | None:
     for job in (job for batch in turn.batches for job in batch.jobs if _is_check(job)):
         latest.pop(job.title, None)
         latest[job.title] = job
-    return next((job for job in reversed(latest.values()) if job.result.error), None)
+    return next((job for job in reversed(latest.values()) if has_failed(job.result)), None)
 
 
 def _is_check(job: Job) -> bool:

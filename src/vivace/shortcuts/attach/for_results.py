@@ -11,6 +11,7 @@ from vivace.core.text import without_decoration
 from vivace.shortcuts.attach.bundle import FOUND, NAMED, Bundle
 from vivace.shortcuts.attach.excerpts import Span, around, closest, enclosing
 from vivace.shortcuts.attach.lookups import Lookups
+from vivace.shortcuts.checks import has_failed
 from vivace.shortcuts.names import existing_file, unique_file
 from vivace.tools.details import CommandDetails, EditDetails, EditMiss, Match, SearchDetails
 
@@ -30,7 +31,7 @@ PLACE = (
 async def fill(bundle: Bundle, lookups: Lookups, jobs: Iterable[Job]) -> None:
     for job in jobs:
         match details := job.result.details:
-            case CommandDetails() if job.result.error:
+            case CommandDetails() if has_failed(job.result):
                 add_code_of(bundle, await _places(lookups, details), NAMED)
             case SearchDetails() if details.is_complete:
                 add_code_of(bundle, details.matches)
