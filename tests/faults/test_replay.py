@@ -4,8 +4,10 @@ import pytest
 
 from vivace.agent.options import Opening
 from vivace.core.events import TextDelta
+from vivace.core.messages import Addendum, AssistantMessage, UserMessage
 from vivace.core.tool import Kind, Tool, ToolResult
 from vivace.models.endpoint import Endpoint
+from vivace.store.transcript_records import LOST, Added, Chat, Replaced
 
 from support.faults import APIS
 from support.server import Forever, calls, chunk
@@ -45,3 +47,13 @@ async def test_a_cancel_between_the_halves_of_a_character_spoils_no_later_turn(t
     t.runner.cancel()
     await t.runner.idle()
     assert (await t.turn("More", REPLIES["openai"]("ok"))).answer == "ok"
+
+
+@pytest.mark.parametrize("between", [(), (Addendum("Of a batch that was lost."),)])
+def test_a_reply_whose_prompt_was_lost_gets_one(between):
+    messages = (UserMessage("Go"), AssistantMessage("One"), *between, AssistantMessage("Two"))
+    for records in (map(Added, messages), [Replaced("compaction", messages)]):
+        chat = Chat()
+        for record in records:
+            chat.apply(record)
+        assert chat.history == [*messages[:-1], LOST, messages[-1]]

@@ -2,7 +2,14 @@
 
 from msgspec import Struct
 
-from vivace.core.messages import AssistantMessage, Message, Record, ToolMessage, UserMessage
+from vivace.core.messages import (
+    Addendum,
+    AssistantMessage,
+    Message,
+    Record,
+    ToolMessage,
+    UserMessage,
+)
 
 VERSION = 1
 LOST = UserMessage("(A part of this conversation was lost here.)")
@@ -95,7 +102,9 @@ class Chat(Struct):
             case System():
                 self.system = record.text
             case Replaced():
-                self.history = list(record.messages)
+                self.history = []
+                for message in record.messages:
+                    self._extend_history(message)
             case Rewound():
                 self._rewind(record.prompt)
             case Note():
@@ -109,16 +118,19 @@ class Chat(Struct):
             if number:
                 counts = len(self.history), len(self.said), len(self.edits)
                 self.prompts.append(Prompt(number, message.text, self.history, *counts))
-        elif self._lacks_prompt(message):
+        self._extend_history(message)
+        self.said.append(message)
+
+    def _extend_history(self, message: Message) -> None:
+        if not isinstance(message, UserMessage) and self._lacks_prompt(message):
             self.history.append(LOST)
         self.history.append(message)
-        self.said.append(message)
 
     def _lacks_prompt(self, message: Message) -> bool:
         """After a damaged line. Strict servers refuse a reply that follows no prompt."""
         if not self.history:
             return True
-        last = self.history[-1]
+        last = next(m for m in reversed(self.history) if not isinstance(m, Addendum))
         is_answered = isinstance(last, AssistantMessage) and not last.calls
         return is_answered and isinstance(message, AssistantMessage | ToolMessage)
 
