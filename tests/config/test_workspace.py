@@ -27,7 +27,7 @@ def test_agrees_with_git(project, ignores):
     write(project, dict.fromkeys(NAMES, "") | ignores)
     shown = set(git(project, "ls-files", "--others", "--exclude-standard").split()) & set(NAMES)
     workspace = Workspace(project)
-    assert {name for name in NAMES if not workspace.is_ignored(project / name)} == shown
+    assert {name for name in NAMES if not workspace.is_git_ignored(project / name)} == shown
 
 
 def test_random_patterns_agree_with_git(project):
@@ -41,7 +41,7 @@ def test_random_patterns_agree_with_git(project):
             write(project, {file: "".join(f"{chance.choice(['', '!'])}{p}\n" for p in picked)})
         shown = set(git(project, "ls-files", "-o", "--exclude-standard").split()) & set(NAMES)
         workspace = Workspace(project)
-        assert {name for name in NAMES if not workspace.is_ignored(project / name)} == shown
+        assert {name for name in NAMES if not workspace.is_git_ignored(project / name)} == shown
 
 
 def test_links_neither_escape_nor_uncover(home, project):
@@ -77,5 +77,6 @@ def test_the_workspace_follows_the_settings(home, project):
     filtering = {"respectGitIgnore": False, "customIgnoreFiles": [".mine"]}
     flags = {"context": {"includeDirectories": ["~/lib"], "fileFiltering": filtering}}
     workspace = workspace_of(load_config(project, is_trusted=False, overrides=flags))
-    assert [name for name in "gqam" if workspace.is_ignored(project / name)] == ["q", "m"]
+    assert [name for name in "gqam" if workspace.is_hidden(project / name)] == ["q", "m"]
+    assert not workspace.respects_git_ignore
     assert workspace.contains(home / "lib/a")

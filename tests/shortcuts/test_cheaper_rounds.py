@@ -81,7 +81,6 @@ def test_the_meter_learns_each_model_s_speed_and_keeps_it(tmp_path):
     quick, slow = Meter(tmp_path / "m", LOCAL), Meter(tmp_path / "m", HOST)
     assert (quick.speed.fixed_s, quick.speed.prefill) == pytest.approx((2.0, 10_000), rel=0.1)
     assert (slow.speed.prefill, slow.speed.decode) == pytest.approx((50, 5), rel=0.1)
-    assert quick.cache_share == pytest.approx(0.89, abs=0.01)
 
 
 def test_the_meter_reads_its_stored_format_and_survives_a_damaged_file(tmp_path):

@@ -100,10 +100,6 @@ class Workspace:
         is_gits_own = ".git" in Path(self.label(path)).parts
         return is_gits_own or self._matches(path, [GIT_IGNORE, ".git/info/exclude"])
 
-    def is_ignored(self, path: Path) -> bool:
-        """Whether listings and searches leave this file out."""
-        return self.is_hidden(path) or (self.respects_git_ignore and self.is_git_ignored(path))
-
     def _matches(self, path: Path, *groups: list[str]) -> bool:
         """A link is ignored if its own name is, or its target. No group undoes another."""
         for form in {Path(os.path.abspath(path)), real(path)}:

@@ -48,8 +48,6 @@ class Sums(Struct):
     tokens_by_wait: float = 0
     output_tokens: float = 0
     decode_s: float = 0
-    input_tokens: float = 0
-    cached_tokens: float = 0
 
     def plus(self, other: "Sums", weight: float) -> "Sums":
         pairs = zip(msgspec.structs.astuple(self), msgspec.structs.astuple(other), strict=True)
@@ -110,11 +108,6 @@ class Meter(Plugin):
         fixed_s = max(mean_wait_s - slope * mean_tokens, 0)
         return Speed(fixed_s, 1 / slope, sums.output_tokens / sums.decode_s)
 
-    @property
-    def cache_share(self) -> float | None:
-        sums = self._sums.get(_key(self.endpoint))
-        return sums.cached_tokens / sums.input_tokens if sums and sums.input_tokens else None
-
     def on_event(self, event: Event) -> None:
         if isinstance(event, RoundEnded):
             usual = replace(self.endpoint, model=event.model)
@@ -137,12 +130,9 @@ class Meter(Plugin):
         # Where the server does not say, the previous request is taken to be cached.
         cached = last_input if usage.cached_tokens is None else usage.cached_tokens
         decode_s = event.seconds - event.first_token_s
-        sums = _round(
+        return _round(
             max(usage.input_tokens - cached, 0), event.first_token_s, usage.output_tokens, decode_s
         )
-        if usage.cached_tokens is not None:
-            sums.input_tokens, sums.cached_tokens = usage.input_tokens, usage.cached_tokens
-        return sums
 
     def save(self) -> None:
         if self._new:
