@@ -18,6 +18,8 @@ from vivace.models.endpoint import Endpoint, Patience
 from vivace.permissions.trust import trust_of
 from vivace.store.files import home
 
+UNTRUSTED = "Ignored until this folder is trusted"
+
 
 class Opening(Struct, frozen=True):
     """Which conversation to open. With neither id, the folder's latest."""
@@ -62,7 +64,7 @@ def config_for(options: Options) -> Config:
     if grants:
         ignored = "; ".join(grant.description for grant in grants)
         how = "/trust" if options.can_ask else "--trust"
-        config.warnings.append(f"Ignored until this folder is trusted ({how}): {ignored}.")
+        config.warnings.append(f"{UNTRUSTED} ({how}): {ignored}.")
     return config
 
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from vivace.agent.doctor.files import check_files, check_settings
 from vivace.agent.doctor.finding import Finding
 from vivace.agent.doctor.speed import check_speed
-from vivace.agent.options import Options, load_config_for, wants_local
+from vivace.agent.options import UNTRUSTED, Options, load_config_for, wants_local
 from vivace.agent.parts import Parts
 from vivace.config.grants import project_grants
 from vivace.config.load import Config
@@ -46,7 +46,7 @@ async def _check_new(options: Options) -> list[Finding]:
     # Away from the event loop, it starts no hook and no MCP server.
     parts = await asyncio.to_thread(Parts, replace(options, can_ask=True))
     try:
-        warnings = (text for text in parts.config.warnings if "(--trust)" not in text)
+        warnings = (text for text in parts.config.warnings if not text.startswith(UNTRUSTED))
         findings = [Finding("Broken", text) for text in warnings]
         return [*findings, await _check_endpoint(parts.client.endpoint), *check_speed(parts)]
     finally:

@@ -5,6 +5,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from vivace.agent.options import UNTRUSTED
 from vivace.config import places
 from vivace.config.grants import project_grants
 from vivace.config.load import load_config
@@ -104,7 +105,7 @@ async def _connect(flags: Namespace) -> None:
     servers = {name: Server(name, each, config) for name, each in mcp_servers(config, {}).items()}
     grants = [] if config.is_trusted else project_grants(config.folder)
     for text in (grant.description for grant in grants if "mcp" in grant.description.lower()):
-        config.warn(f"Ignored until this folder is trusted (--trust): {text}.")
+        config.warn(f"{UNTRUSTED} (--trust): {text}.")
     for warning in config.warnings:
         print(f"vivace: {printable(warning)}", file=sys.stderr)
     try:
