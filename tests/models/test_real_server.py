@@ -50,9 +50,9 @@ async def test_the_server_reuses_each_request_in_the_next(client_with):
 
 
 async def test_the_model_s_call_is_read(client_with):
-    examples = [
-        m for path in ("a.py", "b.py") for m in (UserMessage(f"Look at {path}"), *looked(path))
-    ]
+    """A model this small needs many examples before it makes a call on every processor."""
+    paths = [f"{letter}.py" for letter in "abdefghk"]
+    examples = [m for path in paths for m in (UserMessage(f"Look at {path}"), *looked(path))]
     request = Request(SYSTEM, [Look()], [*examples, UserMessage("Look at c.py")])
     reply = await client_with(max_output_tokens=40).reply(request, ignore)
     assert [(call.name, call.arguments) for call in reply.calls] == [("look", '{"path": "c.py"}')]
