@@ -245,3 +245,13 @@ async def test_every_way_to_run_a_command_meets_each_guard(talk, project, way, g
     await User(chat).type(*WAYS[way], say("k"), say("k"))
     await until(lambda: not chat.parts.tasks.running)
     assert (project / "made").exists() == (guard == "none")
+
+
+@pytest.mark.parametrize("tools", [{"disabled": ["run_shell_command"]}, {"core": ["skill"]}])
+@pytest.mark.parametrize("way", ["skill", "chosen skill"])
+async def test_with_the_shell_off_a_skill_only_loads(talk, server, project, way, tools):
+    text = f"---\nname: where\ndescription: d\nrun: {TOUCH}\n---\nAsk the desk."
+    write(project, {".qwen/skills/where/SKILL.md": text})
+    await User(talk(settings={"tools": tools})).type(*WAYS[way], say("k"))
+    assert not (project / "made").exists()
+    assert "Ask the desk." in server.text()

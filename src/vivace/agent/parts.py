@@ -15,12 +15,11 @@ from vivace.agent.plugins import plugins_for
 from vivace.agent.recording import Recording
 from vivace.agent.sandboxing import sandbox_for
 from vivace.agent.subagents.tool import Subagents
-from vivace.agent.toolset import is_offered, language_servers, tools_for
+from vivace.agent.toolset import is_offered, language_servers, skills_for, tools_for
 from vivace.config.context import load_context, system_override
 from vivace.config.endpoint import whole_number
 from vivace.config.load import workspace_of
 from vivace.config.memory import load_memory
-from vivace.config.skills import load_skills
 from vivace.core.events import Event, ModelChanged
 from vivace.core.history import History
 from vivace.core.messages import paragraphs
@@ -54,7 +53,7 @@ class Parts:
         self.workspace = workspace_of(config)
         self.listeners: list[Listener] = []
         self.held = ExitStack()  # the embedded model's server, if there is one
-        self.skills = load_skills(config)
+        self.skills = skills_for(self)
         self._build_models()
         self._build_toolbox()
         self._build_tools()

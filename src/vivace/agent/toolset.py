@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from vivace.agent.planning import planning_tools
+from vivace.config.skills import Skill, load_skills, without_command
 from vivace.core.tool import Access, Tool
 from vivace.permissions.rules import names_tool
 from vivace.permissions.withheld import is_withheld
@@ -22,11 +23,16 @@ def tools_for(parts: "Parts") -> list[Tool]:
 
 
 def is_offered(parts: "Parts", name: str) -> bool:
-    tools = parts.settings.tools
-    is_chosen = not tools.core or any(names_tool(rule, name) for rule in tools.core)
-    is_disabled = any(names_tool(rule, name) for rule in tools.disabled)
-    is_disabled |= parts.options.is_one_shot and is_withheld(parts.settings, name)
-    return is_chosen and not is_disabled and not parts.policy.denies_tool(name)
+    is_kept_back = parts.options.is_one_shot and is_withheld(parts.settings, name)
+    return _is_on(parts, name) and not is_kept_back and not parts.policy.denies_tool(name)
+
+
+def skills_for(parts: "Parts") -> dict[str, Skill]:
+    """A skill's command stands for a call of the shell tool, so it is off when that is."""
+    skills = load_skills(parts.config)
+    if _is_on(parts, "run_shell_command"):
+        return skills
+    return {name: without_command(skill) for name, skill in skills.items()}
 
 
 def language_servers(parts: "Parts") -> "LanguageServers | None":
@@ -38,6 +44,12 @@ def language_servers(parts: "Parts") -> "LanguageServers | None":
     if not servers.all:
         parts.config.warn("No language server will run: none is named in a trusted .lsp.json.")
     return servers if servers.all else None
+
+
+def _is_on(parts: "Parts", name: str) -> bool:
+    tools = parts.settings.tools
+    is_chosen = not tools.core or any(names_tool(rule, name) for rule in tools.core)
+    return is_chosen and not any(names_tool(rule, name) for rule in tools.disabled)
 
 
 def _own_tools(parts: "Parts") -> Iterator[Tool]:

@@ -91,6 +91,11 @@ def project_skills(config: Config) -> Iterator[Skill]:
     return _read_all([place / "skills" for place in usual] + further, "project", config, bound)
 
 
+def without_command(skill: Skill) -> Skill:
+    """Its directives go too: they speak of the command's output, not of the body."""
+    return replace(skill, run=None, skip_llm_round=False, result_is_terminal=False)
+
+
 def is_enabled(skill: Skill, config: Config) -> bool:
     def is_in(names: tuple[str, ...]) -> bool:
         return bool(names) and skill.name.lower() in (name.strip().lower() for name in names)
@@ -170,6 +175,4 @@ def _read(name: str, stamp: Stamp) -> Skill:
 
 
 def _disarmed(skill: Skill) -> Skill:
-    """Its directives go too: they speak of the command's output, not of the body."""
-    skill = replace(skill, skip_llm_round=False, result_is_terminal=False)
-    return replace(skill, run=None, hooks={}, model=None, allowed_tools=())
+    return replace(without_command(skill), hooks={}, model=None, allowed_tools=())
