@@ -89,6 +89,8 @@ class Bench:
         terminal, loop = Terminal(ours, child.pid), asyncio.get_running_loop()
         loop.add_reader(ours, terminal.on_output)
         try:
+            while child.poll() is None and termios.tcgetattr(ours)[3] & termios.ICANON:
+                await asyncio.sleep(0.01)  # the agent has not taken the terminal yet
             await asyncio.sleep(settle_s)
             yield terminal
         finally:

@@ -116,14 +116,15 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         server = self.server
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        data = self.rfile.read(int(self.headers["Content-Length"]))
+        arrived, body = time.monotonic(), json.loads(data)
         if server.warming_reply and body.get("max_tokens") == 1:
             server.warmings.append(body)
             return self.answer(server.warming_reply)
         server.headers.append(self.headers)
         server.paths.append(self.path)
         server.ports.append(self.client_address[1])
-        server.times.append(time.monotonic())
+        server.times.append(arrived)
         reply = server.replies.pop(0) if server.replies else Status(400, "The script has ended.")
         server.requests.append(body)
         return self.answer(reply(body) if callable(reply) else reply)
