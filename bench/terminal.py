@@ -148,7 +148,8 @@ async def long_conversation(bench: Bench) -> dict[str, float]:
 
 async def many_files(bench: Bench) -> dict[str, float]:
     bench.add_files(100_000)
-    waits = {"Hello there.": [], "Explain value_77777 in cart_5.py.": []}
+    # Of one length, so that handling their keys takes the same time.
+    waits = {"Hello there, and good day to you.": [], "Explain value_77777 in cart_5.py.": []}
     async with bench.terminal() as terminal:
         for prompt in [*waits] * 5:
             bench.answer(prompt, "Fine.", INSTANT)

@@ -92,6 +92,14 @@ async def test_what_is_not_found_in_time_is_left_out(talk, server, project):
     assert await first_request(talk, server, "Explain some_name in a.py", settings=settings) == ""
 
 
+async def test_a_slow_hook_does_not_use_up_the_time_for_looking(talk, server, project):
+    write(project, {"deep/a.py": "some_name = 1\n"})
+    hooks = {"UserPromptSubmit": [{"hooks": [{"type": "command", "command": "sleep 1.1"}]}]}
+    settings = {"speed": {"lookMs": 1000}, "hooks": hooks}
+    sent = await first_request(talk, server, "Explain some_name", settings=settings)
+    assert "some_name = 1" in sent
+
+
 @pytest.mark.parametrize(
     ("field", "prompt", "is_attached"),
     [

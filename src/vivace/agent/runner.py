@@ -21,7 +21,7 @@ class Runner:
         self.last: TurnEnded | None = None
         self._turn = Turn(parts.conversation, "")
         self._task: asyncio.Task[None] | None = None
-        self._started = self._saved_s = 0.0
+        self._saved_s = 0.0
         self.holds_queue = False
         self._is_idle = asyncio.Event()
         self._is_idle.set()
@@ -113,7 +113,7 @@ class Runner:
         self, prompt: str, message: UserMessage | None, origin: Origin = "user", shown: str = ""
     ) -> None:
         self._turn = Turn(self.parts.conversation, prompt, [message] if message else [], origin)
-        self._started, self._saved_s, self.holds_queue = time.monotonic(), 0.0, False
+        self._saved_s, self.holds_queue = 0.0, False
         self._is_idle.clear()
         self._task = asyncio.create_task(run_turn(self._turn))
         self._task.add_done_callback(self._end)
@@ -122,7 +122,7 @@ class Runner:
     def _end(self, task: asyncio.Task[None]) -> None:
         turn, error = self._turn, None if task.cancelled() else _for_user(task.exception())
         outcome = "failed" if error else turn.outcome or "cancelled"
-        seconds = time.monotonic() - self._started
+        seconds = time.monotonic() - turn.started
         self._task, self.queue, turn.inbox = None, self.waiting, []
         self.holds_queue |= outcome in ("failed", "declined")
         self.last = TurnEnded(outcome, turn.answer, turn.rounds, seconds, self._saved_s, error)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -66,6 +67,7 @@ class Turn(Struct):
     answer: str = ""
     taken: list[UserMessage] = []  # what the latest round took in, as it was sent
     needs_round: bool = False  # the model has something to take in, so no result is the answer
+    started: float = field(default_factory=time.monotonic)
 
     def end(self, outcome: Outcome, answer: str = "") -> None:
         self.outcome, self.answer = outcome, answer

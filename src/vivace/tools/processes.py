@@ -95,6 +95,14 @@ class Process:
         finally:
             _signal_session(self.session, signal.SIGKILL)
 
+    async def end_group(self) -> None:
+        """Quicker than `end`, for a program that starts no groups of its own."""
+        try:
+            _signal_group(self.session, signal.SIGTERM)
+            await asyncio.wait([self._exit], timeout=GRACE_SECONDS)
+        finally:
+            _signal_group(self.session, signal.SIGKILL)
+
     async def _read(self) -> bytes | None:
         """None if nothing came before it exited, or for a short while after."""
         loop, pipe = asyncio.get_running_loop(), self.pipe.fileno()
@@ -124,7 +132,7 @@ async def started(
             yield process
         finally:
             if not process.is_finished:
-                await process.end()
+                await process.end_group()
 
 
 def installed(toolbox: Toolbox, program: str) -> str | None:
@@ -177,5 +185,9 @@ def _groups(session: int) -> set[int]:
 
 def _signal_session(session: int, number: int) -> None:
     for group in _groups(session):
-        with suppress(OSError):
-            os.killpg(group, number)
+        _signal_group(group, number)
+
+
+def _signal_group(group: int, number: int) -> None:
+    with suppress(OSError):
+        os.killpg(group, number)

@@ -16,7 +16,6 @@ from vivace.tools.toolbox import Toolbox
 # current, so they must be newer than a trip to another window; an old list only misses a file.
 LIST_FRESH_S, MATCHES_FRESH_S = 15, 2
 MAX_MATCHES = 40
-DROP_DELAY_S = 0.01
 
 T = TypeVar("T")
 
@@ -26,6 +25,7 @@ class Lookups:
         self.toolbox, self.allowed_s = toolbox, allowed_s
         self._tasks: dict[str, tuple[float, asyncio.Task[Any]]] = {}
         self._deadline: float | None = None
+        self.entered = 0.0  # when the user sent the prompt
 
     def files(self) -> Awaitable[list[str] | None]:
         return self._start("", lambda: list_files(self.toolbox))
@@ -36,14 +36,18 @@ class Lookups:
         )
 
     async def in_time(self, lookup: Awaitable[T | None]) -> T | None:
-        """None if it is not ready by the deadline, which the first wait sets for them all."""
+        """None if it is not ready by the deadline, which the first wait sets for them all.
+
+        The time counts from Enter, or from the start of the search if that came later.
+        """
         task = asyncio.ensure_future(lookup)
-        self._deadline = self._deadline or time.monotonic() + self.allowed_s
+        began = next((at for at, known in self._tasks.values() if known is task), time.monotonic())
+        self._deadline = self._deadline or max(began, self.entered) + self.allowed_s
         try:
             await asyncio.wait([task], timeout=max(self._deadline - time.monotonic(), 0))
             return task.result() if task.done() and not task.cancelled() else None
         finally:
-            _drop(task)
+            task.cancel()  # a search that ran on would take the cores from the request
 
     def keep_only(self, words: set[str]) -> None:
         """Drops the searches for words that were only half typed."""
@@ -52,7 +56,7 @@ class Lookups:
 
     def forget(self) -> None:
         for _, task in self._tasks.values():
-            _drop(task)
+            task.cancel()
         self._tasks.clear()
         self._deadline = None
 
@@ -66,12 +70,7 @@ class Lookups:
 
         fresh_s = MATCHES_FRESH_S if key else LIST_FRESH_S
         if key in self._tasks and time.monotonic() - self._tasks[key][0] > fresh_s:
-            _drop(self._tasks.pop(key)[1])
+            self._tasks.pop(key)[1].cancel()
         if key not in self._tasks:
             self._tasks[key] = time.monotonic(), asyncio.create_task(quietly())
         return self._tasks[key][1]
-
-
-def _drop(task: asyncio.Future[Any]) -> None:
-    """Ending a search takes milliseconds, so the request goes first."""
-    asyncio.get_running_loop().call_later(DROP_DELAY_S, task.cancel)

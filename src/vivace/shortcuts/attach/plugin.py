@@ -36,7 +36,7 @@ class Attach(Plugin):
         if (message := round.message) is None or turn.outcome:
             return
         bundle = Bundle(turn.conversation, self.toolbox, self.meter, message.seen)
-        intent = classify(message.text)
+        intent, self.lookups.entered = classify(message.text), turn.started
         try:
             for_prompt.look_ahead(self.lookups, message.text, intent)
             if not intent.is_display:  # the model would retype the file
