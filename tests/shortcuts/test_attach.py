@@ -1,12 +1,13 @@
 import asyncio
 import random
+import time
 
 import pytest
 
 from vivace.core.events import ShortcutDecided
 from vivace.core.text import estimate_tokens
 from vivace.shortcuts.attach.excerpts import enclosing
-from vivace.shortcuts.attach.lookups import MATCHES_FRESH_S
+from vivace.shortcuts.attach.lookups import MATCHES_FRESH_S, Lookups
 
 from support.files import commit_all, write
 from support.server import call, say, shell
@@ -90,6 +91,15 @@ async def test_what_is_not_found_in_time_is_left_out(talk, server, project):
     write(project, {"deep/a.py": "some_name = 1\n"})
     settings = {"speed": {"lookMs": 0}}
     assert await first_request(talk, server, "Explain some_name in a.py", settings=settings) == ""
+
+
+async def test_a_stall_of_our_own_does_not_use_up_the_time_for_looking():
+    async def importing():
+        time.sleep(0.3)
+        await asyncio.sleep(0.01)
+        return "found"
+
+    assert await Lookups(None, 0.2).in_time(importing()) == "found"
 
 
 async def test_a_slow_hook_does_not_use_up_the_time_for_looking(talk, server, project):

@@ -16,6 +16,7 @@ from vivace.tools.toolbox import Toolbox
 # current, so they must be newer than a trip to another window; an old list only misses a file.
 LIST_FRESH_S, MATCHES_FRESH_S = 15, 2
 MAX_MATCHES = 40
+STEP_S = 0.005
 
 T = TypeVar("T")
 
@@ -24,7 +25,7 @@ class Lookups:
     def __init__(self, toolbox: Toolbox, allowed_s: float) -> None:
         self.toolbox, self.allowed_s = toolbox, allowed_s
         self._tasks: dict[str, tuple[float, asyncio.Task[Any]]] = {}
-        self._deadline: float | None = None
+        self._left_s: float | None = None
         self.entered = 0.0  # when the user sent the prompt
 
     def files(self) -> Awaitable[list[str] | None]:
@@ -36,15 +37,20 @@ class Lookups:
         )
 
     async def in_time(self, lookup: Awaitable[T | None]) -> T | None:
-        """None if it is not ready by the deadline, which the first wait sets for them all.
+        """None if it is not ready within the time that all waits share.
 
-        The time counts from Enter, or from the start of the search if that came later.
+        That counts from Enter, or from the start of the search if that came later.
         """
-        task = asyncio.ensure_future(lookup)
-        began = next((at for at, known in self._tasks.values() if known is task), time.monotonic())
-        self._deadline = self._deadline or max(began, self.entered) + self.allowed_s
+        task, now = asyncio.ensure_future(lookup), time.monotonic()
+        if self._left_s is None:
+            began = next((at for at, known in self._tasks.values() if known is task), now)
+            self._left_s = self.allowed_s - (now - max(began, self.entered))
         try:
-            await asyncio.wait([task], timeout=max(self._deadline - time.monotonic(), 0))
+            while self._left_s > 0 and not task.done():
+                before = time.monotonic()
+                await asyncio.wait([task], timeout=min(self._left_s, STEP_S))
+                # A long stall is our own work, such as a first import, and no fault of the search.
+                self._left_s -= min(time.monotonic() - before, 2 * STEP_S)
             return task.result() if task.done() and not task.cancelled() else None
         finally:
             task.cancel()  # a search that ran on would take the cores from the request
@@ -58,7 +64,7 @@ class Lookups:
         for _, task in self._tasks.values():
             task.cancel()
         self._tasks.clear()
-        self._deadline = None
+        self._left_s = None
 
     def _start(
         self, key: str, lookup: Callable[[], Coroutine[None, None, T]]
