@@ -59,7 +59,7 @@ async def test_the_parts_add_up_and_agree_with_the_server(talk, server):
     least = {"retry": 199, "waiting": 399, "decoding": 300 * SLACK, "approval": 149, "tools": 199}
     assert all(turn["parts_ms"][part] >= ms for part, ms in least.items()), turn["parts_ms"]
     # The server saw each request after it was sent, and its delay before the first token.
-    origin = t.runner._started
+    origin = t.runner._turn.started
     for entry, seen, delay in zip(turn["rounds"], server.times[1:], (300, 100), strict=True):
         seen_ms = (seen - origin) * 1000
         assert entry["start_ms"] <= seen_ms <= entry["first_token_ms"] - delay * SLACK
