@@ -98,10 +98,10 @@ class Process:
     async def end_group(self) -> None:
         """Quicker than `end`, for a program that starts no groups of its own."""
         try:
-            _signal_group(self.session, signal.SIGTERM)
+            signal_group(self.session, signal.SIGTERM)
             await asyncio.wait([self._exit], timeout=GRACE_SECONDS)
         finally:
-            _signal_group(self.session, signal.SIGKILL)
+            signal_group(self.session, signal.SIGKILL)
 
     async def _read(self) -> bytes | None:
         """None if nothing came before it exited, or for a short while after."""
@@ -185,9 +185,9 @@ def _groups(session: int) -> set[int]:
 
 def _signal_session(session: int, number: int) -> None:
     for group in _groups(session):
-        _signal_group(group, number)
+        signal_group(group, number)
 
 
-def _signal_group(group: int, number: int) -> None:
+def signal_group(group: int, number: int) -> None:
     with suppress(OSError):
         os.killpg(group, number)

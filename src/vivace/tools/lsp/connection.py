@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import os
 import signal
 from asyncio.subprocess import PIPE, Process
 from collections.abc import Callable, Mapping, Sequence
@@ -19,6 +18,7 @@ from pygls.io_ import run_async
 from vivace.core.messages import Json
 from vivace.core.tool import ToolError
 from vivace.tools import watcher
+from vivace.tools.processes import signal_group
 
 EXIT_SECONDS = 0.3
 KEPT_ERROR_BYTES = 300
@@ -105,8 +105,7 @@ class Connection:
         """Only once, since its id may later be another process's."""
         if not self._is_killed:
             self._is_killed = True
-            with suppress(OSError):
-                os.killpg(self._process.pid, signal.SIGKILL)
+            signal_group(self._process.pid, signal.SIGKILL)
             watcher.release(self._process.pid)
 
     async def _check_alive(self) -> None:

@@ -15,6 +15,7 @@ from mcp.types import jsonrpc_message_adapter
 from vivace.core.text import without_decoration
 from vivace.tools import watcher
 from vivace.tools.mcp.server import Server
+from vivace.tools.processes import signal_group
 
 MAX_MESSAGE_BYTES = 32 << 20
 TOO_LARGE = f"sent a message of over {MAX_MESSAGE_BYTES >> 20} MiB"
@@ -110,10 +111,10 @@ async def _stop(process: Process) -> None:
         with suppress(*GONE):
             await process.stdin.aclose()
         await _wait_briefly(process)
-        _signal_group(process, signal.SIGTERM)
+        signal_group(process.pid, signal.SIGTERM)
         await _wait_briefly(process)
     finally:
-        _signal_group(process, signal.SIGKILL)
+        signal_group(process.pid, signal.SIGKILL)
         watcher.release(process.pid)
     with anyio.move_on_after(GRACE_SECONDS):
         await process.aclose()
@@ -122,8 +123,3 @@ async def _stop(process: Process) -> None:
 async def _wait_briefly(process: Process) -> None:
     with anyio.move_on_after(GRACE_SECONDS):
         await process.wait()
-
-
-def _signal_group(process: Process, number: int) -> None:
-    with suppress(OSError):
-        os.killpg(process.pid, number)
