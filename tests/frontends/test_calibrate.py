@@ -76,6 +76,11 @@ def test_a_fast_model_that_the_server_lacks_stops_it_at_once(server, project):
     assert "no such model" in done.stderr
 
 
+def test_the_cost_counts_no_more_output_than_the_cap_allows(server, project):
+    done = calibrate(server, project, "--fast", "m-fast", "--prompts", "4", "--max-tokens", "40")
+    assert "and 160 out for each" in done.stdout
+
+
 def test_it_asks_first(terminal, server):
     screen = terminal("calibrate", "--fast", "m-fast", "--prompts", "1", ready="Go ahead?")
     assert "1 made-up prompt" in screen.text

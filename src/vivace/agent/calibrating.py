@@ -25,8 +25,10 @@ COMPACTION_TOKENS = 1_000  # of the summary that a compaction writes
 
 
 class Calibration:
-    def __init__(self, options: Options, fast: Endpoint | str | None, count: int) -> None:
-        config, self.count = config_for(options), count
+    def __init__(
+        self, options: Options, fast: Endpoint | str | None, count: int, max_tokens: int
+    ) -> None:
+        config, self.count, self.max_tokens = config_for(options), count, max_tokens
         self.settings = settings = config.settings
         self.primary = options.endpoint or find_endpoint(config, options.choice)
         if not (fast := fast or settings.fast_model):
@@ -43,15 +45,15 @@ class Calibration:
             [],
             may_think=not settings.speed.lean_summary,
         )
-        self.usage = calibration.expected_usage(count)
+        self.usage = calibration.expected_usage(count, max_tokens)
 
     @property
     def is_one_family(self) -> bool:
         return family_of(self.primary.model) == family_of(self.fast.model)
 
-    async def run(self, max_tokens: int, advance: Callable[[], None]) -> list[calibration.Trial]:
+    async def run(self, advance: Callable[[], None]) -> list[calibration.Trial]:
         primary, fast = (
-            Client(replace(endpoint, max_output_tokens=max_tokens))
+            Client(replace(endpoint, max_output_tokens=self.max_tokens))
             for endpoint in (self.primary, self.fast)
         )
         done = []

@@ -29,11 +29,11 @@ def run(parser: ArgumentParser, words: list[str]) -> int:
         )
         choice = ModelChoice(flags.model)
         options = Options(Path.cwd(), choice=choice, endpoint=primary, trust=flags.trust or None)
-        calibration = Calibration(options, fast or flags.fast, flags.prompts)
-        print(printable(_cost(calibration, flags.max_tokens)), flush=True)
+        calibration = Calibration(options, fast or flags.fast, flags.prompts, flags.max_tokens)
+        print(printable(_cost(calibration)), flush=True)
         if not flags.yes and not _agrees():
             return 1
-        trials = asyncio.run(_with_progress(calibration, flags.max_tokens))
+        trials = asyncio.run(_with_progress(calibration))
     print(printable(_report(calibration, trials)))
     return 0
 
@@ -58,12 +58,12 @@ def _parse(parser: ArgumentParser, words: list[str]) -> Namespace:
     return flags
 
 
-def _cost(calibration: Calibration, max_tokens: int) -> str:
+def _cost(calibration: Calibration) -> str:
     usage = calibration.usage
     lines = [
         f"This sends {counted(calibration.count, 'made-up prompt')} to each model: about "
         f"{usage.input_tokens:,} tokens in and {usage.output_tokens:,} out for each.",
-        f"A reply is cut off at {max_tokens:,} tokens.",
+        f"A reply is cut off at {calibration.max_tokens:,} tokens.",
     ]
     for endpoint in (calibration.primary, calibration.fast):
         if endpoint.price:
@@ -81,11 +81,11 @@ def _agrees() -> bool:
     return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
-async def _with_progress(calibration: Calibration, max_tokens: int) -> list[Trial]:
+async def _with_progress(calibration: Calibration) -> list[Trial]:
     columns, console = Progress.get_default_columns(), Console(stderr=True)
     with Progress(*columns, MofNCompleteColumn(), console=console, transient=True) as bar:
         task = bar.add_task("Calibrating", total=calibration.count)
-        return await calibration.run(max_tokens, lambda: bar.advance(task))
+        return await calibration.run(lambda: bar.advance(task))
 
 
 def _report(calibration: Calibration, trials: list[Trial]) -> str:

@@ -54,13 +54,14 @@ def judge(trials: Sequence[Trial], compacting_share: float, compaction_s: float)
     )
 
 
-def expected_usage(count: int) -> Usage:
+def expected_usage(count: int, max_tokens: int) -> Usage:
     """For each of the two models, before any discount for a cache."""
     total = size = 0
+    reply = min(SUMMARY_TOKENS, max_tokens)
     for number, exchange in enumerate(exchanges(count)):
-        size = tokens_of(exchange) + (size + SUMMARY_TOKENS if number % TURNS else PREFIX_TOKENS)
+        size = tokens_of(exchange) + (size + reply if number % TURNS else PREFIX_TOKENS)
         total += size
-    return Usage(total, count * SUMMARY_TOKENS)
+    return Usage(total, count * reply)
 
 
 async def trials(
