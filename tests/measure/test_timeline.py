@@ -147,6 +147,16 @@ def test_timing_draws_the_last_turn(terminal, server, project):
     screen.expect("1 turn in 1 conversation")
 
 
+def test_no_saving_is_shown_for_an_attachment_that_is_read_anyway(terminal, server, project):
+    write(project, {"a.py": "a = 1\n"})
+    server.play(call("read_file", file_path="a.py"), say("One."))
+    screen = terminal()
+    screen.send("Explain a.py")
+    screen.expect("2 rounds").send("/timing")
+    screen.expect("attach taken: the model read it again")
+    assert "saved (" not in screen.text and "saving about" not in screen.text
+
+
 async def test_waiting_for_an_answer_is_not_the_tools_time(talk):
     t = talk(mode="plan", can_ask=True)
     t.send("Plan it", call("exit_plan_mode", plan="Do it."), say("Done."))

@@ -6,7 +6,14 @@ import time
 from vivace.agent.parts import Parts
 from vivace.core import states
 from vivace.core.errors import VivaceError
-from vivace.core.events import Event, Origin, ShortcutDecided, TurnEnded, TurnStarted
+from vivace.core.events import (
+    Event,
+    Origin,
+    SavingWithdrawn,
+    ShortcutDecided,
+    TurnEnded,
+    TurnStarted,
+)
 from vivace.core.loop import run_turn
 from vivace.core.messages import AssistantMessage, UserMessage
 from vivace.core.states import State
@@ -138,6 +145,8 @@ class Runner:
         self._state = states.after(self._state, event)
         if isinstance(event, ShortcutDecided):
             self._saved_s += event.saved_s
+        elif isinstance(event, SavingWithdrawn):
+            self._saved_s = max(self._saved_s - event.saved_s, 0)
 
 
 def _for_user(error: BaseException | None) -> VivaceError | None:

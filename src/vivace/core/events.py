@@ -191,6 +191,14 @@ class ShortcutDecided(Event, frozen=True):
     seen: tuple[Seen, ...] = ()
 
 
+class SavingWithdrawn(Event, frozen=True):
+    """A shortcut of this turn has not saved what it claimed."""
+
+    name: str
+    reason: str  # fixed words
+    saved_s: float  # as claimed
+
+
 Tier = Literal["fast", "primary"]
 FallbackReason = Literal["tool_call_seen", "timeout", "error"]
 

@@ -148,8 +148,12 @@ class _OpenTurn:
                 if self._round and isinstance(event, events.RouteFellBack):
                     self._round.entry.model = self.turn.primary_model
             case events.ShortcutDecided(name, is_taken, reason, saved_s=saved_s):
-                saved_ms = round(max(saved_s, 0) * 1000, 1)
-                self.turn.shortcuts.append(ShortcutEntry(name, ms, is_taken, reason, saved_ms))
+                self.turn.shortcuts.append(ShortcutEntry(name, ms, is_taken, reason, _ms(saved_s)))
+            case events.SavingWithdrawn(name, reason, saved_s):
+                for entry in self.turn.shortcuts:
+                    if (entry.name, entry.saved_ms_est) == (name, _ms(saved_s)):
+                        entry.reason, entry.saved_ms_est = reason, 0
+                        break
 
     def _start_round(self, ms: float, model: str, change: str) -> None:
         batch, self._batch, self._summary_ms = self._batch, OpenBatch(), None
@@ -210,3 +214,7 @@ class _OpenTurn:
         turn.has_directive |= result.skip_llm_round or result.result_is_terminal
         if event.is_wanted:
             turn.first_result_ms = turn.first_result_ms or ms
+
+
+def _ms(saved_s: float) -> float:
+    return round(max(saved_s, 0) * 1000, 1)

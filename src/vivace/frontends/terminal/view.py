@@ -41,7 +41,7 @@ class View:
         self._running: dict[str, _Running] = {}
         self._approved: set[str] = set()
         self._folded: list[Callable[[], list[Line]]] = []
-        self._shortcuts: dict[str, None] = {}
+        self._savings: dict[str, float] = {}  # by shortcut
         self._has_round = False
         self._progress = Progress()
 
@@ -105,7 +105,7 @@ class View:
     def _on_turn(self, event: events.Event) -> None:
         match event:
             case events.TurnStarted():
-                self._folded, self._shortcuts, self._has_round = [], {}, False
+                self._folded, self._savings, self._has_round = [], {}, False
                 if event.origin in WOKEN and event.prompt:
                     mark = ACCENT, WOKEN[event.origin]
                     self.say(lines.prefixed(lines.plain(event.prompt, DIM)[:PROMPT_LINES], mark))
@@ -116,10 +116,11 @@ class View:
             ):
                 self.say_prompt(steering.text)
             case events.ShortcutDecided(is_taken=True):
-                if event.saved_s >= NOTABLE_SAVING_S:
-                    self._shortcuts[SHORTCUT_NAMES.get(event.name, event.name)] = None
+                self._savings[event.name] = self._savings.get(event.name, 0) + event.saved_s
                 if event.subjects:
                     self._finished += lines.plain(f"  Attached {'; '.join(event.subjects)}", DIM)
+            case events.SavingWithdrawn():
+                self._savings[event.name] -= event.saved_s
             case events.Notice():
                 self.say(lines.wrapped(event.text, self.width(), WARN))
             case events.TurnEnded():
@@ -215,10 +216,9 @@ class View:
         facts = [lines.duration(end.seconds), counted(end.rounds, "round")]
         if end.outcome in ("cancelled", "declined"):
             facts.insert(0, "Summary dropped" if was_summary else "Stopped")
-        if self._shortcuts:
-            facts.append(
-                f"about {lines.duration(end.saved_s)} saved ({', '.join(self._shortcuts)})"
-            )
+        if notable := [name for name, s in self._savings.items() if s >= NOTABLE_SAVING_S]:
+            names = ", ".join(dict.fromkeys(SHORTCUT_NAMES.get(name, name) for name in notable))
+            facts.append(f"about {lines.duration(end.saved_s)} saved ({names})")
         if end.outcome == "skipped":
             facts.append("Enter for a summary")
         self.say(lines.plain(" · ".join(facts), DIM))

@@ -5,9 +5,9 @@ import os
 import msgspec
 from msgspec.structs import replace
 
-from vivace.core.events import CallEnded, ShortcutDecided
+from vivace.core.events import CallEnded, Event, SavingWithdrawn, ShortcutDecided, TurnEnded
 from vivace.core.messages import Addendum, ToolCall, UserMessage, paragraphs
-from vivace.core.scheduler import Batch
+from vivace.core.scheduler import Batch, Job
 from vivace.core.text import estimate_tokens
 from vivace.core.tool import Kind, ToolResult
 from vivace.core.turn import Plugin, Round, Turn
@@ -21,12 +21,18 @@ from vivace.shortcuts.skip import skip
 from vivace.tools.toolbox import Toolbox
 
 MAX_TYPED_CHARS = 2_000  # a paste is not worth reading again at every key
+READ_AGAIN = "the model read it again"
 
 
 class Attach(Plugin):
     def __init__(self, toolbox: Toolbox, meter: Meter, look_s: float, *, may_skip: bool) -> None:
         self.toolbox, self.meter, self.may_skip = toolbox, meter, may_skip
         self.lookups = Lookups(toolbox, look_s)
+        self._claims: list[ShortcutDecided] = []  # of this turn
+
+    def on_event(self, event: Event) -> None:
+        if isinstance(event, TurnEnded):
+            self._claims = []
 
     def on_typing(self, text: str) -> None:
         if len(text) <= MAX_TYPED_CHARS:
@@ -51,6 +57,14 @@ class Attach(Plugin):
             round.message = _with(message, bundle)
             if not turn.outcome:  # a displayed file has been announced as a result
                 self._announce(turn, bundle)
+
+    async def after_call(self, turn: Turn, job: Job) -> None:
+        """A round that reads an attached file is the round that attaching was to save."""
+        read = {(seen.path, seen.digest) for seen in job.result.seen if job.kind.is_safe}
+        for claim in self._claims[:]:
+            if any((seen.path, seen.digest) in read for seen in claim.seen):
+                self._claims.remove(claim)
+                turn.conversation.emit(SavingWithdrawn("attach", READ_AGAIN, claim.saved_s))
 
     async def after_batch(self, turn: Turn, batch: Batch) -> None:
         bundle = Bundle(turn.conversation, self.toolbox, self.meter)
@@ -83,6 +97,7 @@ class Attach(Plugin):
         saved_s = bundle.chance * self.meter.speed.round_s
         labels, tokens = tuple(bundle.labels), estimate_tokens(bundle.text)
         event = ShortcutDecided("attach", True, "", labels, saved_s, tokens, tuple(bundle.seen))
+        self._claims.append(event)
         turn.conversation.emit(event)
 
 
