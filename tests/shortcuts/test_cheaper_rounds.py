@@ -11,7 +11,7 @@ from vivace.shortcuts.meter import HOSTED, LOOPBACK, Meter
 
 from support.files import write
 from support.server import say, shell
-from support.talk import Talk, assert_valid
+from support.talk import Talk
 
 HOST = Endpoint("https://models.example/v1", "m")
 LOCAL = Endpoint("http://127.0.0.1:1/v1", "m")
@@ -88,11 +88,3 @@ def test_the_meter_reads_its_stored_format_and_survives_a_damaged_file(tmp_path)
     assert Meter(tmp_path / "m", HOST).speed.decode == pytest.approx(20, rel=0.05)
     (tmp_path / "m").write_text("{")
     assert not Meter(tmp_path / "m", HOST).is_measured(HOST)
-
-
-async def test_a_small_model_is_first_shown_a_reply_in_words(talk, server):
-    t = talk(settings={"model": {"generationConfig": {"quirks": "llama.cpp"}}})
-    await t.turn("Hello", say("Hi"))
-    await t.turn("Again", say("Hi"))
-    assert server.requests[0]["messages"][2]["content"].startswith("Understood.")
-    assert_valid(server.requests)

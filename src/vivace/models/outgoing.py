@@ -18,19 +18,11 @@ from vivace.core.messages import (
 )
 from vivace.core.model import Request
 from vivace.models.endpoint import Endpoint
+from vivace.models.primer import primed
 from vivace.models.quirks import EFFORT, SESSION, Quirks
 
 FILLER = UserMessage(".")  # stands for a blank message, which servers refuse
 NO_IMAGE = "[An image is left out: this model does not take it.]"
-# A small model that has just read its tools' declarations calls one whatever it is told. Having
-# once replied in words, it answers from an attachment, and still calls a tool when it must.
-PRIMER = (
-    UserMessage("If the answer is in front of you, just tell me."),
-    AssistantMessage(
-        "Understood. I will answer in words when I can, "
-        "and use a tool when I must look or make a change."
-    ),
-)
 OUTPUT_CAPS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 CACHE_CONTROL = {"cache_control": {"type": "ephemeral"}}
 SHORT_ID_CHARS = 9  # which every server accepts
@@ -54,8 +46,10 @@ class Outgoing:
             request.is_side or quirks.cache_survives_no_thinking
         )
         self.may_call = request.may_call or not (request.is_side or quirks.cache_survives_no_calls)
-        primer = PRIMER if quirks.needs_primer and request.tools else ()
-        history = repaired([*primer, *request.messages], must_alternate=quirks.must_alternate)
+        messages = request.messages
+        if quirks.needs_primer and request.tools:
+            messages = primed(messages, {tool.name for tool in request.tools})
+        history = repaired(messages, must_alternate=quirks.must_alternate)
         self.messages = [self._sendable(m) for m in _with_valid_ids(history, quirks.call_id)]
 
     def allows(self, *names: str) -> bool:

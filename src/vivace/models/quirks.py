@@ -37,4 +37,4 @@ class Quirks(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
     has_websocket: bool = False
     takes_bearer: bool = True  # beside x-api-key, on the Messages API
     writes_calls_as_text: bool = True
-    needs_primer: bool = False  # see outgoing.PRIMER
+    needs_primer: bool = False  # see primer.py

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from vivace.agent.commands.command import Command, Host
 from vivace.agent.prefixes.prepared import Prepared, attach
 from vivace.agent.runner import Runner
+from vivace.core import attachments
 from vivace.core.errors import InputError, VivaceError
 from vivace.core.tool import ToolError
 from vivace.core.turn import Round, Turn
@@ -50,7 +51,7 @@ async def _use(
         blocks = [message["content"] for message in reply["messages"]]
         result = result_of(blocks, runner.parts.toolbox.output_folder)
         await runner.parts.hooks.before_expansion(name, args, result.content)
-        block = f'<attachment name="prompt {name}">\n{result.content}\n</attachment>'
+        block = attachments.block(f"prompt {name}", result.content)
         attach(round, f"{block}\n\n{CHOSEN}", images=result.images)
 
     return Prepared(text, steps=(fetch,))

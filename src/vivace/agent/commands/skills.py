@@ -9,6 +9,7 @@ from vivace.agent.prefixes.own_call import is_all_of, job_for, run_aside
 from vivace.agent.prefixes.prepared import Prepared, attach
 from vivace.agent.runner import Runner
 from vivace.config.skills import Skill
+from vivace.core import attachments
 from vivace.core.errors import InputError, VivaceError
 from vivace.core.tool import Action, ToolError
 from vivace.core.turn import Round, Turn
@@ -43,7 +44,7 @@ async def _load(parts: Parts, skill: Skill, action: Action, turn: Turn, round: R
         await run_aside(turn, job, turn.conversation)
     finally:
         result = job.result
-        block = f'<attachment name="skill {skill.name}">\n{result.content.rstrip()}\n</attachment>'
+        block = attachments.block(f"skill {skill.name}", result.content)
         attach(round, f"{block}\n\n{CHOSEN}" if result.seen else block, result.seen)
     if turn.outcome:
         return

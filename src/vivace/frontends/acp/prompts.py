@@ -11,6 +11,7 @@ from acp import schema
 from vivace.agent.parts import Parts
 from vivace.agent.prefixes.prepared import Step, attach
 from vivace.config.workspace import real
+from vivace.core import attachments
 from vivace.core.errors import InputError
 from vivace.core.events import Notice
 from vivace.core.gate import Decision
@@ -69,7 +70,7 @@ async def _attach(
             continue
         is_whole = not urlsplit(resource.uri).fragment
         seen = [TextFile(path, text.encode()).seen(is_whole)] if path and is_whole else []
-        attach(round, f'<attachment name="{label}">\n{text.rstrip()}\n</attachment>', seen)
+        attach(round, attachments.block(label, text), seen)
 
 
 async def _vet(parts: Parts, path: Path, text: str) -> None:

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from vivace.config.workspace import real
+from vivace.core.attachments import COMPLETE, HEAD, PARTIAL, block, framed, opening
 from vivace.core.gate import Decision
-from vivace.core.messages import Seen, UserMessage, paragraphs
+from vivace.core.messages import Seen, UserMessage
 from vivace.core.text import CHARS_PER_TOKEN, estimate_tokens, well_formed
 from vivace.core.tool import Access, Kind, ToolError
 from vivace.core.turn import Conversation
@@ -22,9 +23,6 @@ FREE_TOKENS = 500
 WINDOW_SHARE = 0.1
 SMALL_FILE_TOKENS = 1_000
 MAX_EXCERPTED_BYTES = 2_000_000
-HEAD = "Attached for you:"
-COMPLETE = "Complete and current, so answer from the text above and call no tool to read: {}."
-PARTIAL = "Only in part: {}."
 
 
 class Bundle:
@@ -47,10 +45,7 @@ class Bundle:
 
     @property
     def text(self) -> str:
-        complete = ", ".join(label for label, is_whole in self.labels.items() if is_whole)
-        partial = ", ".join(label for label, is_whole in self.labels.items() if not is_whole)
-        closing = [complete and COMPLETE.format(complete), partial and PARTIAL.format(partial)]
-        return well_formed(paragraphs(HEAD, *self.blocks, " ".join(filter(None, closing))))
+        return well_formed(framed(self.blocks, self.labels))
 
     def room(self, chance: float) -> int:
         """Tokens are worth sending while the round that they may save outweighs their prefill."""
@@ -92,12 +87,12 @@ class Bundle:
         return is_old or str(file.path) in self._carried or file.seen(True) in self.seen
 
     def add(self, label: str, text: str, chance: float, *, is_complete: bool = True) -> bool:
-        block = f'<attachment name="{label}">\n{text.rstrip()}\n</attachment>'
-        tokens = estimate_tokens(f"{block}\n\n{label}, ")
+        wrapped = block(label, text)
+        tokens = estimate_tokens(f"{wrapped}\n\n{label}, ")
         if label in self.labels or tokens > self.room(chance):
             return False
         self._tokens += tokens
-        self.blocks.append(block)
+        self.blocks.append(wrapped)
         self.labels[label] = is_complete
         self.chance = max(self.chance, chance)
         return True
@@ -129,10 +124,9 @@ class Bundle:
 
     def was_sent(self, label: str, text: str) -> bool:
         """Whether the latest attachment of this name still holds."""
-        opening = f'<attachment name="{label}">\n'
         for message in reversed(self.toolbox.history.messages):
             is_prompt = isinstance(message, UserMessage)
             sent = getattr(message, "attachments" if is_prompt else "text", "")
-            if opening in sent:
-                return f"{opening}{text.rstrip()}\n</attachment>" in sent
+            if opening(label) in sent:
+                return block(label, text) in sent
         return False

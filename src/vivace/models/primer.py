@@ -1,0 +1,63 @@
+"""Recasts a conversation for a model that is too small to follow instructions.
+
+Such a model copies what it last saw. Straight after its tools' declarations, it calls one whatever
+it is told, and picks the name from the notes. So the notes go first, then examples, and each
+message ends with the user's own words.
+"""
+
+import json
+from collections.abc import Container, Iterator, Sequence
+
+from msgspec.structs import replace
+
+from vivace.core.attachments import block, framed
+from vivace.core.messages import (
+    AssistantMessage,
+    Message,
+    ToolCall,
+    ToolMessage,
+    UserMessage,
+    paragraphs,
+)
+
+PRACTICE = "The first requests are practice, on made-up files."
+
+
+def primed(messages: Sequence[Message], tools: Container[str]) -> list[Message]:
+    notes = ""
+    if messages and isinstance(first := messages[0], UserMessage):
+        notes, messages = first.notes, [replace(first, notes=""), *messages[1:]]
+    opening = UserMessage(PRACTICE, notes), AssistantMessage("Understood.")
+    return [_words_last(message) for message in (*opening, *_examples(tools), *messages)]
+
+
+def _examples(tools: Container[str]) -> Iterator[Message]:
+    """The last is in words: after a call, the model reads attached files again."""
+    if "run_shell_command" in tools:
+        yield UserMessage("Show me the disk space.")
+        yield from _call("practice1", "run_shell_command", "12G free", command="df -h .")
+        yield AssistantMessage("12 GB are free.")
+    yield _about("NOTES.txt", "Written by the release team.", "Who wrote NOTES.txt?")
+    yield AssistantMessage("The release team wrote it.")
+    if "edit" in tools:
+        yield _about("index.html", "<h1>Start</h1>", "Make the title in index.html say Home")
+        change = {"file_path": "index.html", "old_string": "Start", "new_string": "Home"}
+        yield from _call("practice2", "edit", "Updated index.html.", **change)
+        yield AssistantMessage("The title now says Home.")
+    yield _about("wait.sh", "sleep 5", "What does wait.sh do?")
+    yield AssistantMessage("It waits for five seconds.")
+
+
+def _about(name: str, text: str, words: str) -> UserMessage:
+    return UserMessage(words, attachments=framed([block(name, text)], {name: True}))
+
+
+def _call(call_id: str, tool: str, result: str, **arguments: str) -> Iterator[Message]:
+    yield AssistantMessage(calls=(ToolCall(call_id, tool, json.dumps(arguments)),))
+    yield ToolMessage(call_id, result)
+
+
+def _words_last(message: Message) -> Message:
+    if not isinstance(message, UserMessage):
+        return message
+    return replace(message, text=paragraphs(message.attachments, message.text), attachments="")
