@@ -40,8 +40,10 @@ def _examples(tools: Container[str]) -> Iterator[Message]:
     yield _about("NOTES.txt", "Written by the release team.", "Who wrote NOTES.txt?")
     yield AssistantMessage("The release team wrote it.")
     if "edit" in tools:
-        yield _about("index.html", "<h1>Start</h1>", "Make the title in index.html say Home")
-        change = {"file_path": "index.html", "old_string": "Start", "new_string": "Home"}
+        # A whole line: shown a word, the model puts a new value in the place of its name.
+        old, new = "<h1>Start</h1>", "<h1>Home</h1>"
+        yield _about("index.html", f"{old}\n<p>Hi</p>", "Make the title in index.html say Home")
+        change = {"file_path": "index.html", "old_string": old, "new_string": new}
         yield from _call("practice2", "edit", "Updated index.html.", **change)
         yield AssistantMessage("The title now says Home.")
     yield _about("wait.sh", "sleep 5", "What does wait.sh do?")
