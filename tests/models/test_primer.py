@@ -30,7 +30,8 @@ async def test_notes_come_first_then_examples_and_the_users_words_last(talk, ser
     await t.turn("Again", say("One."))
     _, opening, *_, example, reply, prompt = server.requests[0]["messages"]
     assert "Working folder" in opening["content"] and "practice" in opening["content"]
-    assert called(server.requests[0]) == ["run_shell_command", "edit"] and reply["content"]
+    assert called(server.requests[0]) == ["run_shell_command", "edit", "read_file", "read_file"]
+    assert reply["content"]
     like = example["content"].replace("wait.sh", "a.py").replace("sleep 5", "a = 1")
     assert prompt["content"] == like.replace("What does a.py do?", "Explain a.py")
     assert_valid(server.requests)

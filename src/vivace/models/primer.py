@@ -37,8 +37,6 @@ def _examples(tools: Container[str]) -> Iterator[Message]:
         yield UserMessage("Show me the disk space.")
         yield from _call("practice1", "run_shell_command", "12G free", command="df -h .")
         yield AssistantMessage("12 GB are free.")
-    yield _about("NOTES.txt", "Written by the release team.", "Who wrote NOTES.txt?")
-    yield AssistantMessage("The release team wrote it.")
     if "edit" in tools:
         # A whole line: shown a word, the model puts a new value in the place of its name.
         old, new = "<h1>Start</h1>", "<h1>Home</h1>"
@@ -46,6 +44,17 @@ def _examples(tools: Container[str]) -> Iterator[Message]:
         change = {"file_path": "index.html", "old_string": old, "new_string": new}
         yield from _call("practice2", "edit", "Updated index.html.", **change)
         yield AssistantMessage("The title now says Home.")
+    # In pairs: shown only answers from attachments, it makes up what a file says.
+    if "read_file" in tools:
+        yield UserMessage("What is the size in box.cfg?")
+        yield from _call("practice3", "read_file", "size = 3", file_path="box.cfg")
+        yield AssistantMessage("The size is 3.")
+    yield _about("NOTES.txt", "Written by the release team.", "Who wrote NOTES.txt?")
+    yield AssistantMessage("The release team wrote it.")
+    if "read_file" in tools:
+        yield UserMessage("What does stop.sh do?")
+        yield from _call("practice4", "read_file", "exit 1", file_path="stop.sh")
+        yield AssistantMessage("It exits with an error.")
     yield _about("wait.sh", "sleep 5", "What does wait.sh do?")
     yield AssistantMessage("It waits for five seconds.")
 
