@@ -7,6 +7,7 @@ message ends with the user's own words.
 
 import json
 from collections.abc import Container, Iterator, Sequence
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -20,7 +21,32 @@ from vivace.core.messages import (
     paragraphs,
 )
 
+
+class Question(NamedTuple):
+    name: str  # of the file
+    text: str  # of the file
+    words: str
+    answer: str
+
+
 PRACTICE = "The first requests are practice, on made-up files."
+PAIRS = (
+    (
+        "practice3",
+        Question("box.cfg", "size = 3", "What is the size in box.cfg?", "The size is 3."),
+        Question(
+            "NOTES.txt",
+            "Written by the release team.",
+            "Who wrote NOTES.txt?",
+            "The release team wrote it.",
+        ),
+    ),
+    (
+        "practice4",
+        Question("stop.sh", "exit 1", "What does stop.sh do?", "It exits with an error."),
+        Question("wait.sh", "sleep 5", "What does wait.sh do?", "It waits for five seconds."),
+    ),
+)
 
 
 def primed(messages: Sequence[Message], tools: Container[str]) -> list[Message]:
@@ -45,18 +71,13 @@ def _examples(tools: Container[str]) -> Iterator[Message]:
         yield from _call("practice2", "edit", "Updated index.html.", **change)
         yield AssistantMessage("The title now says Home.")
     # In pairs: shown only answers from attachments, it makes up what a file says.
-    if "read_file" in tools:
-        yield UserMessage("What is the size in box.cfg?")
-        yield from _call("practice3", "read_file", "size = 3", file_path="box.cfg")
-        yield AssistantMessage("The size is 3.")
-    yield _about("NOTES.txt", "Written by the release team.", "Who wrote NOTES.txt?")
-    yield AssistantMessage("The release team wrote it.")
-    if "read_file" in tools:
-        yield UserMessage("What does stop.sh do?")
-        yield from _call("practice4", "read_file", "exit 1", file_path="stop.sh")
-        yield AssistantMessage("It exits with an error.")
-    yield _about("wait.sh", "sleep 5", "What does wait.sh do?")
-    yield AssistantMessage("It waits for five seconds.")
+    for call_id, unseen, attached in PAIRS:
+        if "read_file" in tools:
+            yield UserMessage(unseen.words)
+            yield from _call(call_id, "read_file", unseen.text, file_path=unseen.name)
+            yield AssistantMessage(unseen.answer)
+        yield _about(attached.name, attached.text, attached.words)
+        yield AssistantMessage(attached.answer)
 
 
 def _about(name: str, text: str, words: str) -> UserMessage:
