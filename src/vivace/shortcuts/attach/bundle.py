@@ -124,9 +124,10 @@ class Bundle:
 
     def was_sent(self, label: str, text: str) -> bool:
         """Whether the latest attachment of this name still holds."""
+        start = opening(label)
         for message in reversed(self.toolbox.history.messages):
             is_prompt = isinstance(message, UserMessage)
             sent = getattr(message, "attachments" if is_prompt else "text", "")
-            if opening(label) in sent:
+            if start in sent:
                 return block(label, text) in sent
         return False
