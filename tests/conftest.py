@@ -4,6 +4,8 @@ import pytest
 
 from support.server import ModelServer, say
 
+pytest_plugins = ["support.tool_fixtures"]
+
 OWN_PREFIXES = ("OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_", "QWEN_", "VIVACE_", "GIT_", "XDG_")
 
 

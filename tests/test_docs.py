@@ -8,12 +8,12 @@ from pathlib import Path
 import pytest
 
 from vivace.cli import flags
+from vivace.commands.custom_files import load_commands
 from vivace.config.agents import load_agents
-from vivace.config.commands import load_commands
-from vivace.config.hooks import declared_hooks
 from vivace.config.load import load_config
-from vivace.config.mcp import mcp_servers
 from vivace.config.skills import load_skills
+from vivace.features.hooks.settings import declared_hooks
+from vivace.features.mcp.settings import mcp_servers
 
 from support.files import write
 

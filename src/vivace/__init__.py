@@ -18,7 +18,6 @@ __all__ = [
 
 TYPE_CHECKING = False  # the command imports this module too, so it imports nothing, not even typing
 if TYPE_CHECKING:
-    from vivace.agent.library import Agent
     from vivace.core.errors import VivaceError
     from vivace.core.events import (
         ApprovalRequested,
@@ -29,12 +28,13 @@ if TYPE_CHECKING:
         TurnEnded,
     )
     from vivace.core.tool import Kind, Tool, ToolError, ToolResult
+    from vivace.session.library import Agent
 else:
 
     def __getattr__(name):
         from importlib import import_module
 
-        for place in ("core.errors", "core.tool", "core.events", "agent.library"):
+        for place in ("core.errors", "core.tool", "core.events", "session.library"):
             if name in __all__ and hasattr(module := import_module(f"vivace.{place}"), name):
                 return getattr(module, name)
         raise AttributeError(f"module 'vivace' has no attribute {name!r}")

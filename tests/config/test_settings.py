@@ -8,9 +8,9 @@ import pytest
 
 from vivace.config.keys import keys_of
 from vivace.config.load import load_config
-from vivace.config.reading import MAX_FILE_BYTES
 from vivace.config.schema import Settings
 from vivace.core.errors import ConfigError
+from vivace.workspace.reading import MAX_FILE_BYTES
 
 from support.files import write
 
@@ -188,7 +188,10 @@ def test_loading_imports_no_parser_that_it_does_not_need(project):
     write(project, {FILE: {"speed": {"attach": False}}, ".env": "PORT=1", "AGENTS.md": "Hi"})
     code = """
 import pathlib, sys
-from vivace.config import context, grants, load, skills
+from vivace.context import files as context
+from vivace.config import grants
+from vivace.config import load
+from vivace.config import skills
 config = load.load_config(pathlib.Path.cwd(), is_trusted=False)
 grants.project_grants(config.folder), context.load_context(config), skills.load_skills(config)
 print({"yaml", "dotenv", "jsonc", "pathspec"} & set(sys.modules))

@@ -41,15 +41,15 @@ async def test_concurrency_is_capped(talk, monkeypatch):
 
 
 async def test_only_safe_calls_before_any_write_run_ahead(talk):
-    log, go_on = [], threading.Event()
+    log, reopen = [], threading.Event()
     names = ["missing", "look", "change", "look"]
     stream = [piece for n, name in enumerate(names) for piece in call_chunks(n, name, {"n": n})]
     t = talk(tools=probes(log))
-    t.send("Go", [*stream, chunk(content="."), go_on, *ending()], say("ok"))
+    t.send("Go", [*stream, chunk(content="."), reopen, *ending()], say("ok"))
     await t.until(TextDelta)
     await t.until(CallEnded)
     assert log == ["+1", "-1"]
-    go_on.set()
+    reopen.set()
     await t.runner.idle()
     assert " ".join(log) == "+1 -1 +2 -2 +3 -3"
 
@@ -150,14 +150,14 @@ async def test_text_that_was_read_before_a_cancel_stays(talk, server):
 
 
 async def test_steering_enters_at_the_next_round_and_the_queue_after_the_turn(talk, server):
-    go_on = threading.Event()
+    reopen = threading.Event()
     t = talk(tools=probes([]))
-    t.send("Go", [go_on, *call("look", n=0)], say("first"), say("second"))
+    t.send("Go", [reopen, *call("look", n=0)], say("first"), say("second"))
     await t.until(RoundStarted)
     t.runner.enqueue(UserMessage("later"))
     t.send("left")
     t.send("and slowly")
-    go_on.set()
+    reopen.set()
     await t.runner.idle()
     assert [r["messages"][-1]["content"] for r in server.requests[1:]] == [
         "left\n\nand slowly",

@@ -5,9 +5,9 @@ from contextlib import contextmanager
 
 import pytest
 
-from vivace.config.memory import remember
+from vivace.context.memory import remember
 from vivace.core.errors import VivaceError
-from vivace.tools.output import save_output
+from vivace.process.output import save_output
 
 from support.server import say
 from support.user import User

@@ -8,11 +8,11 @@ from itertools import count
 
 import pytest
 
-from vivace.agent.options import Opening
 from vivace.core.events import Approval, ApprovalRequested, HistoryReplaced, TurnEnded, TurnStarted
 from vivace.core.states import State
-from vivace.models.endpoint import Endpoint, Patience
+from vivace.models.endpoint import Endpoint, RetryPolicy
 from vivace.permissions.modes import Mode
+from vivace.runtime.options import ResumeOptions
 
 from support.faults import APIS, SCALE, as_chat
 from support.files import write
@@ -23,7 +23,7 @@ from support.wires import REPLIES
 
 TURNS = 25  # in one conversation
 PROMPTS = ["What is deployed?", "Show me a.py", "Fix a.py", "Which tests are there?"]
-PATIENCE = Patience(first_event_s=0.15, stall_s=0.1, retries=2, first_delay_s=0.001)
+PATIENCE = RetryPolicy(first_event_s=0.15, stall_s=0.1, retries=2, first_delay_s=0.001)
 CLOSING_EVENTS = {"openai": 3, "anthropic": 2, "openai-responses": 1}
 THROTTLED = {"error": {"type": "invalid_request_error", "message": "Too many requests"}}
 REFUSALS = [
@@ -143,7 +143,7 @@ async def test_no_mix_of_faults_breaks_a_conversation(
     rng, looks, changes, users = random.Random(f"{api} {seed}"), [], [], []
     model = FaultyModel(api, random.Random(rng.random()))
     server.play(*[model] * 5_000)
-    endpoint = Endpoint(server.url, "m", context_window=6_000, patience=PATIENCE, api=api)
+    endpoint = Endpoint(server.url, "m", context_window=6_000, retry_policy=PATIENCE, api=api)
     tools = [probes(looks)[0], probes(changes)[1]]
 
     def start(opening=None):
@@ -154,7 +154,7 @@ async def test_no_mix_of_faults_breaks_a_conversation(
     t = start()
     for _ in range(TURNS):
         async with asyncio.timeout(30):
-            if rng.random() < 0.8 or not t.runner.go_on():
+            if rng.random() < 0.8 or not t.runner.continue_turn():
                 t.send(rng.choice(PROMPTS))
             if (luck := rng.random()) < 0.04:
                 await asyncio.sleep(rng.uniform(0, 0.02))  # and leave in the middle of the turn
@@ -166,7 +166,7 @@ async def test_no_mix_of_faults_breaks_a_conversation(
                 await t.parts.compaction.compress("")
             elif luck < 0.1:
                 await t.runner.close()
-                before, t = t, start(Opening())
+                before, t = t, start(ResumeOptions())
                 assert (t.messages, t.parts.config.warnings) == (before.messages, [])
     await t.runner.close()
 

@@ -2,11 +2,11 @@
 
 import pytest
 
-from vivace.agent.options import Opening
 from vivace.core.events import TextDelta
 from vivace.core.messages import Addendum, AssistantMessage, UserMessage
 from vivace.core.tool import Kind, Tool, ToolResult
 from vivace.models.endpoint import Endpoint
+from vivace.runtime.options import ResumeOptions
 from vivace.store.transcript_records import LOST, Added, Chat, Replaced
 
 from support.faults import APIS
@@ -34,7 +34,7 @@ async def test_signed_thinking_goes_back_after_a_resume(talk, server, api):
     t = talk(**fields)
     await t.turn("Go", REPLIES[api]("", [("clock", {})], "hm"), REPLIES[api]("ok"))
     await t.runner.close()
-    await talk(opening=Opening(), **fields).turn("More", REPLIES[api]("ok"))
+    await talk(opening=ResumeOptions(), **fields).turn("More", REPLIES[api]("ok"))
     before, after = map(prompt_of, server.requests[-2:])
     assert after[: len(before)] == before
     assert "signed hm" in str(after) and "Noon, given {}." in str(after)

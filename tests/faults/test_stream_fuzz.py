@@ -17,7 +17,7 @@ from vivace.models.attempt import read_stream
 from vivace.models.endpoint import Endpoint
 from vivace.models.failures import failure
 from vivace.models.outgoing import Outgoing
-from vivace.models.rows import quirks_of
+from vivace.models.quirks_table import quirks_of
 from vivace.models.sse import EventParser
 from vivace.models.wire import wire_of
 from vivace.models.written_calls import WrittenCalls

@@ -8,13 +8,13 @@ from pathlib import Path
 import pytest
 from msgspec import Struct
 
-from vivace.agent.options import Opening
-from vivace.config.context import load_context
 from vivace.config.front_matter import listed, read_front_matter
 from vivace.config.load import load_config
+from vivace.context.files import load_context
 from vivace.core.errors import ConfigError
 from vivace.frontends.terminal.markdown_stream import MarkdownStream
 from vivace.permissions.rules import Rule
+from vivace.runtime.options import ResumeOptions
 from vivace.shortcuts.intent import classify
 from vivace.store.qwen_chats import QwenSaved
 from vivace.store.transcript import transcript_path
@@ -43,7 +43,7 @@ def test_rules(seed, project):
     for _ in range(1_500):
         text, subject = f"{rng.choice(tools)}({babble(rng, words, 6)})", babble(rng, words, 4)
         try:
-            rule = Rule(text, project, is_guard=rng.random() < 0.5)
+            rule = Rule(text, project, is_restriction=rng.random() < 0.5)
         except ConfigError as error:
             assert repr(text) in str(error)
             continue
@@ -101,7 +101,7 @@ async def test_a_spoiled_transcript_resumes_with_a_valid_request(seed, talk, ser
     rng, path = random.Random(seed), transcript_path(project, "spoiled")
     for _ in range(40):
         write(path.parent, {path.name: spoiled_lines(rng, "transcript-v1.jsonl")})
-        t = talk(opening=Opening("spoiled"))
+        t = talk(opening=ResumeOptions("spoiled"))
         assert (await t.turn("next", say("ok"))).answer == "ok"
         await t.runner.close()
         assert_valid([as_chat(server.requests[-1])])

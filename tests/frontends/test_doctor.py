@@ -2,7 +2,7 @@ import re
 from pathlib import Path
 
 import vivace
-from vivace.agent.doctor.files import SUPPORTED_VARIABLES
+from vivace.commands.doctor.files import SUPPORTED_VARIABLES
 
 from support.files import write
 from support.server import Status, say

@@ -5,7 +5,7 @@ import socket
 
 import pytest
 
-from vivace.frontends.dual.outlet import MAX_WAITING_BYTES, Outlet
+from vivace.frontends.dual.event_writer import MAX_WAITING_BYTES, EventWriter
 
 from support.files import write
 from support.messages import checked, outline
@@ -74,7 +74,7 @@ def test_a_fifo_that_nobody_opens_stalls_nothing(terminal, server, tmp_path):
 async def test_a_slow_or_vanished_reader_is_cut_off(vanishes, said):
     (ours, theirs), warnings = socket.socketpair(), asyncio.Queue()
     ours.set_inheritable(True)
-    outlet = Outlet(f"/dev/fd/{ours.detach()}", warnings.put_nowait)
+    outlet = EventWriter(f"/dev/fd/{ours.detach()}", warnings.put_nowait)
     if vanishes:
         theirs.close()
     for _ in range(1 if vanishes else (MAX_WAITING_BYTES >> 20) * 2):
@@ -87,5 +87,5 @@ async def test_a_slow_or_vanished_reader_is_cut_off(vanishes, said):
 
 async def test_a_descriptor_of_vivaces_own_is_never_written_to(tmp_path):
     with (tmp_path / "own").open("wb") as own:
-        Outlet(f"/dev/fd/{own.fileno()}", (warnings := asyncio.Queue()).put_nowait).write(b"x")
+        EventWriter(f"/dev/fd/{own.fileno()}", (warnings := asyncio.Queue()).put_nowait).write(b"x")
         assert "started with" in await warnings.get()

@@ -23,13 +23,15 @@ def last_prompt(server):
 
 def test_an_answer_streams_and_the_turn_ends_with_its_figures(terminal, server, project):
     write(project, {"a.py": "x = 1\n"})
-    go_on = threading.Event()
+    continue_turn = threading.Event()
     rest = "half.\n\n- List<T>\n- two\n\n```python\nx = 1\n```\nEnd"
-    server.play([chunk(content="**First** "), go_on, *say(rest, prompt=20_000, cached=15_000)])
+    server.play(
+        [chunk(content="**First** "), continue_turn, *say(rest, prompt=20_000, cached=15_000)]
+    )
     t = terminal()
     t.send("Explain a.py")
     t.expect("First")
-    go_on.set()
+    continue_turn.set()
     t.expect("1 round · about").expect("10% of context · 75% cached")
     assert (
         "> Explain a.py\n  Attached a.py\n\nFirst half.\n\n • List<T>\n • two\n\nx = 1\n\nEnd\n"
@@ -67,13 +69,13 @@ def test_an_approval_shows_the_diff(terminal, server, project, keys, is_written)
 
 
 def test_keys_meant_for_a_message_do_not_answer_an_approval(terminal, server, project):
-    go_on = threading.Event()
-    server.play([go_on, *shell("touch marker")])
+    continue_turn = threading.Event()
+    server.play([continue_turn, *shell("touch marker")])
     t = terminal()
     t.send("Go")
     t.press("wait ")
     t.expect("> wait")
-    go_on.set()
+    continue_turn.set()
     t.expect("? Shell touch marker")
     t.press("1\r")
     t.expect("Allow this?")
@@ -81,15 +83,15 @@ def test_keys_meant_for_a_message_do_not_answer_an_approval(terminal, server, pr
 
 
 def test_enter_steers_ctrl_q_queues_and_up_takes_back(terminal, server):
-    go_on = threading.Event()
-    server.play([chunk(content="Hm"), go_on, *shell("true")], say("First"), say("Second"))
+    continue_turn = threading.Event()
+    server.play([chunk(content="Hm"), continue_turn, *shell("true")], say("First"), say("Second"))
     t = terminal()
     t.send("Go")
     t.expect("Hm").press("latr" + ctrl("q"))
     t.expect("Waiting (Up edits): latr").press(UP)
     t.expect("> latr").press("\x7fer" + ctrl("q") + "left\r")
     t.expect("Waiting", 2)
-    go_on.set()
+    continue_turn.set()
     t.expect("Second")
     assert [r["messages"][-1]["content"] for r in server.requests[1:]] == ["left", "later"]
 
@@ -217,14 +219,19 @@ def test_escape_sequences_never_reach_the_terminal(terminal, server, project):
 
 
 def test_a_narrow_terminal_wide_characters_and_resizing(terminal, server):
-    go_on = threading.Event()
+    continue_turn = threading.Event()
     server.play(
-        [chunk(content="宽字符" * 30 + "\n\nmiddle"), go_on, chunk(content=" end"), *ending()]
+        [
+            chunk(content="宽字符" * 30 + "\n\nmiddle"),
+            continue_turn,
+            chunk(content=" end"),
+            *ending(),
+        ]
     )
     t = terminal(columns=40, env={"NO_COLOR": "1"})
     t.send("Go")
     t.expect("middle").resize(60, 200)
-    go_on.set()
+    continue_turn.set()
     t.expect("1 round")
     assert (t.text.count("宽"), t.text.count("middle"), t.text.count(" · m")) == (30, 1, 1)
     assert {cell.fg for row in t.screen.buffer.values() for cell in row.values()} == {"default"}

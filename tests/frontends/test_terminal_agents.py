@@ -57,13 +57,15 @@ def test_a_suggestion_is_ghost_text_that_tab_accepts(terminal, server, home):
 def test_labels_wait_for_the_end_of_the_turn(terminal, server, home):
     settings = {"fastModel": "m-fast", "experimental": {"emitToolUseSummaries": True}}
     write(home, {".qwen/settings.json": settings})
-    go_on = threading.Event()
-    server.play(shell("ls"), [chunk(content="Half "), go_on, *say("done.")], say("Listed files"))
+    continue_turn = threading.Event()
+    server.play(
+        shell("ls"), [chunk(content="Half "), continue_turn, *say("done.")], say("Listed files")
+    )
     t = terminal()
     t.send("Go")
     t.expect("Half")
     assert len(server.requests) == 2
-    go_on.set()
+    continue_turn.set()
     t.expect("Listed files")
     assert "run_shell_command ls" in server.text()
 

@@ -4,10 +4,10 @@ import uuid
 
 import pytest
 
-from vivace.agent.measuring import arm_of
-from vivace.agent.resuming import begin
 from vivace.config.schema import SWITCHES
 from vivace.core.errors import ConfigError
+from vivace.session.measuring import arm_of
+from vivace.session.resume import begin
 
 from support.decisions import log_file, logged
 from support.files import write

@@ -48,7 +48,7 @@ async def test_a_skip_and_the_enter_after_it_share_a_prompt(talk, server, projec
     t = talk()
     await t.turn("What pods do I have?", call("skill", skill="pods"))
     server.play(say("One."))
-    t.runner.go_on()
+    t.runner.continue_turn()
     await t.runner.idle()
     (skipped, more), (batch,) = logged(t, "turn"), logged(t, "batch")
     has(batch, decision="skip", signal_skipLlmRound=True, tier_actual=None)

@@ -11,7 +11,7 @@ from vivace.core.events import CallArrived, Notice, Retrying, RoundEnded, TextDe
 from vivace.core.messages import AssistantMessage, ToolCall, ToolMessage, UserMessage
 from vivace.core.model import Request
 from vivace.models.client import Client
-from vivace.models.endpoint import Endpoint, Patience
+from vivace.models.endpoint import Endpoint, RetryPolicy
 
 from support.server import CUT, Forever, Status, call, call_chunks, chunk, ending, say, usage
 from support.wires import QUICK, client_of, of
@@ -152,9 +152,9 @@ async def test_retry_after_may_be_a_date(server):
     "ping", [b": ping\n\n", b'data: {"choices":[{"delta":{"content":""}}]}\n\n']
 )
 async def test_pings_do_not_reset_the_stall_timer(server, ping):
-    patience = Patience(stall_s=0.2, first_delay_s=0)
+    retry_policy = RetryPolicy(stall_s=0.2, first_delay_s=0)
     reply, events = await ask(
-        server, [chunk(content="a"), Forever(ping)], say("b"), patience=patience
+        server, [chunk(content="a"), Forever(ping)], say("b"), retry_policy=retry_policy
     )
     assert reply.text == "b"
     assert "nothing for 0.2 s" in of(events, Retrying)[0].reason
@@ -192,7 +192,7 @@ async def test_a_closed_port_is_named():
         unused.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{unused.getsockname()[1]}/v1"
         with pytest.raises(ModelError, match=f"Cannot reach {url}"):
-            await Client(Endpoint(url, "m", patience=QUICK)).reply(HELLO, lambda _: None)
+            await Client(Endpoint(url, "m", retry_policy=QUICK)).reply(HELLO, lambda _: None)
 
 
 def function(name=None, arguments=None, **fields):

@@ -3,13 +3,13 @@ import socket
 
 import pytest
 
-from vivace.config.endpoint import ModelChoice, find_endpoint
 from vivace.config.load import load_config
 from vivace.core.errors import ConfigError, ModelError
 from vivace.core.messages import UserMessage
 from vivace.core.model import Request
 from vivace.models.client import Client
 from vivace.models.endpoint import Endpoint, Network
+from vivace.providers.selection import ModelChoice, find_endpoint
 
 from support.network import FullServer, Relay, tls_context
 from support.server import Status, say
@@ -80,7 +80,9 @@ async def test_an_unreachable_server_is_named_without_its_secrets():
         unused.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{unused.getsockname()[1]}"
         network = Network(f"http://you:s3cret@{address}")
-        endpoint = Endpoint(f"http://me:s3cret@{address}/v1", "m", patience=QUICK, network=network)
+        endpoint = Endpoint(
+            f"http://me:s3cret@{address}/v1", "m", retry_policy=QUICK, network=network
+        )
         await Client(endpoint).connect()
         with pytest.raises(ModelError, match=f"{address}/v1 .the proxy is") as caught:
             await Client(endpoint).reply(HELLO, ignore)

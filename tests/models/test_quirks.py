@@ -8,7 +8,7 @@ from vivace.core.errors import ModelError
 from vivace.core.events import Notice, Retrying, Usage
 from vivace.core.messages import AssistantMessage, ToolCall, ToolMessage, UserMessage
 from vivace.core.model import Request
-from vivace.models import rows
+from vivace.models import quirks_table as rows
 from vivace.models.endpoint import Endpoint
 from vivace.models.fallbacks import Fallbacks
 
@@ -202,7 +202,7 @@ async def test_warming_is_not_retried_and_raises_only_when_cancelled(server):
 
 
 async def test_unattended_retries_outlast_only_a_busy_server(server):
-    client = client_of(server, patience=replace(QUICK, outwaits_busy=True))
+    client = client_of(server, retry_policy=replace(QUICK, outwaits_busy=True))
     server.play(*[Status(429, "")] * 6, say("ok"), *[Status(500, "oops")] * 3)
     assert (await client.reply(HELLO, ignore)).text == "ok"
     with pytest.raises(ModelError, match="oops"):
@@ -210,7 +210,7 @@ async def test_unattended_retries_outlast_only_a_busy_server(server):
 
 
 def with_fallbacks(server, **options):
-    others = [Endpoint(server.url, name, "key-of-" + name, patience=QUICK) for name in "bc"]
+    others = [Endpoint(server.url, name, "key-of-" + name, retry_policy=QUICK) for name in "bc"]
     return Fallbacks(client_of(server), others, **options)
 
 

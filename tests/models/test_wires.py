@@ -19,7 +19,7 @@ from vivace.core.messages import (
     UserMessage,
 )
 from vivace.core.model import Request
-from vivace.models.rows import ROWS
+from vivace.models.quirks_table import ROWS
 
 from support.server import CUT, Forever, Status, chunk, ending
 from support.wires import (
@@ -243,8 +243,10 @@ PASSING = [
 @pytest.mark.parametrize(("api", "bad"), PASSING)
 async def test_a_passing_failure_is_retried(server, api, bad):
     server.play(bad, REPLIES[api]("whole"))
-    events, patience = [], msgspec.structs.replace(QUICK, stall_s=0.5)
-    reply = await client_of(server, api, patience=patience).reply(request(GO), events.append)
+    events, retry_policy = [], msgspec.structs.replace(QUICK, stall_s=0.5)
+    reply = await client_of(server, api, retry_policy=retry_policy).reply(
+        request(GO), events.append
+    )
     assert reply.text == "whole"
     assert len(of(events, Retrying)) == 1 and not of(events, CallArrived)
 

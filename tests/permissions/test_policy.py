@@ -2,13 +2,13 @@ import re
 
 import pytest
 
-from vivace.config.workspace import Workspace
 from vivace.core.errors import ConfigError
 from vivace.core.gate import Decision
 from vivace.core.tool import Access, Kind
 from vivace.permissions.modes import Mode
 from vivace.permissions.policy import Policy
-from vivace.permissions.read_only import is_read_only
+from vivace.permissions.shell.read_only import is_read_only
+from vivace.workspace.folders import Workspace
 
 from support.files import commit_all, write
 

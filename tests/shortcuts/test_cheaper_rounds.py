@@ -7,7 +7,7 @@ import pytest
 
 from vivace.core.events import RoundEnded, TurnEnded, Usage
 from vivace.models.endpoint import Endpoint
-from vivace.shortcuts.meter import HOSTED, LOOPBACK, Meter
+from vivace.providers.meter import HOSTED, LOOPBACK, Meter
 
 from support.files import write
 from support.server import say, shell

@@ -43,7 +43,7 @@ async def test_calls_are_forbidden_on_the_summary_that_follows_a_skip(lean, serv
     t = lean(speed={"attach": False})
     assert (await t.turn("Show a.txt", call("read_file", file_path="a.txt"))).outcome == "skipped"
     server.play(say("It says one."))
-    t.runner.go_on()
+    t.runner.continue_turn()
     await t.runner.idle()
     assert wishes(server) == [(None, None), (False, "none")]
     assert_valid(server.requests)

@@ -3,8 +3,8 @@ import sys
 import pytest
 
 from vivace.core.events import Approval, ApprovalRequested, CallStarted
+from vivace.providers.meter import Meter, Speed
 from vivace.shortcuts.checks import is_check
-from vivace.shortcuts.meter import Meter, Speed
 
 from support.files import write
 from support.server import call, calls, say, shell

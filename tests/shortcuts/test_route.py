@@ -4,11 +4,11 @@ import threading
 import pytest
 from msgspec.structs import replace
 
-from vivace.agent.resuming import find, resume
 from vivace.core import events
 from vivace.core.events import CallArrived, Notice, RouteDecided, RouteFellBack, Usage
-from vivace.shortcuts.models_in_use import family_of
-from vivace.shortcuts.routing.vetoes import Facts, veto
+from vivace.providers.pool import family_of
+from vivace.session.resume import find, resume
+from vivace.shortcuts.routing.vetoes import BatchFacts, veto
 
 from support.files import write
 from support.server import CUT, Forever, Status, call, call_chunks, calls, chunk, say, shell
@@ -58,7 +58,7 @@ def routed(talk):
 
 
 def test_the_first_veto_that_holds_is_the_reason():
-    facts = Facts(distinct_calls=2, gain=1.5)
+    facts = BatchFacts(distinct_calls=2, gain=1.5)
     assert veto(facts) is None
     assert veto(replace(facts, gain=None)) == "no_gain"
     for reason, fields in reversed(HOLDING.items()):
@@ -190,8 +190,8 @@ async def test_another_family_is_refused_with_one_notice(routed, server):
 async def test_a_fallback_repeats_the_request_and_leaves_nothing(
     routed, server, project, home, reply, reason
 ):
-    patience = {"generationConfig": {"timeout": 1_000}} if reason == "timeout" else {}
-    t = routed(model=patience)
+    retry_policy = {"generationConfig": {"timeout": 1_000}} if reason == "timeout" else {}
+    t = routed(model=retry_policy)
     assert (await t.turn(QUERY, look(), reply, say("Right."))).answer == "Right."
     await t.turn("Thanks", say("Fine."))
     assert asked(server) == ["m", "m-fast", "m", "m"]
@@ -227,7 +227,7 @@ async def test_trying_again_stays_on_the_primary(routed, server):
     await t.until(events.ReasoningDelta)
     t.runner.cancel()
     await t.runner.idle()
-    assert t.runner.go_on()
+    assert t.runner.continue_turn()
     await t.runner.idle()
     assert asked(server) == ["m", "m-fast", "m", "m"]
     assert [event.veto_reason for event in t.of(RouteDecided)] == [None, "retry", "retry"]

@@ -103,10 +103,10 @@ async def test_files_are_the_answer_only_once_all_are_shown(talk, server, batch,
 async def test_the_summary_can_be_had_after_all(talk, server):
     t = talk()
     await t.turn("What pods do I have?", calls(LISTING), say("Two pods"))
-    assert t.runner.go_on()
+    assert t.runner.continue_turn()
     await t.runner.idle()
     assert t.runner.last.answer == "Two pods"
-    assert not t.runner.go_on()
+    assert not t.runner.continue_turn()
     assert_valid(server.requests)
 
 

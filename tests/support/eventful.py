@@ -6,10 +6,10 @@ import threading
 from datetime import date, timedelta
 from unittest.mock import patch
 
-from vivace.agent.resuming import find, resume
-from vivace.config.endpoint import ModelChoice
 from vivace.core.states import State
 from vivace.permissions.modes import Mode
+from vivace.providers.selection import ModelChoice
+from vivace.session.resume import find, resume
 
 from support.files import write
 from support.server import Forever
@@ -54,7 +54,7 @@ class Eventful:
         await self.steering()
         await self.skips()
         await self.cancelled_summary()
-        with patch("vivace.shortcuts.prompt.date", Tomorrow):
+        with patch("vivace.context.prompt.date", Tomorrow):
             await self.turn("Good morning", self.says())
             edit = self.calls("edit", file_path="app.py", old_string="1", new_string="2")
             await self.turn("Make it return two", edit, self.says())

@@ -7,7 +7,13 @@ from pathlib import Path
 import msgspec
 
 from vivace.config.schema import McpServer
-from vivace.tools.mcp.offer import VERSION, Offer, ToolEntry, offer_file, write_offer
+from vivace.features.mcp.manifest import (
+    VERSION,
+    McpManifest,
+    ToolEntry,
+    manifest_file,
+    write_manifest,
+)
 
 from support.files import write
 
@@ -38,8 +44,8 @@ class Log:
 
 
 def cache(declared, project, tools):
-    file = offer_file(msgspec.convert(declared, McpServer), project)
-    write_offer(file, Offer(VERSION, tuple(tools)))
+    file = manifest_file(msgspec.convert(declared, McpServer), project)
+    write_manifest(file, McpManifest(VERSION, tuple(tools)))
     return file
 
 

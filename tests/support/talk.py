@@ -5,12 +5,12 @@ import os
 import subprocess
 import sys
 
-from vivace.agent.options import Options
-from vivace.agent.parts import Parts
-from vivace.agent.runner import Runner
-from vivace.config.endpoint import ModelChoice
 from vivace.core.events import CallEnded
 from vivace.core.messages import UserMessage
+from vivace.providers.selection import ModelChoice
+from vivace.runtime.options import Options
+from vivace.session.runner import Runner
+from vivace.session.session import Parts
 
 from support.server import say
 

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from vivace.agent.commands.registry import submit
+from vivace.commands.dispatch import submit
 from vivace.frontends.headless.host import HeadlessHost
 
 

@@ -8,13 +8,13 @@ from itertools import count
 from vivace.core.messages import Image
 from vivace.core.tool import Tool
 from vivace.models.client import Client
-from vivace.models.endpoint import Endpoint, Patience
+from vivace.models.endpoint import Endpoint, RetryPolicy
 
 from support.server import call_chunks, chunk, ending
 
 IDS = count(1)
 KEY = "sk-very-secret"
-QUICK = Patience(first_event_s=5, stall_s=5, retries=2, first_delay_s=0.001)
+QUICK = RetryPolicy(first_event_s=5, stall_s=5, retries=2, first_delay_s=0.001)
 PICTURE = Image("image/png", "aGk=")
 MARKERS = ("cache_control", "prompt_cache_breakpoint")
 

@@ -84,12 +84,12 @@ async def test_a_file_must_have_been_seen_at_least_in_part(call, project):
     assert [seen.is_whole for seen in (await call("edit", **edit)).seen] == [False]
 
 
-async def test_further_edits_build_on_each_other(call, prepare, seen, project, toolbox):
+async def test_further_edits_build_on_each_other(call, prepare, seen, project, tool_context):
     await seen(f="a\n")
     (project / "link").symlink_to("f")
     (project / "f").chmod(0o751)
     saved = []
-    toolbox.before_write = lambda path: saved.append((path.name, path.exists()))
+    tool_context.before_write = lambda path: saved.append((path.name, path.exists()))
     more = [
         {"old_string": "b", "new_string": "c"},
         {"file_path": "f", "old_string": "c", "new_string": "d"},

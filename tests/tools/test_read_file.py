@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from vivace.tools.text_file import MAX_FILE_BYTES
+from vivace.workspace.text_file import MAX_FILE_BYTES
 
 from support.files import write
 

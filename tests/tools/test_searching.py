@@ -12,7 +12,7 @@ from support.files import commit_all, git, write
 
 
 @pytest.fixture
-def tree(project, toolbox, tmp_path, engine):
+def tree(project, tool_context, tmp_path, engine):
     names = "a.py .hidden src/b.py src/keep.log src/c.log build/d.py notes/e.md src/f.txt denied.py"
     write(project, dict.fromkeys([*names.split(), ".env", "gone.py"], "a Needle here\n"))
     write(project, {".gitignore": "\ufeffbuild/\r\n# made\r\n*.log\r\n", ".qwenignore": "notes/\n"})
@@ -24,32 +24,32 @@ def tree(project, toolbox, tmp_path, engine):
     git(project, "add", "-f", "src/c.log")
     (project / "gone.py").unlink()
     os.mkfifo(project / "pipe")
-    toolbox.hides = lambda path: path.name == "denied.py"
+    tool_context.hides = lambda path: path.name == "denied.py"
 
 
-async def test_listing_leaves_out_what_is_ignored_or_private(toolbox, project, tree):
-    files = [name for name in await list_files(toolbox) if not name.endswith("ignore")]
+async def test_listing_leaves_out_what_is_ignored_or_private(tool_context, project, tree):
+    files = [name for name in await list_files(tool_context) if not name.endswith("ignore")]
     assert files == [".env", ".hidden", "a.py", "src/b.py", "src/keep.log"]
-    assert (await list_files(toolbox, project / "src"))[2:] == ["b.py", "keep.log"]
-    assert await list_files(toolbox, project / "build") == ["d.py"]
-    assert await list_files(toolbox, project / "notes") == []
+    assert (await list_files(tool_context, project / "src"))[2:] == ["b.py", "keep.log"]
+    assert await list_files(tool_context, project / "build") == ["d.py"]
+    assert await list_files(tool_context, project / "notes") == []
 
 
 async def test_ignore_files_count_outside_a_repository_unless_switched_off(
-    toolbox, project, engine
+    tool_context, project, engine
 ):
     write(project, {".gitignore": "a\n", "a": "", "b": ""})
-    assert await list_files(toolbox) == [".gitignore", "b"]
-    toolbox.workspace.respects_git_ignore = False
-    assert await list_files(toolbox) == [".gitignore", "a", "b"]
+    assert await list_files(tool_context) == [".gitignore", "b"]
+    tool_context.workspace.respects_git_ignore = False
+    assert await list_files(tool_context) == [".gitignore", "a", "b"]
 
 
-async def test_odd_and_anchored_ignore_lines(call, toolbox, project, engine):
+async def test_odd_and_anchored_ignore_lines(call, tool_context, project, engine):
     write(project, {".gitignore": "!\nbad\\\n[z-a]\n/src/made\n", "src/made/a": "x", "src/b": "x"})
     commit_all(project)
     assert (await call("grep_search", pattern="x")).content == "src/b:1:x"
     write(project, {".gitignore": "/src/made\n"})
-    assert await list_files(toolbox, project / "src") == ["b"]
+    assert await list_files(tool_context, project / "src") == ["b"]
 
 
 async def test_grep_shows_only_what_may_be_read(call, tree):
@@ -100,17 +100,17 @@ async def test_grep_says_when_it_was_cut(call, project, engine):
     assert result.content.startswith("a:1:x\na:2:x\n[Cut at 2")
 
 
-async def test_a_word_is_literal_whole_and_exact(toolbox, project, engine):
+async def test_a_word_is_literal_whole_and_exact(tool_context, project, engine):
     write(project, {"a": "a.b_c\nA.B\naxb\nf(a.b)\n"})
-    found = await search(toolbox, "a.b", limit=9, is_word=True)
+    found = await search(tool_context, "a.b", limit=9, is_word=True)
     assert found.matches == (Match(project / "a", 4, "f(a.b)"),)
 
 
 @pytest.mark.parametrize("engine", ["neither"], indirect=True)
-async def test_a_regex_that_never_ends_can_be_cancelled(toolbox, project, engine):
+async def test_a_regex_that_never_ends_can_be_cancelled(tool_context, project, engine):
     write(project, {"a": "a" * 80 + "b"})
     with pytest.raises(TimeoutError):
-        await asyncio.wait_for(search(toolbox, "(a+)+$", limit=1), 0.3)
+        await asyncio.wait_for(search(tool_context, "(a+)+$", limit=1), 0.3)
 
 
 async def test_glob_and_list_directory(call, prepare, project, tree):

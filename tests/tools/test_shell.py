@@ -4,8 +4,8 @@ import tracemalloc
 import pytest
 
 from vivace.core.tool import Kind
+from vivace.process.children import git
 from vivace.tools.details import CommandDetails
-from vivace.tools.processes import git
 
 from support.files import commit_all, write
 from support.processes import pid_in, until, wait_until_gone
@@ -37,17 +37,17 @@ async def test_nothing_waits_for_input_or_output(call, line, content):
     assert (await call(SHELL, command=line)).content == content
 
 
-async def test_git_opens_no_editor(call, toolbox, project):
+async def test_git_opens_no_editor(call, tool_context, project):
     write(project, {"a": ""})
     commit_all(project)
-    toolbox.env = {**toolbox.env, "GIT_EDITOR": "sleep 60;"}
+    tool_context.env = {**tool_context.env, "GIT_EDITOR": "sleep 60;"}
     assert not (await call(SHELL, command="git commit --amend", timeout=10_000)).error
 
 
 @pytest.mark.parametrize("child", ["sleep 60", "(while true; do echo x; done)"])
-async def test_it_returns_when_the_shell_exits(call, toolbox, project, child):
+async def test_it_returns_when_the_shell_exits(call, tool_context, project, child):
     result = await call(SHELL, command=f"echo done; {child} & echo $! > pid", timeout=10_000)
-    await toolbox.tasks.close()
+    await tool_context.tasks.close()
     await wait_until_gone(await pid_in(project / "pid"))
     assert result.content.startswith("done\n")
     assert not result.error
@@ -77,7 +77,7 @@ async def test_output_streams_and_a_cancel_ends_every_process(prepare):
     await wait_until_gone(pid.strip())
 
 
-async def test_long_output_is_cut_and_saved(call, toolbox):
+async def test_long_output_is_cut_and_saved(call, tool_context):
     result = await call(SHELL, command="seq 100000")
     saved = result.details.saved
     assert result.is_partial
@@ -86,7 +86,7 @@ async def test_long_output_is_cut_and_saved(call, toolbox):
     assert str(saved) in result.content
     assert len(result.content) < 25_500
     assert saved.read_text() == "".join(f"{n}\n" for n in range(1, 100_001))
-    assert not (saved.stat().st_mode | toolbox.output_folder.stat().st_mode) & 0o077
+    assert not (saved.stat().st_mode | tool_context.output_folder.stat().st_mode) & 0o077
 
 
 async def test_a_flood_leaves_memory_flat(prepare):
@@ -101,8 +101,8 @@ async def test_a_flood_leaves_memory_flat(prepare):
     assert peak < 6_000_000
 
 
-async def test_output_that_cannot_be_saved_is_still_returned(call, toolbox):
-    toolbox.output_folder.write_text("in the way")
+async def test_output_that_cannot_be_saved_is_still_returned(call, tool_context):
+    tool_context.output_folder.write_text("in the way")
     result = await call(SHELL, command="seq 100000")
     assert (result.error, result.details.saved, result.is_partial) == (None, None, True)
 
@@ -150,13 +150,13 @@ async def test_bad_calls_run_nothing(call, project, arguments, code):
     assert not list(project.iterdir())
 
 
-async def test_own_git_calls(toolbox, project):
-    assert await git(toolbox, "status") is None
+async def test_own_git_calls(tool_context, project):
+    assert await git(tool_context, "status") is None
     write(project, {"a": ""})
     commit_all(project)
-    assert await git(toolbox, "ls-files") == "a\n"
-    assert await git(toolbox, "show", "nothing") is None
+    assert await git(tool_context, "ls-files") == "a\n"
+    assert await git(tool_context, "show", "nothing") is None
     with (project / ".git/config").open("a") as config:
         config.write("[core]\nfsmonitor = touch marker\n")
-    assert await git(toolbox, "status") is None
+    assert await git(tool_context, "status") is None
     assert not (project / "marker").exists()

@@ -16,7 +16,7 @@ from vivace.core.text import printable, well_formed
 if TYPE_CHECKING:
     from collections.abc import Callable, Coroutine
 
-    from vivace.agent.options import Options
+    from vivace.runtime.options import Options
 
     FrontEnd = Callable[[Options, str], Coroutine[None, None, int]]
 
@@ -78,7 +78,7 @@ def _run(flags: Namespace) -> int:
         gc.disable()  # importing makes many objects, and next to no garbage
         endpoint = None
         if flags.local is not None:
-            from vivace.agent.options import local_endpoint
+            from vivace.runtime.options import local_endpoint
 
             endpoint = stack.enter_context(local_endpoint(flags.local or None))
         run = _terminal(flags, stack) if is_terminal else _headless(flags, piped)

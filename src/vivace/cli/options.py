@@ -6,19 +6,19 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
-from vivace.agent.options import Opening, Options
 from vivace.cli.flags import SETTINGS
-from vivace.config.endpoint import ModelChoice
-from vivace.config.mcp import read_mcp_config
 from vivace.config.schema import SWITCHES
 from vivace.core.messages import Json
 from vivace.core.text import printable, well_formed
+from vivace.features.mcp.settings import read_mcp_config
 from vivace.models.endpoint import Endpoint
 from vivace.permissions.trust import trust_of
+from vivace.providers.selection import ModelChoice
+from vivace.runtime.options import Options, ResumeOptions
 
 
 def options_from(flags: Namespace, endpoint: Endpoint | None, *, can_ask: bool) -> Options:
-    opening = Opening(flags.resume, flags.session_id, flags.fork_session)
+    opening = ResumeOptions(flags.resume, flags.session_id, flags.fork_session)
     trust = flags.trust or flags.approval_mode == "yolo" or None
     return Options(
         Path.cwd() if flags.worktree is None else _worktree(flags.worktree, trust),
@@ -40,12 +40,12 @@ def options_from(flags: Namespace, endpoint: Endpoint | None, *, can_ask: bool) 
         further_system_prompt=well_formed(flags.append_system_prompt),
         is_safe_mode=flags.safe_mode or flags.bare,
         extensions=tuple(flags.extensions or ()),
-        opening=opening if flags.latest or opening != Opening() else None,
+        opening=opening if flags.latest or opening != ResumeOptions() else None,
     )
 
 
 def _worktree(slug: str, trust: bool | None) -> Path:
-    from vivace.tools.worktree import add_worktree
+    from vivace.process.worktree import add_worktree
 
     slug, is_trusted = slug or f"run-{os.urandom(3).hex()}", bool(trust or trust_of(Path.cwd()))
     path = asyncio.run(add_worktree(Path.cwd(), slug, is_trusted=is_trusted))

@@ -13,8 +13,8 @@ from vivace.config import places
 from vivace.config.extensions import installed_extensions
 from vivace.config.front_matter import listed, read_front_matter
 from vivace.config.load import Config
-from vivace.config.workspace import real
 from vivace.core.errors import ConfigError
+from vivace.workspace.folders import real
 
 FORK = "fork"
 # By their spelling with no case and no dashes. "" is the caller's mode.

@@ -7,9 +7,9 @@ from itertools import takewhile
 from pathlib import Path
 
 from vivace.config.places import QWEN, VIVACE, user_folders
-from vivace.config.reading import read_text
-from vivace.config.workspace import real
 from vivace.core.errors import ConfigError
+from vivace.workspace.folders import real
+from vivace.workspace.reading import read_text
 
 DOTENV = ".env"
 # An application sets these for itself, in its plain .env.

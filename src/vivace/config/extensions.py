@@ -12,10 +12,10 @@ from msgspec import Struct
 from vivace.config import places
 from vivace.config.layers import expand
 from vivace.config.load import Config
-from vivace.config.reading import read_object
-from vivace.config.workspace import real
 from vivace.core.errors import ConfigError
 from vivace.core.messages import Json
+from vivace.workspace.folders import real
+from vivace.workspace.reading import read_object
 
 MANIFEST, INSTALL_RECORD = "qwen-extension.json", ".qwen-extension-install.json"
 UNSUPPORTED_KEYS = ("channels", "workflows", "lspServers", "settings")

@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 import msgspec
 
 from vivace.config.header_cache import keep_header, known_headers
-from vivace.config.reading import read_text
 from vivace.core.errors import ConfigError
+from vivace.workspace.reading import read_text
 
 MAX_HEADER_SIZE = 100_000  # in characters, with every alias written out
 MAX_DEPTH = 30

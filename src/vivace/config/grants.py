@@ -12,9 +12,9 @@ from vivace.config.agents import project_agents
 from vivace.config.layers import VARIABLE, Entry, project_layers
 from vivace.config.load import Config, load_config
 from vivace.config.places import LANGUAGE_SERVERS
-from vivace.config.reading import read_text
 from vivace.config.skills import is_enabled, project_skills
 from vivace.core.errors import ConfigError
+from vivace.workspace.reading import read_text
 
 MAX_SHOWN = 200  # characters of a value
 OWN_PREFIXES = ("OPENAI_", "ANTHROPIC_", "GEMINI_", "QWEN_", "VIVACE_")

@@ -10,10 +10,10 @@ from msgspec import Struct
 
 from vivace.config.keys import Key, Section, keys_of, replace
 from vivace.config.places import SETTINGS, project_folders
-from vivace.config.reading import read_object
 from vivace.config.schema import Settings
 from vivace.core.errors import ConfigError
 from vivace.core.messages import Json
+from vivace.workspace.reading import read_object
 
 MAX_DEPTH = 40
 VARIABLE = r"\$(?:(\w+)|\{(\w+|/)\})"  # ${/} is for extensions

@@ -8,8 +8,8 @@ from msgspec import Struct
 from vivace.config import environment, places, safe_mode
 from vivace.config.layers import Entry, Layer, dropped_keys, merge, project_layers
 from vivace.config.schema import VERSION, Settings
-from vivace.config.workspace import ALWAYS_IGNORES, Workspace, real
 from vivace.core.messages import Json
+from vivace.workspace.folders import ALWAYS_IGNORES, Workspace, real
 
 
 class Config(Struct, frozen=True):

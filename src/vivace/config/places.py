@@ -4,8 +4,8 @@ import os
 import sys
 from pathlib import Path
 
-from vivace.config.workspace import real, repository_root
 from vivace.store.files import home
+from vivace.workspace.folders import real, repository_root
 
 QWEN, VIVACE, SETTINGS = ".qwen", ".vivace", "settings.json"
 LANGUAGE_SERVERS = ".lsp.json"

@@ -8,12 +8,12 @@ import msgspec
 from vivace.config import places
 from vivace.config.layers import Layer, merge
 from vivace.config.load import is_newer
-from vivace.config.reading import read_object
 from vivace.config.schema import VERSION
-from vivace.config.workspace import real
 from vivace.core.errors import ConfigError
 from vivace.core.messages import Json
 from vivace.store.files import home, replace_file
+from vivace.workspace.folders import real
+from vivace.workspace.reading import read_object
 
 
 def user_settings() -> Path:

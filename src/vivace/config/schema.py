@@ -5,14 +5,14 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, field
 
 from vivace.config.keys import ALWAYS, Doc, Section, deep, union
-from vivace.config.workspace import CUSTOM_IGNORES
 from vivace.core.messages import Json
+from vivace.workspace.folders import CUSTOM_IGNORES
 
 VERSION = 4  # the "$version" of the format, which is Qwen Code's
 
 Names = tuple[str, ...]
 Count = Annotated[int, Meta(ge=0)]
-Size = Annotated[int, Meta(gt=0)]
+TokenCounter = Annotated[int, Meta(gt=0)]
 Share = Annotated[float, Meta(gt=0, le=1)]
 ApprovalMode = Literal["plan", "default", "auto-edit", "auto", "yolo"]
 
@@ -41,7 +41,7 @@ class GenerationConfig(Section, frozen=True):
     retry_initial_delay_ms: Annotated[Count | None, Doc("The wait before the first retry.")] = None
     retry_max_delay_ms: Annotated[Count | None, Doc("The longest wait between retries.")] = None
     context_window_size: Annotated[
-        Size | None, Doc("The model's context window, in tokens.", harmless=ALWAYS)
+        TokenCounter | None, Doc("The model's context window, in tokens.", harmless=ALWAYS)
     ] = None
     sampling_params: Annotated[Json, Doc("Sent as written: `temperature` and such.", deep)] = {}
     extra_body: Annotated[Json, Doc("Further fields for each request's body.", deep)] = field(
@@ -318,8 +318,8 @@ class McpServer(Section, frozen=True):
     type: str = ""
     headers: dict[str, str | int] = {}
     oauth: McpOAuth = McpOAuth()
-    timeout: Size = 600_000
-    discovery_timeout_ms: Size = 30_000
+    timeout: TokenCounter = 600_000
+    discovery_timeout_ms: TokenCounter = 30_000
     trust: bool = False
     include_tools: Names | None = None
     exclude_tools: Names = ()

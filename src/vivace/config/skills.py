@@ -13,9 +13,9 @@ from vivace.config import places
 from vivace.config.extensions import installed_extensions
 from vivace.config.front_matter import listed, read_front_matter
 from vivace.config.load import Config
-from vivace.config.workspace import real
 from vivace.core.errors import ConfigError
 from vivace.core.messages import Json
+from vivace.workspace.folders import real
 
 AGENTS = ".agents"
 MAX_REMEMBERED = 2_000

@@ -25,7 +25,7 @@ class Kind(StrEnum):
         return self in (Kind.READ, Kind.SEARCH, Kind.FETCH)
 
     @property
-    def needs_leave(self) -> bool:
+    def needs_approval(self) -> bool:
         """Whether such a call, of itself, reaches beyond the conversation and its files' text."""
         return self not in (Kind.READ, Kind.SEARCH, Kind.THINK, Kind.AGENT)
 

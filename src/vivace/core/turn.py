@@ -72,7 +72,7 @@ class Turn(Struct):
     def end(self, outcome: Outcome, answer: str = "") -> None:
         self.outcome, self.answer = outcome, answer
 
-    def go_on(self, note: str) -> None:
+    def reopen(self, note: str) -> None:
         """Takes the answer back, and gives the model one more round with this note."""
         self.outcome, self.answer, self.needs_round = None, "", True
         self.conversation.notes.append(note)

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 PAUSE_S = 0.05  # lets the answer be drawn, and the request of a queued turn leave, first
 
 
-class Setting(Event, frozen=True):
+class TurnInfo(Event, frozen=True):
     """What a turn's events do not say about it."""
 
     conversation: Conversation
@@ -35,7 +35,7 @@ class Setting(Event, frozen=True):
 
 class Recorder(Plugin):
     def __init__(
-        self, setting: Callable[[], Setting], telemetry: Telemetry | None, *, keeps_log: bool
+        self, setting: Callable[[], TurnInfo], telemetry: Telemetry | None, *, keeps_log: bool
     ) -> None:
         self.setting, self.telemetry, self.keeps_log = setting, telemetry, keeps_log
         self.last: Trace | None = None  # as of the last `flush`

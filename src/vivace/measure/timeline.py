@@ -8,7 +8,7 @@ from vivace.core import events
 from vivace.measure import stretches
 from vivace.measure.batches import OpenBatch
 from vivace.measure.habits import Habits
-from vivace.measure.recorder import Setting
+from vivace.measure.recorder import TurnInfo
 from vivace.measure.rounds import Context, OpenRound
 from vivace.shortcuts.intent import classify
 from vivace.store.decisions import (
@@ -36,7 +36,7 @@ class Trace(Struct):
 class Timeline:
     def __init__(self) -> None:
         self._context, self._habits = Context(), Habits()
-        self._setting: Setting | None = None
+        self._setting: TurnInfo | None = None
         self._open: _OpenTurn | None = None
         self._prompt_id = ""
         self._side_rounds: list[SideRound] = []
@@ -51,7 +51,7 @@ class Timeline:
         if self._open:
             self._habits.take(self._open.turn, event)
         match event:
-            case Setting():
+            case TurnInfo():
                 self._setting = event
             case events.TurnStarted(prompt, "user") if self._setting:
                 self._start(now, prompt, self._setting)
@@ -74,7 +74,7 @@ class Timeline:
             counts = usage.input_tokens, usage.output_tokens, usage.cached_tokens or 0
             self._side_rounds.append(SideRound(model, *counts))
 
-    def _start(self, now: float, prompt: str, setting: Setting) -> None:
+    def _start(self, now: float, prompt: str, setting: TurnInfo) -> None:
         turn_id, intent = os.urandom(8).hex(), classify(prompt)
         self._prompt_id = turn_id if prompt or not self._prompt_id else self._prompt_id
         turn = TurnRecord(

@@ -6,7 +6,7 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
 from vivace.models.assembly import Assembly
-from vivace.models.endpoint import Patience
+from vivace.models.endpoint import RetryPolicy
 from vivace.models.failures import TransientError
 from vivace.models.wire import Reader
 
@@ -15,10 +15,10 @@ CLOSE_WAIT_S = 0.02  # reading to the end of the body keeps the connection for t
 
 
 async def read_stream(
-    events: AsyncGenerator[bytes], reader: Reader, assembly: Assembly, patience: Patience
+    events: AsyncGenerator[bytes], reader: Reader, assembly: Assembly, retry_policy: RetryPolicy
 ) -> float:
     """Fills the assembly, and returns when its first token came."""
-    first_token, size, wait_s = 0.0, 0, patience.first_event_s
+    first_token, size, wait_s = 0.0, 0, retry_policy.first_event_s
     try:
         async with asyncio.timeout(wait_s) as timer, aclosing(events):
             async for event in events:
@@ -27,7 +27,7 @@ async def read_stream(
                     allowed_s = CLOSE_WAIT_S if assembly.is_closed else USAGE_WAIT_S
                     wait_s = min(allowed_s, wait_s or allowed_s)
                 elif assembly.size > size:
-                    wait_s = patience.stall_s
+                    wait_s = retry_policy.stall_s
                 else:
                     continue
                 first_token, size = first_token or time.monotonic(), assembly.size

@@ -16,11 +16,11 @@ from vivace.core.messages import AssistantMessage
 from vivace.core.model import Request
 from vivace.models.assembly import Assembly
 from vivace.models.attempt import read_stream
-from vivace.models.endpoint import Endpoint, Patience
+from vivace.models.endpoint import Endpoint, RetryPolicy
 from vivace.models.failures import BusyError, RefusedError, TransientError
 from vivace.models.outgoing import Outgoing
 from vivace.models.quirks import SESSION
-from vivace.models.rows import quirks_of
+from vivace.models.quirks_table import quirks_of
 from vivace.models.transport import Transport, UnreachableError
 from vivace.models.wire import wire_of
 from vivace.models.written_calls import WrittenCalls
@@ -80,7 +80,7 @@ class Client:
                     suspects |= named
                     emit(Retrying(str(error)))
                     continue
-                if (wait_s := _wait_after(error, failures, self.endpoint.patience)) is None:
+                if (wait_s := _wait_after(error, failures, self.endpoint.retry_policy)) is None:
                     raise
                 failures += 1
                 emit(Retrying(str(error), wait_s))
@@ -132,7 +132,9 @@ class Client:
 
     async def _read(self, outgoing: Outgoing, assembly: Assembly) -> float:
         reader = self._wire.Reader(assembly)
-        return await read_stream(self._events(outgoing), reader, assembly, self.endpoint.patience)
+        return await read_stream(
+            self._events(outgoing), reader, assembly, self.endpoint.retry_policy
+        )
 
     async def _events(self, outgoing: Outgoing) -> AsyncGenerator[bytes]:
         body, has_begun = self._wire.body(outgoing), False
@@ -164,18 +166,18 @@ class Client:
         return self._socket
 
 
-def _wait_after(error: ModelError, failures: int, patience: Patience) -> float | None:
+def _wait_after(error: ModelError, failures: int, retry_policy: RetryPolicy) -> float | None:
     """None if it is not worth another try."""
     if not isinstance(error, TransientError):
         return None
-    delay_s = patience.first_delay_s * 2.0 ** min(failures, MAX_DOUBLINGS)
+    delay_s = retry_policy.first_delay_s * 2.0 ** min(failures, MAX_DOUBLINGS)
     jitter = random.uniform(0.75, 1)
-    if patience.outwaits_busy and isinstance(error, BusyError):
+    if retry_policy.outwaits_busy and isinstance(error, BusyError):
         return min(error.wait_s or delay_s * jitter, MAX_WAIT_S)
-    if failures >= patience.retries:
+    if failures >= retry_policy.retries:
         return None
     if isinstance(error, UnreachableError) and failures >= UNREACHABLE_RETRIES:
         return None
     if error.wait_s is not None:
         return error.wait_s if error.wait_s <= MAX_WAIT_S else None
-    return min(delay_s, patience.max_delay_s) * jitter
+    return min(delay_s, retry_policy.max_delay_s) * jitter

@@ -14,7 +14,7 @@ DEFAULT_WINDOW = 200_000
 MIN_SECRET_CHARS = 8  # shorter keys are placeholders such as "none"
 
 
-class Patience(Struct, frozen=True):
+class RetryPolicy(Struct, frozen=True):
     """How long to wait and how often to try. None waits for ever."""
 
     first_event_s: float | None = 120
@@ -53,7 +53,7 @@ class Endpoint(Struct, frozen=True):
     context_window: int = DEFAULT_WINDOW
     extra_body: Json = {}
     headers: dict[str, str] = {}
-    patience: Patience = Patience()
+    retry_policy: RetryPolicy = RetryPolicy()
     network: Network = Network()
     api: Api = "openai"
     row: str | None = None  # of the quirks table, where the host does not tell

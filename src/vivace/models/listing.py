@@ -4,7 +4,7 @@ import msgspec
 
 from vivace.core.errors import ModelError
 from vivace.models.endpoint import Endpoint
-from vivace.models.rows import quirks_of
+from vivace.models.quirks_table import quirks_of
 from vivace.models.transport import Transport, UnreachableError
 from vivace.models.wire import wire_of
 

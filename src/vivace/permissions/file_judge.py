@@ -5,14 +5,14 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from vivace.config.workspace import Workspace, real
 from vivace.core.gate import Decision, Verdict
 from vivace.permissions import protected
 from vivace.permissions.judge import ALLOWED, RuleBook, ask
 from vivace.permissions.modes import Mode
-from vivace.permissions.read_only import entries_below
 from vivace.permissions.rules import READ, READ_TOOLS, Rule
 from vivace.permissions.secrets import looks_secret
+from vivace.permissions.shell.read_only import entries_below
+from vivace.workspace.folders import Workspace, real
 
 
 class FileJudge:
@@ -93,7 +93,7 @@ class FileJudge:
         place = f"/{path.relative_to(root)}" if path.is_relative_to(root) else f"/{path}"
         text = f"{tool}({glob.escape(place)}{'/**' if is_folder else ''})"
         # Braces and blanks at the end cannot be escaped.
-        is_exact = "{" not in place and Rule(text, root, is_guard=False).covers_path(path)
+        is_exact = "{" not in place and Rule(text, root, is_restriction=False).covers_path(path)
         return text if is_exact and path != path.parent else None
 
     def _label(self, path: Path) -> str:

@@ -3,15 +3,15 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from vivace.config.workspace import Workspace
 from vivace.core.gate import Decision, Verdict, strictest
 from vivace.core.tool import Access, Kind
 from vivace.permissions.file_judge import FileJudge
 from vivace.permissions.judge import ALLOWED, RuleBook, ask
 from vivace.permissions.modes import Mode
-from vivace.permissions.read_only import survey
 from vivace.permissions.rules import READ, Rule, Rules, host_of
+from vivace.permissions.shell.read_only import analyse_effects
 from vivace.permissions.shell_judge import ShellJudge
+from vivace.workspace.folders import Workspace
 
 PLANNING = Verdict(Decision.DENY, "plan mode only reads")
 
@@ -31,15 +31,15 @@ class Policy:
     ) -> None:
         self.workspace, self.mode = workspace, Mode(mode)
         self.rules = RuleBook(
-            Rules(allow, workspace.root, is_guard=False),
-            Rules(ask, workspace.root, is_guard=True),
-            Rules(deny, workspace.root, is_guard=True),
+            Rules(allow, workspace.root, is_restriction=False),
+            Rules(ask, workspace.root, is_restriction=True),
+            Rules(deny, workspace.root, is_restriction=True),
         )
         self._files = FileJudge(workspace, self.rules, readable)
         self._shell = ShellJudge(self.rules, self._files)
 
     def judge(self, access: Access) -> Verdict:
-        if self.mode == Mode.PLAN and access.kind.needs_leave and not access.kind.is_safe:
+        if self.mode == Mode.PLAN and access.kind.needs_approval and not access.kind.is_safe:
             return PLANNING
         if access.command is not None:
             return self._judge_line(access, access.command)
@@ -59,7 +59,7 @@ class Policy:
         return self._files.hides(path)
 
     def _judge_line(self, access: Access, text: str) -> Verdict:
-        found = survey(text, access.path or self.workspace.root)
+        found = analyse_effects(text, access.path or self.workspace.root)
         if self.mode == Mode.PLAN and not found.is_read_only:
             return PLANNING
         own = self.rules.guard(access.tool, lambda rule: not rule.specifier)
@@ -68,7 +68,7 @@ class Policy:
         return strictest([own, *shell.guards(text, found), *needs])
 
     def _shell_with(self, grants: Iterable[str]) -> ShellJudge:
-        allow = Rules([*self.rules.allow, *grants], self.workspace.root, is_guard=False)
+        allow = Rules([*self.rules.allow, *grants], self.workspace.root, is_restriction=False)
         book = RuleBook(allow, self.rules.ask, self.rules.deny)
         return ShellJudge(book, FileJudge(self.workspace, book, self._files.readable))
 
@@ -95,7 +95,7 @@ class Policy:
 
         if guard := self.rules.guard(tool, covers):
             return guard
-        is_free = self.mode == Mode.YOLO or not access.kind.needs_leave
+        is_free = self.mode == Mode.YOLO or not access.kind.needs_approval
         if is_free or self.rules.allows(tool, covers):
             return ALLOWED
         reason = f"it fetches from {host}" if host else f"it calls {tool}"

@@ -2,8 +2,8 @@
 
 from pathlib import PurePath
 
-from vivace.config.workspace import AGENT_IGNORES
 from vivace.permissions.secrets import looks_secret
+from vivace.workspace.folders import AGENT_IGNORES
 
 CONFIG = (".qwen", ".vivace", ".agents", ".claude", ".mcp.json", ".git", ".gitconfig")
 RUNS_CODE = (

@@ -6,7 +6,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from vivace.core.errors import ConfigError
-from vivace.permissions.globs import PathPattern
+from vivace.workspace.globs import PathPattern
 
 SHELL, READ, WRITE, FETCH = "run_shell_command", "read_file", "write_file", "web_fetch"
 READ_TOOLS = (READ, "grep_search", "glob", "list_directory", "zoom_image")
@@ -36,7 +36,7 @@ def names_tool(name: str, tool: str) -> bool:
 
 
 class Rule:
-    def __init__(self, text: str, root: Path, *, is_guard: bool) -> None:
+    def __init__(self, text: str, root: Path, *, is_restriction: bool) -> None:
         """A guard is a deny or an ask rule."""
         self.text = text.strip()
         try:
@@ -47,7 +47,9 @@ class Rule:
             self.tools = tuple(map(_key, GROUPS.get(name, (name,))))
             is_path = specifier and name in (*READ_TOOLS, *EDIT_TOOLS)
             self.specifier = "" if specifier == "*" and not is_path else specifier
-            self.pattern = PathPattern(specifier, root, is_wide=is_guard) if is_path else None
+            self.pattern = (
+                PathPattern(specifier, root, is_restriction=is_restriction) if is_path else None
+            )
         except ValueError as error:
             raise ConfigError(f"The permission rule {text!r} is invalid: {error}.") from None
 
@@ -86,8 +88,8 @@ class Rule:
 class Rules:
     """One list of rules. Iterating gives them as they were written."""
 
-    def __init__(self, texts: Iterable[str], root: Path, *, is_guard: bool) -> None:
-        self.root, self.is_guard = root, is_guard
+    def __init__(self, texts: Iterable[str], root: Path, *, is_restriction: bool) -> None:
+        self.root, self.is_restriction = root, is_restriction
         self._rules: dict[str, Rule] = {}
         self._by_tool: dict[str, list[Rule]] = {}
         self.add(texts)
@@ -96,7 +98,7 @@ class Rules:
         return iter(self._rules)
 
     def add(self, texts: Iterable[str]) -> None:
-        rules = [Rule(text, self.root, is_guard=self.is_guard) for text in texts]
+        rules = [Rule(text, self.root, is_restriction=self.is_restriction) for text in texts]
         self._rules |= {rule.text: rule for rule in rules}
         self._by_tool = {}
 

@@ -3,15 +3,21 @@
 from collections.abc import Iterator
 
 from vivace.core.gate import Decision, Verdict, strictest
-from vivace.permissions.commands import allowed_forms, guarded_forms, known_start, rule_for, steers
 from vivace.permissions.file_judge import FileJudge
 from vivace.permissions.judge import ALLOWED, RuleBook, ask
 from vivace.permissions.modes import Mode
-from vivace.permissions.programs import Use
-from vivace.permissions.read_only import Step, Survey, Touch
 from vivace.permissions.rules import FETCH, READ, SHELL, WRITE, host_of
-from vivace.permissions.shell import Command
-from vivace.permissions.words import Word
+from vivace.permissions.shell.parsing import Command
+from vivace.permissions.shell.programs import Use
+from vivace.permissions.shell.read_only import ShellAnalysis, Step, Touch
+from vivace.permissions.shell.rule_forms import (
+    allowed_forms,
+    guarded_forms,
+    known_start,
+    rule_for,
+    steers,
+)
+from vivace.permissions.shell.words import Word
 
 TOOLS = {Use.LIST: "list_directory", Use.READ: READ, Use.SEARCH: READ, Use.WRITE: WRITE}
 MAX_SHOWN = 60  # characters of a command, in a reason
@@ -21,24 +27,24 @@ class ShellJudge:
     def __init__(self, book: RuleBook, files: FileJudge) -> None:
         self.book, self.files = book, files
 
-    def guards(self, text: str, survey: Survey) -> Iterator[Verdict | None]:
+    def guards(self, text: str, analysis: ShellAnalysis) -> Iterator[Verdict | None]:
         """What deny and ask rules say, in any mode."""
         yield self.book.guard(SHELL, lambda rule: rule.covers_command(text.strip()))
-        if (doubt := _doubt(survey)) and any(map(self.book.guards, (SHELL, READ, WRITE))):
+        if (doubt := _doubt(analysis)) and any(map(self.book.guards, (SHELL, READ, WRITE))):
             yield doubt
-        touches = dict.fromkeys(survey.redirects)
-        for step in survey.steps:
+        touches = dict.fromkeys(analysis.redirects)
+        for step in analysis.steps:
             yield from self._guard_command(step.command)
             yield from map(self._guard_url, step.urls)
             touches |= dict.fromkeys(step.touches)
         yield from map(self._guard_touch, touches)
 
-    def needs(self, survey: Survey, mode: Mode) -> Iterator[Verdict | None]:
+    def needs(self, analysis: ShellAnalysis, mode: Mode) -> Iterator[Verdict | None]:
         """What holds where no guard does, short of yolo."""
-        yield _doubt(survey)
-        yield from (self._need_of(step, mode) for step in survey.steps)
-        yield from (self._need_of_touch(touch, mode) for touch in survey.redirects)
-        if not survey.line.is_plain and not any(step.command.parts for step in survey.steps):
+        yield _doubt(analysis)
+        yield from (self._need_of(step, mode) for step in analysis.steps)
+        yield from (self._need_of_touch(touch, mode) for touch in analysis.redirects)
+        if not analysis.line.is_plain and not any(step.command.parts for step in analysis.steps):
             yield ask("it is not known to be read-only")
 
     def _guard_command(self, command: Command) -> Iterator[Verdict | None]:
@@ -87,9 +93,9 @@ class ShellJudge:
         return self.files.reading(TOOLS[use], path, shows_content=use is Use.READ)
 
 
-def _doubt(survey: Survey) -> Verdict | None:
-    if not survey.line.is_parsed:
+def _doubt(analysis: ShellAnalysis) -> Verdict | None:
+    if not analysis.line.is_parsed:
         return ask("the line could not be analysed")
-    if any(command.has_computed_name for command in survey.line.commands):
+    if any(command.has_computed_name for command in analysis.line.commands):
         return ask("the name of a command is not known until it runs")
     return None

@@ -8,11 +8,11 @@ import msgspec
 from msgspec import Struct
 
 from vivace.config.places import path_from, qwen_home
-from vivace.config.reading import read_object
 from vivace.config.save import write_object
-from vivace.config.workspace import real
 from vivace.core.errors import ConfigError
 from vivace.store.files import home
+from vivace.workspace.folders import real
+from vivace.workspace.reading import read_object
 
 QWEN_LEVELS = ("TRUST_FOLDER", "TRUST_PARENT", "DO_NOT_TRUST")
 

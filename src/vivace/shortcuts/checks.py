@@ -7,7 +7,7 @@ from pathlib import PurePath
 
 from vivace.core.text import without_decoration
 from vivace.core.tool import ToolResult
-from vivace.permissions.shell import analyse
+from vivace.permissions.shell.parsing import analyse
 from vivace.tools.details import CommandDetails
 
 CHECKS = """

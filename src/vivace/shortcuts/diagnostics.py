@@ -11,11 +11,11 @@ from vivace.core.scheduler import Batch, Job
 from vivace.core.text import counted
 from vivace.core.tool import ToolError
 from vivace.core.turn import Plugin, Turn
+from vivace.features.lsp.replies import Wording, severity
+from vivace.features.lsp.server import Server
+from vivace.features.lsp.servers import LanguageServers
 from vivace.tools.details import EditDetails
-from vivace.tools.lsp.replies import Wording, severity
-from vivace.tools.lsp.server import Server
-from vivace.tools.lsp.servers import LanguageServers
-from vivace.tools.toolbox import Toolbox
+from vivace.tools.tool_context import ToolContext
 
 MAX_LINES = 20
 
@@ -23,8 +23,8 @@ MAX_LINES = 20
 class Diagnostics(Plugin):
     """It waits once for a whole batch, since the states between its edits are of no interest."""
 
-    def __init__(self, servers: LanguageServers, toolbox: Toolbox, seconds: float) -> None:
-        self.servers, self.toolbox, self.seconds = servers, toolbox, seconds
+    def __init__(self, servers: LanguageServers, tool_context: ToolContext, seconds: float) -> None:
+        self.servers, self.tool_context, self.seconds = servers, tool_context, seconds
         self._known: dict[Path, list[Json]] = {}  # from before the first edit, or already told
         self._failed: set[Server] = set()
 
@@ -59,7 +59,7 @@ class Diagnostics(Plugin):
             found = await asyncio.wait_for(server.check(path), self.seconds)
             new = _without(found, self._known.get(path, []))
             self._known[path] = found
-            return list(Wording(self.toolbox).diagnostics(new, path))
+            return list(Wording(self.tool_context).diagnostics(new, path))
         return []
 
 

@@ -8,8 +8,8 @@ from vivace.core.messages import Addendum, ToolCall
 from vivace.core.scheduler import Batch, Job
 from vivace.core.tool import Kind, ToolError
 from vivace.core.turn import Plugin, Turn
+from vivace.providers.meter import Meter
 from vivace.shortcuts.checks import has_failed, is_check
-from vivace.shortcuts.meter import Meter
 from vivace.tools.details import CommandDetails
 
 

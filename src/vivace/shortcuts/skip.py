@@ -6,17 +6,17 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from vivace.config.workspace import Workspace, real
 from vivace.core.events import ShortcutDecided
 from vivace.core.messages import paragraphs
 from vivace.core.scheduler import Batch, Job
 from vivace.core.text import estimate_tokens
 from vivace.core.tool import ToolResult
 from vivace.core.turn import Plugin, Turn
+from vivace.providers.meter import Meter
 from vivace.shortcuts.intent import classify
-from vivace.shortcuts.meter import Meter
-from vivace.shortcuts.names import split_line
 from vivace.tools.details import CommandDetails
+from vivace.workspace.folders import Workspace, real
+from vivace.workspace.names import split_line
 
 SHOWS_FILES = ("read_file", "run_shell_command")
 

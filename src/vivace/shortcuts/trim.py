@@ -9,9 +9,9 @@ from vivace.core.events import ShortcutDecided
 from vivace.core.scheduler import Job
 from vivace.core.text import estimate_tokens, without_decoration
 from vivace.core.turn import Plugin, Turn
-from vivace.shortcuts.meter import Meter
+from vivace.process.output import save_output
+from vivace.providers.meter import Meter
 from vivace.tools.details import CommandDetails
-from vivace.tools.output import save_output
 
 MAX_CHARS = 8_000
 HEAD_CHARS, ERROR_CHARS, TAIL_CHARS = 1_000, 3_000, 3_000

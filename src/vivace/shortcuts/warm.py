@@ -5,6 +5,7 @@ import time
 
 from msgspec.structs import replace
 
+from vivace.context.compaction.size import TokenCounter
 from vivace.core.events import (
     Event,
     HistoryReplaced,
@@ -19,9 +20,8 @@ from vivace.core.messages import UserMessage, paragraphs
 from vivace.core.model import Request
 from vivace.core.text import estimate_tokens
 from vivace.core.turn import Plugin, Round, Turn
-from vivace.shortcuts.compaction.size import Size
-from vivace.shortcuts.meter import Meter
-from vivace.shortcuts.models_in_use import Primary
+from vivace.providers.meter import Meter
+from vivace.providers.pool import Primary
 
 LEAST_SAVING_S = 0.2
 CONNECTION_LIFETIME_S = 30  # servers close an idle one after a minute or so
@@ -31,7 +31,9 @@ NEVER = float("-inf")
 class Warm(Plugin):
     """It goes by the wall clock, since a cache also ages while a laptop sleeps."""
 
-    def __init__(self, size: Size, primary: Primary, meter: Meter, *, may_warm: bool) -> None:
+    def __init__(
+        self, size: TokenCounter, primary: Primary, meter: Meter, *, may_warm: bool
+    ) -> None:
         self.conversation, self.primary, self.meter = size.conversation, primary, meter
         self.size, self.may_warm = size, may_warm
         self._cached_at = self._connected_at = NEVER

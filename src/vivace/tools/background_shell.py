@@ -4,9 +4,9 @@ import asyncio
 
 from vivace.core.text import without_decoration
 from vivace.core.tool import ToolError, ToolResult
-from vivace.tools.output import Output
-from vivace.tools.shell_run import ShellRun
-from vivace.tools.tasks import Tasks
+from vivace.process.output import Output
+from vivace.process.shell_run import ShellRun
+from vivace.process.tasks import Tasks
 
 RESULT_CHARS = 4_000
 

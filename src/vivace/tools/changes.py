@@ -8,11 +8,11 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from vivace.config.workspace import real
 from vivace.core.tool import Access, Action, Progress, ToolError, ToolResult
 from vivace.tools.details import EditDetails
-from vivace.tools.text_file import MAX_FILE_BYTES, Files, TextFile
-from vivace.tools.toolbox import Toolbox, refuse_hidden
+from vivace.tools.tool_context import ToolContext, refuse_hidden
+from vivace.workspace.folders import real
+from vivace.workspace.text_file import MAX_FILE_BYTES, Files, TextFile
 
 if TYPE_CHECKING:
     from vivace.tools.diffs import Diff
@@ -21,12 +21,12 @@ if TYPE_CHECKING:
 class Change:
     """One file, and the text that it is going to have. Bytes that aren't UTF-8 are escaped."""
 
-    def __init__(self, toolbox: Toolbox, path: Path) -> None:
-        refuse_hidden(toolbox.workspace, path)
-        if toolbox.sandbox:
-            toolbox.sandbox.check_write(toolbox.workspace, path)
-        self.named, self.path, self.label = path, real(path), toolbox.workspace.label(path)
-        self.files = toolbox.files
+    def __init__(self, tool_context: ToolContext, path: Path) -> None:
+        refuse_hidden(tool_context.workspace, path)
+        if tool_context.sandbox:
+            tool_context.sandbox.check_write(tool_context.workspace, path)
+        self.named, self.path, self.label = path, real(path), tool_context.workspace.label(path)
+        self.files = tool_context.files
         self.before = _current(self.files, path)
         if os.path.exists(path) and not (path.stat().st_mode & 0o222 and os.access(path, os.W_OK)):
             raise ToolError("read_only", f"{self.label} is read-only.")
@@ -34,7 +34,7 @@ class Change:
         self.text = self.source
         # Whether the model will know all of the new text.
         self.is_known = not self.before or not self.source
-        if self.before and toolbox.history.has_whole(str(self.path), self.before.digest):
+        if self.before and tool_context.history.has_whole(str(self.path), self.before.digest):
             self.is_known = True
 
     @cached_property
@@ -65,7 +65,7 @@ class Change:
 
 
 def change_action(
-    toolbox: Toolbox, accesses: Sequence[Access], plan: Callable[[], list[Change]]
+    tool_context: ToolContext, accesses: Sequence[Access], plan: Callable[[], list[Change]]
 ) -> Action:
     """The plan is made once, so what is written is what was shown for approval."""
 
@@ -76,10 +76,12 @@ def change_action(
 
     async def run(_: Progress) -> ToolResult:
         changes, result = await asyncio.to_thread(planned)
-        _write(toolbox, changes)  # with no await, so that a cancel cannot land between two files
+        _write(
+            tool_context, changes
+        )  # with no await, so that a cancel cannot land between two files
         return result
 
-    labels = (toolbox.workspace.label(access.path) for access in accesses if access.path)
+    labels = (tool_context.workspace.label(access.path) for access in accesses if access.path)
     title = ", ".join(dict.fromkeys(labels))
     return Action(title, accesses, run, lambda: planned()[1].shown, lambda: planned()[1].details)
 
@@ -99,14 +101,14 @@ def _result(changes: list[Change]) -> ToolResult:
     )
 
 
-def _write(toolbox: Toolbox, changes: list[Change]) -> None:
+def _write(tool_context: ToolContext, changes: list[Change]) -> None:
     for change in changes:
         change.check_unchanged()
     for change in changes:
-        toolbox.before_write(change.path)
+        tool_context.before_write(change.path)
     for position, change in enumerate(changes):
         try:
-            toolbox.files.write(change.path, change.after.data)
+            tool_context.files.write(change.path, change.after.data)
         except OSError as error:
             message = f"Cannot write {change.label}: {error.strerror}. {_undo(changes[:position])}"
             raise ToolError("unwritable", message) from None

@@ -14,7 +14,7 @@ from vivace.core.text import counted
 from vivace.core.tool import Access, Action, Kind, Tool, ToolError, ToolResult
 from vivace.core.turn import Plugin
 from vivace.permissions.rules import names_tool
-from vivace.tools.toolbox import INTEGER, STRING, Toolbox, at_least, schema
+from vivace.tools.tool_context import INTEGER, STRING, ToolContext, at_least, schema
 
 USUAL_RESULTS = 5
 MAX_KEYWORDS = 50
@@ -51,9 +51,9 @@ class LazyTool(Tool):
     def prepare(self, arguments: Json) -> Action:
         return self.real.prepare(arguments)
 
-    def given_other(self, toolbox: Toolbox) -> "LazyTool":
+    def given_other(self, tool_context: ToolContext) -> "LazyTool":
         """The same tool for a conversation that has this toolbox."""
-        given = (toolbox if isinstance(one, Toolbox) else one for one in self._given)
+        given = (tool_context if isinstance(one, ToolContext) else one for one in self._given)
         other = LazyTool(self.name, self._maker, *given, group=self.group)
         other.is_deferred = self.is_deferred
         return other
@@ -112,7 +112,7 @@ class CallTool(Tool):
         raise ToolError("invalid_arguments", f"{self.name} needs the name of another tool.")
 
 
-class Catalogue(Plugin):
+class ToolSet(Plugin):
     """A conversation's tools. Which of them are declared is fixed by its first request."""
 
     def __init__(self, visible: Sequence[str]) -> None:

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from vivace.config.workspace import real
 from vivace.core.messages import Json
 from vivace.core.tool import Access, Action, Kind, ToolError
 from vivace.tools.changes import Change, change_action
 from vivace.tools.details import EditMiss
 from vivace.tools.replacing import replaced
-from vivace.tools.toolbox import STRING, BuiltinTool, at_most, schema
+from vivace.tools.tool_context import STRING, BuiltinTool, at_most, schema
+from vivace.workspace.folders import real
 
 MAX_FURTHER_EDITS = 200
 TEXTS = {"old_string": STRING, "new_string": STRING}
@@ -35,7 +35,7 @@ class Edit(BuiltinTool):
             *(e | {"file_path": e.get("file_path") or first["file_path"]} for e in further),
         ]
         accesses = [self.file_access(edit) for edit in edits]
-        return change_action(self.toolbox, accesses, lambda: self._plan(accesses))
+        return change_action(self.tool_context, accesses, lambda: self._plan(accesses))
 
     def _plan(self, accesses: list[Access]) -> list[Change]:
         changes: dict[Path, Change] = {}
@@ -43,7 +43,7 @@ class Edit(BuiltinTool):
             assert access.path
             try:
                 if (path := real(access.path)) not in changes:
-                    changes[path] = Change(self.toolbox, access.path)
+                    changes[path] = Change(self.tool_context, access.path)
                 self._apply(changes[path], access.arguments)
             except ToolError as error:
                 if len(accesses) == 1:
@@ -64,7 +64,7 @@ class Edit(BuiltinTool):
         if not change.before and not change.text:
             raise ToolError("not_found", f"{label} does not exist.")
         miss = EditMiss(change.path, old)
-        if change.source and str(change.path) not in self.toolbox.history.seen:
+        if change.source and str(change.path) not in self.tool_context.history.seen:
             raise ToolError("not_read", f"You have not seen {label} yet. Read it first.", miss)
         text = replaced(change.text, old, new, every=edit.get("replace_all") is True)
         if text is None:

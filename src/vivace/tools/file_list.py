@@ -10,24 +10,24 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from vivace.config.workspace import GIT_IGNORE, real
-from vivace.tools.file_filter import FileFilter
-from vivace.tools.processes import git, installed, started
-from vivace.tools.toolbox import Toolbox
+from vivace.process.children import git, installed, started
+from vivace.tools.tool_context import ToolContext
+from vivace.workspace.file_filter import FileFilter
+from vivace.workspace.folders import GIT_IGNORE, real
 
 STEP = 2_000  # files looked at between two chances to cancel
 
 
-async def list_files(toolbox: Toolbox, folder: Path | None = None) -> list[str]:
+async def list_files(tool_context: ToolContext, folder: Path | None = None) -> list[str]:
     """Sorted paths, relative to the folder, which is the workspace root by default."""
-    folder = real(folder) if folder else toolbox.workspace.root
-    rules = FileFilter(toolbox, folder)
+    folder = real(folder) if folder else tool_context.workspace.root
+    rules = FileFilter(tool_context, folder)
     names: Iterable[str]
-    if rg := installed(toolbox, "rg"):
-        names = await _by_rg(toolbox, [rg, "--files", "--null", *rg_walk_flags(rules)], folder)
+    if rg := installed(tool_context, "rg"):
+        names = await _by_rg(tool_context, [rg, "--files", "--null", *rg_walk_flags(rules)], folder)
         if any(_has_bom(folder / name) for name in names if name.endswith(GIT_IGNORE)):
             names = filterfalse(rules.is_git_ignored, names)  # rg misses such a file's first line
-    elif rules.uses_git_ignore and (listed := await _by_git(toolbox, folder)):
+    elif rules.uses_git_ignore and (listed := await _by_git(tool_context, folder)):
         names = _regular_files(rules, listed)
     else:
         names = _walk(rules, "")
@@ -44,8 +44,8 @@ def rg_walk_flags(rules: FileFilter) -> list[str]:
     return ["--no-config", "--no-messages", "--hidden", "--no-ignore-dot", "--glob=!.git", ignoring]
 
 
-async def _by_rg(toolbox: Toolbox, words: list[str], folder: Path) -> list[str]:
-    async with started(toolbox, words, folder) as process:
+async def _by_rg(tool_context: ToolContext, words: list[str], folder: Path) -> list[str]:
+    async with started(tool_context, words, folder) as process:
         chunks = [chunk async for chunk in process.output()]
         await process.finish()
     return os.fsdecode(b"".join(chunks)).split("\0")[:-1]
@@ -57,11 +57,11 @@ def _has_bom(path: Path) -> bool:
     return False
 
 
-async def _by_git(toolbox: Toolbox, folder: Path) -> list[str]:
-    if folder != toolbox.workspace.root:
+async def _by_git(tool_context: ToolContext, folder: Path) -> list[str]:
+    if folder != tool_context.workspace.root:
         return []
     # With no index, git lists what is on the disk: no deleted files, and no ignored ones.
-    unindexed = replace(toolbox, env={**toolbox.env, "GIT_INDEX_FILE": ""})
+    unindexed = replace(tool_context, env={**tool_context.env, "GIT_INDEX_FILE": ""})
     listed = await git(unindexed, "ls-files", "-z", "--others", "--exclude-standard")
     return (listed or "").split("\0")[:-1]
 

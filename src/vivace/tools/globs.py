@@ -4,7 +4,7 @@ import re
 from fnmatch import fnmatchcase
 
 from vivace.core.tool import ToolError
-from vivace.permissions.globs import MAX_ALTERNATIVES
+from vivace.workspace.globs import MAX_ALTERNATIVES
 
 
 class Glob:

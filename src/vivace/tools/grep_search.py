@@ -6,7 +6,7 @@ from vivace.core.messages import Json
 from vivace.core.text import well_formed
 from vivace.core.tool import Action, Kind, ToolResult
 from vivace.tools.search import search
-from vivace.tools.toolbox import INTEGER, STRING, BuiltinTool, at_least, schema
+from vivace.tools.tool_context import INTEGER, STRING, BuiltinTool, at_least, schema
 
 DEFAULT_MATCHES = 100
 MAX_MATCHES = 500
@@ -29,7 +29,7 @@ class GrepSearch(BuiltinTool):
         )
 
     async def _search(self, pattern: str, place: Path, glob: str | None, limit: int) -> ToolResult:
-        found = await search(self.toolbox, pattern, folder=place, glob=glob, limit=limit)
+        found = await search(self.tool_context, pattern, folder=place, glob=glob, limit=limit)
         rows = [f"{self.workspace.label(m.path)}:{m.line}:{m.text}" for m in found.matches]
         if not found.is_complete:
             rows.append(f"[Cut at {limit} matches; there are more. Narrow the search.]")

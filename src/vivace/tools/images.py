@@ -6,7 +6,7 @@ from pathlib import Path
 
 from vivace.core.messages import Image
 from vivace.core.tool import ToolError
-from vivace.tools.text_file import read_bytes
+from vivace.workspace.text_file import read_bytes
 
 MAX_IMAGE_BYTES = 5_000_000
 MAX_IMAGES = 20  # in a message, or in a result

@@ -8,11 +8,11 @@ from pathlib import Path, PurePath
 from vivace.core.messages import Json
 from vivace.core.text import well_formed
 from vivace.core.tool import Action, Kind, ToolError, ToolResult
-from vivace.tools.file_filter import FileFilter
 from vivace.tools.file_list import list_files
 from vivace.tools.globs import Glob
 from vivace.tools.search import resolve_place
-from vivace.tools.toolbox import STRING, BuiltinTool, refuse_hidden, schema
+from vivace.tools.tool_context import STRING, BuiltinTool, refuse_hidden, schema
+from vivace.workspace.file_filter import FileFilter
 
 MAX_NAMES = 300
 
@@ -47,7 +47,7 @@ class GlobFiles(Listing):
 
     async def _find(self, path: Path, wanted: Glob) -> ToolResult:
         folder = self.resolve_folder(path)
-        files = await list_files(self.toolbox, folder)
+        files = await list_files(self.tool_context, folder)
         names = await asyncio.to_thread(lambda: list(filter(wanted.matches, files)))
         shown = [self.workspace.label(folder / name) for name in names[:MAX_NAMES]]
         return _result(shown, len(names), "No files match. Ignored files are left out.")
@@ -69,7 +69,7 @@ class ListDirectory(Listing):
 
     def _list(self, path: Path, unwanted: list[Glob]) -> ToolResult:
         folder = self.resolve_folder(path)
-        rules = FileFilter(self.toolbox, folder)
+        rules = FileFilter(self.tool_context, folder)
         try:
             entries = [e.name + ("/" if os.path.isdir(e) else "") for e in os.scandir(folder)]
         except OSError as error:

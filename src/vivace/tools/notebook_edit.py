@@ -13,7 +13,7 @@ from vivace.core.tool import Access, Action, Kind, Progress, ToolError, ToolResu
 from vivace.tools.changes import Change, change_action
 from vivace.tools.notebook import Notebook, parse_notebook
 from vivace.tools.notebook_json import NotebookJson
-from vivace.tools.toolbox import STRING, BuiltinTool, one_of, schema
+from vivace.tools.tool_context import STRING, BuiltinTool, one_of, schema
 
 MODES, CELL_TYPES = ("replace", "insert", "delete"), ("code", "markdown")
 NEVER_RUN: Json = {"execution_count": None, "outputs": []}
@@ -50,7 +50,7 @@ class NotebookEdit(BuiltinTool):
                 raise ToolError("invalid_arguments", f"To {mode} a cell, give {name}.")
         access = Access(self.name, self.kind, {**arguments, "notebook_path": str(path)}, path)
         plan = cache(lambda: self._plan(path, mode, arguments))
-        action = change_action(self.toolbox, [access], lambda: [plan().change])
+        action = change_action(self.tool_context, [access], lambda: [plan().change])
 
         async def run(progress: Progress) -> ToolResult:
             result = replace(await action.run(progress), content=plan().report, details=None)
@@ -60,10 +60,10 @@ class NotebookEdit(BuiltinTool):
         return replace(action, run=run)
 
     def _plan(self, path: Path, mode: str, arguments: Json) -> Plan:
-        change = Change(self.toolbox, path)
+        change = Change(self.tool_context, path)
         if not change.before:
             raise ToolError("not_found", f"{change.label} does not exist.")
-        seen = self.toolbox.history.seen.get(str(change.path))
+        seen = self.tool_context.history.seen.get(str(change.path))
         if not seen or seen.digest != change.before.digest:
             message = f"You have not seen {change.label} as it is now. Read it first."
             raise ToolError("changed" if seen else "not_read", message)

@@ -14,8 +14,7 @@ from vivace.core.text import counted
 from vivace.core.tool import Action, Kind, ToolError, ToolResult
 from vivace.tools.details import ReadDetails
 from vivace.tools.file_list import list_files
-from vivace.tools.text_file import TextFile, read_bytes
-from vivace.tools.toolbox import (
+from vivace.tools.tool_context import (
     INTEGER,
     STRING,
     BuiltinTool,
@@ -24,6 +23,7 @@ from vivace.tools.toolbox import (
     refuse_hidden,
     schema,
 )
+from vivace.workspace.text_file import TextFile, read_bytes
 
 DEFAULT_LINES = 2_000
 MAX_FILE_CHARS = 60_000
@@ -106,7 +106,7 @@ class ReadFile(BuiltinTool):
             text, is_whole = pdf_text(read_bytes(path, MAX_PDF_BYTES), label, window.pages)
             result = _rendered(path, text, window, room)
             return replace(result, is_partial=result.is_partial or not is_whole)
-        file = self.toolbox.files.read(path)
+        file = self.tool_context.files.read(path)
         if suffix == ".ipynb" and (text := _cells(file)):
             return replace(_rendered(path, text, window, room), seen=(file.seen(False),))
         return _excerpt(file, window, room)
@@ -114,7 +114,7 @@ class ReadFile(BuiltinTool):
     async def _nearest(self, path: Path) -> str | None:
         with suppress(TimeoutError):
             async with asyncio.timeout(NEAREST_SECONDS):
-                files = await list_files(self.toolbox)
+                files = await list_files(self.tool_context)
                 return await asyncio.to_thread(_closest, self.workspace.label(path), files)
         return None
 

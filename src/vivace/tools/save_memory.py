@@ -1,10 +1,10 @@
 """Saves a fact for later conversations. This one has it already, in the call."""
 
-from vivace.config.memory import SCOPES, memory_file, remember
+from vivace.context.memory import SCOPES, memory_file, remember
 from vivace.core.errors import VivaceError
 from vivace.core.messages import Json
 from vivace.core.tool import Access, Action, Progress, ToolError, ToolResult
-from vivace.tools.toolbox import STRING, BuiltinTool, schema
+from vivace.tools.tool_context import STRING, BuiltinTool, schema
 
 
 class SaveMemory(BuiltinTool):

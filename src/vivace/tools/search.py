@@ -8,22 +8,22 @@ from contextlib import asynccontextmanager
 from functools import cache
 from pathlib import Path
 
-from vivace.config.workspace import Workspace, real
 from vivace.core.tool import ToolError
 from vivace.permissions.secrets import looks_secret
+from vivace.process.children import Process, installed, started
 from vivace.tools.details import Match, SearchDetails
-from vivace.tools.file_filter import FileFilter
 from vivace.tools.file_list import list_files, rg_walk_flags
 from vivace.tools.globs import Glob
-from vivace.tools.processes import Process, installed, started
-from vivace.tools.toolbox import Toolbox
+from vivace.tools.tool_context import ToolContext
+from vivace.workspace.file_filter import FileFilter
+from vivace.workspace.folders import Workspace, real
 
 MAX_LINE_CHARS = 300
 MAX_LINE_BYTES = 4 * (MAX_LINE_CHARS + 1)
 
 
 async def search(
-    toolbox: Toolbox,
+    tool_context: ToolContext,
     pattern: str,
     *,
     folder: Path | None = None,
@@ -32,28 +32,28 @@ async def search(
     is_word: bool = False,
 ) -> SearchDetails:
     """Looks below a folder, or in one file, for a regex in any case or for an exact word."""
-    place = resolve_place(toolbox.workspace, folder or toolbox.workspace.root)
+    place = resolve_place(tool_context.workspace, folder or tool_context.workspace.root)
     folder, target = (place, ".") if place.is_dir() else (place.parent, f"./{place.name}")
-    rules, wanted = FileFilter(toolbox, folder), Glob(glob or "*")
+    rules, wanted = FileFilter(tool_context, folder), Glob(glob or "*")
 
     @cache
     def may_show(name: str) -> bool:
         path = folder / name
         is_wanted = wanted.matches(name) or (
-            not wanted.is_negated and wanted.matches(toolbox.workspace.label(path))
+            not wanted.is_negated and wanted.matches(tool_context.workspace.label(path))
         )
         # rg has its own reading of .gitignore, which misses a first line that follows a BOM.
         if not is_wanted or (target == "." and rules.is_git_ignored(name)):
             return False
         return not rules.is_private(name) and not looks_secret(path)
 
-    if rg := installed(toolbox, "rg"):
+    if rg := installed(tool_context, "rg"):
         words = [rg, *rg_walk_flags(rules), *_rg_flags(limit, is_word), "-e", pattern, target]
-        searcher = started(toolbox, words, folder, with_errors=True)
+        searcher = started(tool_context, words, folder, with_errors=True)
     else:
-        names = await list_files(toolbox, folder) if target == "." else [place.name]
+        names = await list_files(tool_context, folder) if target == "." else [place.name]
         regex = rf"(?<!\w){re.escape(pattern)}(?!\w)" if is_word else f"(?i){pattern}"
-        searcher = _worker(toolbox, regex, folder, names)
+        searcher = _worker(tool_context, regex, folder, names)
     async with searcher as process:
         matches = await _collect(process, folder, may_show, limit)
     return SearchDetails(tuple(sorted(matches[:limit])), len(matches) <= limit)
@@ -81,7 +81,7 @@ def _rg_flags(limit: int, is_word: bool) -> list[str]:
 
 @asynccontextmanager
 async def _worker(
-    toolbox: Toolbox, regex: str, folder: Path, names: list[str]
+    tool_context: ToolContext, regex: str, folder: Path, names: list[str]
 ) -> AsyncIterator[Process]:
     from tempfile import NamedTemporaryFile
 
@@ -90,7 +90,7 @@ async def _worker(
         listing.write(os.fsencode("".join(f"./{name}\0" for name in names)))
         listing.flush()
         words = [sys.executable, "-IS", program, regex, str(MAX_LINE_BYTES), listing.name]
-        async with started(toolbox, words, folder, with_errors=True) as process:
+        async with started(tool_context, words, folder, with_errors=True) as process:
             yield process
 
 

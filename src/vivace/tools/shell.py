@@ -8,15 +8,23 @@ from msgspec.structs import replace
 
 from vivace.core.messages import Json, Seen
 from vivace.core.tool import Access, Action, Kind, Progress, ToolError, ToolResult
-from vivace.permissions.read_only import is_read_only
-from vivace.permissions.shell import analyse
+from vivace.permissions.shell.parsing import analyse
+from vivace.permissions.shell.read_only import is_read_only
+from vivace.process.output import MAX_SHOWN_CHARS, Output
 from vivace.tools.details import CommandDetails
-from vivace.tools.output import MAX_SHOWN_CHARS, Output
-from vivace.tools.text_file import read_text_file
-from vivace.tools.toolbox import BOOLEAN, INTEGER, STRING, BuiltinTool, Toolbox, at_least, schema
+from vivace.tools.tool_context import (
+    BOOLEAN,
+    INTEGER,
+    STRING,
+    BuiltinTool,
+    ToolContext,
+    at_least,
+    schema,
+)
+from vivace.workspace.text_file import read_text_file
 
 if TYPE_CHECKING:
-    from vivace.tools.shell_run import ShellRun
+    from vivace.process.shell_run import ShellRun
 
 MAX_TIMEOUT_MS = 600_000
 MAX_COMMAND_BYTES = 131_000  # Linux starts no program with an argument of 128 KiB
@@ -38,15 +46,15 @@ class RunShellCommand(BuiltinTool):
         if not line.strip():
             raise ToolError("invalid_arguments", "command is empty.")
         is_background = bool(arguments.get("is_background"))
-        timeout_ms = self.toolbox.shell_timeout_ms
+        timeout_ms = self.tool_context.shell_timeout_ms
         if "timeout" in arguments:
             timeout_ms = min(at_least(1, arguments, "timeout", timeout_ms), MAX_TIMEOUT_MS)
 
         async def run(progress: Progress) -> ToolResult:
             if is_background:
-                self.toolbox.tasks.check_room()
+                self.tool_context.tasks.check_room()
             result = await run_bash(
-                self.toolbox, [line], line, folder, timeout_ms, progress, is_background
+                self.tool_context, [line], line, folder, timeout_ms, progress, is_background
             )
             has_succeeded = result.details and not result.error
             return _with_directives(result, line, folder) if has_succeeded else result
@@ -68,7 +76,7 @@ def command_access(arguments: Json, folder: Path) -> Access:
 
 
 async def run_bash(
-    toolbox: Toolbox,
+    tool_context: ToolContext,
     words: list[str],
     line: str,
     folder: Path,
@@ -80,15 +88,15 @@ async def run_bash(
 
     The result has no details if the command goes on in the background.
     """
-    from vivace.tools.shell_run import ShellRun
+    from vivace.process.shell_run import ShellRun
 
-    output = Output(toolbox.output_folder, progress)
-    run = ShellRun(toolbox, words, folder, output.add)
+    output = Output(tool_context.output_folder, progress)
+    run = ShellRun(tool_context, words, folder, output.add)
     try:
-        if is_background or await _is_moved_first(toolbox, run, timeout_ms):
+        if is_background or await _is_moved_first(tool_context, run, timeout_ms):
             from vivace.tools.background_shell import move_to_background
 
-            return move_to_background(toolbox.tasks, run, output, line)
+            return move_to_background(tool_context.tasks, run, output, line)
     except BaseException:
         await run.close()
         raise
@@ -109,14 +117,14 @@ async def run_bash(
     return ToolResult(content, error=error, is_partial=output.is_long, details=details)
 
 
-async def _is_moved_first(toolbox: Toolbox, run: "ShellRun", timeout_ms: int) -> bool:
+async def _is_moved_first(tool_context: ToolContext, run: "ShellRun", timeout_ms: int) -> bool:
     """Waits for the exit, the time limit, or the user to send it to the background."""
-    toolbox.tasks.foreground.add(is_moved := asyncio.Event())
+    tool_context.tasks.foreground.add(is_moved := asyncio.Event())
     waits = run.exited, asyncio.create_task(is_moved.wait())
     try:
         await asyncio.wait(waits, timeout=timeout_ms / 1000, return_when=asyncio.FIRST_COMPLETED)
     finally:
-        toolbox.tasks.foreground.remove(is_moved)
+        tool_context.tasks.foreground.remove(is_moved)
         waits[1].cancel()
     return is_moved.is_set() and not run.exited.done()
 

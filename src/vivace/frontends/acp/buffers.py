@@ -5,11 +5,11 @@ from pathlib import Path
 
 from acp import RequestError
 
-from vivace.config.workspace import real
 from vivace.core.text import well_formed
 from vivace.core.tool import ToolError
 from vivace.frontends.acp.editor import Editor
-from vivace.tools.text_file import Files, TextFile, as_text_file
+from vivace.workspace.folders import real
+from vivace.workspace.text_file import Files, TextFile, as_text_file
 
 SILENT = "the editor did not answer"
 

@@ -5,13 +5,13 @@ from collections.abc import Iterable
 from acp import schema
 from msgspec.structs import replace
 
-from vivace.agent.commands.models import EFFORTS, model_names
-from vivace.agent.parts import Parts
-from vivace.agent.runner import Runner
-from vivace.config.endpoint import endpoint_named
+from vivace.commands.models import EFFORTS, model_names
 from vivace.core.errors import InputError
 from vivace.core.messages import Json
 from vivace.permissions.modes import Mode
+from vivace.providers.selection import endpoint_named
+from vivace.session.runner import Runner
+from vivace.session.session import Parts
 
 MODES = {
     Mode.PLAN: "Plan",

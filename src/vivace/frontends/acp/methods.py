@@ -8,15 +8,15 @@ from acp import PROTOCOL_VERSION, schema
 from msgspec.structs import replace
 
 from vivace import __version__
-from vivace.agent.options import Opening, Options, config_for, wants_local
-from vivace.config.endpoint import find_endpoint
-from vivace.config.workspace import real
 from vivace.core.errors import InputError
 from vivace.core.messages import Json
 from vivace.frontends.acp import choices
 from vivace.frontends.acp.session import Session
 from vivace.frontends.acp.wire import Wire
+from vivace.providers.selection import find_endpoint
+from vivace.runtime.options import Options, ResumeOptions, config_for, wants_local
 from vivace.store.transcript_reading import saved_chats
+from vivace.workspace.folders import real
 
 PAGE = 100
 AUTH_METHOD = schema.AuthMethodAgent(
@@ -131,7 +131,7 @@ class Methods:
         options = replace(
             self.options,
             folder=_folder(cwd),
-            opening=None if session_id is None else Opening(resume=session_id),
+            opening=None if session_id is None else ResumeOptions(resume=session_id),
             mcp_servers={**self.options.mcp_servers, **{s.name: _server(s) for s in servers or ()}},
         )
         session = Session(self.wire, options, Path(cwd), self.offers)

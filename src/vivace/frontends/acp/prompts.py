@@ -8,9 +8,6 @@ from urllib.parse import unquote, urlsplit
 
 from acp import schema
 
-from vivace.agent.parts import Parts
-from vivace.agent.prefixes.prepared import Step, attach
-from vivace.config.workspace import real
 from vivace.core import attachments
 from vivace.core.errors import InputError
 from vivace.core.events import Notice
@@ -19,8 +16,11 @@ from vivace.core.messages import Image
 from vivace.core.text import well_formed
 from vivace.core.tool import Access, Kind, ToolError
 from vivace.core.turn import Round, Turn
+from vivace.runtime.prepared import Step, attach
+from vivace.session.session import Parts
 from vivace.tools.images import MAX_IMAGE_BYTES, MAX_IMAGES
-from vivace.tools.text_file import TextFile
+from vivace.workspace.folders import real
+from vivace.workspace.text_file import TextFile
 
 
 def read_prompt(parts: Parts, blocks: list[Any]) -> tuple[str, str, Step]:

@@ -10,10 +10,10 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from vivace.agent.options import Options
 from vivace.core.errors import VivaceError
 from vivace.frontends.acp.methods import Methods
 from vivace.frontends.acp.wire import Wire
+from vivace.runtime.options import Options
 
 
 async def serve(options: Options, prompt: str) -> int:

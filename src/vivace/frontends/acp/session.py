@@ -7,11 +7,8 @@ from typing import Any
 from acp import schema
 from msgspec.structs import replace
 
-from vivace.agent.commands.registry import commands, submit
-from vivace.agent.options import Opening, Options
-from vivace.agent.parts import Parts
-from vivace.agent.runner import Runner
-from vivace.agent.start import with_trust
+from vivace.commands.dispatch import commands, submit
+from vivace.commands.start import with_trust
 from vivace.core.errors import RoundLimitError, VivaceError
 from vivace.core.events import Event, TurnEnded
 from vivace.core.states import State
@@ -22,6 +19,9 @@ from vivace.frontends.acp.host import EditorHost
 from vivace.frontends.acp.prompts import read_prompt
 from vivace.frontends.acp.view import View
 from vivace.frontends.acp.wire import Wire
+from vivace.runtime.options import Options, ResumeOptions
+from vivace.session.runner import Runner
+from vivace.session.session import Parts
 
 TERMINAL_ONLY = ("auth", "copy", "quit", "vim")
 
@@ -104,7 +104,11 @@ class Session:
         options = await with_trust(old.options, self.host)
         self._is_settled = True
         if options.trust and not old.config.is_trusted:
-            opening = Opening(resume=old.id) if old.recording.chat.said else Opening(new_id=old.id)
+            opening = (
+                ResumeOptions(resume=old.id)
+                if old.recording.chat.said
+                else ResumeOptions(new_id=old.id)
+            )
             await self._reopen(replace(options, opening=opening))
         for warning in self.parts.config.warnings:
             self.host.warn(warning)
@@ -132,7 +136,9 @@ class Session:
         parts.conversation.plugins.append(self.view.calls)
         parts.listeners += [self.view.show, self._on_event]
         if self._offers.read_text_file:
-            parts.toolbox.files = Buffers(self.editor, can_write=bool(self._offers.write_text_file))
+            parts.tool_context.files = Buffers(
+                self.editor, can_write=bool(self._offers.write_text_file)
+            )
 
     def _on_event(self, event: Event) -> None:
         if isinstance(event, TurnEnded):

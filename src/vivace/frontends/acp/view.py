@@ -6,12 +6,12 @@ from typing import Any
 
 from acp import schema
 
-from vivace.agent.parts import Parts
 from vivace.core import events
 from vivace.core.messages import AssistantMessage, Message, ToolMessage, UserMessage
 from vivace.frontends.acp import choices
 from vivace.frontends.acp.calls import Calls, fenced
 from vivace.frontends.acp.editor import Editor, text_block
+from vivace.session.session import Parts
 
 
 class View:

@@ -12,8 +12,8 @@ from acp import RequestError, stdio_streams
 from acp.connection import Connection, StreamDirection, StreamEvent
 from acp.core import DEFAULT_STDIO_BUFFER_LIMIT_BYTES, AgentSideConnection
 
-from vivace.config.endpoint import NoModelError
 from vivace.core.errors import InputError, VivaceError
+from vivace.providers.selection import NoModelError
 
 PATIENCE_S = 20
 AUTH_REQUIRED, INVALID_PARAMS, INTERNAL_ERROR = -32000, -32602, -32603

@@ -1,7 +1,7 @@
 """Dual output: a program follows and drives the conversation that the terminal shows."""
 
-from vivace.agent.commands.command import Host
-from vivace.agent.runner import Runner
+from vivace.runtime.command import Host
+from vivace.session.runner import Runner
 
 
 def connect_dual_output(runner: Runner, host: Host) -> None:

@@ -4,19 +4,19 @@ import asyncio
 from pathlib import Path
 
 from vivace import __version__
-from vivace.agent.commands.command import Host
-from vivace.agent.commands.registry import submit
-from vivace.agent.runner import Runner
+from vivace.commands.dispatch import submit
 from vivace.core import events
 from vivace.core.errors import VivaceError
 from vivace.core.messages import Json, UserMessage
 from vivace.core.states import State
 from vivace.core.text import new_id
 from vivace.core.turn import Plugin
-from vivace.frontends.dual.inlet import POLL_S, Confirmation, Inlet
-from vivace.frontends.dual.outlet import Outlet
+from vivace.frontends.dual.command_reader import POLL_S, CommandReader, Confirmation
+from vivace.frontends.dual.event_writer import EventWriter
 from vivace.frontends.wire import messages
 from vivace.frontends.wire.reporter import Reporter
+from vivace.runtime.command import Host
+from vivace.session.runner import Runner
 
 PROTOCOL_VERSION = 2
 EVENTS = "system user assistant stream_event result control_request control_response"
@@ -26,9 +26,9 @@ class Mirror(Plugin):
     def __init__(self, runner: Runner, host: Host) -> None:
         self._runner, self._host, parts = runner, host, runner.parts
         settings = parts.settings.dual_output
-        self._outlet: Outlet | None = None
+        self._writer: EventWriter | None = None
         if settings.json_file:
-            self._outlet = Outlet(str(Path(settings.json_file).expanduser()), host.warn)
+            self._writer = EventWriter(str(Path(settings.json_file).expanduser()), host.warn)
         self._reporter = Reporter(parts, self._send, is_partial=True)
         self._asked: dict[str, events.ApprovalRequested] = {}
         self._prompts: asyncio.Queue[str] = asyncio.Queue()
@@ -62,12 +62,12 @@ class Mirror(Plugin):
         for task in self._tasks:
             task.cancel()
         self._reporter.system("session_end", {"session_id": self._runner.parts.id})
-        if self._outlet:
-            await self._outlet.close()
+        if self._writer:
+            await self._writer.close()
 
     def _send(self, message: Json) -> None:
-        if self._outlet:
-            self._outlet.write(messages.line_of(message))
+        if self._writer:
+            self._writer.write(messages.line_of(message))
 
     def _settle(self, request_id: str) -> None:
         reply = self._asked.pop(request_id).reply
@@ -78,11 +78,11 @@ class Mirror(Plugin):
         if path.exists() and not path.is_file():
             self._host.warn(f"The input file {path} is not read: it is not a regular file.")
         else:
-            work = (self._follow(Inlet(path)), self._submit_in_order())
+            work = (self._follow(CommandReader(path)), self._submit_in_order())
             self._tasks += map(asyncio.create_task, work)
 
-    async def _follow(self, inlet: Inlet) -> None:
-        async for command in inlet.commands():
+    async def _follow(self, reader: CommandReader) -> None:
+        async for command in reader.commands():
             if not isinstance(command, Confirmation):
                 self._prompts.put_nowait(command.text)
             elif asked := self._asked.get(command.request_id):

@@ -2,15 +2,15 @@
 
 from msgspec.structs import replace
 
-from vivace.agent.commands.models import EFFORTS
-from vivace.agent.runner import Runner
-from vivace.config.endpoint import endpoint_named, known_models
+from vivace.commands.models import EFFORTS
+from vivace.context.compaction.size import tokens_of
 from vivace.core.errors import InputError
 from vivace.core.messages import Json
 from vivace.core.text import estimate_tokens
 from vivace.frontends.headless.json_output import command_names, server_states
 from vivace.permissions.modes import Mode
-from vivace.shortcuts.compaction.size import tokens_of
+from vivace.providers.selection import endpoint_named, known_models
+from vivace.session.runner import Runner
 
 CAPABILITIES = {
     "can_handle_can_use_tool": True,

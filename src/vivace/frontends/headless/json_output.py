@@ -4,13 +4,13 @@ import asyncio
 import json
 import sys
 
-from vivace.agent.commands.registry import commands
-from vivace.agent.parts import Parts
-from vivace.agent.runner import Runner
+from vivace.commands.dispatch import commands
 from vivace.core.errors import BudgetError, ModelError, RoundLimitError, VivaceError
 from vivace.core.messages import Json
 from vivace.frontends.wire.messages import line_of
 from vivace.frontends.wire.reporter import Reporter
+from vivace.session.runner import Runner
+from vivace.session.session import Parts
 
 QWEN_CODE_VERSION = "0.24.4"  # whose messages these are
 # Errors that end a run with no result, by the names that scripts know.

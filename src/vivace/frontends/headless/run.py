@@ -5,17 +5,17 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from vivace.agent.commands.registry import submit
-from vivace.agent.options import Options
-from vivace.agent.parts import Parts
-from vivace.agent.runner import Runner
-from vivace.agent.unattended import unattended
+from vivace.commands.dispatch import submit
 from vivace.core.errors import VivaceError
 from vivace.core.text import printable, well_formed
-from vivace.frontends.headless.bystander import Bystander, until_signal
+from vivace.frontends.headless.unattended_host import UnattendedHost, until_signal
+from vivace.runtime.options import Options
+from vivace.session.runner import Runner
+from vivace.session.session import Parts
+from vivace.session.unattended import unattended
 
 if TYPE_CHECKING:
-    from vivace.agent.structured_output import StructuredOutput
+    from vivace.session.structured_output import StructuredOutput
 
 
 async def run(
@@ -23,7 +23,7 @@ async def run(
 ) -> int:
     structured = None
     if schema is not None:
-        from vivace.agent.structured_output import StructuredOutput
+        from vivace.session.structured_output import StructuredOutput
 
         options = (structured := StructuredOutput(schema)).added_to(options)
     runner = Runner(Parts(replace(options, is_one_shot=True)))
@@ -36,7 +36,7 @@ async def run(
 async def _answer(
     runner: Runner, prompt: str, piped: str, structured: "StructuredOutput | None", is_partial: bool
 ) -> int:
-    host, output = Bystander(runner), None
+    host, output = UnattendedHost(runner), None
     if runner.parts.settings.output.format != "text":
         from vivace.frontends.headless.json_output import JsonOutput
 

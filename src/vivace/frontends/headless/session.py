@@ -5,20 +5,20 @@ import asyncio
 import msgspec
 from msgspec.structs import replace
 
-from vivace.agent.commands.registry import submit
-from vivace.agent.options import Options
-from vivace.agent.parts import Parts
-from vivace.agent.runner import Runner
-from vivace.agent.unattended import unattended
+from vivace.commands.dispatch import submit
 from vivace.core.errors import InputError, VivaceError
 from vivace.core.messages import AssistantMessage, Json
 from vivace.core.states import State
 from vivace.frontends.headless import incoming
 from vivace.frontends.headless.approvals import Approvals
-from vivace.frontends.headless.bystander import Bystander, until_signal
 from vivace.frontends.headless.controls import CAPABILITIES, Controls
 from vivace.frontends.headless.json_output import JsonOutput, LineWriter
+from vivace.frontends.headless.unattended_host import UnattendedHost, until_signal
 from vivace.frontends.wire.messages import control_error, control_response
+from vivace.runtime.options import Options
+from vivace.session.runner import Runner
+from vivace.session.session import Parts
+from vivace.session.unattended import unattended
 
 GO_ON = incoming.UserLine(incoming.Content(""))  # in the queue: finish the turn that was cut
 
@@ -76,7 +76,7 @@ class Session:
         is_partial: bool,
     ) -> None:
         self._runner, self._write, parts = runner, write, runner.parts
-        self._host, self._controls = Bystander(runner), Controls(runner)
+        self._host, self._controls = UnattendedHost(runner), Controls(runner)
         self._output = JsonOutput(runner, is_partial=is_partial, write=write)
         timeouts = (opening and opening.timeout) or incoming.Timeouts()
         self._approvals = Approvals(write, timeouts.can_use_tool / 1000)
@@ -158,7 +158,7 @@ class Session:
         try:
             async with unattended(runner):
                 if line is GO_ON:
-                    runner.go_on()
+                    runner.continue_turn()
                 elif (text := line.text()).strip():
                     await submit(runner, self._host, text, is_interactive=False)
                 else:

@@ -9,11 +9,11 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from vivace.agent.calibrating import Calibration
-from vivace.agent.options import Options, local_endpoint
-from vivace.config.endpoint import ModelChoice
+from vivace.commands.calibration import Calibration
 from vivace.core.errors import VivaceError
 from vivace.core.text import counted, printable
+from vivace.providers.selection import ModelChoice
+from vivace.runtime.options import Options, local_endpoint
 from vivace.shortcuts.routing.calibration import P50_MARK, P95_MARK, Trial
 
 USUAL_PROMPTS, MAX_PROMPTS = 100, 1_000

@@ -4,11 +4,11 @@ import asyncio
 from argparse import ArgumentParser
 from pathlib import Path
 
-from vivace.agent.doctor.checkup import examine
-from vivace.agent.doctor.finding import Finding, as_text, count_broken
-from vivace.agent.options import Options
+from vivace.commands.doctor.checkup import examine
+from vivace.commands.doctor.finding import Finding, as_text, count_broken
 from vivace.config.flag_forms import LACKING
 from vivace.core.text import printable
+from vivace.runtime.options import Options
 
 
 def run(parser: ArgumentParser, words: list[str]) -> int:

@@ -2,9 +2,9 @@
 
 import sys
 
-from vivace.agent.options import Options, load_config_for
 from vivace.config.extensions import listing
 from vivace.core.text import printable
+from vivace.runtime.options import Options, load_config_for
 
 
 def show(options: Options) -> int:

@@ -5,19 +5,19 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from vivace.agent.options import UNTRUSTED
 from vivace.config import places
 from vivace.config.grants import project_grants
 from vivace.config.load import load_config
-from vivace.config.mcp import KEY, mcp_servers
-from vivace.config.reading import read_object
 from vivace.config.save import save_setting, user_settings
 from vivace.core.errors import InputError
 from vivace.core.messages import Json
 from vivace.core.text import printable
+from vivace.features.mcp.report import named, report, restart
+from vivace.features.mcp.server import Server
+from vivace.features.mcp.settings import KEY, mcp_servers
 from vivace.permissions.trust import trust_of
-from vivace.tools.mcp.report import named, report, restart
-from vivace.tools.mcp.server import Server
+from vivace.runtime.options import UNTRUSTED
+from vivace.workspace.reading import read_object
 
 URLS = ("http://", "https://")
 TAKES = {"add": "a name, then a command or a URL", "list": "no name"}
@@ -110,7 +110,7 @@ async def _connect(flags: Namespace) -> None:
         print(f"vivace: {printable(warning)}", file=sys.stderr)
     try:
         if flags.verb == "auth":
-            from vivace.tools.mcp.oauth import sign_in
+            from vivace.features.mcp.oauth import sign_in
 
             await sign_in(named(servers, flags.name), _say)
         else:

@@ -2,8 +2,8 @@
 
 import asyncio
 
-from vivace.agent.commands.command import Host
 from vivace.core.events import Approval, ApprovalRequested
+from vivace.runtime.command import Host
 
 MAX_RULE_CHARS = 200  # in an answer; more would push the next one off a small screen
 

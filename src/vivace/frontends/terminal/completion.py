@@ -9,9 +9,9 @@ from collections.abc import AsyncGenerator, Iterable
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
 
-from vivace.agent.commands.registry import completions
-from vivace.agent.runner import Runner
+from vivace.commands.dispatch import completions
 from vivace.frontends.terminal.lines import one_line
+from vivace.session.runner import Runner
 from vivace.tools.file_list import list_files
 
 MAX_COMPLETIONS = 30
@@ -44,7 +44,7 @@ class Completions(Completer):
                 yield completion
             return
         if time.monotonic() - self._listed > FRESH_S and (not found[1] or not self._files):
-            self._files = await list_files(self.runner.parts.toolbox)
+            self._files = await list_files(self.runner.parts.tool_context)
             self._listed = time.monotonic()
         for name in await best_matches(self._files, found[1].replace("\\ ", " ")):
             if name.isprintable():

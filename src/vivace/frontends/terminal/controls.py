@@ -10,12 +10,12 @@ from prompt_toolkit.input.ansi_escape_sequences import ANSI_SEQUENCES
 from prompt_toolkit.key_binding import ConditionalKeyBindings, KeyBindings, KeyBindingsBase
 from prompt_toolkit.keys import Keys
 
-from vivace.agent.commands.registry import submit
-from vivace.agent.runner import Runner
+from vivace.commands.dispatch import submit
 from vivace.core.errors import VivaceError
 from vivace.core.states import State
 from vivace.frontends.terminal.host import TerminalHost
 from vivace.permissions.modes import Mode
+from vivace.session.runner import Runner
 
 TWICE_S = 1.5
 # Shift+Enter and Ctrl+Enter, in xterm's and in kitty's form.
@@ -111,7 +111,7 @@ class Controls:
         elif buffer.text.strip():
             self._send()
         elif last and last.outcome == "skipped":
-            self.runner.go_on()
+            self.runner.continue_turn()
 
     def _complete(self) -> None:
         if self.buffer.complete_state:
@@ -162,7 +162,7 @@ class Controls:
         return is_twice
 
     def _retry(self) -> None:
-        if not self.runner.go_on():
+        if not self.runner.continue_turn():
             self.host.warn("There is nothing to try again.")
 
     def _paste(self, text: str) -> None:

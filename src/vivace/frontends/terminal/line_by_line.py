@@ -9,11 +9,8 @@ from contextlib import suppress
 from getpass import getpass
 from pathlib import Path
 
-from vivace.agent.commands.registry import submit
-from vivace.agent.options import Options
-from vivace.agent.runner import Runner
-from vivace.agent.start import start
-from vivace.agent.waking import Waker
+from vivace.commands.dispatch import submit
+from vivace.commands.start import start
 from vivace.core import events
 from vivace.core.errors import VivaceError
 from vivace.core.messages import Message
@@ -24,6 +21,9 @@ from vivace.frontends.terminal.alerts import Alerts
 from vivace.frontends.terminal.approvals import approve
 from vivace.frontends.terminal.questions import answer
 from vivace.frontends.terminal.view import View
+from vivace.runtime.options import Options
+from vivace.session.auto_turns import AutoTurnStarter
+from vivace.session.runner import Runner
 
 WIDTH = 80
 
@@ -115,7 +115,7 @@ async def run(options: Options, prompt: str) -> int:
 
     alerts = Alerts(runner.parts.settings.general, lambda text: print(text, end="", flush=True))
     runner.parts.listeners += [on_event, alerts.on_event]
-    Waker(runner, lambda: host.is_asking)
+    AutoTurnStarter(runner, lambda: host.is_asking)
     connect_dual_output(runner, host)
     loop.add_signal_handler(
         signal.SIGINT, lambda: host.quit() if runner.state is State.IDLE else runner.cancel()
@@ -139,6 +139,6 @@ async def _take(runner: Runner, host: LineHost, line: str) -> None:
         if line.strip():
             await submit(runner, host, line)
         elif runner.last and runner.last.outcome in ("skipped", "failed"):
-            runner.go_on()
+            runner.continue_turn()
     except (VivaceError, OSError) as error:
         host.warn(str(error))

@@ -2,8 +2,8 @@
 
 import asyncio
 
-from vivace.agent.commands.command import Host
 from vivace.core.events import QuestionAsked
+from vivace.runtime.command import Host
 
 OWN_WORDS, DONE = "Something else…", "Done"
 

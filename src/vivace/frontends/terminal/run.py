@@ -4,10 +4,7 @@ import asyncio
 import importlib
 import signal
 
-from vivace.agent.options import Options
-from vivace.agent.runner import Runner
-from vivace.agent.start import start
-from vivace.agent.waking import Waker
+from vivace.commands.start import start
 from vivace.core import events
 from vivace.core.states import State
 from vivace.frontends.dual import connect_dual_output
@@ -21,6 +18,9 @@ from vivace.frontends.terminal.host import TerminalHost
 from vivace.frontends.terminal.questions import answer
 from vivace.frontends.terminal.screen import FRAME_S, Screen
 from vivace.frontends.terminal.status import Status
+from vivace.runtime.options import Options
+from vivace.session.auto_turns import AutoTurnStarter
+from vivace.session.runner import Runner
 from vivace.store.prompts import PromptLog
 
 TICK_S = 0.1
@@ -102,7 +102,7 @@ def _connect(runner: Runner, host: TerminalHost) -> Controls:
 
 
 def _connect_background(runner: Runner, controls: Controls, screen: Screen) -> None:
-    Waker(runner, controls.is_user_busy)
+    AutoTurnStarter(runner, controls.is_user_busy)
     alerts = Alerts(runner.parts.settings.general, screen.write)
     screen.app.key_processor.before_key_press += lambda _: alerts.on_key()
     runner.parts.listeners.append(alerts.on_event)

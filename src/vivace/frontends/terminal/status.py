@@ -3,13 +3,13 @@
 import time
 from pathlib import Path
 
-from vivace.agent.runner import Runner
 from vivace.core import events
 from vivace.core.states import State
 from vivace.core.text import counted
 from vivace.frontends.terminal import lines
 from vivace.frontends.terminal.lines import ACCENT, BAD, DIM, GOOD, Line
 from vivace.permissions.modes import Mode
+from vivace.session.runner import Runner
 
 SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 MODE_STYLES = {Mode.PLAN: ACCENT, Mode.AUTO_EDIT: GOOD, Mode.YOLO: BAD}

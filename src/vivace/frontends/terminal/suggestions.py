@@ -6,11 +6,11 @@ from prompt_toolkit.key_binding import KeyBindings, merge_key_bindings
 from prompt_toolkit.layout.controls import BufferControl
 from prompt_toolkit.layout.processors import AppendAutoSuggestion
 
-from vivace.agent.parts import Parts
 from vivace.core.events import Event, HistoryReplaced, TurnStarted
 from vivace.frontends.terminal import lines
 from vivace.frontends.terminal.lines import DIM
 from vivace.frontends.terminal.screen import Screen
+from vivace.session.session import Parts
 from vivace.shortcuts.suggest import BatchesLabelled, Suggest, Suggested
 
 

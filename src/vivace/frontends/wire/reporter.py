@@ -2,20 +2,20 @@
 
 from functools import partial
 
-from vivace.agent.parts import Parts
 from vivace.core import events
 from vivace.core.messages import Json
 from vivace.core.text import new_id
+from vivace.frontends.wire.encoder import MessageEncoder
 from vivace.frontends.wire.messages import Send
-from vivace.frontends.wire.speaker import Speaker
 from vivace.frontends.wire.tally import Tally
+from vivace.session.session import Parts
 
 
 class Reporter:
     def __init__(self, parts: Parts, send: Send, *, is_partial: bool) -> None:
         self._parts, self._send, self._is_partial = parts, send, is_partial
-        self.main = self._speaker(None)
-        self._subagents: dict[str, Speaker] = {}
+        self.main = self._encoder(None)
+        self._subagents: dict[str, MessageEncoder] = {}
         self.tally = Tally(parts.offers)
 
     def on_event(self, event: events.Event) -> None:
@@ -26,7 +26,7 @@ class Reporter:
         while isinstance(event.event, events.SubagentEvent):
             event = event.event
         if event.call_id not in self._subagents:
-            self._subagents[event.call_id] = self._speaker(event.call_id)
+            self._subagents[event.call_id] = self._encoder(event.call_id)
         self._subagents[event.call_id].on_event(event.event)
         if isinstance(event.event, events.TurnEnded):
             del self._subagents[event.call_id]
@@ -55,6 +55,6 @@ class Reporter:
     def _post_under(self, parent: str | None, kind: str, fields: Json) -> None:
         self.post(kind, {"parent_tool_use_id": parent, **fields})
 
-    def _speaker(self, parent: str | None) -> Speaker:
+    def _encoder(self, parent: str | None) -> MessageEncoder:
         post = partial(self._post_under, parent)
-        return Speaker(post, self._parts.client.name, is_partial=self._is_partial)
+        return MessageEncoder(post, self._parts.client.name, is_partial=self._is_partial)

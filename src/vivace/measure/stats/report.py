@@ -11,7 +11,6 @@ from functools import partial
 import msgspec
 from msgspec import Struct
 
-from vivace.config.connection import price_of
 from vivace.config.load import Config
 from vivace.config.skills import Skill
 from vivace.core.errors import InputError, VivaceError
@@ -21,6 +20,7 @@ from vivace.measure.habits import command_hash
 from vivace.measure.stats.experiments import Effect
 from vivace.measure.stats.figures import Figure, figures
 from vivace.measure.stats.tally import ModelUse, Tally
+from vivace.providers.connection import price_of
 from vivace.store.decisions import DecisionLog, Part
 
 VERSION = 1

@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-from vivace.config.workspace import real
 from vivace.core.attachments import COMPLETE, HEAD, PARTIAL, block, framed, opening
 from vivace.core.gate import Decision
 from vivace.core.messages import Seen, UserMessage
@@ -12,10 +11,11 @@ from vivace.core.text import CHARS_PER_TOKEN, estimate_tokens, well_formed
 from vivace.core.tool import Access, Kind, ToolError
 from vivace.core.turn import Conversation
 from vivace.permissions.secrets import looks_secret
+from vivace.providers.meter import Meter
 from vivace.shortcuts.attach.excerpts import Span, merged
-from vivace.shortcuts.meter import Meter
-from vivace.tools.text_file import TextFile
-from vivace.tools.toolbox import Toolbox
+from vivace.tools.tool_context import ToolContext
+from vivace.workspace.folders import real
+from vivace.workspace.text_file import TextFile
 
 # The chance that the model would have asked for it.
 CERTAIN, NAMED, FOUND = 1.0, 0.5, 0.3
@@ -29,14 +29,14 @@ class Bundle:
     def __init__(
         self,
         conversation: Conversation,
-        toolbox: Toolbox,
+        tool_context: ToolContext,
         meter: Meter,
         carried: Iterable[Seen] = (),
     ) -> None:
         """`carried` is what the user has put in the message, whole or as much as they wanted."""
         self._carried = {seen.path for seen in carried}
-        self.conversation, self.toolbox, self.meter = conversation, toolbox, meter
-        self.workspace = toolbox.workspace
+        self.conversation, self.tool_context, self.meter = conversation, tool_context, meter
+        self.workspace = tool_context.workspace
         self.blocks: list[str] = []
         self.labels: dict[str, bool] = {}  # whether each is complete
         self.seen: list[Seen] = []
@@ -77,13 +77,13 @@ class Bundle:
     def open(self, path: Path) -> TextFile | None:
         try:
             if os.path.getsize(path) <= MAX_EXCERPTED_BYTES and self.may_show(path):
-                return self.toolbox.files.read(path)
+                return self.tool_context.files.read(path)
         except (OSError, ToolError):
             pass
         return None
 
     def has(self, file: TextFile) -> bool:
-        is_old = self.toolbox.history.has_whole(str(file.path), file.digest)
+        is_old = self.tool_context.history.has_whole(str(file.path), file.digest)
         return is_old or str(file.path) in self._carried or file.seen(True) in self.seen
 
     def add(self, label: str, text: str, chance: float, *, is_complete: bool = True) -> bool:
@@ -125,7 +125,7 @@ class Bundle:
     def was_sent(self, label: str, text: str) -> bool:
         """Whether the latest attachment of this name still holds."""
         start = opening(label)
-        for message in reversed(self.toolbox.history.messages):
+        for message in reversed(self.tool_context.history.messages):
             is_prompt = isinstance(message, UserMessage)
             sent = getattr(message, "attachments" if is_prompt else "text", "")
             if start in sent:

@@ -13,7 +13,7 @@ from vivace.shortcuts.attach.lookups import Lookups
 from vivace.shortcuts.attach.mentions import Mention, mentions
 from vivace.shortcuts.intent import Intent
 from vivace.tools.details import SearchDetails
-from vivace.tools.text_file import read_text_file
+from vivace.workspace.text_file import read_text_file
 
 MAX_IDENTIFIERS = 3
 
@@ -24,13 +24,13 @@ def look_ahead(lookups: Lookups, prompt: str, intent: Intent) -> None:
     lookups.keep_only(set(words))
     for word in words:
         lookups.matches(word)
-    root = lookups.toolbox.workspace.root
+    root = lookups.tool_context.workspace.root
     if not all(mention.as_written(root) for mention in mentions(prompt, intent)):
         lookups.files()
 
 
 async def find_file(lookups: Lookups, mention: Mention) -> Path | None:
-    workspace = lookups.toolbox.workspace
+    workspace = lookups.tool_context.workspace
     return mention.as_written(workspace.root) or mention.among(
         workspace, await lookups.in_time(lookups.files()) or ()
     )
@@ -42,7 +42,7 @@ async def fill(bundle: Bundle, lookups: Lookups, prompt: str, intent: Intent) ->
         file = bundle.open(path) if path else None
         if file and not bundle.add_whole(file, NAMED) and line and file.lines:
             bundle.add_spans(file, [enclosing(file.lines, line)], NAMED)
-    for skill in bundle.toolbox.skills.values():
+    for skill in bundle.tool_context.skills.values():
         if _is_plain(skill) and _names(prompt, skill.name):
             _add_skill(bundle, skill)
     if intent.is_about_changes and (changes := await lookups.in_time(read_changes(bundle))):

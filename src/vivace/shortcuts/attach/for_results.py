@@ -12,8 +12,8 @@ from vivace.shortcuts.attach.bundle import FOUND, NAMED, Bundle
 from vivace.shortcuts.attach.excerpts import Span, around, closest, enclosing
 from vivace.shortcuts.attach.lookups import Lookups
 from vivace.shortcuts.checks import has_failed
-from vivace.shortcuts.names import existing_file, unique_file
 from vivace.tools.details import CommandDetails, EditDetails, EditMiss, Match, SearchDetails
+from vivace.workspace.names import existing_file, unique_file
 
 MAX_FILES = 6
 MAX_PLACES = 200
@@ -59,7 +59,7 @@ def _blocks(numbers: list[int], lines: Sequence[str]) -> Iterator[Span]:
 
 async def _places(lookups: Lookups, command: CommandDetails) -> list[Match]:
     """The files and lines that a traceback or a compiler names."""
-    workspace = lookups.toolbox.workspace
+    workspace = lookups.tool_context.workspace
     output = without_decoration(command.output[:25_000] + command.output[-25_000:])
     # The folder's own path may hold spaces, which would end a name.
     for folder in (f"{command.folder.as_uri()}/", f"{command.folder}/"):

@@ -10,7 +10,7 @@ from vivace.core.tool import ToolError
 from vivace.tools.details import SearchDetails
 from vivace.tools.file_list import list_files
 from vivace.tools.search import search
-from vivace.tools.toolbox import Toolbox
+from vivace.tools.tool_context import ToolContext
 
 # After this long, files may have changed behind Vivace's back. Matches go to the model as
 # current, so they must be newer than a trip to another window; an old list only misses a file.
@@ -22,18 +22,18 @@ T = TypeVar("T")
 
 
 class Lookups:
-    def __init__(self, toolbox: Toolbox, allowed_s: float) -> None:
-        self.toolbox, self.allowed_s = toolbox, allowed_s
+    def __init__(self, tool_context: ToolContext, allowed_s: float) -> None:
+        self.tool_context, self.allowed_s = tool_context, allowed_s
         self._tasks: dict[str, tuple[float, asyncio.Task[Any]]] = {}
         self._left_s: float | None = None
         self.entered = 0.0  # when the user sent the prompt
 
     def files(self) -> Awaitable[list[str] | None]:
-        return self._start("", lambda: list_files(self.toolbox))
+        return self._start("", lambda: list_files(self.tool_context))
 
     def matches(self, word: str) -> Awaitable[SearchDetails | None]:
         return self._start(
-            word, lambda: search(self.toolbox, word, limit=MAX_MATCHES, is_word=True)
+            word, lambda: search(self.tool_context, word, limit=MAX_MATCHES, is_word=True)
         )
 
     async def in_time(self, lookup: Awaitable[T | None]) -> T | None:

@@ -11,10 +11,10 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from vivace.config.workspace import Workspace
 from vivace.shortcuts.intent import Intent
 from vivace.shortcuts.intent_words import DOMAINS
-from vivace.shortcuts.names import existing_file, split_line, unique_file
+from vivace.workspace.folders import Workspace
+from vivace.workspace.names import existing_file, split_line, unique_file
 
 MAX_NAMES = 12
 MAX_NAME_CHARS = 200

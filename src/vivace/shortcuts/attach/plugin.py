@@ -11,23 +11,25 @@ from vivace.core.scheduler import Batch, Job
 from vivace.core.text import estimate_tokens
 from vivace.core.tool import Kind, ToolResult
 from vivace.core.turn import Plugin, Round, Turn
+from vivace.providers.meter import Meter
 from vivace.shortcuts.attach import for_prompt, for_results
 from vivace.shortcuts.attach.bundle import CERTAIN, Bundle
 from vivace.shortcuts.attach.lookups import Lookups
 from vivace.shortcuts.attach.mentions import Mention
 from vivace.shortcuts.intent import classify
-from vivace.shortcuts.meter import Meter
 from vivace.shortcuts.skip import skip
-from vivace.tools.toolbox import Toolbox
+from vivace.tools.tool_context import ToolContext
 
 MAX_TYPED_CHARS = 2_000  # a paste is not worth reading again at every key
 READ_AGAIN = "the model read it again"
 
 
 class Attach(Plugin):
-    def __init__(self, toolbox: Toolbox, meter: Meter, look_s: float, *, may_skip: bool) -> None:
-        self.toolbox, self.meter, self.may_skip = toolbox, meter, may_skip
-        self.lookups = Lookups(toolbox, look_s)
+    def __init__(
+        self, tool_context: ToolContext, meter: Meter, look_s: float, *, may_skip: bool
+    ) -> None:
+        self.tool_context, self.meter, self.may_skip = tool_context, meter, may_skip
+        self.lookups = Lookups(tool_context, look_s)
         self._claims: list[ShortcutDecided] = []  # of this turn
 
     def on_event(self, event: Event) -> None:
@@ -41,7 +43,7 @@ class Attach(Plugin):
     async def before_round(self, turn: Turn, round: Round) -> None:
         if (message := round.message) is None or turn.outcome:
             return
-        bundle = Bundle(turn.conversation, self.toolbox, self.meter, message.seen)
+        bundle = Bundle(turn.conversation, self.tool_context, self.meter, message.seen)
         intent, self.lookups.entered = classify(message.text), turn.started
         try:
             for_prompt.look_ahead(self.lookups, message.text, intent)
@@ -67,7 +69,7 @@ class Attach(Plugin):
                 turn.conversation.emit(SavingWithdrawn("attach", READ_AGAIN, claim.saved_s))
 
     async def after_batch(self, turn: Turn, batch: Batch) -> None:
-        bundle = Bundle(turn.conversation, self.toolbox, self.meter)
+        bundle = Bundle(turn.conversation, self.tool_context, self.meter)
         try:
             await for_results.fill(bundle, self.lookups, batch.jobs)
         finally:
@@ -84,7 +86,7 @@ class Attach(Plugin):
         path = await for_prompt.find_file(self.lookups, Mention((name,), None))
         file = bundle.open(path) if path else None
         if file and file.text.strip() and bundle.add_whole(file, CERTAIN):
-            label = self.toolbox.workspace.label(file.path)
+            label = self.tool_context.workspace.label(file.path)
             arguments = msgspec.json.encode({"file_path": label}).decode()
             call = ToolCall(f"display_{os.urandom(6).hex()}", "read_file", arguments)
             result = ToolResult(

@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
+from vivace.context.compaction.size import tokens_of
 from vivace.core.errors import ModelError
 from vivace.core.events import Event, RoundEnded, Usage
 from vivace.core.history import BRIDGE
@@ -15,8 +16,7 @@ from vivace.core.messages import AssistantMessage, Message
 from vivace.core.model import Request
 from vivace.core.tool import Tool
 from vivace.models.client import Client
-from vivace.shortcuts.compaction.size import tokens_of
-from vivace.shortcuts.meter import Meter
+from vivace.providers.meter import Meter
 from vivace.shortcuts.routing.calibration_prompts import exchanges
 from vivace.shortcuts.routing.route import SUMMARY_TOKENS
 

@@ -3,8 +3,8 @@
 from vivace.core.events import ShortcutDecided
 from vivace.core.scheduler import Batch
 from vivace.core.turn import Plugin, Round, Turn
-from vivace.shortcuts.models_in_use import Primary
-from vivace.shortcuts.routing.aftermath import Aftermath
+from vivace.providers.pool import Primary
+from vivace.shortcuts.routing.batch_tracker import BatchTracker
 from vivace.shortcuts.routing.vetoes import veto
 from vivace.shortcuts.skip import Skip
 
@@ -20,17 +20,17 @@ class WouldSkip(Skip):
 
 class LeanSummary(Plugin):
     def __init__(
-        self, aftermath: Aftermath, primary: Primary, would_skip: WouldSkip | None
+        self, tracker: BatchTracker, primary: Primary, would_skip: WouldSkip | None
     ) -> None:
-        self.aftermath, self.primary, self.would_skip = aftermath, primary, would_skip
+        self.tracker, self.primary, self.would_skip = tracker, primary, would_skip
 
     async def before_round(self, turn: Turn, round: Round) -> None:
-        facts, client = self.aftermath.facts, self.primary()
+        facts, client = self.tracker.facts, self.primary()
         if turn.origin in ("cron", "notification"):
             return
         if not facts or round.message or turn.outcome or round.model.name != client.name:
             return
-        if reason := "retry" if self.aftermath.is_retry else veto(facts):
+        if reason := "retry" if self.tracker.is_retry else veto(facts):
             turn.conversation.emit(ShortcutDecided("leanSummary", False, reason))
             return
         round.may_think = not client.can_skip_thinking
@@ -42,5 +42,5 @@ class LeanSummary(Plugin):
 
     def _could_skip(self, turn: Turn) -> bool:
         if not turn.rounds:
-            return self.aftermath.resumes == "skipped"
+            return self.tracker.resumes == "skipped"
         return bool(self.would_skip and self.would_skip.holds)

@@ -6,16 +6,16 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from vivace.context.compaction.plugin import Compaction
 from vivace.core.errors import VivaceError
 from vivace.core.events import Emit, Event, ModelChanged, Notice, RouteDecided, Tier
 from vivace.core.turn import Plugin, Round, Turn
+from vivace.features.skills.model import SkillModel
 from vivace.models.client import Client
-from vivace.shortcuts.compaction.plugin import Compaction
-from vivace.shortcuts.models_in_use import OtherModels, family_of
-from vivace.shortcuts.routing.aftermath import Aftermath
+from vivace.providers.pool import ModelPool, family_of
+from vivace.shortcuts.routing.batch_tracker import BatchTracker
 from vivace.shortcuts.routing.fast_round import FastRound
-from vivace.shortcuts.routing.skill_model import SkillModel
-from vivace.shortcuts.routing.vetoes import Facts, veto
+from vivace.shortcuts.routing.vetoes import BatchFacts, veto
 
 OFF = "off"
 RECENT_ROUNDS, MOST_FALLBACKS = 20, 4
@@ -29,18 +29,18 @@ class Route(Plugin):
         self,
         strategy: str,
         fast_name: Callable[[], str | None],
-        aftermath: Aftermath,
+        tracker: BatchTracker,
         skill_model: SkillModel,
-        models: OtherModels,
+        models: ModelPool,
         compaction: Compaction,
     ) -> None:
         self.strategy, self.fast_name, self.compaction = strategy, fast_name, compaction
-        self.aftermath, self.skill_model, self.models = aftermath, skill_model, models
+        self.tracker, self.skill_model, self.models = tracker, skill_model, models
         self._fallbacks: deque[bool] = deque(maxlen=RECENT_ROUNDS)
         self._given_up: set[str] = set()  # names of fast models
 
     async def before_round(self, turn: Turn, round: Round) -> None:
-        if (facts := self.aftermath.facts) is None or turn.outcome:
+        if (facts := self.tracker.facts) is None or turn.outcome:
             return
         emit = turn.conversation.emit
         name = self.fast_name() if self.strategy != OFF and turn.origin == "user" else None
@@ -65,7 +65,7 @@ class Route(Plugin):
         """What keeps a round from the fast model under any strategy."""
         if self.skill_model.chosen:
             return "skill_model"
-        if self.aftermath.is_retry:
+        if self.tracker.is_retry:
             return "retry"
         return "steering" if round.message else None
 
@@ -81,7 +81,7 @@ class Route(Plugin):
             return None
         return None if fast.name == primary.name else fast
 
-    def _compared(self, facts: Facts, fast: Client, tokens: int) -> Facts:
+    def _compared(self, facts: BatchFacts, fast: Client, tokens: int) -> BatchFacts:
         meter, endpoints = self.models.meter, (self.models.primary().endpoint, fast.endpoint)
         gain = None
         if all(map(meter.is_measured, endpoints)):
@@ -94,7 +94,7 @@ class Route(Plugin):
     def _wait_s(self, fast: Client, tokens: int) -> float:
         expected_s = self.models.meter.speed_of(fast.endpoint).seconds(tokens, 0)
         wait_s = max(LEAST_WAIT_S, PATIENCE * expected_s)
-        return min(wait_s, fast.endpoint.patience.first_event_s or wait_s)
+        return min(wait_s, fast.endpoint.retry_policy.first_event_s or wait_s)
 
     def _count(self, name: str, emit: Emit, has_fallen_back: bool) -> None:
         self._fallbacks.append(has_fallen_back)

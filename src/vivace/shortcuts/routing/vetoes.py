@@ -6,7 +6,7 @@ MANY_CALLS = 3
 LEAST_GAIN = 1.5
 
 
-class Facts(Struct, frozen=True, kw_only=True):
+class BatchFacts(Struct, frozen=True, kw_only=True):
     """The defaults hold no veto."""
 
     has_action_word: bool = False
@@ -23,7 +23,7 @@ class Facts(Struct, frozen=True, kw_only=True):
     gain: float | None = LEAST_GAIN  # the primary's time over the fast model's; None if unmeasured
 
 
-def veto(facts: Facts) -> str | None:
+def veto(facts: BatchFacts) -> str | None:
     """The first that holds."""
     vetoes = {
         "further_action": facts.has_action_word,

@@ -1,0 +1,100 @@
+"""Writes a conversation, with nothing compacted, to a new file in the working folder."""
+
+import html
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from itertools import count
+
+import msgspec
+
+from vivace.core.errors import InputError, VivaceError
+from vivace.core.messages import AssistantMessage, Message, ToolMessage, UserMessage
+from vivace.core.text import printable
+from vivace.runtime.command import Host
+from vivace.session.runner import Runner
+from vivace.store.files import replace_file
+from vivace.store.transcript import encode
+from vivace.store.transcript_records import VERSION
+
+PAGE = """\
+<!doctype html>
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<title>Vivace conversation</title>
+<style>
+:root { color-scheme: light dark; font-family: sans-serif; max-width: 50rem; margin: auto }
+pre { white-space: pre-wrap; overflow-wrap: anywhere }
+</style>
+"""
+
+
+class _Document(msgspec.Struct):
+    version: int
+    messages: Sequence[Message]
+
+
+async def export(runner: Runner, host: Host, argument: str) -> None:
+    parts, kind = runner.parts, argument.lower().removeprefix(".") or "md"
+    if kind not in FORMATS:
+        raise InputError(f"/export takes one of {', '.join(FORMATS)}, not {argument}.")
+    if not parts.recording.chat.said:
+        raise InputError("There is nothing to export yet.")
+    data = FORMATS[kind](parts.recording.chat.said)
+    names = (f"vivace-{parts.id[:8]}{f'-{n}' if n > 1 else ''}.{kind}" for n in count(1))
+    name = next(name for name in names if not os.path.lexists(parts.options.folder / name))
+    try:
+        replace_file(parts.options.folder / name, data)
+    except OSError as error:
+        raise VivaceError(f"Cannot write {name}: {error.strerror}.") from None
+    host.say(f"Wrote {name}.")
+
+
+def _blocks(messages: Sequence[Message]) -> Iterator[tuple[str, str, bool]]:
+    """A heading, a text, and whether that is a call or its output."""
+    for message in messages:
+        match message:
+            case UserMessage(text="", attachments=news) if news:
+                yield "Background", news, True
+            case UserMessage():
+                yield "User", message.text, False
+            case AssistantMessage():
+                if message.text:
+                    yield "Vivace", message.text, False
+                yield from (("Call", f"{c.name} {c.arguments}", True) for c in message.calls)
+            case ToolMessage():
+                yield "Error" if message.is_error else "Result", message.content, True
+
+
+def _markdown(messages: Sequence[Message]) -> bytes:
+    blocks = (
+        f"### {heading}\n\n{_fenced(text)}\n" if is_tool else f"## {heading}\n\n{text}\n"
+        for heading, text, is_tool in _blocks(messages)
+    )
+    return _as_text("\n".join(blocks))
+
+
+def _fenced(text: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}\n{text}\n{fence}"
+
+
+def _html(messages: Sequence[Message]) -> bytes:
+    out = [PAGE]
+    for heading, text, is_tool in _blocks(messages):
+        body = f"<pre>\n{html.escape(text)}</pre>"
+        folded = f"<details><summary>{heading}</summary>{body}</details>\n"
+        out.append(folded if is_tool else f"<h2>{heading}</h2>{body}\n")
+    return _as_text("".join(out))
+
+
+def _as_text(text: str) -> bytes:
+    return printable(text.replace("\r\n", "\n")).encode()
+
+
+FORMATS: dict[str, Callable[[Sequence[Message]], bytes]] = {
+    "md": _markdown,
+    "json": lambda messages: msgspec.json.format(encode(_Document(VERSION, messages))) + b"\n",
+    "jsonl": lambda messages: b"".join(map(encode, messages)),
+    "html": _html,
+}

@@ -1,0 +1,91 @@
+"""Turns a custom command into its prompt. What it reads or runs is judged as any call is."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from vivace.commands.custom_files import ARGS, Piece
+from vivace.core.errors import VivaceError
+from vivace.core.messages import paragraphs
+from vivace.core.text import without_decoration
+from vivace.core.tool import Action, ToolError, ToolResult
+from vivace.core.turn import Round, Turn
+from vivace.permissions.shell.binding import bind
+from vivace.permissions.shell.syntax import descend, parse
+from vivace.runtime.prepared import attach
+from vivace.runtime.user_call import is_all_of, job_for, run_aside
+from vivace.session.session import Parts
+from vivace.tools.listings import GlobFiles
+from vivace.tools.read_file import ReadFile
+from vivace.tools.shell import command_access, run_bash
+
+
+class Expansion:
+    def __init__(self, parts: Parts, name: str, args: str) -> None:
+        self.parts, self.name, self.args = parts, name, args
+        self.line = f"/{name} {args}".rstrip()
+        self.results: list[ToolResult] = []
+
+    async def step(self, pieces: Sequence[Piece], turn: Turn, round: Round) -> None:
+        message = round.message
+        assert message
+        if is_all_of(turn):  # one that is stopped halfway leaves nothing in the history
+            round.message = None
+        texts = []
+        for piece in pieces:
+            texts.append(await self._fill(piece, turn))
+            if turn.outcome:
+                return
+        is_placed = any(ARGS in piece.text for piece in pieces)
+        prompt = paragraphs("".join(texts), "" if is_placed else self.args)
+        await self.parts.hooks.before_expansion(self.name, self.args, prompt)
+        turn.prompt = turn.prompt.replace(self.line, prompt, 1)
+        round.message = replace(message, text=message.text.replace(self.line, prompt, 1))
+        for result in self.results:
+            attach(round, "", result.seen, result.images)
+
+    async def _fill(self, piece: Piece, turn: Turn) -> str:
+        text = piece.text.replace(ARGS, self.args)
+        if not piece.mark:
+            return text
+        try:
+            job = job_for(self._reading(text) if piece.mark == "@" else self._running(piece.text))
+        except ToolError as error:
+            raise VivaceError(f"/{self.name}: {error.message}") from None
+        await run_aside(turn, job, turn.conversation)
+        # A command that fails is often the point, as with tests. A file that is missing is not.
+        has_failed = job.task is None or (piece.mark == "@" and job.result.error)
+        if has_failed and not turn.outcome:
+            raise VivaceError(f"/{self.name}: {job.result.content}")
+        self.results.append(job.result)
+        return without_decoration(job.result.content).rstrip("\n")
+
+    def _reading(self, name: str) -> Action:
+        tool_context = self.parts.tool_context
+        if self.parts.workspace.locate(name).is_dir():
+            return GlobFiles(tool_context).prepare({"pattern": "**/*", "path": name})
+        return ReadFile(tool_context).prepare({"file_path": name})
+
+    def _running(self, template: str) -> Action:
+        tool_context, root = self.parts.tool_context, self.parts.workspace.root
+        words = [self.args] if self.args and ARGS in template else []
+        script = line = template
+        if ARGS in template:
+            script, line = bind(_with_parameter(template), words, root)
+        bash, timeout_ms = [script, "bash", *words], tool_context.shell_timeout_ms
+        return Action(
+            line,
+            [command_access({"command": line}, root)],
+            lambda progress: run_bash(tool_context, bash, line, root, timeout_ms, progress),
+        )
+
+
+def _with_parameter(template: str) -> str:
+    """The arguments reach the shell as $1, so they are text within any kind of quotes."""
+    mark = b"${1}"
+    source = template.encode().replace(ARGS.encode(), mark)
+    quoted = [node for node in descend(parse(source)) if node.type == "raw_string"]
+    for node in sorted(quoted, key=lambda node: -node.start_byte):
+        inside = source[node.start_byte : node.end_byte].replace(mark, b"'\"%s\"'" % mark)
+        source = source[: node.start_byte] + inside + source[node.end_byte :]
+    return source.decode()

@@ -1,0 +1,1 @@
+"""Builds and shortens what the model is told."""

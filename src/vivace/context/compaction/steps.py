@@ -1,0 +1,132 @@
+"""Makes a history shorter, by the cheapest step that is enough."""
+
+from collections.abc import Callable, Sequence
+
+from msgspec.structs import replace
+
+from vivace.context.compaction.size import Goal, TokenCounter, tokens_of
+from vivace.context.compaction.summary import SUMMARY, clipped, summarize
+from vivace.core.events import Emit
+from vivace.core.messages import (
+    Addendum,
+    AssistantMessage,
+    Message,
+    ToolMessage,
+    UserMessage,
+    paragraphs,
+)
+from vivace.core.model import Model, Request
+from vivace.core.text import estimate_tokens
+
+# Shares of the room, which is what the limit leaves beside the system text, tools and preamble.
+RECENT = 0.25  # stays word for word
+ENOUGH = 0.5
+MOST_RECENT = 0.7  # past this, even the latest results are cut
+MIN_ROOM = 500
+SHORT_CHARS = 200
+MASK = "[Dropped to save room. Ask for it again if you need it.]"
+
+
+class Compactor:
+    """Its sizes are all estimated tokens."""
+
+    def __init__(
+        self, model: Model, request: Request, preamble: str, size: TokenCounter, goal: Goal
+    ) -> None:
+        self.model, self.request, self.preamble, self.goal = model, request, preamble, goal
+        self.window = int(goal.window / size.scale) - size.fixed
+        self.preamble_tokens = estimate_tokens(preamble)
+        self.room = max(goal.limit / size.scale - size.fixed - self.preamble_tokens, MIN_ROOM)
+        messages = request.messages
+        cut = _cut(messages, RECENT * self.room if goal.instructions is None else 0)
+        self.old = messages[:cut]
+        self.masked = [_masked(message) for message in self.old]
+        self.recent = _within(unsure_of(self.old, messages[cut:]), MOST_RECENT * self.room)
+
+    def without_old_output(self) -> list[Message] | None:
+        """None if a summary is called for."""
+        old = tokens_of(self.masked) - self.preamble_tokens
+        is_enough = old + tokens_of(self.recent) <= ENOUGH * self.room or old <= RECENT * self.room
+        return (
+            [*self.masked, *self.recent] if is_enough and self.goal.instructions is None else None
+        )
+
+    async def summarized(self, emit: Emit) -> list[Message]:
+        """The summary covers the recent part too, since that request is the cached one."""
+        shorter = [*self.masked, *self.recent]
+        summary = await summarize(self.model, self.request, shorter, self.window, self.goal, emit)
+        head = UserMessage(self._open_prompt(), paragraphs(self.preamble, SUMMARY, summary))
+        return [head, *self.recent]
+
+    def is_shorter(self, messages: Sequence[Message]) -> bool:
+        return tokens_of(messages) < tokens_of(self.request.messages)
+
+    def _open_prompt(self) -> str:
+        """The prompt that the recent part answers, if that is not in it."""
+        if self.recent and isinstance(self.recent[0], UserMessage):
+            return ""
+        prompts = (
+            m.text or m.attachments for m in reversed(self.old) if isinstance(m, UserMessage)
+        )
+        return clipped(next(prompts, ""), int(RECENT * self.room))
+
+
+def unsure_of(gone: Sequence[Message], kept: Sequence[Message]) -> list[Message]:
+    """An edit's result counts as the whole file only beside the earlier text, which is going."""
+    paths = {seen.path for m in gone if not isinstance(m, AssistantMessage) for seen in m.seen}
+    return [
+        m
+        if isinstance(m, AssistantMessage)
+        else replace(
+            m, seen=tuple(replace(s, is_whole=s.is_whole and s.path not in paths) for s in m.seen)
+        )
+        for m in kept
+    ]
+
+
+def _cut(messages: Sequence[Message], room: float) -> int:
+    """Where the recent part begins. It is never empty, and never parts a call from its result."""
+    cut = None
+    for position in reversed(range(len(messages))):
+        room -= tokens_of([messages[position]])
+        if room < 0 and cut is not None:
+            break
+        if isinstance(messages[position], UserMessage | AssistantMessage):
+            cut = position
+    return cut or 0
+
+
+def _masked(message: Message) -> Message:
+    if isinstance(message, Addendum) and not message.seen:
+        return message  # it may be news, which cannot be asked for again
+    if isinstance(message, UserMessage) and message.images:
+        return replace(message, attachments=MASK, images=(), seen=())
+    if isinstance(message, ToolMessage) and message.images:
+        return replace(message, content=MASK, images=(), seen=())
+    return _with_output(message, lambda text: text if len(text) <= SHORT_CHARS else MASK)
+
+
+def _within(messages: list[Message], room: float) -> list[Message]:
+    """Cuts the longest outputs until the messages fit, or until no cut would help."""
+    out, most = messages, int(room)
+    while tokens_of(out) > room and most > SHORT_CHARS // 2:
+        most = most * 3 // 4
+        out = [_clipped(message, most) for message in messages]
+    return out
+
+
+def _clipped(message: Message, most: int) -> Message:
+    shorter = _with_output(message, lambda text: clipped(text, most))
+    return shorter if tokens_of([shorter]) < tokens_of([message]) else message
+
+
+def _with_output(message: Message, change: Callable[[str], str]) -> Message:
+    """Changes what came from tools and files, which then no longer counts as seen."""
+    match message:
+        case UserMessage():
+            return replace(message, attachments=change(message.attachments), seen=())
+        case ToolMessage():
+            return replace(message, content=change(message.content), seen=())
+        case Addendum():
+            return Addendum(change(message.text))
+    return message

@@ -1,0 +1,203 @@
+"""The instructions that users keep for agents: QWEN.md, AGENTS.md, their imports, and rules."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from msgspec import Struct
+
+from vivace.config import places
+from vivace.config.environment import is_dotenv
+from vivace.config.extensions import installed_extensions
+from vivace.config.front_matter import listed, read_front_matter
+from vivace.config.load import Config, workspace_of
+from vivace.core.errors import ConfigError
+from vivace.workspace.folders import real, repository_root
+from vivace.workspace.reading import read_text
+
+MAX_CONTEXT_CHARS = 400_000  # all files together
+MAX_IMPORT_DEPTH = 5
+LANGUAGE_FILE, ANY_LANGUAGE = "output-language.md", "llm-output-language: auto"
+
+Hides = Callable[[Path], bool]  # whether a permission rule keeps a file from the model
+
+
+class ContextFile(Struct, frozen=True):
+    path: Path
+    text: str
+
+
+class PathRule(Struct, frozen=True):
+    """A rule that waits until a file that it is about is touched."""
+
+    paths: tuple[str, ...]
+    files: list[ContextFile]  # itself, then its imports
+
+
+class _Source(Struct, frozen=True):
+    path: Path
+    bound: Path | None  # the folder that it and its imports stay in; None for the user's own
+    is_rule: bool = False
+
+
+class _RuleHeader(Struct):
+    paths: str | tuple[str, ...] = ()
+
+
+def load_context(config: Config, hides: Hides = lambda _: False) -> list[ContextFile]:
+    """From the most general to the most particular. An import follows the file that names it."""
+    if config.is_safe_mode:
+        return []
+    reader = _Reader(config, hides)
+    rules = (source for source in _rules(config) if not _paths_of(source))
+    for source in (*_named_files(config), *_further_files(config), *rules):
+        reader.add(source, 0)
+    return [*reader.files.values(), *_language(config, hides)]
+
+
+def load_path_rules(config: Config, hides: Hides) -> Iterator[PathRule]:
+    for source in () if config.is_safe_mode else _rules(config):
+        if paths := _paths_of(source):
+            reader = _Reader(config, hides)
+            reader.add(source, 0)
+            yield PathRule(paths, list(reader.files.values()))
+
+
+def system_override(config: Config) -> str | None:
+    """The text that QWEN_SYSTEM_MD puts in the place of the system prompt."""
+    value = config.env.get("QWEN_SYSTEM_MD", "").strip()
+    if value.lower() in ("", "0", "false"):
+        return None
+    is_switch = value.lower() in ("1", "true")
+    names = [f"{places.VIVACE}/system.md", f"{places.QWEN}/system.md"] if is_switch else [value]
+    paths = [Path(os.path.abspath(config.folder / os.path.expanduser(name))) for name in names]
+    path = next(filter(os.path.isfile, paths), None)
+    if path is None:
+        raise ConfigError(f"QWEN_SYSTEM_MD: there is no file {' or '.join(map(str, paths))}.")
+    root = places.project_root(config.folder)
+    is_project = path.is_relative_to(root) and not config.is_trusted
+    _check(_Source(path, root if is_project else None))
+    return read_text(path)
+
+
+class _Reader:
+    def __init__(self, config: Config, hides: Hides) -> None:
+        self.warn, self.workspace, self.hides = config.warn, workspace_of(config), hides
+        self.files: dict[str, ContextFile] = {}  # by text, so that a copy is sent once
+        self.visited: set[Path] = set()
+        self.room = MAX_CONTEXT_CHARS
+
+    def add(self, source: _Source, depth: int) -> None:
+        path = source.path
+        if not os.path.isfile(path) or real(path) in self.visited:
+            return
+        try:
+            _check(source)
+            if (depth or path.is_symlink()) and self.workspace.is_hidden(path):
+                raise ConfigError(f"{path}: an ignore file hides it.")
+            if (depth or path.is_symlink()) and self.hides(path):
+                raise ConfigError(f"{path}: a deny or ask rule covers it.")
+            self.visited.add(real(path))
+            text = _text_of(source)
+            self._keep(path, text)
+        except ConfigError as error:
+            self.warn(f"{error} It is left out of the context.")
+            return
+        for name in _imports(text) if depth < MAX_IMPORT_DEPTH else ():
+            self.add(_Source(path.parent / name, source.bound), depth + 1)
+
+    def _keep(self, path: Path, text: str) -> None:
+        if not text or text in self.files:
+            return
+        if len(text) > self.room:
+            raise ConfigError(f"{path}: takes context files over {MAX_CONTEXT_CHARS:,} characters.")
+        self.room -= len(text)
+        self.files[text] = ContextFile(path, text)
+
+
+def _check(source: _Source) -> None:
+    path, target = source.path, real(source.path)
+    if is_dotenv(path) or is_dotenv(target):
+        raise ConfigError(f"{path}: is a dotenv file, which may hold secrets.")
+    if source.bound and not target.is_relative_to(source.bound):
+        raise ConfigError(f"{path}: leads outside {source.bound}.")
+    if source.bound and ".git" in map(str.lower, target.relative_to(source.bound).parts):
+        raise ConfigError(f"{path}: is one of git's own files, which may hold secrets.")
+
+
+def _text_of(source: _Source) -> str:
+    if source.is_rule:
+        return read_front_matter(source.path, _RuleHeader)[1]
+    return read_text(source.path).strip()
+
+
+def _paths_of(rule: _Source) -> tuple[str, ...]:
+    """A broken rule has none. Its fault is told when its text is read."""
+    try:
+        _check(rule)
+        return listed(read_front_matter(rule.path, _RuleHeader)[0].paths)
+    except ConfigError:
+        return ()
+
+
+def _language(config: Config, hides: Hides) -> list[ContextFile]:
+    """The system text already asks for the user's own language, which is what `auto` means."""
+    if language := config.settings.general.output_language:
+        wish = f"Answer in {language}, unless the user asks for another language."
+        is_auto = language.lower() == "auto"
+        return [] if is_auto else [ContextFile(Path("general.outputLanguage"), wish)]
+    root, reader = places.project_root(config.folder), _Reader(config, hides)
+    own = [_Source(place / LANGUAGE_FILE, root) for place in places.project_folders(config.folder)]
+    users = [_Source(place / LANGUAGE_FILE, None) for place in places.user_folders()]
+    for source in reversed(users + own):
+        if not reader.files:
+            reader.add(source, 0)
+    return [file for file in reader.files.values() if ANY_LANGUAGE not in file.text]
+
+
+def _imports(text: str) -> list[str]:
+    names: list[str] = []
+    fence = ""
+    for line in text.split("\n") if "@" in text else ():
+        mark = re.match(r"\s*(`{3,}+(?=[^`]*$)|~{3,})", line)
+        if mark and mark[1].startswith(fence):
+            fence = "" if fence else mark[1]
+        elif not fence:
+            names += re.findall(r"(?<!\S)@((?:[^\W\d_]|[./])\S*)", re.sub("`+[^`]*`+", "`", line))
+    return list(dict.fromkeys(names))
+
+
+def _named_files(config: Config) -> Iterator[_Source]:
+    root = places.project_root(config.folder)
+    top = (repository_root(config.folder) or real(Path.home())).parent
+    above = [config.folder, *config.folder.parents]
+    folders = above[: above.index(top) + 1] if top in above else above
+    for name in config.settings.context.file_name:
+        yield from (_Source(place / name, None) for place in places.user_folders())
+        for folder in reversed(folders):
+            yield _Source(folder / name, root if folder.is_relative_to(root) else folder)
+    yield from (_Source(place / "QWEN.local.md", root) for place in places.project_folders(root))
+
+
+def _further_files(config: Config) -> Iterator[_Source]:
+    context = config.settings.context
+    if context.load_from_include_directories:
+        for folder in workspace_of(config).folders[1:]:
+            yield from (_Source(folder / name, folder) for name in context.file_name)
+    for extension in installed_extensions(config):
+        yield from (_Source(path, real(extension.folder)) for path in extension.context_files)
+
+
+def _rules(config: Config) -> Iterator[_Source]:
+    root = places.project_root(config.folder)
+    own = dict.fromkeys((*places.project_folders(root), *places.project_folders(config.folder)))
+    for place in (*places.user_folders(), *own):
+        folder, bound = place / "rules", root if place in own else None
+        if not os.path.isdir(folder):
+            continue
+        if bound and not real(folder).is_relative_to(bound):
+            config.warn(f"{folder}: leads outside {bound}. Its rules are left out.")
+        else:
+            files = filter(os.path.isfile, sorted(folder.rglob("*.md")))
+            yield from (_Source(path, bound, True) for path in files)

@@ -1,0 +1,1 @@
+"""One package for each ability, with its tools, plugins and slash commands."""

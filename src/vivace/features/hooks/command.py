@@ -1,0 +1,84 @@
+"""Runs a command hook. The event reaches it on standard input only, never as shell text."""
+
+import asyncio
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from vivace.config.load import Config
+from vivace.core.tool import ToolError
+from vivace.features.hooks.replies import HookError, Reply, parsed
+from vivace.features.hooks.settings import CommandHook, Hook
+from vivace.process import watcher
+from vivace.process.children import PIPE_BYTES, Process
+
+MAX_OUTPUT_BYTES = 1_000_000
+MAX_ERROR_BYTES = 20_000
+BLOCKING_CODE = 2
+FOLDER_NAMES = ("QWEN_PROJECT_DIR", "CLAUDE_PROJECT_DIR", "GEMINI_PROJECT_DIR")
+# The input is a file, so that a hook which reads none of it holds nothing up.
+REDIRECTED = ("bash", "-c", 'exec bash -c "$1" <"$2" 2>"$3"', "bash")
+
+
+async def run_command(hook: Hook, handler: CommandHook, event: bytes, config: Config) -> Reply:
+    own = {name: str(value) for name, value in handler.env.items()}
+    env = config.child_env | dict.fromkeys(FOLDER_NAMES, str(config.folder)) | hook.env | own
+    watcher.start_watcher()
+    try:
+        with TemporaryDirectory(prefix="vivace-hook-") as folder:
+            given, pipe = Path(folder, "event"), Path(folder, "errors")
+            given.write_bytes(event + b"\n")
+            with _collected(pipe) as errors:
+                words = [*REDIRECTED, handler.command, str(given), str(pipe)]
+                code, output = await _finished(
+                    Process(words, config.folder, env, with_errors=False)
+                )
+    except (OSError, ToolError) as error:
+        raise HookError(f"could not run: {error}") from None
+    complaint = errors.decode(errors="replace").strip()
+    if code == BLOCKING_CODE:
+        return Reply(decision="block", reason=complaint)
+    if code:
+        last_line = complaint.rpartition("\n")[2]
+        raise HookError(f"exited with {code}" + (f": {last_line}" if last_line else ""))
+    return parsed(hook.event, output.decode("utf-8-sig", "replace"))
+
+
+async def _finished(process: Process) -> tuple[int, bytearray]:
+    output = bytearray()
+    watcher.guard(process.session)
+    with process.pipe:
+        try:
+            async for chunk in process.output():
+                output += chunk
+                if len(output) > MAX_OUTPUT_BYTES:
+                    raise HookError(f"printed over {MAX_OUTPUT_BYTES:,} bytes, and was stopped")
+            return await process.finish(), output
+        finally:
+            try:
+                if not process.is_finished:
+                    await process.end()
+            finally:
+                watcher.release(process.session)
+
+
+@contextmanager
+def _collected(path: Path) -> Iterator[bytearray]:
+    """Makes a pipe there and keeps it empty. Only the start of what comes through is kept."""
+    os.mkfifo(path)
+    pipe = os.open(path, os.O_RDWR | os.O_NONBLOCK)
+    loop, kept = asyncio.get_running_loop(), bytearray()
+
+    def read() -> None:
+        with suppress(BlockingIOError):
+            kept.extend(os.read(pipe, PIPE_BYTES)[: MAX_ERROR_BYTES - len(kept)])
+
+    loop.add_reader(pipe, read)
+    try:
+        yield kept
+    finally:
+        read()
+        loop.remove_reader(pipe)
+        os.close(pipe)

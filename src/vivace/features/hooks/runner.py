@@ -1,0 +1,189 @@
+"""Finds the hooks of an event, runs them within their time, and joins their answers."""
+
+import asyncio
+from collections.abc import Coroutine, Iterator
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from vivace.config import places
+from vivace.config.extensions import installed_extensions
+from vivace.config.load import Config
+from vivace.core.events import Notice
+from vivace.core.messages import Json
+from vivace.core.text import well_formed
+from vivace.features.hooks.command import run_command
+from vivace.features.hooks.remote import ask_model, post
+from vivace.features.hooks.replies import HookError, Reply, combined
+from vivace.features.hooks.settings import (
+    TOOL_EVENTS,
+    CommandHook,
+    Hook,
+    HttpHook,
+    declared_hooks,
+    fits,
+)
+from vivace.models.endpoint import public_url
+from vivace.permissions.rules import names_tool
+from vivace.runtime.hooks import HookOutcome
+
+if TYPE_CHECKING:
+    from vivace.session.session import Parts
+
+MAX_LABEL_CHARS, MAX_NOTICE_CHARS = 60, 500
+CLOSING_SECONDS = 5  # for hooks that nothing waits for, once the conversation is over
+
+
+class HookRunner:
+    def __init__(self, parts: "Parts") -> None:
+        self.parts = parts
+        self.hooks = list(_configured(parts.config))
+        self.dormant: dict[str, list[Hook]] = {}  # by skill, until its first use
+        for name, skill in parts.skills.items():
+            env, source = {"QWEN_SKILL_ROOT": str(skill.folder)}, str(skill.path)
+            if hooks := list(declared_hooks(skill.hooks, source, env, parts.config.warn)):
+                self.dormant[name] = hooks
+        self.prompt_id = ""
+        self._tasks: set[asyncio.Task[Any]] = set()
+
+    def wake(self, skill: str) -> None:
+        self.hooks += self.dormant.pop(skill, [])
+
+    def matching(self, event: str, target: str = "") -> list[Hook]:
+        """The same hook from two files runs once."""
+        found: list[Hook] = []
+        # As with rules, what guards the shell guards the other tool that runs a command.
+        targets = (target, "run_shell_command") if target == "monitor" else (target,)
+        for hook in self.hooks:
+            is_wanted = hook.event == event and any(_fits(hook, name) for name in targets)
+            if is_wanted and all((hook.handler, hook.env) != (h.handler, h.env) for h in found):
+                found.append(hook)
+        return found
+
+    async def fire(self, event: str, target: str, fields: Json) -> HookOutcome:
+        if not (hooks := self.matching(event, target)):
+            return HookOutcome()
+        given = self.common_fields() | {"hook_event_name": event, "timestamp": _now()} | fields
+        awaited = [hook for hook in hooks if not hook.is_async]
+        for hook in hooks:
+            if hook.is_async:
+                self.spawn(self._run_unawaited(hook, given))
+            elif isinstance(hook.handler, HttpHook) and hook.handler.once:
+                self.hooks.remove(hook)
+        if any(hook.is_sequential for hook in awaited):
+            return combined(await self._in_order(awaited, given))
+        async with asyncio.TaskGroup() as group:
+            tasks = [group.create_task(self._run(hook, given)) for hook in awaited]
+        return combined([task.result() for task in tasks])
+
+    def announce(self, event: str, target: str, fields: Json) -> None:
+        """Fires an event whose hooks decide nothing, and does not wait for them."""
+        if self.matching(event, target):
+            self.spawn(self.fire(event, target, self.common_fields() | fields))
+
+    def spawn(self, work: Coroutine[Any, Any, object]) -> asyncio.Task[object]:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    def common_fields(self) -> Json:
+        parts = self.parts
+        return {
+            "session_id": parts.id,
+            "transcript_path": str(parts.recording.transcript.path),
+            "cwd": str(parts.config.folder),
+            "permission_mode": parts.policy.mode.replace("-", "_"),
+        } | ({"prompt_id": self.prompt_id} if self.prompt_id else {})
+
+    def tell(self, text: str) -> None:
+        self.parts.emit(Notice(_cut(text, MAX_NOTICE_CHARS)))
+
+    async def close(self) -> None:
+        if self._tasks:
+            await asyncio.wait(self._tasks, timeout=CLOSING_SECONDS)
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    async def _in_order(self, hooks: list[Hook], given: Json) -> list[HookOutcome]:
+        outcomes = []
+        for hook in hooks:
+            outcomes.append(outcome := await self._run(hook, given))
+            if outcome.is_blocked:
+                break
+            if outcome.changed_input:
+                given = given | {"tool_input": outcome.changed_input}
+        return outcomes
+
+    async def _run_unawaited(self, hook: Hook, given: Json) -> None:
+        if context := (await self._run(hook, given)).context:
+            self.parts.conversation.notes.append(context)
+
+    async def _run(self, hook: Hook, given: Json) -> HookOutcome:
+        """A hook that fails decides nothing."""
+        if hook.handler.status_message:
+            self.tell(hook.handler.status_message)
+        try:
+            async with asyncio.timeout(hook.timeout_s):
+                reply = await self._reply(hook, msgspec.json.encode(_encodable(given)))
+        except (HookError, TimeoutError) as error:
+            what = str(error) or f"took over {hook.timeout_s:g} s, and was stopped"
+            self.tell(f"The {hook.event} hook `{label(hook)}` {what.rstrip('.')}. Going on.")
+            return HookOutcome()
+        if reply.system_message:
+            self.tell(reply.system_message)
+        return reply.outcome()
+
+    async def _reply(self, hook: Hook, event: bytes) -> Reply:
+        match handler := hook.handler:
+            case CommandHook():
+                return await run_command(hook, handler, event, self.parts.config)
+            case HttpHook():
+                return await post(hook, handler, event, self.parts.config)
+        return await ask_model(handler, event, self.parts)
+
+
+def label(hook: Hook) -> str:
+    match handler := hook.handler:
+        case CommandHook():
+            text = handler.command
+        case HttpHook():
+            text = public_url(handler.url)
+        case _:
+            text = handler.prompt
+    return _cut(" ".join((handler.name or text).split()), MAX_LABEL_CHARS)
+
+
+def _configured(config: Config) -> Iterator[Hook]:
+    """The project's, then the other scopes', then those of extensions."""
+    own = [str(folder / places.SETTINGS) for folder in places.project_folders(config.folder)]
+    entries = (entry for entry in config.entries if entry.key.name == "hooks")
+    for entry in sorted(entries, key=lambda entry: entry.source not in own):
+        yield from declared_hooks(entry.written, entry.source, {}, config.warn)
+    for extension in installed_extensions(config):
+        env = {"CLAUDE_PLUGIN_ROOT": str(extension.folder)}
+        yield from declared_hooks(extension.hooks, f"extension {extension.name}", env, config.warn)
+
+
+def _fits(hook: Hook, target: str) -> bool:
+    names = hook.matcher.strip("^($)").split("|") if hook.event in TOOL_EVENTS else []
+    return fits(hook.matcher, target) or any(names_tool(name, target) for name in names)
+
+
+def _encodable(value: Any) -> Any:
+    """A prompt or a file's name may hold a lone surrogate."""
+    if isinstance(value, dict):
+        return {key: _encodable(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [*map(_encodable, value)]
+    return well_formed(value) if isinstance(value, str) else value
+
+
+def _cut(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[:most]}…"
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")

@@ -1,0 +1,120 @@
+"""A language server's process, and the messages to and from it."""
+
+import asyncio
+import logging
+import signal
+from asyncio.subprocess import PIPE, Process
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from threading import Event
+from typing import Any, Self
+
+from lsprotocol.converters import get_converter
+from pygls.client import JsonRPCClient
+from pygls.exceptions import JsonRpcException
+from pygls.io_ import run_async
+
+from vivace.core.messages import Json
+from vivace.core.tool import ToolError
+from vivace.process import watcher
+from vivace.process.children import signal_group
+
+EXIT_SECONDS = 0.3
+KEPT_ERROR_BYTES = 300
+
+Handlers = Mapping[str, Callable[[Any], object]]
+
+
+class Connection:
+    """Messages stay plain JSON, so that a server's small slips cost no reply."""
+
+    def __init__(self, name: str, process: Process, handlers: Handlers) -> None:
+        assert process.stdin and process.stdout
+        self.name, self._process, self._errors = name, process, b""
+        logging.getLogger("pygls").setLevel(logging.CRITICAL)  # it would write over the screen
+        client = JsonRPCClient(converter_factory=get_converter)
+        for method, handler in handlers.items():
+            client.feature(method)(lambda params, handler=handler: handler(params))
+        self._protocol = client.protocol
+        self._protocol.set_writer(process.stdin)
+        reading = run_async(Event(), process.stdout, self._protocol, logging.getLogger("pygls"))
+        self._reader = asyncio.create_task(reading)
+        self._reader.add_done_callback(lambda _: self.kill())
+        self._is_killed = False
+        self._drain = asyncio.create_task(self._keep_errors())
+
+    @classmethod
+    async def open(
+        cls, name: str, words: Sequence[str], folder: Path, env: Mapping[str, str], on: Handlers
+    ) -> Self:
+        watcher.start_watcher()
+        try:
+            process = await asyncio.create_subprocess_exec(
+                *words,
+                cwd=folder,
+                env=env,
+                stdin=PIPE,
+                stdout=PIPE,
+                stderr=PIPE,
+                start_new_session=True,
+            )
+        except (OSError, ValueError) as error:
+            raise ToolError("server_failed", f"{name} cannot start: {error}.") from None
+        watcher.guard(process.pid)
+        return cls(name, process, on)
+
+    def notify(self, method: str, params: Json | None) -> None:
+        if not self._reader.done():
+            self._protocol.notify(method, params)
+
+    async def request(self, method: str, params: Json | None, seconds: float) -> Any:
+        await self._check_alive()
+        reply = self._protocol.send_request_async(method, params)
+        try:
+            if not await self.wait(reply, seconds):
+                message = f"{self.name} did not answer {method} in {seconds:g} seconds."
+                raise ToolError("server_failed", message)
+            return reply.result()
+        except JsonRpcException as error:
+            raise ToolError("refused", f"{self.name} refused {method}: {error}") from None
+        finally:
+            reply.cancel()
+
+    async def wait(self, future: asyncio.Future[Any], seconds: float) -> bool:
+        """Whether it came in time. Raises ToolError as soon as the server is gone."""
+        await asyncio.wait([future, self._reader], timeout=seconds, return_when="FIRST_COMPLETED")
+        await self._check_alive()
+        return future.done()
+
+    async def close(self) -> None:
+        try:
+            with suppress(ToolError):
+                await self.request("shutdown", None, EXIT_SECONDS)
+                self.notify("exit", None)
+                await asyncio.wait([self._reader], timeout=EXIT_SECONDS)
+        finally:
+            self.kill()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._process.wait(), EXIT_SECONDS)
+        self._reader.cancel()
+        self._drain.cancel()
+        await asyncio.gather(self._reader, self._drain, return_exceptions=True)
+
+    def kill(self) -> None:
+        """Only once, since its id may later be another process's."""
+        if not self._is_killed:
+            self._is_killed = True
+            signal_group(self._process.pid, signal.SIGKILL)
+            watcher.release(self._process.pid)
+
+    async def _check_alive(self) -> None:
+        if self._reader.done():
+            await asyncio.wait([self._drain], timeout=EXIT_SECONDS)
+            said = self._errors.decode(errors="replace").strip()
+            raise ToolError("server_failed", f"{self.name} has exited. {said}".strip())
+
+    async def _keep_errors(self) -> None:
+        assert self._process.stderr
+        while chunk := await self._process.stderr.read(1 << 16):
+            self._errors = (self._errors + chunk)[-KEPT_ERROR_BYTES:]

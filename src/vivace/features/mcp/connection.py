@@ -1,0 +1,203 @@
+"""One connection to a server, through the SDK. Whatever goes wrong becomes one ToolError."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
+
+import msgspec
+from httpx2 import HTTPStatusError
+from mcp import Client, MCPError, types
+from mcp.shared.exceptions import ConnectionClosedError
+
+from vivace import __version__
+from vivace.core.messages import Json
+from vivace.core.tool import Progress, ToolError
+from vivace.features.mcp.manifest import VERSION, McpManifest, PromptEntry, ToolEntry
+from vivace.features.mcp.oauth import SIGN_IN_SECONDS, SignIn
+from vivace.features.mcp.remote import Remote
+from vivace.features.mcp.server import Server
+from vivace.features.mcp.stdio import Child
+
+T = TypeVar("T")
+MAX_LISTED, MAX_PAGES = 2_000, 200  # of tools, of prompts, of resources
+MAX_DESCRIPTION_CHARS, MAX_FAULT_CHARS = 8_000, 2_000
+CLOSE_SECONDS = 1.5
+CHANGES = (types.ToolListChangedNotification, types.PromptListChangedNotification)
+SDK_LOGGERS = ("mcp", "client")
+
+
+class Connection:
+    def __init__(self, server: Server, sign_in: SignIn | None) -> None:
+        self.server, self.fault = server, ""
+        self._line = Remote(server, self._end, sign_in) if server.url else Child(server, self._end)
+        self._start_s = SIGN_IN_SECONDS if sign_in else server.declared.discovery_timeout_ms / 1000
+        self._is_open, self._has_ended = asyncio.Event(), asyncio.Event()
+        self._is_stale = asyncio.Event()
+        # The SDK must be entered and left by one task.
+        self._holder = asyncio.create_task(self._hold())
+
+    async def open(self) -> None:
+        await self._within(self._is_open.wait(), self._start_s, "discoveryTimeoutMs")
+
+    async def close(self) -> None:
+        self._end("was stopped")
+        await asyncio.wait([self._holder], timeout=CLOSE_SECONDS)
+        self._holder.cancel()
+
+    async def call(self, tool: str, arguments: Json, show: Progress) -> Json:
+        idle_s = self.server.config.settings.mcp.tool_idle_timeout_ms / 1000 or None
+        loop = asyncio.get_running_loop()
+
+        async def called() -> Json:
+            async def on_progress(
+                progress: float, total: float | None, message: str | None
+            ) -> None:
+                silence.reschedule(idle_s and loop.time() + idle_s)
+                if message:
+                    show(f"{message[:MAX_FAULT_CHARS]}\n")
+
+            try:
+                async with asyncio.timeout(idle_s) as silence:
+                    result = self._client.call_tool(tool, arguments, progress_callback=on_progress)
+                    return _plain(await result)
+            except TimeoutError:
+                self._end(f"was silent for {idle_s:g} s (mcp.toolIdleTimeoutMs)")
+                raise
+
+        return await self._ask(called())
+
+    async def read(self, uri: str) -> Json:
+        return _plain(await self._ask(self._client.read_resource(uri)))
+
+    async def prompt(self, name: str, arguments: dict[str, str]) -> Json:
+        return _plain(await self._ask(self._client.get_prompt(name, arguments)))
+
+    async def resources(self) -> list[Json]:
+        fixed = await self._ask(_all(self._client.list_resources, "resources"))
+        templates = _all(self._client.list_resource_templates, "resourceTemplates")
+        return fixed + await self._ask(templates)
+
+    async def _ask(self, request: Awaitable[T]) -> T:
+        return await self._within(request, self.server.declared.timeout / 1000, "timeout")
+
+    async def _within(self, work: Awaitable[T], seconds: float, setting: str) -> T:
+        task, ending = asyncio.ensure_future(work), asyncio.create_task(self._has_ended.wait())
+        try:
+            await asyncio.wait([task, ending], timeout=seconds, return_when="FIRST_COMPLETED")
+        finally:
+            task.cancel()
+            ending.cancel()
+        if not task.done() or task.cancelled():
+            self._end(f"did not answer within {seconds:g} s ({setting})")
+        elif (error := task.exception()) is None:
+            return task.result()
+        elif _is_answer(error) and not (self.fault or self._line.refusal):
+            raise self._error(
+                f"answered: {self.server.without_secrets(str(error))[:MAX_FAULT_CHARS]}"
+            )
+        else:
+            self._end(_cause(error, self._line.refusal))
+        raise self._error(self.fault)
+
+    def _error(self, what: str) -> ToolError:
+        return ToolError("mcp", f"The MCP server {self.server.name} {what}")
+
+    def _end(self, why: str) -> None:
+        if not self.fault:
+            words = self._line.last_words
+            fault = f"{why.rstrip('.')}." + (f" It last wrote:\n{words}" if words else "")
+            self.fault = self.server.without_secrets(fault)
+            self._has_ended.set()
+
+    async def _hold(self) -> None:
+        for name in SDK_LOGGERS:  # with no handler, a log goes to the terminal
+            logger = logging.getLogger(name)
+            logger.handlers = logger.handlers or [logging.NullHandler()]
+        serving = asyncio.create_task(self._serve())
+        try:
+            await self._has_ended.wait()
+        finally:
+            serving.cancel()
+            await asyncio.wait([serving])
+
+    async def _serve(self) -> None:
+        try:
+            async with Client(
+                self._line.transport(),
+                mode="legacy",  # the newer probe costs a round trip, and older servers choke on it
+                client_info=types.Implementation(name="vivace", version=__version__),
+                message_handler=self._on_message,
+                validate_tool_results=False,
+                cache=None,
+            ) as self._client:
+                while True:
+                    self.server.take_manifest(await _manifest_of(self._client))
+                    self._is_open.set()
+                    await self._is_stale.wait()
+                    self._is_stale.clear()
+        except Exception as error:
+            self._end(_cause(error, self._line.refusal))
+        finally:
+            self._end("closed the connection")
+
+    async def _on_message(self, message: object) -> None:
+        if isinstance(message, CHANGES):
+            self._is_stale.set()
+
+
+async def _manifest_of(client: Client) -> McpManifest:
+    able = client.server_capabilities
+    tools = await _all(client.list_tools, "tools") if able.tools else []
+    prompts = await _all(client.list_prompts, "prompts") if able.prompts else []
+    return McpManifest(
+        VERSION,
+        tuple(map(_entry, tools)),
+        msgspec.convert(prompts, tuple[PromptEntry, ...]),
+        able.resources is not None,
+    )
+
+
+def _entry(tool: Json) -> ToolEntry:
+    schema = msgspec.Raw(msgspec.json.encode(tool["inputSchema"]))
+    return ToolEntry(tool["name"], tool.get("description", "")[:MAX_DESCRIPTION_CHARS], schema)
+
+
+async def _all(page_of: Callable[..., Awaitable[Any]], key: str) -> list[Json]:
+    items: list[Json] = []
+    page: Json = {}
+    for _ in range(MAX_PAGES):
+        try:
+            page = _plain(await page_of(cursor=page.get("nextCursor")))
+        except MCPError as error:
+            if error.code != types.METHOD_NOT_FOUND:
+                raise
+            return items
+        items += page[key]
+        if len(items) > MAX_LISTED:
+            break
+        if not page.get("nextCursor"):
+            return items
+    raise ToolError("mcp", f"lists more than {MAX_LISTED:,} {key}, or {MAX_PAGES} pages of them")
+
+
+def _plain(result: Any) -> Json:
+    plain: Json = result.model_dump(mode="json", by_alias=True, exclude_none=True)
+    return plain
+
+
+def _is_answer(error: BaseException) -> bool:
+    """Whether the server refused one request, and is otherwise well."""
+    return type(error) is MCPError and error.code != types.CONNECTION_CLOSED
+
+
+def _cause(error: BaseException, refusal: str) -> str:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, ToolError):
+        return error.message
+    if refusal and isinstance(error, MCPError | HTTPStatusError):
+        return refusal
+    if isinstance(error, ConnectionClosedError):
+        return "closed the connection"
+    return f"failed: {(str(error) or type(error).__name__)[:MAX_FAULT_CHARS]}"

@@ -1,0 +1,75 @@
+"""A server behind a URL: streamable HTTP, or the older SSE."""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from typing import Any
+
+import httpx2
+from mcp.client.sse import sse_client
+from mcp.client.streamable_http import streamable_http_client
+
+from vivace.features.mcp.oauth import SignIn, auth_for, sign_in_advice
+from vivace.features.mcp.server import Server
+from vivace.features.mcp.settings import transport_of
+from vivace.features.mcp.stdio import MAX_MESSAGE_BYTES, TOO_LARGE, as_text
+
+CONNECT_SECONDS = 30
+
+
+class Remote:
+    last_words = ""
+
+    def __init__(self, server: Server, end: Callable[[str], None], sign_in: SignIn | None) -> None:
+        self._server, self._end, self._sign_in = server, end, sign_in
+        self.refusal = ""  # what its last answer means, if that was an HTTP error
+
+    @asynccontextmanager
+    async def transport(self) -> AsyncIterator[Any]:
+        url, most = self._server.url, MAX_MESSAGE_BYTES
+        if transport_of(self._server.declared) == "sse":
+            async with sse_client(
+                url, httpx_client_factory=self._client, max_sse_event_size=most
+            ) as streams:
+                yield streams
+        else:
+            async with (
+                self._client() as client,
+                streamable_http_client(url, http_client=client, max_sse_event_size=most) as streams,
+            ):
+                yield streams
+
+    def _client(self, *_: object, **__: object) -> httpx2.AsyncClient:
+        return httpx2.AsyncClient(
+            headers={name: as_text(value) for name, value in self._server.declared.headers.items()},
+            auth=auth_for(self._server, self._sign_in),
+            timeout=httpx2.Timeout(CONNECT_SECONDS, read=None),
+            event_hooks={"response": [self._watch]},
+        )
+
+    async def _watch(self, response: httpx2.Response) -> None:
+        code, sent = response.status_code, response.request.headers.get("content-type", "")
+        is_stream = "text/event-stream" in response.request.headers.get("accept", "")
+        # Not the requests for tokens, nor streamable HTTP's GET, which a server is free to refuse.
+        if "json" in sent or (is_stream and transport_of(self._server.declared) == "sse"):
+            self.refusal = f"answered HTTP {code}" if code >= 400 else ""
+        if code == 401:
+            self.refusal = sign_in_advice(self._server)
+        if "text/event-stream" not in response.headers.get("content-type", "").lower():
+            assert isinstance(response.stream, httpx2.AsyncByteStream)
+            response.stream = _Bounded(response.stream, self._end)
+
+
+class _Bounded(httpx2.AsyncByteStream):
+    def __init__(self, stream: httpx2.AsyncByteStream, end: Callable[[str], None]) -> None:
+        self._stream, self._end = stream, end
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        size = 0
+        async for chunk in self._stream:
+            if (size := size + len(chunk)) > MAX_MESSAGE_BYTES:
+                self._end(TOO_LARGE)
+                return
+            yield chunk
+
+    async def aclose(self) -> None:
+        await self._stream.aclose()

@@ -1,0 +1,155 @@
+"""Gives a conversation the tools of its MCP servers, without making it wait for any."""
+
+import asyncio
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from vivace.core.events import Event, Notice, RoundStarted
+from vivace.core.scheduler import Batch, Job
+from vivace.core.tool import Tool, ToolError
+from vivace.core.turn import Plugin
+from vivace.features.mcp.settings import mcp_servers
+from vivace.permissions.rules import names_tool
+from vivace.tools.deferred import LazyTool, ToolSearch
+
+if TYPE_CHECKING:
+    from vivace.features.mcp.server import Server
+    from vivace.session.session import Parts
+
+READ_RESOURCE = "read_mcp_resource"
+# Importing the SDK slows every other thread, so the request or the first paint goes first.
+HEAD_START_S = 0.25
+
+
+class McpStatus(Struct, frozen=True):
+    name: str
+    status: str  # connected, connecting, disconnected, or cached: known, and not yet needed
+
+
+class Mcp(Plugin):
+    def __init__(self, parts: "Parts") -> None:
+        self._parts, options = parts, parts.options
+        self.servers: dict[str, Server] = {}
+        self._names: dict[str, set[str]] = {}  # of each server's tools in the catalogue
+        self._discoveries: dict[str, asyncio.Task[None]] = {}
+        self._timer: asyncio.TimerHandle | None = None
+        declared = mcp_servers(parts.config, options.mcp_servers, options.allowed_mcp_servers)
+        for name, declaration in declared.items():
+            from vivace.features.mcp import server
+
+            if not parts.policy.denies_tool(f"mcp__{name}__"):
+                self.servers[name] = server.Server(name, declaration, parts.config)
+        for each in self.servers.values():
+            each.on_manifest = partial(self._on_manifest, each)
+            parts.tool_set.add(self._tools_of(each))
+        self._unknown = [each for each in self.servers.values() if each.manifest is None]
+        if self._unknown:
+            self._expect_more()
+
+    def statuses(self) -> list[McpStatus]:
+        return [McpStatus(name, server.status) for name, server in self.servers.items()]
+
+    def note(self) -> str:
+        """For the preamble, which cannot list what is not yet known."""
+        names = ", ".join(s.name for s in self._unknown if not (s.manifest or s.fault))
+        return names and f"MCP servers whose tools {ToolSearch.name} can find: {names}."
+
+    async def discovered(self) -> None:
+        """Returns once each server that was not in the cache has answered or failed."""
+        self._discover()
+        if self._discoveries:
+            await asyncio.wait(self._discoveries.values())
+
+    def on_event(self, event: Event) -> None:
+        if isinstance(event, RoundStarted):
+            self._discover_soon()
+
+    def on_call(self, batch: Batch, job: Job) -> None:
+        """A prompt or a resumed history may name a tool before its server has been asked."""
+        name, tools = job.call.name, self._parts.tool_set.tools
+        waited = [s for s in self._unknown if s.manifest is None and name.startswith(s.prefix)]
+        if waited and name not in tools and self._offers(name):
+            from vivace.features.mcp.manifest import ToolEntry
+            from vivace.features.mcp.tool import McpTool
+
+            server = max(waited, key=lambda each: len(each.prefix))
+            tools[name] = McpTool(
+                server, name, ToolEntry(""), self._parts.tool_context.output_folder
+            )
+            self._names[server.name].add(name)
+
+    async def close(self) -> None:
+        self._unknown = []
+        for discovery in self._discoveries.values():
+            discovery.cancel()
+        await asyncio.gather(*(server.close() for server in self.servers.values()))
+
+    def _expect_more(self) -> None:
+        from vivace.features.mcp.tool import PatientSearch
+
+        tool_set = self._parts.tool_set
+        if ToolSearch.name in tool_set.tools:
+            tool_set.add([PatientSearch(tool_set.tools, self.discovered)])
+        if self._parts.options.can_ask:
+            with suppress(RuntimeError):  # with no loop running yet, the first round does it
+                self._discover_soon()
+
+    def _discover_soon(self) -> None:
+        if self._unknown and not self._timer:
+            self._timer = asyncio.get_running_loop().call_later(HEAD_START_S, self._discover)
+
+    def _discover(self) -> None:
+        for server in self._unknown:
+            if server.name not in self._discoveries and not (server.manifest or server.fault):
+                self._discoveries[server.name] = asyncio.create_task(self._ask(server))
+
+    async def _ask(self, server: "Server") -> None:
+        try:
+            await server.session()
+        except ToolError as error:
+            self._parts.emit(Notice(error.message))
+            self._parts.conversation.notes.append(error.message.partition("\n")[0])
+
+    def _on_manifest(self, server: "Server") -> None:
+        tools, before = self._parts.tool_set.tools, self._names[server.name]
+        self._parts.add_tools(self._tools_of(server))
+        for name in before - self._names[server.name]:
+            if name in tools and tools[name].is_deferred:  # a declared one is part of the prefix
+                del tools[name]
+
+    def _tools_of(self, server: "Server") -> list[Tool]:
+        from vivace.features.mcp.tool import McpTool
+
+        folder = self._parts.tool_context.output_folder
+        taken = self._parts.tool_set.tools.keys() - self._names.get(server.name, set())
+        tools: list[Tool] = [
+            McpTool(server, name, entry, folder)
+            for name, entry in server.tools().items()
+            # A rule may also spell the name as the server does.
+            if name not in taken and self._offers(name, f"mcp__{server.name}__{entry.name}")
+        ]
+        self._names[server.name] = {tool.name for tool in tools}
+        if server.declared.trust:
+            self._parts.policy.allow(self._trust_rules(server))
+        if server.manifest and server.manifest.has_resources and self._parts.offers(READ_RESOURCE):
+            maker = "vivace.features.mcp.resources:ReadMcpResource"
+            tools.append(LazyTool(READ_RESOURCE, maker, self.servers, folder))
+        return tools
+
+    def _trust_rules(self, server: "Server") -> list[str]:
+        """One rule for all its tools, unless that would cover another server's as well."""
+        others = [each.prefix for each in self.servers.values() if each is not server]
+        is_shared = any(o.startswith(server.prefix) or server.prefix.startswith(o) for o in others)
+        rules = sorted(self._names[server.name]) if is_shared else [f"{server.prefix}*"]
+        is_plain = server.name.strip() == server.name != "" and "*" not in server.name
+        return rules + [f"{READ_RESOURCE}({server.name})"] * is_plain
+
+    def _offers(self, *spellings: str) -> bool:
+        disabled, policy = self._parts.settings.tools.disabled, self._parts.policy
+        return not any(
+            policy.denies_tool(name) or any(names_tool(rule, name) for rule in disabled)
+            for name in set(spellings)
+        )

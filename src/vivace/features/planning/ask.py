@@ -1,0 +1,59 @@
+"""Lets the model put questions to the user."""
+
+import asyncio
+from collections.abc import Iterable
+
+from vivace.core.events import Option, QuestionAsked
+from vivace.core.messages import Json
+from vivace.core.tool import Kind, Tool, ToolError, ToolResult
+from vivace.features.subagents.tool import DECLINED
+from vivace.session.session import Parts
+from vivace.tools.tool_context import STRING, at_most, schema
+
+MAX_QUESTIONS, MAX_OPTIONS = 4, 7  # with "Done" and "Something else", each has a digit
+OPTIONS = {"type": "array", "items": schema({"label": STRING}, description=STRING)}
+QUESTION = schema(
+    {"question": STRING, "options": OPTIONS}, header=STRING, multiSelect={"type": "boolean"}
+)
+
+
+class UserTool(Tool):
+    """A tool that needs someone to be there."""
+
+    def __init__(self, parts: Parts) -> None:
+        self.parts = parts
+
+    def require_user(self, advice: str) -> None:
+        if not self.parts.conversation.can_ask:
+            raise ToolError("no_user", f"Nobody is here to answer. {advice}")
+
+    async def ask(
+        self, question: str, options: Iterable[Option], *, several: bool = False, text: str = ""
+    ) -> tuple[str, ...]:
+        reply: asyncio.Future[tuple[str, ...]] = asyncio.get_running_loop().create_future()
+        self.parts.emit(QuestionAsked(question, tuple(options), several, reply, text))
+        return await reply
+
+
+class AskUserQuestion(UserTool):
+    name = "ask_user_question"
+    kind = Kind.THINK
+    description = (
+        "Ask the user to choose, when the choice is theirs and changes the work. Up to "
+        f"{MAX_QUESTIONS} questions, each with 2 to 4 options. They can always write their own."
+    )
+    parameters = schema({"questions": {"type": "array", "items": QUESTION}})
+
+    async def run(self, arguments: Json) -> ToolResult:
+        self.require_user("Choose what seems best, and say what you assumed.")
+        questions = at_most(MAX_QUESTIONS, arguments, "questions")
+        if not questions or not all(at_most(MAX_OPTIONS, one, "options") for one in questions):
+            raise ToolError("invalid_arguments", "Give at least one question, each with options.")
+        answered: list[str] = []
+        for one in questions:
+            options = (Option(o["label"], o.get("description", "")) for o in one["options"])
+            answers = await self.ask(one["question"], options, several=bool(one.get("multiSelect")))
+            if not answers:
+                raise ToolError(DECLINED, "\n".join([*answered, "The user chose not to answer."]))
+            answered.append(f"{one['question']} → {'; '.join(answers)}")
+        return ToolResult("\n".join(["The user answered:", *answered]), "\n".join(answered))

@@ -1,0 +1,1 @@
+"""Runs skills, for the model and as slash commands."""

@@ -1,0 +1,43 @@
+"""Lists the kinds of subagent."""
+
+from collections.abc import Iterator
+
+from vivace.config.agents import AgentKind
+from vivace.core.errors import InputError
+from vivace.runtime.command import Command, Host
+from vivace.runtime.formatting import table
+from vivace.session.runner import Runner
+
+MAX_ABOUT_CHARS = 100
+HOW_TO_ADD = "A new kind goes in .vivace/agents/NAME.md. /agents NAME shows one."
+
+
+def commands(_: Runner) -> Iterator[Command]:
+    yield Command("agents", "List the kinds of subagent", _agents, hint="[NAME]", choices=_names)
+
+
+def _names(runner: Runner) -> list[str]:
+    return [kind.name for kind in runner.parts.subagents.kinds.values()]
+
+
+async def _agents(runner: Runner, host: Host, name: str) -> None:
+    kinds = runner.parts.subagents.kinds
+    if kind := kinds.get(name.casefold()):
+        host.say(table((label, fact) for label, fact in _facts(kind).items() if fact))
+    elif name in ("", "list", "manage", "create"):  # the last two are Qwen Code's
+        rows = ((kind.name, kind.description[:MAX_ABOUT_CHARS]) for kind in kinds.values())
+        host.say(f"{table(rows)}\n{HOW_TO_ADD}")
+    else:
+        raise InputError(f"There is no agent {name}. There are: {', '.join(_names(runner))}.")
+
+
+def _facts(kind: AgentKind) -> dict[str, str]:
+    return {
+        kind.name: kind.description,
+        "From": str(kind.path or "Vivace"),
+        "Model": kind.model,
+        "Tools": "all" if "*" in kind.tools else ", ".join(kind.tools) or "none",
+        "Without": ", ".join(kind.disallowed_tools),
+        "Approval mode": kind.approval_mode,
+        "Most rounds": str(kind.max_turns or ""),
+    }

@@ -1,0 +1,123 @@
+"""What a subagent may do: its tools, its approval mode and the rules."""
+
+from collections.abc import Iterable
+from copy import copy
+from pathlib import Path
+
+from vivace.config.agents import AgentKind
+from vivace.core.arguments import TOOL_CALL
+from vivace.core.gate import Decision, Verdict, strictest
+from vivace.core.tool import Access, Tool
+from vivace.features.planning import MAKERS
+from vivace.features.subagents.tool import AGENT, FORKED, Caller
+from vivace.permissions.modes import Mode
+from vivace.permissions.policy import Policy
+from vivace.permissions.rules import names_tool
+from vivace.tools.deferred import LazyTool, ToolSearch
+from vivace.tools.tool_context import BuiltinTool, ToolContext
+from vivace.workspace.folders import Workspace
+
+# They speak to the user, or outlast a subagent.
+MAIN_ONLY = (*MAKERS, "monitor", "cron_create", "cron_delete", "cron_list", "structured_output")
+
+
+class SubagentGate:
+    """A subagent's gate. `main` is the policy of the user's conversation."""
+
+    def __init__(
+        self,
+        main: Policy,
+        caller: Caller,
+        kind: AgentKind,
+        tool_context: ToolContext,
+        max_depth: int,
+    ) -> None:
+        self.caller, self.kind = caller, kind
+        self.withheld = caller.withheld | {
+            name for name in caller.conversation.tools if not _has(kind, name)
+        }
+        if kind is FORKED or caller.depth + 1 >= max_depth:
+            self.withheld |= {AGENT}
+        is_moved = tool_context.workspace is not caller.tool_context.workspace
+        self.policy = _moved(caller.policy, tool_context) if is_moved else copy(caller.policy)
+        # Only the deny and ask rules speak in this mode. They hold from a worktree too.
+        self._guards = copy(main)
+        self._guards.mode = Mode.YOLO
+
+    def mode(self) -> Mode:
+        outer = self.caller.mode()
+        own = Mode(self.kind.approval_mode or outer)
+        if self.kind.may_loosen and outer is not Mode.PLAN:
+            return own
+        return min(own, outer, key=list(Mode).index)
+
+    def judge(self, access: Access) -> Verdict:
+        if access.tool in self.withheld:
+            return Verdict(Decision.DENY, f"this subagent cannot use {access.tool}")
+        self.policy.mode = self.mode()
+        is_apart = self.policy.rules is not self._guards.rules
+        return strictest(
+            [self.policy.judge(access), self._guards.judge(access) if is_apart else None]
+        )
+
+    def allow(self, rules: Iterable[str]) -> None:
+        rules = list(rules)
+        self.policy.allow(rules)
+        self._guards.allow(rules)
+
+
+class Checkout(Workspace):
+    """A worktree. It hides what the original does, though the ignore file be uncommitted."""
+
+    def __init__(self, root: Path, original: Workspace) -> None:
+        super().__init__(
+            root,
+            original.folders[1:],
+            respects_git_ignore=original.respects_git_ignore,
+            agent_ignores=original.agent_ignores,
+        )
+        self.original = original
+
+    def is_hidden(self, path: Path) -> bool:
+        twin = self.original.root / self.label(path)
+        return super().is_hidden(path) or self.original.is_hidden(twin)
+
+
+def with_tool_context(tool: Tool, tool_context: ToolContext) -> Tool:
+    """A copy for another conversation, which has read other files and may be in another folder."""
+    if isinstance(tool, LazyTool):
+        return tool.given_other(tool_context)
+    tool = copy(tool)
+    if isinstance(tool, BuiltinTool):
+        tool.tool_context, tool.workspace = tool_context, tool_context.workspace
+    return tool
+
+
+def _has(kind: AgentKind, tool: str) -> bool:
+    if tool in (ToolSearch.name, TOOL_CALL):  # a list of tools is declared whole
+        return "*" in kind.tools
+    is_named = any(_names(name, tool) for name in kind.tools)
+    is_refused = tool in MAIN_ONLY or any(_names(name, tool) for name in kind.disallowed_tools)
+    return is_named and not is_refused
+
+
+def _names(name: str, tool: str) -> bool:
+    server = name.removesuffix("*").removesuffix("__")
+    is_on_server = name.startswith("mcp__") and tool.startswith(f"{server}__")
+    return name == "*" or is_on_server or names_tool(name, tool)
+
+
+def _moved(policy: Policy, tool_context: ToolContext) -> Policy:
+    """The same rules, with their paths counted from another root."""
+    rules = policy.rules
+    return Policy(
+        tool_context.workspace,
+        policy.mode,
+        allow=rules.allow,
+        ask=rules.ask,
+        deny=rules.deny,
+        readable=[
+            tool_context.output_folder,
+            *(skill.folder for skill in tool_context.skills.values()),
+        ],
+    )

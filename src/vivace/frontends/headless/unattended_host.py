@@ -1,0 +1,55 @@
+"""Stands where the user would: answers nothing, and tells standard error what goes wrong."""
+
+import asyncio
+import signal
+from collections.abc import Coroutine
+
+from vivace.core import events
+from vivace.core.errors import VivaceError
+from vivace.core.messages import paragraphs
+from vivace.frontends.headless.host import HeadlessHost
+from vivace.session.runner import Runner
+
+INTERRUPTED = 130
+
+
+async def until_signal(work: Coroutine[None, None, int]) -> int:
+    task = asyncio.create_task(work)
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        # A second cancel would cut the cleaning up short.
+        asyncio.get_running_loop().add_signal_handler(
+            number, lambda: task.cancelling() or task.cancel()
+        )
+    await asyncio.wait([task])
+    return INTERRUPTED if task.cancelled() else task.result()
+
+
+class UnattendedHost(HeadlessHost):
+    def __init__(self, runner: Runner) -> None:
+        super().__init__()
+        self._runner = runner
+        for warning in runner.parts.config.warnings:
+            self.warn(warning)
+        runner.parts.listeners.append(self._on_event)
+
+    def answer(self) -> str:
+        """Of the prompt that has just ended. Raises its error, if it has one."""
+        if (end := self._runner.last) is None:
+            return paragraphs(*self.said)
+        if end.error or end.outcome == "cancelled":
+            raise end.error or VivaceError("The turn was stopped.")
+        return end.answer
+
+    def _on_event(self, event: events.Event) -> None:
+        match event:
+            case events.Notice():
+                self.warn(event.text)
+            case events.Retrying():
+                self.warn(f"{event.reason} Trying again in {event.wait_s:.1f} s.")
+            case events.QuestionAsked():
+                event.answer(())
+            case events.CallEnded(call) if error := event.result.error:
+                if error.code == "denied":
+                    self.warn(f"{call.name} {event.title}: {error.message}")
+                elif error.code == "unknown_tool" and not self._runner.parts.offers(call.name):
+                    self.warn(f"{call.name} is not on offer. See --allowed-tools and --yolo.")

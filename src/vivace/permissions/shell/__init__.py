@@ -1,0 +1,1 @@
+"""Analyses a shell line: its commands, and what they read and write. It decides nothing."""

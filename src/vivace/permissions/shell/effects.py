@@ -1,0 +1,166 @@
+"""What one command does, as far as its words tell."""
+
+from collections.abc import Sequence
+from itertools import takewhile
+
+from msgspec import Struct
+
+from vivace.permissions.shell import programs
+from vivace.permissions.shell.options import Arguments
+from vivace.permissions.shell.programs import Program, Use
+from vivace.permissions.shell.sed import only_prints
+from vivace.permissions.shell.words import UNKNOWN, Word
+
+HERE = Word(".")
+
+
+class Effects(Struct):
+    is_read_only: bool = False  # for git, provided that the repository is inert
+    files: list[tuple[Use, Word]] = []
+    urls: list[Word] = []
+    follows_links: bool = False  # in the folders that it searches
+    git_folder: str | None = None  # where git runs, from the command's folder
+    shows_repository: bool = False  # it may print any tracked file
+
+
+def effects_of(words: Sequence[Word]) -> Effects:
+    """`words` have had their tildes and globs expanded."""
+    name, rest = words[0].text.rpartition("/")[2], words[1:]
+    if name == "git":
+        effects = _git(rest)
+    elif name == "find":
+        effects = _find(rest)
+    elif name in ("test", "["):
+        effects = _test(rest)
+    elif name in programs.READERS:
+        effects = _reader(name, programs.READERS[name], rest)
+    else:
+        effects = _other(name, rest)
+    is_harmless = name in programs.READERS and programs.READERS[name].is_harmless
+    is_known = is_harmless or not any(word.is_computed for word in rest)
+    effects.is_read_only &= is_known and name == words[0].text
+    return effects
+
+
+def _reader(name: str, program: Program, words: Sequence[Word]) -> Effects:
+    arguments = Arguments(words, program.options, stops=name == "printf")
+    operands, scripts = arguments.operands, arguments.values(program.script)
+    if program.script and not scripts:
+        scripts, operands = operands[:1], operands[1:]
+    is_proven = (
+        arguments.is_understood
+        and not arguments.marked(">")
+        and not any(script.is_match for script in scripts)
+        and _has_room(program, arguments)
+        and _has_safe_operands(name, arguments, scripts)
+    )
+    searches = _is_on(program.searches, arguments)
+    if not operands and (searches or program.operands is Use.LIST) and name != "cd":
+        operands = [HERE]
+    files = [(Use.READ, word) for word in arguments.marked("<")]
+    files += [(Use.WRITE, word) for word in arguments.marked(">")]
+    if program.operands:
+        files += [(program.operands, word) for word in operands]
+        files += [(program.operands, word) for word in words if word.is_computed]
+    else:
+        # What a variable holds is as unknowable as a computed path, and may be a key.
+        files += [(Use.LIST, word) for word in words if word.is_match or _shows_variable(word)]
+    files += [(Use.SEARCH, word) for word in operands if searches]
+    files += [(Use.WRITE, word) for word in _written(name, arguments, operands)]
+    follows_links = _is_on(program.follows, arguments)
+    return Effects(is_proven or program.is_harmless, files, follows_links=follows_links)
+
+
+def _is_on(switches: str | bool, arguments: Arguments) -> bool:
+    return switches if isinstance(switches, bool) else arguments.has(switches)
+
+
+def _has_room(program: Program, arguments: Arguments) -> bool:
+    if program.most is None or arguments.has(program.lists):
+        return True
+    return len(arguments.operands) <= program.most and not arguments.is_mixed
+
+
+def _has_safe_operands(name: str, arguments: Arguments, scripts: list[Word]) -> bool:
+    texts = [operand.text for operand in arguments.operands]
+    if name == "sed":
+        return not arguments.is_mixed and all(only_prints(script.text) for script in scripts)
+    if name == "tree":  # it reads `-Lo 1 x` as `-L 1 -o x`
+        return all(value.source for value in arguments.marked("="))
+    if name == "date":
+        return all(text.startswith("+") for text in texts)  # any other operand sets the clock
+    if name == "printf":  # %n sets a variable
+        conversions = "".join(texts[:1]).replace("%%", "").split("%")[1:]
+        return all(c.lstrip("-0123456789.").startswith(tuple("sdfxb")) for c in conversions)
+    return True
+
+
+def _written(name: str, arguments: Arguments, operands: list[Word]) -> list[Word]:
+    if name == "sed" and any(o in ("-i", "-I") or o[:3] == "--i" for o, _ in arguments.options):
+        return operands
+    return operands[1:] if name == "uniq" else []
+
+
+def _shows_variable(word: Word) -> bool:
+    return word.is_computed and "$" in word.text.replace("$?", "").replace("$(", "")
+
+
+def _git(words: Sequence[Word]) -> Effects:
+    before = Arguments(words, programs.GIT_OPTIONS, stops=True)
+    names = [word.text for word in before.operands[:2]]
+    length = 2 if " ".join(names) in programs.GIT_READERS else 1
+    program = programs.GIT_READERS.get(" ".join(names[:length]))
+    folders = [word.text for word in before.values("-C")]
+    if program is None or len(folders) > 1 or any(" " in name for name in names[:length]):
+        return Effects()
+    effects = _reader("git", program, before.operands[length:])
+    checks_signature = any("%G" in w.text or "(signature" in w.text for w in words)  # runs gpg
+    effects.is_read_only &= before.is_understood and not checks_signature
+    effects.git_folder = folders[0] if folders else "."
+    effects.shows_repository = any(use is Use.SEARCH for use, _ in effects.files)
+    named = [(use, word) for use, word in effects.files if use is not Use.SEARCH]
+    in_revisions = [(use, Word(w.text.rpartition(":")[2])) for use, w in named if ":" in w.text]
+    effects.files = [(Use.LIST, HERE), *named, *in_revisions]
+    return effects
+
+
+def _find(words: Sequence[Word]) -> Effects:
+    starts = list(takewhile(lambda word: not word.text.startswith(("-", "(", "!")), words))
+    switches, tests = programs.FIND_SWITCHES.split(), programs.FIND_TESTS.split()
+    rest = iter(word.text for word in words[len(starts) :])
+    is_proven = all(text in switches or (text in tests and next(rest, "")) for text in rest)
+    use = Use.WRITE if any(word.text == "-delete" for word in words) else Use.LIST
+    return Effects(is_proven, [(use, start) for start in starts or [HERE]])
+
+
+def _test(words: Sequence[Word]) -> Effects:
+    """`-v` evaluates an array's index, which can run a command."""
+    files = [(Use.LIST, word) for word in words if "/" in word.text]
+    return Effects(not any(word.text in ("-v", "-R") for word in words), files)
+
+
+def _other(name: str, words: Sequence[Word]) -> Effects:
+    if name in programs.FETCHERS.split():
+        arguments = Arguments(words, "-AdeFHuX= -T< -o> --data= --header= --output> --url=")
+        files = [(Use.READ, word) for word in arguments.marked("<")]
+        files += [(Use.READ, Word(w.text.partition("@")[2])) for w in words if "@" in w.text]
+        files += [(Use.WRITE, word) for word in arguments.marked(">")]
+        return Effects(files=files, urls=arguments.operands + arguments.values("--url"))
+    if name == "dd":
+        uses = {"if=": Use.READ, "of=": Use.WRITE}
+        found = [(uses[word.text[:3]], word) for word in words if word.text[:3] in uses]
+        return Effects(
+            files=[(u, UNKNOWN if w.is_computed else Word(w.text[3:])) for u, w in found]
+        )
+    arguments = Arguments(words, "-t> --target-directory>" if name in ("cp", "mv") else "")
+    operands, read, written = arguments.operands, [], []
+    if name in programs.OTHER_READERS.split():
+        read = operands
+    elif name in programs.COPIERS.split() or name == "mv":
+        targets = arguments.marked(">")
+        read, targets = (operands, targets) if targets else (operands[:-1], operands[-1:])
+        written = [*targets, *(read if name == "mv" else [])]
+    elif name in programs.WRITERS.split():
+        written = operands
+    files = [(use, word) for word in read for use in (Use.READ, Use.SEARCH)]
+    return Effects(files=files + [(Use.WRITE, word) for word in written])

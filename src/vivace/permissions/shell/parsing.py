@@ -1,0 +1,224 @@
+"""Finds every command and redirection in a shell line."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import takewhile
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from vivace.permissions.shell.syntax import descend, is_faithful, parse, text_of
+from vivace.permissions.shell.words import Word, read_word
+from vivace.permissions.shell.wrappers import unwrap
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+MAX_LINE = 200_000  # characters; a longer line counts as unparsed
+MAX_NESTING = 16  # of wrappers, shells and substitutions
+
+COMMANDS = ("command", "declaration_command", "unset_command")
+REDIRECTS = ("file_redirect", "heredoc_redirect", "herestring_redirect")
+SUBSTITUTIONS = ("command_substitution", "process_substitution")
+# Syntax that can set a variable, repeat, evaluate text or outlive the line.
+INTRICATE = (
+    *("for_statement", "c_style_for_statement", "while_statement", "function_definition"),
+    *("arithmetic_expansion", "subscript", "array", "((", "[[", "&"),
+)
+# As a command's name, one of these shows that the grammar missed a construct.
+RESERVED = "! { } [[ ]] case coproc do done elif else esac fi for function if then until while"
+
+
+class Command(Struct, frozen=True):
+    parts: tuple[Word, ...]  # none for a bare assignment
+    assignments: tuple[str, ...] = ()
+    is_transparent: bool = False  # it does nothing but run the command listed after it
+
+    @property
+    def words(self) -> tuple[str, ...]:
+        return tuple(part.text for part in self.parts)
+
+    @property
+    def is_literal(self) -> bool:
+        """Whether no word holds a variable, a substitution, braces or a glob."""
+        return all(part.is_literal for part in self.parts)
+
+    @property
+    def has_computed_name(self) -> bool:
+        return bool(self.parts) and not self.parts[0].is_literal
+
+    @property
+    def source(self) -> str:
+        return " ".join(part.source for part in self.parts)
+
+
+class Redirect(Struct, frozen=True):
+    """To or from a file. Those between descriptors and to /dev/null are left out."""
+
+    target: Word
+    writes: bool
+
+
+class ShellLine(Struct, frozen=True):
+    is_parsed: bool  # if not, `commands` has only what could be made out
+    commands: tuple[Command, ...] = ()
+    redirects: tuple[Redirect, ...] = ()
+    is_simple: bool = False  # one command of literal words, and nothing else
+    is_plain: bool = False  # its syntax does nothing but run the commands and redirections
+    has_opener: bool = False  # the first command ends, in this shell, before any other starts
+
+
+@lru_cache(maxsize=128)
+def analyse(line: str) -> ShellLine:
+    if len(line) > MAX_LINE:
+        return ShellLine(is_parsed=False)
+    found = _Finder()
+    root = found.read(line, 0)
+    top = [node for node in root.children if node.type != "comment"]
+    is_simple = (
+        [node.type for node in top] == ["command"]
+        and not any(node.type in REDIRECTS for node in top[0].children)
+        and [(c.is_literal, c.assignments) for c in found.commands] == [(True, ())]
+    )
+    first = found.commands[0].source if found.commands else ""
+    before, _, after = line.lstrip().partition(first or line or " ")
+    return ShellLine(
+        found.is_parsed,
+        tuple(found.commands),
+        tuple(found.redirects),
+        is_simple=found.is_parsed and is_simple,
+        is_plain=found.is_parsed and found.is_plain,
+        has_opener=not before and after.lstrip(" ").startswith(("&&", ";", "\n")),
+    )
+
+
+class _Finder:
+    def __init__(self) -> None:
+        self.commands: list[Command] = []
+        self.redirects: list[Redirect] = []
+        self.is_parsed = self.is_plain = True
+
+    def read(self, line: str, depth: int) -> "Node":
+        source = line.encode(errors="replace")
+        root = parse(source)
+        self.is_parsed &= is_faithful(root, source)
+        strays: dict[int, list[Node]] = {}
+        taken: set[int] = set()
+        enclosing: list[int] = []  # where each substitution around this node ends
+        for node in descend(root):
+            if node.type in SUBSTITUTIONS:
+                enclosing = [end for end in enclosing if end > node.start_byte] + [node.end_byte]
+                if len(enclosing) > MAX_NESTING:
+                    self.is_parsed = False
+                    break
+            self.is_plain &= not _is_intricate(node)
+            if node.type == "redirected_statement":
+                self._return_strays(node, strays)
+            elif node.type == "file_redirect":
+                self._redirect(node, source)
+            elif node.type in COMMANDS:
+                taken.update(child.id for child in node.children)
+                self._command([*node.children, *strays.pop(node.id, [])], source, depth)
+            elif node.type == "test_command" and node.children[0].type == "[":
+                self._test(node, source)
+            elif node.type == "variable_assignment" and node.id not in taken:
+                self.commands.append(Command((), (text_of(node, source),)))
+            elif node.type == "for_statement":
+                self.commands.append(Command((), (f"{text_of(node.children[1], source)}=",)))
+        return root
+
+    def _return_strays(self, statement: "Node", strays: dict[int, list["Node"]]) -> None:
+        """In `a >f b`, the grammar gives `b` to the redirection; bash gives it to `a`."""
+        words = [word for child in statement.children for word in _strays(child)]
+        owner = statement.child_by_field_name("body") if words else None
+        while owner and owner.type in ("list", "pipeline", "negated_command"):
+            owner = owner.children[-1]
+        if owner and owner.type in COMMANDS:
+            strays[owner.id] = words
+        elif words:
+            self.is_parsed = False
+
+    def _redirect(self, node: "Node", source: bytes) -> None:
+        operator = next((child.type for child in node.children if not child.is_named), "")
+        destination = node.child_by_field_name("destination")
+        if destination is None or operator.endswith("-"):
+            return
+        target = read_word(text_of(destination, source))
+        is_descriptor = operator.endswith("&") and (target.text.isdigit() or target.text == "-")
+        is_pipe = destination.type == "process_substitution"
+        if not (is_descriptor or is_pipe or target.text == "/dev/null"):
+            self.redirects.append(Redirect(target, writes=">" in operator))
+
+    def _command(self, nodes: list["Node"], source: bytes, depth: int) -> None:
+        leading = list(takewhile(lambda n: n.type in ("variable_assignment", *REDIRECTS), nodes))
+        assignments = tuple(text_of(node, source) for node in leading if node.type not in REDIRECTS)
+        self.is_parsed &= not any(map(_strays, nodes))
+        rest = [node for node in nodes[len(leading) :] if node.type not in REDIRECTS]
+        self._add(self._words(rest, source), assignments, depth)
+
+    def _test(self, node: "Node", source: bytes) -> None:
+        """The grammar reads `[ a > b ]` as a comparison; bash, as a command that writes b."""
+        nodes, stack = [], [node]
+        while stack:
+            part = stack.pop()
+            if part is node or part.type.endswith("_expression"):
+                stack += reversed(part.children)
+            else:
+                nodes.append(part)
+        self.is_parsed &= not any(c in n.type for n in nodes if not n.is_named for c in "<>&|()")
+        self.is_parsed &= "\n" not in text_of(node, source)
+        self.is_parsed &= not any(n.type in ("regex", "redirected_statement") for n in nodes)
+        self.commands.append(Command(tuple(self._words(nodes, source))))
+
+    def _words(self, nodes: Sequence["Node"], source: bytes) -> list[Word]:
+        """Nodes that touch are one word."""
+        spans: list[tuple[int, int]] = []
+        for node in nodes:
+            touches = spans and spans[-1][1] == node.start_byte
+            spans.append((spans.pop()[0] if touches else node.start_byte, node.end_byte))
+            self.is_parsed &= node.type != "subshell"
+        words = []
+        for start, end in spans:
+            text = source[start:end].decode(errors="replace")
+            if source[end : end + 1] in (b"<", b">"):
+                # A descriptor, or a variable that is to receive one.
+                self.is_plain &= not text.endswith("}")
+                if text.isdigit():
+                    continue
+            words.append(read_word(text))
+        return words
+
+    def _add(self, words: Sequence[Word], assignments: tuple[str, ...], depth: int) -> None:
+        if depth > MAX_NESTING or (words and words[0].source in RESERVED.split()):
+            self.is_parsed = False
+            return
+        inner, is_transparent = unwrap(words) if words else ([], False)
+        self.commands.append(Command(tuple(words), assignments, is_transparent))
+        for command in inner:
+            if isinstance(command, str):
+                self.read(command, depth + 1)
+            else:
+                own = tuple(w.text for w in takewhile(_is_assignment, command))
+                self._add(command[len(own) :], assignments + own, depth + 1)
+
+
+def _strays(node: "Node") -> list["Node"]:
+    if node.type == "file_redirect":
+        closes = any(child.type in (">&-", "<&-") for child in node.children)
+        return node.children_by_field_name("destination")[0 if closes else 1 :]
+    if node.type == "heredoc_redirect":
+        inner = [word for child in node.children for word in _strays(child)]
+        return node.children_by_field_name("argument") + inner
+    return []
+
+
+def _is_assignment(word: Word) -> bool:
+    return "=" in word.text.partition("/")[0]
+
+
+def _is_intricate(node: "Node") -> bool:
+    if node.type == "expansion":
+        return [child.type for child in node.children] != ["${", "variable_name", "}"]
+    if node.type in ("heredoc_body", "herestring_redirect"):
+        return any(inner.type == "variable_name" for inner in descend(node))
+    return node.type in INTRICATE

@@ -1,0 +1,167 @@
+"""Places a shell line in its folder: which commands only read, and which files it touches."""
+
+import os
+from collections.abc import Callable, Iterator
+from functools import cache
+from itertools import islice
+from pathlib import Path
+
+from msgspec import Struct
+
+from vivace.permissions.shell.effects import Effects, effects_of
+from vivace.permissions.shell.git import git_is_inert
+from vivace.permissions.shell.options import Arguments
+from vivace.permissions.shell.parsing import Command, ShellLine, analyse
+from vivace.permissions.shell.programs import Use
+from vivace.permissions.shell.words import UNKNOWN, Word, expand
+from vivace.workspace.folders import real, repository_root
+
+__all__ = [
+    "Step",
+    "ShellAnalysis",
+    "Touch",
+    "entries_below",
+    "git_is_inert",
+    "is_read_only",
+    "analyse_effects",
+]
+
+MAX_FOLDERS = 16  # that a line may be in; with more, its folder is unknowable
+MAX_ENTRIES = 5_000  # that are looked through below a folder
+NETWORK = ("/dev/tcp/", "/dev/udp/")  # bash opens a connection for these
+
+Folders = set[Path | None]  # None is one that cannot be known
+Touch = tuple[Use, Path | None]
+
+
+class Step(Struct):
+    command: Command
+    is_read_only: bool
+    touches: list[Touch] = []
+    urls: list[Word] = []
+
+
+class ShellAnalysis(Struct):
+    line: ShellLine
+    steps: list[Step]
+    redirects: list[Touch]
+    is_read_only: bool
+
+
+def is_read_only(line: str, folder: Path) -> bool:
+    """Whether the line is proven to change nothing, run nothing else and reach no network."""
+    return analyse_effects(line, folder).is_read_only
+
+
+def analyse_effects(text: str, folder: Path) -> ShellAnalysis:
+    line = analyse(text)
+    starts, folders = _folders(line, folder)
+    redirects = [
+        (Use.WRITE if redirect.writes else Use.READ, _locate(word, where))
+        for redirect in line.redirects
+        for where in folders
+        for word in expand(redirect.target, where)
+    ]
+    # A line that writes could make a repository's config before git reads it.
+    writes = any(redirect.writes for redirect in line.redirects)
+    is_inert = cache(lambda where: not writes and git_is_inert(where))
+    steps = [
+        _step(command, starts.get(position, folders), line.is_plain, is_inert)
+        for position, command in enumerate(line.commands)
+    ]
+    only_reads = (
+        line.is_plain
+        and all(step.is_read_only for step in steps)
+        and all(use is Use.READ and p and not str(p).startswith(NETWORK) for use, p in redirects)
+    )
+    if not only_reads:
+        # By the time that a glob is expanded, there may be a file named like an option.
+        for step in steps:
+            step.is_read_only &= not any(
+                part.pattern.startswith(("*", "?", "[", "-")) for part in step.command.parts
+            )
+    return ShellAnalysis(line, steps, redirects, only_reads)
+
+
+def entries_below(folder: Path) -> list[Path] | None:
+    """Without following links. None if there are too many to look through."""
+    found = (Path(up, name) for up, folders, files in os.walk(folder) for name in folders + files)
+    entries = list(islice(found, MAX_ENTRIES + 1))
+    return entries if len(entries) <= MAX_ENTRIES else None
+
+
+def _folders(line: ShellLine, start: Path) -> tuple[dict[int, Folders], Folders]:
+    """Where each `cd` may start from, and where any other command may run.
+
+    Only a `cd` that opens the line is sure to take effect; the others add possibilities.
+    """
+    starts: dict[int, Folders] = {}
+    folders: Folders = {start}
+    for position, command in enumerate(line.commands):
+        if command.words[:1] not in (("cd",), ("pushd",), ("popd",)):
+            continue
+        starts[position] = folders
+        targets = {target for folder in folders for target in _destinations(command, folder)}
+        is_opener = position == 0 and line.has_opener
+        can_enter = all(t and os.path.isdir(t) and os.access(t, os.X_OK) for t in targets)
+        folders = targets if is_opener and can_enter and line.is_plain else folders | targets
+        if len(folders) > MAX_FOLDERS:
+            folders = {start, None}
+        elif not (line.is_plain or is_opener):
+            folders |= {None}  # in a loop, it may be taken any number of times
+    return starts, folders
+
+
+def _destinations(command: Command, folder: Path | None) -> Folders:
+    words = [word for part in command.parts[1:] for word in expand(part, folder)]
+    arguments = Arguments(words, "-LP")
+    target, *others = arguments.operands or [UNKNOWN]
+    is_looked_up = os.environ.get("CDPATH") and not target.text.startswith(("/", "./", "../"))
+    is_odd = others or arguments.is_mixed or not arguments.is_understood or command.assignments
+    path = _locate(target, folder)
+    if path is None or is_odd or is_looked_up or target.text.startswith(("-", "+")):
+        return {None}
+    # After a link, `..` leads back for the shell, but onwards for the system.
+    return {Path(os.path.normpath(path)), real(path)}
+
+
+def _step(
+    command: Command, folders: Folders, is_plain: bool, is_inert: Callable[[Path], bool]
+) -> Step:
+    step = Step(command, is_plain and not command.assignments and not command.has_computed_name)
+    if command.is_transparent or not command.parts:
+        return step
+    for folder in folders:
+        effects = effects_of([word for part in command.parts for word in expand(part, folder)])
+        step.is_read_only &= effects.is_read_only
+        if effects.git_folder is not None:
+            folder = _locate(Word(effects.git_folder), folder)
+            step.is_read_only = step.is_read_only and folder is not None and is_inert(folder)
+        step.touches += _touches(effects, folder)
+        step.urls = effects.urls
+    return step
+
+
+def _touches(effects: Effects, folder: Path | None) -> Iterator[Touch]:
+    if effects.shows_repository:
+        yield Use.SEARCH, folder and (repository_root(real(folder)) or folder)
+    for use, word in effects.files:
+        if word.text in ("", "-", "/dev/null"):
+            continue
+        yield use, (path := _locate(word, folder))
+        if use is Use.SEARCH and path and effects.follows_links:
+            yield from _links(path)
+
+
+def _links(folder: Path) -> Iterator[Touch]:
+    entries = entries_below(folder)
+    if entries is None:
+        yield Use.READ, None
+    for link in filter(os.path.islink, entries or ()):
+        yield Use.READ, None if os.path.isdir(link) else link
+
+
+def _locate(word: Word, folder: Path | None) -> Path | None:
+    if word.is_computed or "\0" in word.text:
+        return None
+    return Path(word.text) if word.text.startswith("/") else folder and folder / word.text

@@ -1,0 +1,193 @@
+"""The one place where tools start processes."""
+
+import asyncio
+import os
+import shutil
+import signal
+import subprocess
+import time
+from collections.abc import AsyncIterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+from vivace.config.environment import with_fixed_path
+from vivace.core.tool import ToolError
+from vivace.permissions.shell.read_only import git_is_inert
+from vivace.tools.tool_context import ToolContext
+
+DRAIN_SECONDS = 0.1  # for output after the exit: a background child may never close the pipe
+GRACE_SECONDS = 0.2  # between SIGTERM and SIGKILL, so that git can remove its locks
+LOOK_SECONDS = 0.25  # between looks at whether anything is left of a session
+PIPE_BYTES = 1 << 20  # one read of this size empties any pipe
+MAX_GIT_BYTES = 50_000_000
+UNATTENDED = {
+    **dict.fromkeys(("EDITOR", "VISUAL", "GIT_EDITOR", "GIT_SEQUENCE_EDITOR"), "true"),
+    **dict.fromkeys(("PAGER", "GIT_PAGER", "MANPAGER"), "cat"),
+    "GIT_TERMINAL_PROMPT": "0",
+    "DEBIAN_FRONTEND": "noninteractive",
+    "TERM": "dumb",
+    "QWEN_CODE": "1",
+}
+
+
+class Process:
+    """It has no terminal and no input, and a session of its own."""
+
+    def __init__(
+        self, words: Sequence[str], folder: Path, env: Mapping[str, str], *, with_errors: bool
+    ) -> None:
+        try:
+            child = subprocess.Popen(
+                words,
+                cwd=folder,
+                env={**env, **UNATTENDED, "PWD": str(folder)},
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT if with_errors else subprocess.DEVNULL,
+                start_new_session=True,
+            )
+        except (OSError, ValueError) as error:
+            raise ToolError("not_started", f"Cannot start {words[0]}: {error}.") from None
+        assert child.stdout
+        self.session, self.pipe = child.pid, child.stdout
+        os.set_blocking(self.pipe.fileno(), False)
+        # Not asyncio's subprocesses: their wait() also waits for the pipe to close.
+        waiter = ThreadPoolExecutor(1)
+        self._exit = asyncio.wrap_future(waiter.submit(child.wait))
+        waiter.shutdown(wait=False)
+        self.is_finished = False
+
+    async def output(self) -> AsyncIterator[bytes]:
+        """What it prints, until the pipe closes or shortly after it exits."""
+        deadline = None
+        while deadline is None or time.monotonic() < deadline:
+            if deadline is None and self._exit.done():
+                deadline = time.monotonic() + DRAIN_SECONDS
+            if (chunk := await self._read()) == b"":
+                return
+            if chunk:
+                yield chunk
+
+    async def later_output(self) -> AsyncIterator[bytes]:
+        """What the processes that it left behind print, until the last of them has gone."""
+        while _groups(self.session):
+            deadline = time.monotonic() + LOOK_SECONDS
+            while time.monotonic() < deadline:
+                if chunk := await self._read():
+                    yield chunk
+                elif chunk == b"":
+                    await asyncio.sleep(LOOK_SECONDS)
+
+    async def finish(self) -> int:
+        """The exit code; for a signal, the one that a shell would give."""
+        code = await asyncio.shield(self._exit)
+        self.is_finished = True
+        return code if code >= 0 else 128 - code
+
+    async def end(self) -> None:
+        """Ends all that it started."""
+        try:
+            _signal_session(self.session, signal.SIGTERM)
+            deadline = time.monotonic() + GRACE_SECONDS
+            while _groups(self.session) and time.monotonic() < deadline:
+                await asyncio.sleep(GRACE_SECONDS / 100)
+        finally:
+            _signal_session(self.session, signal.SIGKILL)
+
+    async def end_group(self) -> None:
+        """Quicker than `end`, for a program that starts no groups of its own."""
+        try:
+            signal_group(self.session, signal.SIGTERM)
+            await asyncio.wait([self._exit], timeout=GRACE_SECONDS)
+        finally:
+            signal_group(self.session, signal.SIGKILL)
+
+    async def _read(self) -> bytes | None:
+        """None if nothing came before it exited, or for a short while after."""
+        loop, pipe = asyncio.get_running_loop(), self.pipe.fileno()
+        ready: asyncio.Future[int] = loop.create_future()
+        loop.add_reader(pipe, ready.cancel)  # any end wakes us, and this one may repeat
+        try:
+            if self._exit.done():
+                await asyncio.wait([ready], timeout=DRAIN_SECONDS)
+            else:
+                await asyncio.wait([ready, self._exit], return_when=asyncio.FIRST_COMPLETED)
+            return os.read(pipe, PIPE_BYTES)
+        except BlockingIOError:
+            return None
+        finally:
+            loop.remove_reader(pipe)
+
+
+@asynccontextmanager
+async def started(
+    tool_context: ToolContext, words: Sequence[str], folder: Path, *, with_errors: bool = False
+) -> AsyncIterator[Process]:
+    """One of Vivace's own helpers. Leaving before `finish` ends all that it started."""
+    env = {**tool_context.env, "PATH": _own_path(tool_context)}
+    process = Process(words, folder, env, with_errors=with_errors)
+    with process.pipe:
+        try:
+            yield process
+        finally:
+            if not process.is_finished:
+                await process.end_group()
+
+
+def installed(tool_context: ToolContext, program: str) -> str | None:
+    return shutil.which(program, path=_own_path(tool_context))
+
+
+async def git(tool_context: ToolContext, *words: str) -> str | None:
+    """The output of one of Vivace's own git calls, or None if it fails or is not safe to make."""
+    root = tool_context.workspace.root
+    if not await asyncio.to_thread(git_is_inert, root):
+        return None
+    output = bytearray()
+    with suppress(ToolError):
+        async with started(tool_context, ["git", "--no-optional-locks", *words], root) as process:
+            async for chunk in process.output():
+                output += chunk
+                if len(output) > MAX_GIT_BYTES:
+                    return None
+            if await process.finish() == 0:
+                return output.decode(errors="replace")
+    return None
+
+
+def _own_path(tool_context: ToolContext) -> str:
+    """With a sandbox, what runs outside it must not come from a folder that commands can write."""
+    path = with_fixed_path(tool_context.env)["PATH"]
+    if not tool_context.sandbox:
+        return path
+    folders = path.split(os.pathsep)
+    return os.pathsep.join(f for f in folders if not tool_context.workspace.contains(Path(f)))
+
+
+def _groups(session: int) -> set[int]:
+    """The live ones: its first and, where /proc tells, those that `timeout` splits off."""
+    groups = set()
+    if not os.path.isdir("/proc/self"):
+        with suppress(OSError):
+            os.killpg(session, 0)
+            groups.add(session)
+        return groups
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        with suppress(OSError):
+            if os.getsid(int(name)) == session:
+                stat = Path("/proc", name, "stat").read_bytes()
+                state, _, group, *_ = stat.rpartition(b")")[2].split()
+                if state != b"Z":
+                    groups.add(int(group))
+    return groups
+
+
+def _signal_session(session: int, number: int) -> None:
+    for group in _groups(session):
+        signal_group(group, number)
+
+
+def signal_group(group: int, number: int) -> None:
+    with suppress(OSError):
+        os.killpg(group, number)

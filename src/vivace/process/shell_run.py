@@ -1,0 +1,81 @@
+"""One run of bash, in the foreground or the background, until the last of its processes ends."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from pathlib import Path
+
+from vivace.core.tool import ToolError
+from vivace.process import watcher
+from vivace.process.children import Process, installed
+from vivace.tools.tool_context import ToolContext
+
+# A flood that nobody waits for must leave the event loop free. The full pipe slows its writer.
+BACKGROUND_BYTES_PER_S = 32_000_000
+
+
+class ShellRun:
+    def __init__(
+        self,
+        tool_context: ToolContext,
+        words: list[str],
+        folder: Path,
+        take: Callable[[bytes], None],
+    ) -> None:
+        """`words` follow `bash -c`. `take` gets the output, until `ignore_output`."""
+        if not folder.is_dir():
+            raise ToolError("not_found", f"There is no folder {folder}.")
+        words = [installed(tool_context, "bash") or "bash", "-c", "--", *words]
+        if sandbox := tool_context.sandbox:
+            program = installed(tool_context, sandbox.program)
+            words = sandbox.wrap(program, words, tool_context.workspace, folder)
+        watcher.start_watcher()
+        self._process = Process(words, folder, tool_context.env, with_errors=True)
+        watcher.guard(self._process.session)
+        self._take = take
+        self.is_background = False
+        self._stop = asyncio.Event()
+        self.exited = asyncio.create_task(self._until_exit())  # with the shell's exit code
+        self.ended = asyncio.create_task(self._until_end())
+        tool_context.tasks.keep(self.ended, self.stop)
+
+    def ignore_output(self) -> None:
+        """It is still read, so that what `&` left running meets no closed pipe."""
+        self._take, self.is_background = lambda _: None, True
+
+    def stop(self) -> None:
+        self._stop.set()
+
+    async def close(self) -> None:
+        """Returns once all its processes have been ended."""
+        self.stop()
+        await asyncio.wait([self.ended])
+
+    async def _until_exit(self) -> int:
+        await self._read(self._process.output())
+        return await self._process.finish()
+
+    async def _until_empty(self) -> None:
+        await self.exited
+        await self._read(self._process.later_output())
+
+    async def _until_end(self) -> None:
+        emptied = asyncio.create_task(self._until_empty())
+        waits = emptied, asyncio.create_task(self._stop.wait())
+        try:
+            await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            try:
+                if not emptied.done() or emptied.cancelled() or emptied.exception():
+                    await self._process.end()  # while its last words are still read
+            finally:
+                watcher.release(self._process.session)
+                for task in (self.exited, *waits):
+                    task.cancel()
+                await asyncio.wait([self.exited, *waits])
+                self._process.pipe.close()
+
+    async def _read(self, chunks: AsyncIterator[bytes]) -> None:
+        async for chunk in chunks:
+            self._take(chunk)
+            if self.is_background:
+                await asyncio.sleep(len(chunk) / BACKGROUND_BYTES_PER_S)

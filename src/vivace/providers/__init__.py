@@ -1,0 +1,1 @@
+"""Chooses servers and models from the settings, and measures their speed."""

@@ -1,0 +1,151 @@
+"""How to talk to a server that has been chosen: fields, headers, waits, proxy and trust."""
+
+import re
+from collections.abc import Mapping
+from urllib.parse import urlsplit
+
+from msgspec.structs import replace
+
+from vivace.config.load import Config
+from vivace.config.schema import GenerationConfig
+from vivace.core.errors import ConfigError
+from vivace.core.messages import Json
+from vivace.models.endpoint import (
+    DEFAULT_WINDOW,
+    Api,
+    Endpoint,
+    Network,
+    Price,
+    RetryPolicy,
+    public_url,
+)
+from vivace.models.quirks_table import quirks_of, usual_window
+
+HEADER_NAME = r"[\w!#$%&'*+.^`|~-]+"
+
+
+def connection(
+    endpoint: Endpoint, generation: GenerationConfig, config: Config, *, is_insecure: bool
+) -> Endpoint:
+    """Completes an endpoint that has its URL, model, key and API."""
+    for name, value in {"The API key": endpoint.api_key, **generation.custom_headers}.items():
+        if not (value.isascii() and value.isprintable()):
+            raise ConfigError(f"{name} has a character that cannot be sent in an HTTP header.")
+    for name in generation.custom_headers:
+        if not re.fullmatch(HEADER_NAME, name, re.ASCII):
+            raise ConfigError(f"customHeaders has {name!r}, which cannot name an HTTP header.")
+    quirks = _quirks(generation)
+    row = quirks.pop("row", None)
+    endpoint = replace(
+        endpoint,
+        headers=generation.custom_headers,
+        retry_policy=_retry_policy(generation, config.env),
+        network=network_for(config, endpoint, is_insecure),
+        row=row and str(row),
+        quirks=quirks,
+        effort=_effort(generation, config),
+        max_output_tokens=whole_number(config.env, "QWEN_CODE_MAX_OUTPUT_TOKENS"),
+        price=price_of(config, endpoint.model),
+    )
+    sampling = dict(generation.sampling_params)
+    if "max_tokens" in sampling:  # each API has its own name for it
+        sampling[quirks_of(endpoint).output_cap] = sampling.pop("max_tokens")
+    return replace(
+        endpoint,
+        extra_body=sampling | generation.extra_body,
+        context_window=generation.context_window_size or usual_window(endpoint) or DEFAULT_WINDOW,
+    )
+
+
+def price_of(config: Config, model: str) -> Price | None:
+    rates = config.settings.model_pricing.get(model)
+    return Price(rates.input_per_million_tokens, rates.output_per_million_tokens) if rates else None
+
+
+def checked_url(url: str, api: Api) -> str:
+    """Where the API begins, from any of the ways in which people write that."""
+    base, mark, query = url.strip().partition("?")
+    if not _is_url(base, "http", "https"):
+        raise ConfigError(f"The base URL must look like https://host/v1, not {public_url(url)!r}.")
+    base = re.sub(r"/(chat/completions|responses|messages)$", "", base.rstrip("/"))
+    if api == "anthropic":
+        base = base.removesuffix("/v1") + "/v1"
+    elif api == "gemini" and urlsplit(base).path in ("", "/v1beta"):
+        base = base.removesuffix("/v1beta") + "/v1beta/openai"
+    return base + mark + query
+
+
+def whole_number(env: Mapping[str, str], name: str) -> int | None:
+    text = first(env, name)
+    if text and not (text.isascii() and text.isdigit()):
+        raise ConfigError(f"{name} must be a whole number, not {text!r}.")
+    return int(text) if text else None
+
+
+def first(env: Mapping[str, str], *names: str) -> str | None:
+    return next(filter(None, (env.get(name, "").strip() for name in names)), None)
+
+
+def _is_on(env: Mapping[str, str], name: str) -> bool:
+    return env.get(name, "").strip().lower() in ("1", "true")
+
+
+def _is_url(url: str, *schemes: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return parts.scheme in schemes and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+
+
+def _quirks(generation: GenerationConfig) -> Json:
+    implied: Json = {}
+    if not generation.enable_cache_control:
+        implied["marksCache"] = False
+    if generation.modalities.get("image") is False:
+        implied["takesImages"] = False
+    stated = generation.quirks
+    return implied | ({"row": stated} if isinstance(stated, str) else stated)
+
+
+def _effort(generation: GenerationConfig, config: Config) -> str | None:
+    if generation.reasoning is False:
+        return None
+    own = generation.reasoning.get("effort") if isinstance(generation.reasoning, dict) else None
+    return config.settings.model.reasoning_effort or (own and str(own))
+
+
+def _retry_policy(generation: GenerationConfig, env: Mapping[str, str]) -> RetryPolicy:
+    def seconds(milliseconds: int | None, variable: str, default: float | None) -> float | None:
+        if milliseconds is None:
+            milliseconds = whole_number(env, variable)
+        return default if milliseconds is None else milliseconds / 1000
+
+    usual = RetryPolicy()
+    return RetryPolicy(
+        seconds(generation.timeout, "QWEN_CODE_API_TIMEOUT_MS", usual.first_event_s) or None,
+        seconds(generation.stream_idle_timeout_ms, "QWEN_STREAM_IDLE_TIMEOUT_MS", usual.stall_s)
+        or None,
+        usual.retries if generation.max_retries is None else generation.max_retries,
+        seconds(generation.retry_initial_delay_ms, "", usual.first_delay_s) or 0,
+        seconds(generation.retry_max_delay_ms, "", usual.max_delay_s) or 0,
+        _is_on(env, "QWEN_CODE_UNATTENDED_RETRY"),
+    )
+
+
+def network_for(config: Config, endpoint: Endpoint, is_insecure: bool) -> Network:
+    env, scheme = config.env, urlsplit(endpoint.base_url).scheme
+    names = (f"{scheme}_proxy", f"{scheme.upper()}_PROXY", "all_proxy", "ALL_PROXY")
+    # A proxy that was set for the internet cannot reach this machine's loopback.
+    proxy = config.settings.proxy or (None if endpoint.is_loopback else first(env, *names))
+    if proxy and "://" not in proxy:
+        proxy = f"http://{proxy}"
+    if proxy and not _is_url(proxy, "http", "https", "socks5", "socks5h"):
+        raise ConfigError(f"The proxy must look like http://host:port, not {public_url(proxy)!r}.")
+    ca_files = (first(env, name) for name in ("NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE"))
+    return Network(
+        proxy,
+        first(env, "no_proxy", "NO_PROXY"),
+        tuple(filter(None, ca_files)) if scheme == "https" else (),
+        is_insecure or _is_on(env, "QWEN_TLS_INSECURE"),
+    )

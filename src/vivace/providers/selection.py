@@ -1,0 +1,163 @@
+"""Which server and model the flags, the environment and the settings name."""
+
+from collections import Counter
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from vivace.config.load import Config
+from vivace.core.errors import ConfigError, VivaceError
+from vivace.models.endpoint import Api, Endpoint
+from vivace.models.quirks_table import usual_window
+from vivace.providers.connection import checked_url, connection, first, price_of
+from vivace.providers.connection import whole_number as whole_number
+from vivace.providers.table import (
+    FAMILIES,
+    Listed,
+    checked_api,
+    inferred_type,
+    listed_models,
+    split_selector,
+    unmapped_providers,
+)
+
+MAX_FALLBACKS = 3
+
+
+class NoModelError(VivaceError):
+    def __init__(self) -> None:
+        super().__init__(
+            "No model is set. Set OPENAI_BASE_URL, OPENAI_API_KEY and OPENAI_MODEL, "
+            "or run `vivace --local` for a model on this machine."
+        )
+
+
+class ModelChoice(Struct, frozen=True):
+    """From flags. These beat the environment, which beats the settings."""
+
+    model: str | None = None
+    base_url: str | None = None  # this and the key are for OpenAI's two APIs only
+    api_key: str | None = None
+    auth_type: str | None = None
+    is_insecure: bool = False
+
+    def __repr__(self) -> str:
+        """Leaves the key out."""
+        return f"ModelChoice({self.model!r}, auth_type={self.auth_type!r})"
+
+
+def find_endpoint(config: Config, choice: ModelChoice) -> Endpoint:
+    settings, env = config.settings, config.env
+    config.warnings.extend(
+        text for text in unmapped_providers(settings) if text not in config.warnings
+    )
+    demanded = split_selector(choice.model or "")[0] or choice.auth_type
+    kind = demanded or settings.security.auth.selected_type or inferred_type(env)
+    if choice.base_url and not demanded and kind != "openai-responses":
+        kind = "openai"
+    api = checked_api(kind)
+    name = choice.model or first(env, *FAMILIES[api].model_variables) or settings.model.name
+    selector, model = split_selector(name or "")
+    if not model:
+        raise NoModelError
+    api = checked_api(selector or api)
+    is_bound = bool(selector or demanded or choice.base_url)
+    listed = _listed(config, model, api, settings.model.base_url, is_bound=is_bound)
+    return _endpoint(config, choice, api, model, listed)
+
+
+def endpoint_named(config: Config, name: str, current: Endpoint) -> Endpoint:
+    """For an id or `authType:id`. One with no entry is taken to be on the current server."""
+    selector, model = split_selector(name.strip())
+    if not model:
+        raise ConfigError(f"{name!r} names no model.")
+    api = checked_api(selector or current.api)
+    if (api, model) == (current.api, current.model):
+        return current
+    listed = _listed(config, model, api, current.base_url, is_bound=bool(selector))
+    if listed or FAMILIES[api] is not FAMILIES[current.api]:
+        choice = ModelChoice(is_insecure=current.network.is_insecure)
+        return _endpoint(config, choice, api, model, listed, current)
+    moved = replace(current, api=api, model=model, price=price_of(config, model))
+    window = config.settings.model.generation_config.context_window_size
+    if not current.is_loopback:  # there the server sets the window, whatever the model could take
+        window = window or usual_window(moved)
+    return replace(moved, context_window=window or current.context_window)
+
+
+def fallback_endpoints(config: Config, current: Endpoint) -> list[Endpoint]:
+    found = (endpoint_named(config, name, current) for name in _fallback_names(config))
+    return [endpoint for endpoint in found if endpoint is not current][:MAX_FALLBACKS]
+
+
+def known_models(config: Config) -> list[str]:
+    """Names for `endpoint_named`. An id that several APIs serve has its `authType:` in front."""
+    settings = config.settings
+    pairs = dict.fromkeys((one.api, one.entry.id) for one in listed_models(settings))
+    counts = Counter(model for _, model in pairs)
+    names = [f"{api}:{model}" if counts[model] > 1 else model for api, model in pairs]
+    others = [settings.model.name, settings.fast_model, *_fallback_names(config)]
+    return list(dict.fromkeys(names + [name for name in others if name and name not in counts]))
+
+
+def _fallback_names(config: Config) -> list[str]:
+    names = map(str.strip, config.settings.model_fallbacks.split(","))
+    return list(dict.fromkeys(filter(None, names)))
+
+
+def _listed(
+    config: Config, model: str, api: Api, url: str | None, *, is_bound: bool
+) -> Listed | None:
+    """The best entry for the id. Unless it is bound to `api`, that of another provider will do."""
+
+    def distance(one: Listed) -> tuple[bool, bool, bool]:
+        is_elsewhere = (one.entry.base_url or "").rstrip("/") != (url or "").rstrip("/")
+        return FAMILIES[one.api] is not FAMILIES[api], is_elsewhere, one.api != api
+
+    same_id = (one for one in listed_models(config.settings) if one.entry.id == model)
+    best = min(same_id, key=distance, default=None)
+    return None if best and is_bound and FAMILIES[best.api] is not FAMILIES[api] else best
+
+
+def _endpoint(
+    config: Config,
+    choice: ModelChoice,
+    api: Api,
+    model: str,
+    listed: Listed | None,
+    current: Endpoint | None = None,
+) -> Endpoint:
+    api, entry = (listed.api, listed.entry) if listed else (api, None)
+    family, servers = FAMILIES[api], _servers(config, choice, api)
+    usual_url = next((url for url, _ in servers if url), None)
+    named_url = (entry and entry.base_url) or usual_url
+    url = checked_url(named_url or family.url, api)
+    keys = [first(config.env, entry.env_key or "") if entry else None]
+    if family is FAMILIES["openai"]:
+        keys.append(choice.api_key)
+    # A key goes only to the server that was named with it, or else to the usual one.
+    keys += [
+        k for own, k in servers if k and checked_url(own or usual_url or family.url, api) == url
+    ]
+    if current and current.base_url == url:
+        keys.append(current.api_key)
+    endpoint = Endpoint(url, model, next(filter(None, keys), ""), api=api)
+    if not endpoint.api_key and entry and entry.env_key and not endpoint.is_loopback:
+        raise ConfigError(f"{entry.env_key} is not set. It holds the key for {model}.")
+    if not endpoint.api_key and not named_url:
+        if api == "openai" and not current:
+            raise NoModelError
+        raise ConfigError(f"{family.key_variable} is not set. It holds the key for {model}.")
+    generation = entry.generation_config if entry else config.settings.model.generation_config
+    return connection(endpoint, generation, config, is_insecure=choice.is_insecure)
+
+
+def _servers(config: Config, choice: ModelChoice, api: Api) -> list[tuple[str | None, str | None]]:
+    """The URL and the key that each source gives for this API, strongest first."""
+    family, auth = FAMILIES[api], config.settings.security.auth
+    servers = [(first(config.env, family.url_variable), first(config.env, family.key_variable))]
+    if family is FAMILIES["openai"]:
+        servers.insert(0, (choice.base_url, None))
+    if (auth.selected_type or "openai") in [name for name in FAMILIES if FAMILIES[name] is family]:
+        servers.append((auth.base_url, auth.api_key))
+    return servers

@@ -1,0 +1,1 @@
+"""Defines what a feature or a shortcut may use, and how it registers."""

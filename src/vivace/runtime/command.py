@@ -1,0 +1,52 @@
+"""What a command is, and what it may ask of a front end."""
+
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Protocol
+
+from msgspec import Struct
+
+from vivace.core.messages import Message
+from vivace.runtime.prepared import Prepared
+from vivace.session.runner import Runner
+
+
+class Host(Protocol):
+    """A front end. One that cannot ask its user answers None."""
+
+    def say(self, text: str, syntax: str = "") -> None:
+        """`syntax` is "markdown", "diff" or a file's name."""
+
+    def warn(self, text: str) -> None: ...
+
+    async def choose(self, question: str, options: Sequence[str]) -> int | None: ...
+
+    async def ask(self, question: str, *, is_secret: bool = False) -> str | None: ...
+
+    def replay(self, messages: Sequence[Message]) -> None:
+        """Shows a history that has taken the place of the one on the screen."""
+
+    def fill_input(self, text: str) -> None: ...
+
+    async def edit(self, path: Path) -> None: ...
+
+    def copy(self, text: str) -> None: ...
+
+    def use_vim_keys(self, is_on: bool) -> None: ...
+
+    def quit(self) -> None: ...
+
+
+class Command(Struct, frozen=True):
+    name: str
+    about: str
+    # Raises VivaceError for bad arguments. A message that it returns is sent as a turn.
+    run: Callable[[Runner, Host, str], Awaitable[Prepared | None]]
+    aliases: tuple[str, ...] = ()
+    hint: str = ""  # its arguments
+    needs_idle: bool = False
+    choices: Callable[[Runner], Iterable[str]] = lambda _: ()  # completions of its argument
+
+    @property
+    def names(self) -> list[str]:
+        return [name.casefold() for name in (self.name, *self.aliases)]

@@ -1,0 +1,32 @@
+"""How commands read their arguments and lay out their answers."""
+
+from collections.abc import Iterable, Sequence
+
+from vivace.core.errors import InputError
+from vivace.runtime.command import Host
+
+MAX_COLUMN = 30
+
+
+def table(rows: Iterable[tuple[str, str]]) -> str:
+    rows = list(rows)
+    width = max((len(name) for name, _ in rows if len(name) <= MAX_COLUMN), default=0)
+    return "\n".join(f"{name:{width}}  {text}".rstrip() for name, text in rows)
+
+
+def option(argument: str, name: str) -> tuple[bool, str]:
+    """Whether the argument starts with this word, and the rest of it."""
+    first, *rest = argument.split(maxsplit=1) or [""]
+    return (True, "".join(rest)) if first == name else (False, argument)
+
+
+async def pick(host: Host, what: str, names: Sequence[str], now: str, typed: str) -> str | None:
+    """The name that was typed, or else one from a list. None leaves things as they are."""
+    if typed:
+        if (name := typed.lower().replace("_", "-")) not in names:
+            raise InputError(f"{typed!r} is no {what}. Choose from: {', '.join(names)}.")
+        return name
+    chosen = await host.choose(f"Which {what}?", [n + " (now)" * (n == now) for n in names])
+    if chosen is None:
+        host.say(f"The {what} is {now}.")
+    return None if chosen is None else names[chosen]

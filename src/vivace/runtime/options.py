@@ -1,0 +1,113 @@
+"""What a caller chooses for a conversation, beyond what the files say."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from msgspec import Struct
+
+from vivace.config.grants import project_grants
+from vivace.config.load import Config, load_config
+from vivace.core.errors import ConfigError
+from vivace.core.messages import Json
+from vivace.core.tool import Tool
+from vivace.models.endpoint import Endpoint, RetryPolicy
+from vivace.permissions.trust import trust_of
+from vivace.providers.connection import first
+from vivace.providers.selection import ModelChoice, find_endpoint
+from vivace.providers.table import OPENAI
+from vivace.store.files import home
+
+UNTRUSTED = "Ignored until this folder is trusted"
+
+
+class ResumeOptions(Struct, frozen=True):
+    """Which conversation to open. With neither id, the folder's latest."""
+
+    resume: str | None = None  # "" asks the user to pick one
+    new_id: str | None = None
+    is_fork: bool = False
+
+
+class Options(Struct, frozen=True):
+    folder: Path
+    settings: Json = {}  # in the shape of a settings file, merged last
+    choice: ModelChoice = ModelChoice()
+    endpoint: Endpoint | None = None  # used in place of any that the settings name
+    trust: bool | None = None  # None: as the user decided earlier
+    can_ask: bool = False  # whether someone will answer ApprovalRequested
+    is_one_shot: bool = False  # tools that change things are on offer only if they are allowed
+    is_in_worktree: bool = False  # the folder is one that was made for this run
+    may_route: bool = False  # whether a summary may go to the fast model
+    tools: Sequence[Tool] = ()
+    system_prompt: str | None = None
+    further_system_prompt: str = ""
+    opening: ResumeOptions | None = None  # None: a new conversation
+    is_safe_mode: bool = False  # load nothing that customises
+    extensions: tuple[str, ...] = ()  # if any, the only ones to use; "none" for none
+    mcp_servers: Json = {}  # as `mcpServers` in a settings file; they win over every file's
+    allowed_mcp_servers: Sequence[str] | None = None  # in place of mcp.allowed and mcp.excluded
+
+
+def config_for(options: Options) -> Config:
+    """With nobody to ask, refuses an untrusted folder whose endpoint or hooks would be missed."""
+    config = load_config_for(options)
+    grants = (
+        []
+        if config.is_trusted
+        else project_grants(options.folder, is_safe_mode=options.is_safe_mode)
+    )
+    if not options.can_ask and (fatal := [g.description for g in grants if g.is_fatal]):
+        raise ConfigError(
+            f"This folder is not trusted, and {'; '.join(fatal)}. Pass --trust to run with that."
+        )
+    if grants:
+        ignored = "; ".join(grant.description for grant in grants)
+        how = "/trust" if options.can_ask else "--trust"
+        config.warnings.append(f"{UNTRUSTED} ({how}): {ignored}.")
+    return config
+
+
+def load_config_for(options: Options) -> Config:
+    is_trusted = bool(trust_of(options.folder) if options.trust is None else options.trust)
+    return load_config(
+        options.folder,
+        is_trusted=is_trusted,
+        overrides=options.settings,
+        is_safe_mode=options.is_safe_mode,
+        extensions=options.extensions,
+    )
+
+
+def endpoint_for(config: Config, choice: ModelChoice, exit_stack: ExitStack) -> Endpoint:
+    """An embedded model is served until `held` is closed."""
+    if not wants_local(config, choice):
+        return find_endpoint(config, choice)
+    local = config.settings.model.local
+    return exit_stack.enter_context(local_endpoint(local if isinstance(local, str) else None))
+
+
+def wants_local(config: Config, choice: ModelChoice) -> bool:
+    """Flags and variables beat `model.local`, as they beat any setting."""
+    is_named = choice.model or choice.base_url or choice.auth_type
+    return bool(config.settings.model.local) and not (
+        is_named or first(config.env, *OPENAI.model_variables)
+    )
+
+
+@contextmanager
+def local_endpoint(choice: str | None) -> Iterator[Endpoint]:
+    """Serves a model on this machine for as long as the context lasts."""
+    from vivace.models.local import serve
+
+    with serve(choice, home() / "models") as local:
+        # Reading a long prompt on a laptop can take many minutes.
+        retry_policy = RetryPolicy(first_event_s=None, retries=2)
+        yield Endpoint(
+            local.base_url,
+            local.model,
+            local.api_key,
+            local.context_window,
+            retry_policy=retry_policy,
+            row="llama.cpp",
+        )

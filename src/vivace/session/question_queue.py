@@ -1,0 +1,36 @@
+"""Puts one question to the user at a time, however many agents have one."""
+
+from collections import deque
+
+from vivace.core.events import ApprovalRequested, Emit, Event, QuestionAsked
+
+Question = ApprovalRequested | QuestionAsked
+
+
+class QuestionQueue:
+    """With two on the screen, an answer could be given to the wrong one."""
+
+    def __init__(self, emit: Emit) -> None:
+        self._emit = emit
+        self._open: Question | None = None
+        self._waiting: deque[Question] = deque()
+
+    @property
+    def is_open(self) -> bool:
+        return bool(self._open and not self._open.reply.done())
+
+    def holds_back(self, event: Event) -> bool:
+        """If it does, the event is emitted again when its time comes."""
+        if not isinstance(event, Question):
+            return False
+        if self.is_open:
+            self._waiting.append(event)
+            return True
+        self._open = event
+        event.reply.add_done_callback(lambda _: self._ask_next())
+        return False
+
+    def _ask_next(self) -> None:
+        while self._waiting and not self.is_open:
+            if not (question := self._waiting.popleft()).reply.done():
+                self._emit(question)

@@ -1,0 +1,114 @@
+"""Finds a saved conversation and goes on with it, or begins a new one."""
+
+import re
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from vivace.context.updates import news
+from vivace.core.errors import VivaceError
+from vivace.core.text import new_id
+from vivace.runtime.options import ResumeOptions
+from vivace.store.transcript import Transcript, transcript_path
+from vivace.store.transcript_reading import Saved, saved_chats
+from vivace.store.transcript_records import Chat
+
+if TYPE_CHECKING:
+    from vivace.runtime.command import Host
+    from vivace.session.session import Parts
+
+MAX_LISTED = 500
+UUID = r"[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
+IN_USE = "That conversation is open in another Vivace."
+
+
+def open_as_asked(parts: "Parts", opening: ResumeOptions) -> list[str]:
+    """Follows the caller's options, and returns warnings."""
+    folder = parts.options.folder
+    if opening.new_id is not None:
+        begin(parts, _unused(folder, opening.new_id))
+        return []
+    if opening.resume is not None:
+        return resume(parts, find(folder, opening.resume), is_fork=opening.is_fork)
+    if saved := saved_chats(folder):
+        return resume(parts, saved[0], is_fork=opening.is_fork)
+    return ["This folder has no saved conversation, so this is a new one."]
+
+
+def find(folder: Path, wanted: str) -> Saved:
+    """By its id, or by enough of the start of it."""
+    if not wanted:
+        raise VivaceError("--resume needs an id here. --continue takes the latest conversation.")
+    found = [saved for saved in saved_chats(folder) if saved.id.lower().startswith(wanted.lower())]
+    if not found:
+        raise VivaceError(f"This folder has no saved conversation {wanted}.")
+    if len({saved.id for saved in found}) > 1:
+        raise VivaceError(f"{len(found)} conversations begin with {wanted}. Give more of the id.")
+    return found[0]
+
+
+async def pick(folder: Path, host: "Host", but: str = "") -> Saved | None:
+    chats = [saved for saved in saved_chats(folder) if saved.id != but][:MAX_LISTED]
+    if not chats:
+        host.warn("This folder has no saved conversation to resume.")
+        return None
+    chosen = await host.choose("Resume which conversation?", [_label(saved) for saved in chats])
+    return None if chosen is None else chats[chosen]
+
+
+def begin(parts: "Parts", chat_id: str) -> None:
+    _switch(parts, Chat(), Transcript(transcript_path(parts.options.folder, chat_id)), "clear")
+
+
+def resume(parts: "Parts", saved: Saved, *, is_fork: bool = False) -> list[str]:
+    """Returns warnings."""
+    folder, transcript, warnings = parts.options.folder, Transcript(saved.path), []
+    is_own = saved.path == transcript_path(folder, saved.id)
+    # Locked before it is read, so that nothing is added in between.
+    if is_own and parts.recording.is_on and not is_fork:
+        try:
+            transcript.reopen()
+        except BlockingIOError:
+            warnings.append(IN_USE)
+        except OSError as error:
+            warnings.append(f"Cannot write to {saved.path}: {error.strerror}.")
+    try:
+        loaded = saved.load()
+    except OSError as error:
+        transcript.close()
+        raise VivaceError(f"Cannot read {saved.path}: {error.strerror}.") from None
+    is_forced = bool(warnings) or loaded.is_foreign
+    warnings += loaded.warnings
+    if is_fork or is_forced:
+        transcript.close()
+        # One from Qwen Code keeps its id if it can, so that the same --resume finds the copy.
+        is_taken = is_fork or transcript_path(folder, saved.id).exists()
+        transcript = Transcript(transcript_path(folder, new_id() if is_taken else saved.id))
+        transcript.begin(loaded.title, loaded.lines)
+    if is_forced:
+        warnings.append(f"Going on in a copy, {transcript.path.stem}.")
+    _switch(parts, loaded.chat, transcript, "resume")
+    return warnings
+
+
+def _switch(parts: "Parts", chat: Chat, transcript: Transcript, cause: str) -> None:
+    conversation, options = parts.conversation, parts.options
+    parts.recording.follow(chat, transcript)
+    parts.set_id(transcript.path.stem)
+    is_asked_for = options.system_prompt or options.further_system_prompt
+    conversation.system = chat.system if chat.system and not is_asked_for else parts.system_text()
+    conversation.notes[:] = [*news(parts.preamble(), chat.history, ()), *chat.notes]
+    conversation.replace_history(chat.history, cause)
+
+
+def _unused(folder: Path, chat_id: str) -> str:
+    if not re.fullmatch(UUID, chat_id):
+        raise VivaceError(f"--session-id takes a UUID, such as {new_id()}, not {chat_id!r}.")
+    if transcript_path(folder, chat_id.lower()).exists():
+        raise VivaceError(f"The conversation {chat_id} exists already. --resume goes on with it.")
+    return chat_id.lower()
+
+
+def _label(saved: Saved) -> str:
+    when = time.strftime("%Y-%m-%d %H:%M", time.localtime(saved.changed_at))
+    return f"{when}  {saved.id[:8]}  {saved.title()[:80]}"

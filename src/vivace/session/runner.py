@@ -1,0 +1,157 @@
+"""Starts, steers, queues and cancels the turns of a conversation."""
+
+import asyncio
+import time
+
+from vivace.core import states
+from vivace.core.errors import VivaceError
+from vivace.core.events import (
+    Event,
+    Origin,
+    SavingWithdrawn,
+    ShortcutDecided,
+    TurnEnded,
+    TurnStarted,
+)
+from vivace.core.loop import run_turn
+from vivace.core.messages import AssistantMessage, UserMessage
+from vivace.core.states import State
+from vivace.core.turn import Turn
+from vivace.session.session import Parts
+
+
+class Runner:
+    def __init__(self, parts: Parts) -> None:
+        self.parts = parts
+        self._state = State.IDLE
+        self.queue: list[UserMessage] = []  # each becomes a turn of its own
+        self.last: TurnEnded | None = None
+        self._turn = Turn(parts.conversation, "")
+        self._task: asyncio.Task[None] | None = None
+        self._saved_s = 0.0
+        self.holds_queue = False
+        self._is_idle = asyncio.Event()
+        self._is_idle.set()
+        parts.listeners.append(self._on_event)
+
+    @property
+    def state(self) -> State:
+        is_asking = self._state is State.RESPONDING and self.parts.asking.is_open
+        return State.CONFIRMING if is_asking else self._state
+
+    @property
+    def can_steer(self) -> bool:
+        """Whether a message sent now would join the running turn."""
+        is_ending = self._is_stopping or self._turn.outcome
+        return self.state in (State.RESPONDING, State.CONFIRMING) and not is_ending
+
+    @property
+    def waiting(self) -> list[UserMessage]:
+        """What the user has sent and the model has not yet seen."""
+        return [*self._turn.inbox, *self.queue]
+
+    def typed(self, text: str) -> None:
+        for plugin in self.parts.conversation.plugins:
+            plugin.on_typing(text)
+
+    def send(self, message: UserMessage) -> None:
+        if self.state is State.IDLE:
+            self._start(message.text, message)
+        elif self.state is State.SUMMARIZING or self._is_stopping:
+            self._turn.inbox.append(message)  # which goes before the queue once the turn ends
+            self.cancel()
+            self.holds_queue = False
+        else:
+            self._turn.steer(message)
+
+    def enqueue(self, message: UserMessage) -> None:
+        if self.state is State.IDLE:
+            self.send(message)
+        else:
+            self.queue.append(message)
+
+    def wake(self, origin: Origin, shown: str, text: str) -> None:
+        """Only when idle. The message has no words of the user's for a shortcut to act on."""
+        self._start("", UserMessage("", attachments=text), origin, shown)
+
+    def take_back(self) -> list[UserMessage]:
+        taken = self.waiting
+        self._turn.inbox, self.queue = [], []
+        return taken
+
+    def continue_turn(self) -> bool:
+        """Asks for the round that a skip, a failure or a cancel left out, if there is one."""
+        messages = self.parts.conversation.history.messages
+        if (
+            self.state is not State.IDLE
+            or not messages
+            or isinstance(messages[-1], AssistantMessage)
+        ):
+            return False
+        self._start(self._turn.prompt, None, self._turn.origin)
+        return True
+
+    def cancel(self) -> None:
+        """What is queued then waits, until it is taken back or another turn ends."""
+        self.holds_queue = True
+        # A second cancel would cut the cleaning up short.
+        if self._task and not self._is_stopping:
+            self._task.cancel()
+
+    async def run(self, message: UserMessage) -> TurnEnded:
+        self.send(message)
+        await self.idle()
+        assert self.last
+        return self.last
+
+    async def idle(self) -> None:
+        await self._is_idle.wait()
+
+    async def close(self) -> None:
+        self.cancel()
+        await self.idle()
+        await self.parts.close()
+
+    @property
+    def _is_stopping(self) -> bool:
+        return bool(self._task and (self._task.cancelling() or self._task.done()))
+
+    def _start(
+        self, prompt: str, message: UserMessage | None, origin: Origin = "user", shown: str = ""
+    ) -> None:
+        self._turn = Turn(self.parts.conversation, prompt, [message] if message else [], origin)
+        self._saved_s, self.holds_queue = 0.0, False
+        self._is_idle.clear()
+        self._task = asyncio.create_task(run_turn(self._turn))
+        self._task.add_done_callback(self._end)
+        self.parts.emit(TurnStarted(shown or (message.text if message else ""), origin))
+
+    def _end(self, task: asyncio.Task[None]) -> None:
+        turn, error = self._turn, None if task.cancelled() else _for_user(task.exception())
+        outcome = "failed" if error else turn.outcome or "cancelled"
+        seconds = time.monotonic() - turn.started
+        self._task, self.queue, turn.inbox = None, self.waiting, []
+        self.holds_queue |= outcome in ("failed", "declined")
+        self.last = TurnEnded(outcome, turn.answer, turn.rounds, seconds, self._saved_s, error)
+        try:
+            self.parts.emit(self.last)
+        finally:
+            if self.queue and not self.holds_queue and not self._task:
+                self.send(self.queue.pop(0))
+            elif not self._task:
+                self._is_idle.set()
+
+    def _on_event(self, event: Event) -> None:
+        self._state = states.after(self._state, event)
+        if isinstance(event, ShortcutDecided):
+            self._saved_s += event.saved_s
+        elif isinstance(event, SavingWithdrawn):
+            self._saved_s = max(self._saved_s - event.saved_s, 0)
+
+
+def _for_user(error: BaseException | None) -> VivaceError | None:
+    if error is None or isinstance(error, VivaceError):
+        return error
+    wrapped = VivaceError(f"Vivace hit a fault of its own. {type(error).__name__}: {error}")
+    wrapped.__cause__ = error
+    return wrapped

@@ -1,1 +1,0 @@
-"""Prompts that run on a schedule."""

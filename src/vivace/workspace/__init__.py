@@ -1,0 +1,1 @@
+"""Paths, text files, globs and ignore files."""

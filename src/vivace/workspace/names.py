@@ -1,0 +1,28 @@
+"""From a file's name, as a person or a compiler writes it, to the file."""
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from vivace.workspace.folders import Workspace
+
+
+def split_line(name: str) -> tuple[str, int | None]:
+    """`a.py:12:3` is a.py and line 12."""
+    found = re.fullmatch(r"(.+?):(\d{1,9})(?:[-:]\d+)?", name)
+    return (found[1], int(found[2])) if found else (name, None)
+
+
+def existing_file(folder: Path, name: str) -> Path | None:
+    path = folder / os.path.expanduser(name)
+    return Path(os.path.normpath(path)) if os.path.isfile(path) else None
+
+
+def unique_file(workspace: Workspace, files: Iterable[str], name: str) -> Path | None:
+    """The one listed file whose path ends in this name. README also finds README.md."""
+    ending = f"/{name}"
+    found = [file for file in files if file.endswith(ending)]
+    if not found and name.isupper():
+        found = [file for file in files if file.startswith(f"{name}.")]
+    return workspace.root / found[0] if len(found) == 1 else None

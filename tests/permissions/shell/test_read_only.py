@@ -1,0 +1,246 @@
+import random
+import subprocess
+
+import pytest
+
+from vivace.permissions.shell.parsing import analyse
+from vivace.permissions.shell.read_only import git_is_inert, is_read_only
+
+from support.files import commit_all, git, write
+
+READS = r"""
+cat a.txt
+ls -la
+grep -rn x . | head
+grep -rnE "^a$|b" --include=*.py -A3 src 2>/dev/null | head -20
+grep -e -x a.txt
+sed -n 10,20p a.txt
+sed -n '/^def [a-z]*/,$p' a.txt
+sed -E 's/a(.*)/\1/g' a.txt
+cd src && git status
+git -C src --no-pager log --oneline -n 5 -- .
+git diff HEAD~1 --stat; git branch -a || git remote -v
+wc -l src/*.py 2>&1
+wc -l *.txt
+find . -name '*.py' -not -path './.git/*' -type f | sort -u | uniq -c
+rg -n -g '*.py' x
+[ -f a.txt ] && tail -n +2 a.txt
+timeout 5 cat < a.txt >&2
+echo "$(pwd)" >/dev/null
+command -v git
+printf '%-5s\n' a
+"""
+OTHERS = r"""
+touch x
+cat a.txt > b
+cat a.txt >> b
+cat a.txt >& b
+cat a.txt &> b
+cat < $f
+cat < /dev/tcp/localhost/1
+cat a.txt &
+./cat a.txt
+PATH=. cat a.txt
+PATH=.; cat a.txt
+for PATH in .; do cat a.txt; done
+cat() { ls; }; cat
+echo ${PATH:=.}
+echo $((x))
+echo {PATH}>/dev/null
+echo $(touch x)
+cat <(touch x)
+sudo cat a.txt
+sort -o b a.txt
+sort -ro b a.txt
+sort --out=b a.txt
+sort a.txt 2>/dev/null -o b
+sort --compress-program=x a.txt
+sort $x a.txt
+sort {-o,b} a.txt
+find . -delete
+find . -exec touch {} \;
+find . -fprint b
+sed -i s/a/b/ a.txt
+sed -ni p a.txt
+sed --in s/a/b/ a.txt
+sed 'w b' a.txt
+sed 's/a/b/w b' a.txt
+sed 's/a/b/e' a.txt
+sed '1e touch x' a.txt
+sed 's/[/]/p/w b/p' a.txt
+sed -f script a.txt
+uniq a.txt b
+uniq a.txt -c
+uniq *.txt
+rg --pre=sh x
+rg -z x
+tree -Lo 1 b
+tail -f a.txt
+date 01010000
+printf -v PATH .
+printf %n PATH
+test -v 'a[$(touch x)]'
+git -c core.pager=x log
+git diff --output=b
+git diff --outp=b
+git diff --ext-diff
+git log --format=%G?
+git grep -O x
+git branch x
+git branch -D main
+git tag x
+git stash
+git reflog expire
+git remote show origin
+git status --help
+cd $x && git status
+"""
+
+
+@pytest.fixture
+def repository(project):
+    write(project, {"a.txt": "b\na\n", "c.txt": "c\n", "src/m.py": "x = 1\n"})
+    commit_all(project)
+    return project
+
+
+@pytest.mark.parametrize(("lines", "expected"), [(READS, True), (OTHERS, False)], ids=["yes", "no"])
+def test_what_is_read_only(repository, lines, expected):
+    wrong = [x for x in lines.strip().split("\n") if is_read_only(x, repository) is not expected]
+    assert wrong == []
+
+
+def test_a_glob_that_matches_an_option_is_not_proven(project):
+    write(project, {"a": ""})
+    assert is_read_only("sort *", project)
+    write(project, {"-ob": ""})
+    assert not is_read_only("sort *", project)
+    assert is_read_only("sort ./*", project)
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        *("core.fsmonitor", "core.pager", "pager.log", "diff.external", "diff.X.textconv"),
+        *("diff.x.command", "filter.x.clean", "gpg.program", "gpg.ssh.program", "include.path"),
+        "includeIf.onbranch:main.path",
+    ],
+)
+def test_a_repository_that_names_a_program_is_not_inert(repository, key):
+    assert git_is_inert(repository / "src")
+    git(repository, "config", key, "touch marker")
+    assert not git_is_inert(repository / "src")
+    assert not is_read_only("git status", repository)
+    assert not list(repository.rglob("marker"))
+
+
+def test_the_users_own_config_is_trusted(repository):
+    git(repository, "config", "--global", "core.pager", "less")
+    git(repository, "config", "core.fsmonitor", "false")
+    assert git_is_inert(repository)
+
+
+def test_the_hook_that_a_status_runs_counts(repository):
+    git(repository, "config", "core.hooksPath", "hooks")
+    write(repository, {"hooks/pre-commit": ""})
+    assert git_is_inert(repository / "src")
+    write(repository, {"hooks/post-index-change": ""})
+    assert not git_is_inert(repository / "src")
+
+
+def test_inner_repositories_count(repository):
+    write(repository, {"inner/f": ""})
+    commit_all(repository / "inner")
+    git(repository, "add", "inner")
+    assert git_is_inert(repository)
+    git(repository / "inner", "config", "core.fsmonitor", "x")
+    assert not git_is_inert(repository)
+
+
+def test_git_is_judged_where_it_runs(repository):
+    git(repository, "init", "--bare", "bare")
+    git(repository / "bare", "config", "core.pager", "x")
+    assert is_read_only("git log", repository)
+    for line in ("cd bare && git log", "git -C bare log", "ls; cd bare; git log"):
+        assert not is_read_only(line, repository)
+
+
+def test_a_work_tree_elsewhere_is_not_inert(repository):
+    git(repository, "config", "core.worktree", str(repository.parent))
+    assert not git_is_inert(repository)
+
+
+# No piece names a path outside the scratch folder, so that no line can reach one.
+ARGUMENTS = {
+    "cat": "-n a.txt *.txt",
+    "echo": "-n a $u",
+    "sort": "-r -o -ro --out=new -k 1 -t a.txt new -- *",
+    "uniq": "-c -f 1 a.txt new *.txt -- -",
+    "sed": "-n -i -ni --in -e p 1d s,a,b, s,a,b,wnew wnew 'etouch\tnew' a.txt",
+    "find .": "-name a.txt -delete -fprint new -o -print -type f",
+    "grep": "-r -e a -c a.txt *",
+    "git": "log diff branch tag stash list --list new -a -m --output=new -n 1 -- --format",
+    "[": "a = > new ]",
+}
+DISGUISES = [
+    *["{}"] * 12,
+    *("({})", "{{ {}; }}", "echo $({})", "echo `{}`", 'echo "$({})"', "cat <({})", "! {}"),
+    *("echo ${{u:-`{}`}}", "echo ${{u#$({})}}", "echo '{}'", "echo #{}", "echo a#;{}", "\\{}"),
+    *("cat <<E\n$({})\nE\n:", "cat <<E\n`{}`\nE\n:", "cat <<'E'\n{}\nE\n:", "timeout 5 {}"),
+    *("cat <<-E\n\t$({})\n\tE\n:", "echo \\ #;{}", "echo \\\n{}", "echo a\r{}", "time {}"),
+]
+NOISE = ["2>&1", "2>/dev/null", ">new", ">&new", "<a.txt", "''", "\\\n", "{-o,new}", "$u", "#"]
+
+
+def random_line(rng):
+    def command():
+        if rng.random() < 0.15:
+            return "touch new"
+        name = rng.choice(list(ARGUMENTS))
+        pool = ARGUMENTS[name].split(" ")
+        words = (rng.choice(NOISE if rng.random() < 0.1 else pool) for _ in range(rng.randrange(5)))
+        return " ".join([name, *words])
+
+    line = rng.choice(DISGUISES).format(command())
+    for _ in range(rng.randrange(3)):
+        line += rng.choice([";", "\n", " && ", " || ", "|"])
+        line += rng.choice(DISGUISES).format(command())
+    return line
+
+
+def run(line, folder):
+    subprocess.run(
+        ["bash", "-c", line], cwd=folder, input=b"", capture_output=True, timeout=10, check=False
+    )
+
+
+def snapshot(folder):
+    """Leaves out git's index, a cache that a diff may refresh."""
+    paths = (path for path in folder.rglob("*") if path.name != "index")
+    return {path: path.is_file() and path.read_bytes() for path in paths}
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_lines_judged_read_only_change_no_file(repository, seed):
+    rng = random.Random(seed)
+    lines = [x for x in (random_line(rng) for _ in range(700)) if is_read_only(x, repository)]
+    assert len(lines) > 80
+    before = snapshot(repository)
+    for line in lines:
+        run(line, repository)
+        assert snapshot(repository) == before, line
+
+
+def test_every_command_that_runs_was_found(project):
+    rng, checked = random.Random(0), 0
+    for _ in range(400):
+        line = "touch new"
+        for _ in range(3):
+            line = rng.choice(DISGUISES[10:]).format(line)
+        found = analyse(line)
+        is_seen = any(c.words[:1] == ("touch",) or c.has_computed_name for c in found.commands)
+        if found.is_parsed and not is_seen:
+            run(line, project)
+            checked += 1
+            assert not list(project.iterdir()), line
+    assert checked > 20
