@@ -151,12 +151,12 @@ async def test_bad_calls_run_nothing(call, project, arguments, code):
 
 
 async def test_own_git_calls(tool_context, project):
-    assert await git(tool_context, "status") is None
+    assert await git(tool_context.launcher, "status") is None
     write(project, {"a": ""})
     commit_all(project)
-    assert await git(tool_context, "ls-files") == "a\n"
-    assert await git(tool_context, "show", "nothing") is None
+    assert await git(tool_context.launcher, "ls-files") == "a\n"
+    assert await git(tool_context.launcher, "show", "nothing") is None
     with (project / ".git/config").open("a") as config:
         config.write("[core]\nfsmonitor = touch marker\n")
-    assert await git(tool_context, "status") is None
+    assert await git(tool_context.launcher, "status") is None
     assert not (project / "marker").exists()

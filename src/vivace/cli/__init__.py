@@ -78,7 +78,7 @@ def _run(flags: Namespace) -> int:
         gc.disable()  # importing makes many objects, and next to no garbage
         endpoint = None
         if flags.local is not None:
-            from vivace.runtime.options import local_endpoint
+            from vivace.providers.local import local_endpoint
 
             endpoint = stack.enter_context(local_endpoint(flags.local or None))
         run = _terminal(flags, stack) if is_terminal else _headless(flags, piped)

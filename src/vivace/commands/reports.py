@@ -79,10 +79,10 @@ def _pieces(conversation: Conversation) -> Iterator[tuple[str, str]]:
 
 async def _diff(runner: Runner, host: Host, _: str) -> None:
     tool_context = runner.parts.tool_context
-    new = await git(tool_context, "ls-files", "-z", "--others", "--exclude-standard")
-    diff = await git(tool_context, *DIFF, "HEAD")
+    new = await git(tool_context.launcher, "ls-files", "-z", "--others", "--exclude-standard")
+    diff = await git(tool_context.launcher, *DIFF, "HEAD")
     if diff is None:  # there may be no commit yet
-        diff = await git(tool_context, *DIFF, "--cached")
+        diff = await git(tool_context.launcher, *DIFF, "--cached")
     if new is None or diff is None:
         raise VivaceError(
             "There is no git repository here, or its settings would make git run other programs. "

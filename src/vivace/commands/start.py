@@ -5,10 +5,9 @@ from contextlib import ExitStack
 from msgspec.structs import replace
 
 from vivace.config.grants import project_grants
-from vivace.core.errors import ConfigError
+from vivace.core.errors import SignInUnsupportedError
 from vivace.permissions.trust import remember_trust, trust_of
 from vivace.providers.selection import NoModelError
-from vivace.providers.table import UNSUPPORTED
 from vivace.runtime.command import Host
 from vivace.runtime.options import Options
 from vivace.session.runner import Runner
@@ -39,9 +38,7 @@ async def _with_model(options: Options, host: Host) -> Parts:
     except NoModelError as error:
         host.say("No model is set up yet.")
         return await _first_run(options, host, error)
-    except ConfigError as error:
-        if str(error) not in UNSUPPORTED.values():
-            raise
+    except SignInUnsupportedError as error:
         host.say("Qwen Code's way of signing in is not open to Vivace.")
         return await _first_run(options, host, error)
 

@@ -5,6 +5,15 @@ class VivaceError(Exception):
     """A failure whose message is written for the user."""
 
     exit_code = 1
+    kind = "unknown"  # as a StopFailure hook is told
+
+
+class InternalError(VivaceError):
+    """A bug in Vivace."""
+
+    def __init__(self, cause: BaseException) -> None:
+        super().__init__(f"Vivace hit a fault of its own. {type(cause).__name__}: {cause}")
+        self.__cause__ = cause
 
 
 class InputError(VivaceError):
@@ -17,6 +26,10 @@ class ConfigError(VivaceError):
     """A settings, context or skill file that cannot be used."""
 
     exit_code = 52
+
+
+class SignInUnsupportedError(ConfigError):
+    """The settings choose one of Qwen Code's ways to sign in that Vivace lacks."""
 
 
 class RoundLimitError(VivaceError):
@@ -37,3 +50,5 @@ class ModelError(VivaceError):
 
 class ContextOverflowError(ModelError):
     """The request is longer than the model's context window."""
+
+    limit: int | None = None  # the window in tokens, if the server named it

@@ -3,10 +3,14 @@
 from collections.abc import Awaitable, Callable, Sequence
 from enum import StrEnum
 from pathlib import Path
+from typing import Literal
 
 from msgspec import Struct
 
 from vivace.core.messages import Image, Json, Seen
+
+# The rules that cover a tool beside those that name it: Read(...), Edit(...) or Bash(...).
+RuleGroup = Literal["read", "edit", "shell"]
 
 
 class Kind(StrEnum):
@@ -69,6 +73,7 @@ class Access(Struct, frozen=True):
     command: str | None = None
     subject: str | None = None  # what a rule such as Skill(name) names
     grants: tuple[str, ...] = ()  # further allow rules, for this command alone
+    rule_group: RuleGroup | None = None
 
 
 Progress = Callable[[str], None]
@@ -97,6 +102,9 @@ class Tool:
     kind: Kind = Kind.OTHER
     is_deferred = False  # only its name is in the prompt, until the model asks for more
     group = ""  # deferred tools of one group, such as a server, are listed on one line
+    rule_group: RuleGroup | None = None
+    label: str = ""  # its name on the screen, where the capitalised name will not do
+    main_only: bool = False  # subagents do not get it
 
     def prepare(self, arguments: Json) -> Action:
         access = Access(self.name, self.kind, arguments)

@@ -1,6 +1,6 @@
 """Decides each access: deny rules, then ask rules, then allow rules, then the mode."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from vivace.core.gate import Decision, Verdict, strictest
@@ -30,6 +30,8 @@ class Policy:
         readable: Iterable[Path] = (),
     ) -> None:
         self.workspace, self.mode = workspace, Mode(mode)
+        self.mode_before_plan = Mode.DEFAULT
+        self.mode_listeners: list[Callable[[Mode, Mode], None]] = []  # given the old and the new
         self.rules = RuleBook(
             Rules(allow, workspace.root, is_restriction=False),
             Rules(ask, workspace.root, is_restriction=True),
@@ -46,6 +48,13 @@ class Policy:
         if access.path is not None and access.subject is None:
             return self._judge_file(access, access.path)
         return self._judge_call(access)
+
+    def set_mode(self, mode: Mode) -> None:
+        old, self.mode = self.mode, mode
+        if old is not Mode.PLAN:
+            self.mode_before_plan = old
+        for listener in self.mode_listeners:
+            listener(old, mode)
 
     def allow(self, rules: Iterable[str]) -> None:
         self.rules.allow.add(rules)

@@ -10,11 +10,17 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from vivace.config.environment import with_fixed_path
 from vivace.core.tool import ToolError
 from vivace.permissions.shell.read_only import git_is_inert
-from vivace.tools.tool_context import ToolContext
+from vivace.workspace.folders import Workspace
+
+if TYPE_CHECKING:
+    from vivace.process.sandbox import Sandbox
 
 DRAIN_SECONDS = 0.1  # for output after the exit: a background child may never close the pipe
 GRACE_SECONDS = 0.2  # between SIGTERM and SIGKILL, so that git can remove its locks
@@ -29,6 +35,14 @@ UNATTENDED = {
     "TERM": "dumb",
     "QWEN_CODE": "1",
 }
+
+
+class Launcher(Struct, frozen=True):
+    """What starting a process for a conversation needs."""
+
+    workspace: Workspace
+    env: Mapping[str, str]
+    sandbox: "Sandbox | None" = None
 
 
 class Process:
@@ -122,10 +136,10 @@ class Process:
 
 @asynccontextmanager
 async def started(
-    tool_context: ToolContext, words: Sequence[str], folder: Path, *, with_errors: bool = False
+    launcher: Launcher, words: Sequence[str], folder: Path, *, with_errors: bool = False
 ) -> AsyncIterator[Process]:
     """One of Vivace's own helpers. Leaving before `finish` ends all that it started."""
-    env = {**tool_context.env, "PATH": _own_path(tool_context)}
+    env = {**launcher.env, "PATH": _own_path(launcher)}
     process = Process(words, folder, env, with_errors=with_errors)
     with process.pipe:
         try:
@@ -135,18 +149,18 @@ async def started(
                 await process.end_group()
 
 
-def installed(tool_context: ToolContext, program: str) -> str | None:
-    return shutil.which(program, path=_own_path(tool_context))
+def installed(launcher: Launcher, program: str) -> str | None:
+    return shutil.which(program, path=_own_path(launcher))
 
 
-async def git(tool_context: ToolContext, *words: str) -> str | None:
+async def git(launcher: Launcher, *words: str) -> str | None:
     """The output of one of Vivace's own git calls, or None if it fails or is not safe to make."""
-    root = tool_context.workspace.root
+    root = launcher.workspace.root
     if not await asyncio.to_thread(git_is_inert, root):
         return None
     output = bytearray()
     with suppress(ToolError):
-        async with started(tool_context, ["git", "--no-optional-locks", *words], root) as process:
+        async with started(launcher, ["git", "--no-optional-locks", *words], root) as process:
             async for chunk in process.output():
                 output += chunk
                 if len(output) > MAX_GIT_BYTES:
@@ -156,13 +170,13 @@ async def git(tool_context: ToolContext, *words: str) -> str | None:
     return None
 
 
-def _own_path(tool_context: ToolContext) -> str:
+def _own_path(launcher: Launcher) -> str:
     """With a sandbox, what runs outside it must not come from a folder that commands can write."""
-    path = with_fixed_path(tool_context.env)["PATH"]
-    if not tool_context.sandbox:
+    path = with_fixed_path(launcher.env)["PATH"]
+    if not launcher.sandbox:
         return path
     folders = path.split(os.pathsep)
-    return os.pathsep.join(f for f in folders if not tool_context.workspace.contains(Path(f)))
+    return os.pathsep.join(f for f in folders if not launcher.workspace.contains(Path(f)))
 
 
 def _groups(session: int) -> set[int]:

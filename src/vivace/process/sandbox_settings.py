@@ -1,5 +1,6 @@
 """Whether a conversation has a sandbox, and which."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from vivace.core.errors import VivaceError
@@ -7,7 +8,6 @@ from vivace.core.errors import VivaceError
 if TYPE_CHECKING:
     from vivace.config.load import Config
     from vivace.process.sandbox import Sandbox
-    from vivace.session.session import Parts
 
 OFF, ON = ("false", "0", ""), ("true", "1", "bwrap", "sandbox-exec")
 CONTAINERS = ("docker", "podman")
@@ -19,16 +19,16 @@ class SandboxError(VivaceError):
     exit_code = 44
 
 
-def sandbox_for(parts: "Parts") -> "Sandbox | None":
-    chosen = parts.settings.tools.execution_sandbox
-    if not (_is_switched_on(parts.config) or chosen.filesystem or chosen.network or chosen.backend):
+def sandbox_for(config: "Config", temporary: Path, readable: list[Path]) -> "Sandbox | None":
+    chosen = config.settings.tools.execution_sandbox
+    if not (_is_switched_on(config) or chosen.filesystem or chosen.network or chosen.backend):
         return None
     from vivace.process.sandbox import Sandbox
 
-    is_closed = parts.config.env.get("SEATBELT_PROFILE", "").endswith(("-closed", "-proxied"))
+    is_closed = config.env.get("SEATBELT_PROFILE", "").endswith(("-closed", "-proxied"))
     return Sandbox(
-        parts.tool_context.output_folder / "tmp",
-        [skill.folder for skill in parts.skills.values()],
+        temporary,
+        readable,
         may_write=chosen.filesystem != "read-only",
         has_network=chosen.network == "open" if chosen.network else not is_closed,
     )

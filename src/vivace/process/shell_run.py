@@ -6,8 +6,8 @@ from pathlib import Path
 
 from vivace.core.tool import ToolError
 from vivace.process import watcher
-from vivace.process.children import Process, installed
-from vivace.tools.tool_context import ToolContext
+from vivace.process.children import Launcher, Process, installed
+from vivace.process.tasks import Tasks
 
 # A flood that nobody waits for must leave the event loop free. The full pipe slows its writer.
 BACKGROUND_BYTES_PER_S = 32_000_000
@@ -16,7 +16,8 @@ BACKGROUND_BYTES_PER_S = 32_000_000
 class ShellRun:
     def __init__(
         self,
-        tool_context: ToolContext,
+        launcher: Launcher,
+        tasks: Tasks,
         words: list[str],
         folder: Path,
         take: Callable[[bytes], None],
@@ -24,19 +25,19 @@ class ShellRun:
         """`words` follow `bash -c`. `take` gets the output, until `ignore_output`."""
         if not folder.is_dir():
             raise ToolError("not_found", f"There is no folder {folder}.")
-        words = [installed(tool_context, "bash") or "bash", "-c", "--", *words]
-        if sandbox := tool_context.sandbox:
-            program = installed(tool_context, sandbox.program)
-            words = sandbox.wrap(program, words, tool_context.workspace, folder)
+        words = [installed(launcher, "bash") or "bash", "-c", "--", *words]
+        if sandbox := launcher.sandbox:
+            program = installed(launcher, sandbox.program)
+            words = sandbox.wrap(program, words, launcher.workspace, folder)
         watcher.start_watcher()
-        self._process = Process(words, folder, tool_context.env, with_errors=True)
+        self._process = Process(words, folder, launcher.env, with_errors=True)
         watcher.guard(self._process.session)
         self._take = take
         self.is_background = False
         self._stop = asyncio.Event()
         self.exited = asyncio.create_task(self._until_exit())  # with the shell's exit code
         self.ended = asyncio.create_task(self._until_end())
-        tool_context.tasks.keep(self.ended, self.stop)
+        tasks.keep(self.ended, self.stop)
 
     def ignore_output(self) -> None:
         """It is still read, so that what `&` left running meets no closed pipe."""

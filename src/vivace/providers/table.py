@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from msgspec import Struct
 
 from vivace.config.schema import ProviderEntry, Settings
-from vivace.core.errors import ConfigError
+from vivace.core.errors import ConfigError, SignInUnsupportedError
 from vivace.models.endpoint import Api
 from vivace.providers.connection import first
 
@@ -55,8 +55,9 @@ def checked_api(auth_type: str) -> Api:
     for api in FAMILIES:
         if api == auth_type:
             return api
-    unknown = f"{auth_type!r} is not an auth type. They are: {', '.join(FAMILIES)}."
-    raise ConfigError(UNSUPPORTED.get(auth_type, unknown))
+    if auth_type in UNSUPPORTED:
+        raise SignInUnsupportedError(UNSUPPORTED[auth_type])
+    raise ConfigError(f"{auth_type!r} is not an auth type. They are: {', '.join(FAMILIES)}.")
 
 
 def split_selector(name: str) -> tuple[str | None, str]:

@@ -1,7 +1,6 @@
 """What a caller chooses for a conversation, beyond what the files say."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -11,12 +10,9 @@ from vivace.config.load import Config, load_config
 from vivace.core.errors import ConfigError
 from vivace.core.messages import Json
 from vivace.core.tool import Tool
-from vivace.models.endpoint import Endpoint, RetryPolicy
+from vivace.models.endpoint import Endpoint
 from vivace.permissions.trust import trust_of
-from vivace.providers.connection import first
-from vivace.providers.selection import ModelChoice, find_endpoint
-from vivace.providers.table import OPENAI
-from vivace.store.files import home
+from vivace.providers.selection import ModelChoice
 
 UNTRUSTED = "Ignored until this folder is trusted"
 
@@ -77,37 +73,3 @@ def load_config_for(options: Options) -> Config:
         is_safe_mode=options.is_safe_mode,
         extensions=options.extensions,
     )
-
-
-def endpoint_for(config: Config, choice: ModelChoice, exit_stack: ExitStack) -> Endpoint:
-    """An embedded model is served until `held` is closed."""
-    if not wants_local(config, choice):
-        return find_endpoint(config, choice)
-    local = config.settings.model.local
-    return exit_stack.enter_context(local_endpoint(local if isinstance(local, str) else None))
-
-
-def wants_local(config: Config, choice: ModelChoice) -> bool:
-    """Flags and variables beat `model.local`, as they beat any setting."""
-    is_named = choice.model or choice.base_url or choice.auth_type
-    return bool(config.settings.model.local) and not (
-        is_named or first(config.env, *OPENAI.model_variables)
-    )
-
-
-@contextmanager
-def local_endpoint(choice: str | None) -> Iterator[Endpoint]:
-    """Serves a model on this machine for as long as the context lasts."""
-    from vivace.models.local import serve
-
-    with serve(choice, home() / "models") as local:
-        # Reading a long prompt on a laptop can take many minutes.
-        retry_policy = RetryPolicy(first_event_s=None, retries=2)
-        yield Endpoint(
-            local.base_url,
-            local.model,
-            local.api_key,
-            local.context_window,
-            retry_policy=retry_policy,
-            row="llama.cpp",
-        )

@@ -4,7 +4,7 @@ import asyncio
 import time
 
 from vivace.core import states
-from vivace.core.errors import VivaceError
+from vivace.core.errors import InternalError, VivaceError
 from vivace.core.events import (
     Event,
     Origin,
@@ -152,6 +152,4 @@ class Runner:
 def _for_user(error: BaseException | None) -> VivaceError | None:
     if error is None or isinstance(error, VivaceError):
         return error
-    wrapped = VivaceError(f"Vivace hit a fault of its own. {type(error).__name__}: {error}")
-    wrapped.__cause__ = error
-    return wrapped
+    return InternalError(error)

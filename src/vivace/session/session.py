@@ -25,11 +25,12 @@ from vivace.models.endpoint import Endpoint
 from vivace.permissions.modes import Mode
 from vivace.permissions.policy import Policy
 from vivace.process.sandbox_settings import sandbox_for
+from vivace.providers.local import endpoint_for
 from vivace.providers.meter import Meter
 from vivace.providers.pool import ModelPool
 from vivace.providers.selection import whole_number
 from vivace.runtime.hooks import Hooks
-from vivace.runtime.options import Options, config_for, endpoint_for
+from vivace.runtime.options import Options, config_for
 from vivace.session.measuring import recorder_for
 from vivace.session.plugins import plugins_for
 from vivace.session.question_queue import QuestionQueue
@@ -97,7 +98,9 @@ class Parts:
             output_folder,
             self.settings.tools.shell.default_timeout_ms,
         )
-        self.tool_context.sandbox = sandbox_for(self)
+        self.tool_context.sandbox = sandbox_for(
+            config, output_folder / "tmp", [skill.folder for skill in self.skills.values()]
+        )
 
     def _build_tools(self) -> None:
         self.tasks, self.background = self.tool_context.tasks, Background(self)

@@ -16,6 +16,7 @@ TEXTS = {"old_string": STRING, "new_string": STRING}
 
 class Edit(BuiltinTool):
     name = "edit"
+    rule_group = "edit"
     kind = Kind.EDIT
     description = (
         "Replace exact text in a file you have seen. old_string must occur once, unless "

@@ -21,9 +21,9 @@ STEP = 2_000  # files looked at between two chances to cancel
 async def list_files(tool_context: ToolContext, folder: Path | None = None) -> list[str]:
     """Sorted paths, relative to the folder, which is the workspace root by default."""
     folder = real(folder) if folder else tool_context.workspace.root
-    rules = FileFilter(tool_context, folder)
+    rules = FileFilter(tool_context.workspace, tool_context.hides, folder)
     names: Iterable[str]
-    if rg := installed(tool_context, "rg"):
+    if rg := installed(tool_context.launcher, "rg"):
         names = await _by_rg(tool_context, [rg, "--files", "--null", *rg_walk_flags(rules)], folder)
         if any(_has_bom(folder / name) for name in names if name.endswith(GIT_IGNORE)):
             names = filterfalse(rules.is_git_ignored, names)  # rg misses such a file's first line
@@ -45,7 +45,7 @@ def rg_walk_flags(rules: FileFilter) -> list[str]:
 
 
 async def _by_rg(tool_context: ToolContext, words: list[str], folder: Path) -> list[str]:
-    async with started(tool_context, words, folder) as process:
+    async with started(tool_context.launcher, words, folder) as process:
         chunks = [chunk async for chunk in process.output()]
         await process.finish()
     return os.fsdecode(b"".join(chunks)).split("\0")[:-1]
@@ -62,7 +62,7 @@ async def _by_git(tool_context: ToolContext, folder: Path) -> list[str]:
         return []
     # With no index, git lists what is on the disk: no deleted files, and no ignored ones.
     unindexed = replace(tool_context, env={**tool_context.env, "GIT_INDEX_FILE": ""})
-    listed = await git(unindexed, "ls-files", "-z", "--others", "--exclude-standard")
+    listed = await git(unindexed.launcher, "ls-files", "-z", "--others", "--exclude-standard")
     return (listed or "").split("\0")[:-1]
 
 

@@ -15,6 +15,8 @@ NO_MATCHES = "No matches. Ignored and secret files are not searched."
 
 class GrepSearch(BuiltinTool):
     name = "grep_search"
+    label = "Grep"
+    rule_group = "read"
     kind = Kind.SEARCH
     description = "Find lines that match a regex, ignoring case. glob picks the files, as in *.py."
     parameters = schema({"pattern": STRING}, path=STRING, glob=STRING, limit=INTEGER)

@@ -32,6 +32,7 @@ class Listing(BuiltinTool):
 
 class GlobFiles(Listing):
     name = "glob"
+    rule_group = "read"
     description = "Find files by name, as in src/**/*.{js,ts}."
     parameters = schema({"pattern": STRING}, path=STRING)
 
@@ -55,6 +56,8 @@ class GlobFiles(Listing):
 
 class ListDirectory(Listing):
     name = "list_directory"
+    label = "List"
+    rule_group = "read"
     description = "List the files and folders in a folder."
     parameters = schema({"path": STRING})
 
@@ -69,7 +72,7 @@ class ListDirectory(Listing):
 
     def _list(self, path: Path, unwanted: list[Glob]) -> ToolResult:
         folder = self.resolve_folder(path)
-        rules = FileFilter(self.tool_context, folder)
+        rules = FileFilter(self.tool_context.workspace, self.tool_context.hides, folder)
         try:
             entries = [e.name + ("/" if os.path.isdir(e) else "") for e in os.scandir(folder)]
         except OSError as error:

@@ -43,6 +43,8 @@ class Window(NamedTuple):
 
 class ReadFile(BuiltinTool):
     name = "read_file"
+    label = "Read"
+    rule_group = "read"
     kind = Kind.READ
     description = (
         "Read a text file, notebook, image or PDF. "

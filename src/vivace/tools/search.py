@@ -34,7 +34,10 @@ async def search(
     """Looks below a folder, or in one file, for a regex in any case or for an exact word."""
     place = resolve_place(tool_context.workspace, folder or tool_context.workspace.root)
     folder, target = (place, ".") if place.is_dir() else (place.parent, f"./{place.name}")
-    rules, wanted = FileFilter(tool_context, folder), Glob(glob or "*")
+    rules, wanted = (
+        FileFilter(tool_context.workspace, tool_context.hides, folder),
+        Glob(glob or "*"),
+    )
 
     @cache
     def may_show(name: str) -> bool:
@@ -47,9 +50,9 @@ async def search(
             return False
         return not rules.is_private(name) and not looks_secret(path)
 
-    if rg := installed(tool_context, "rg"):
+    if rg := installed(tool_context.launcher, "rg"):
         words = [rg, *rg_walk_flags(rules), *_rg_flags(limit, is_word), "-e", pattern, target]
-        searcher = started(tool_context, words, folder, with_errors=True)
+        searcher = started(tool_context.launcher, words, folder, with_errors=True)
     else:
         names = await list_files(tool_context, folder) if target == "." else [place.name]
         regex = rf"(?<!\w){re.escape(pattern)}(?!\w)" if is_word else f"(?i){pattern}"
@@ -90,7 +93,7 @@ async def _worker(
         listing.write(os.fsencode("".join(f"./{name}\0" for name in names)))
         listing.flush()
         words = [sys.executable, "-IS", program, regex, str(MAX_LINE_BYTES), listing.name]
-        async with started(tool_context, words, folder, with_errors=True) as process:
+        async with started(tool_context.launcher, words, folder, with_errors=True) as process:
             yield process
 
 

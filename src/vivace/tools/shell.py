@@ -32,6 +32,8 @@ MAX_COMMAND_BYTES = 131_000  # Linux starts no program with an argument of 128 K
 
 class RunShellCommand(BuiltinTool):
     name = "run_shell_command"
+    label = "Shell"
+    rule_group = "shell"
     kind = Kind.EXECUTE
     description = (
         "Run a command in a new bash, with no input. Starts in the working folder, or in "
@@ -91,7 +93,7 @@ async def run_bash(
     from vivace.process.shell_run import ShellRun
 
     output = Output(tool_context.output_folder, progress)
-    run = ShellRun(tool_context, words, folder, output.add)
+    run = ShellRun(tool_context.launcher, tool_context.tasks, words, folder, output.add)
     try:
         if is_background or await _is_moved_first(tool_context, run, timeout_ms):
             from vivace.tools.background_shell import move_to_background

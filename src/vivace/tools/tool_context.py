@@ -9,6 +9,7 @@ from msgspec import Struct, field
 from vivace.core.history import History
 from vivace.core.messages import Json
 from vivace.core.tool import Access, Tool, ToolError
+from vivace.process.children import Launcher
 from vivace.process.tasks import Tasks
 from vivace.workspace.folders import Workspace
 from vivace.workspace.text_file import Files
@@ -35,6 +36,10 @@ class ToolContext(Struct):
     tasks: Tasks = field(default_factory=Tasks)
     sandbox: "Sandbox | None" = None
     files: Files = field(default_factory=Files)
+
+    @property
+    def launcher(self) -> Launcher:
+        return Launcher(self.workspace, self.env, self.sandbox)
 
 
 class BuiltinTool(Tool):

@@ -11,6 +11,8 @@ from vivace.tools.tool_context import STRING, BuiltinTool, schema
 
 class WriteFile(BuiltinTool):
     name = "write_file"
+    label = "Write"
+    rule_group = "edit"
     kind = Kind.EDIT
     description = "Create a file, with its folders, or replace all of one."
     parameters = schema({"file_path": STRING, "content": STRING})

@@ -1,10 +1,16 @@
 """Which files below a folder a listing or a search may show."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from vivace.tools.tool_context import ToolContext
-from vivace.workspace.folders import GIT_IGNORE, read_ignore_file, repository_root, verdict
+from vivace.workspace.folders import (
+    GIT_IGNORE,
+    Workspace,
+    read_ignore_file,
+    repository_root,
+    verdict,
+)
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
@@ -43,8 +49,7 @@ class IgnoreFiles:
 class FileFilter:
     """Takes names relative to a folder whose links are resolved. A folder's ends in a slash."""
 
-    def __init__(self, tool_context: ToolContext, folder: Path) -> None:
-        workspace = tool_context.workspace
+    def __init__(self, workspace: Workspace, hides: Callable[[Path], bool], folder: Path) -> None:
         home = next(filter(folder.is_relative_to, workspace.folders), folder)
         top = repository_root(home) or home
         # Whoever names an ignored folder, such as a dependency's, wants what is in it.
@@ -54,7 +59,7 @@ class FileFilter:
         git_names = (GIT_IGNORE, ".git/info/exclude") if self.uses_git_ignore else ()
         self._git = [IgnoreFiles(top, name) for name in git_names]
         self._agent = [IgnoreFiles(top, name) for name in workspace.agent_ignores]
-        self.prefix, self._hides = f"{folder}".rstrip("/") + "/", tool_context.hides
+        self.prefix, self._hides = f"{folder}".rstrip("/") + "/", hides
 
     def is_git_ignored(self, name: str) -> bool:
         path = self.prefix + name

@@ -17,7 +17,8 @@ from vivace.core.messages import UserMessage
 from vivace.core.model import Request
 from vivace.models.client import Client
 from vivace.models.endpoint import Endpoint, RetryPolicy, public_url
-from vivace.runtime.options import UNTRUSTED, Options, load_config_for, wants_local
+from vivace.providers.local import wants_local
+from vivace.runtime.options import UNTRUSTED, Options, load_config_for
 from vivace.session.session import Parts
 
 WAIT_S = 30

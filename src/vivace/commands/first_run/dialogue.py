@@ -15,9 +15,10 @@ from vivace.core.messages import UserMessage
 from vivace.core.model import Request
 from vivace.models.client import Client
 from vivace.models.endpoint import Endpoint
+from vivace.providers.local import wants_local
 from vivace.providers.selection import ModelChoice, find_endpoint
 from vivace.runtime.command import Host
-from vivace.runtime.options import Options, config_for, wants_local
+from vivace.runtime.options import Options, config_for
 
 
 async def choose_model(options: Options, host: Host, exit_stack: ExitStack) -> Endpoint | None:

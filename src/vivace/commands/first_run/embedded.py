@@ -11,8 +11,8 @@ from vivace.commands.first_run.steps import Setup, given, patiently
 from vivace.core.errors import VivaceError
 from vivace.models.endpoint import Endpoint
 from vivace.models.local.choice import DEFAULT_MODEL, model_file
+from vivace.providers.local import local_endpoint
 from vivace.runtime.command import Host
-from vivace.runtime.options import local_endpoint
 from vivace.store.files import home
 
 STEP_PERCENT = 10

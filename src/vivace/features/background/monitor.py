@@ -55,7 +55,7 @@ class _Watch:
     ) -> None:
         self._tasks, self._unsent, self._left_out = tool_context.tasks, b"", 0
         self._heard_at = time.monotonic()
-        self._run = ShellRun(tool_context, [line], folder, self._take)
+        self._run = ShellRun(tool_context.launcher, tool_context.tasks, [line], folder, self._take)
         self._run.is_background = True
         self.task = self._tasks.find(self._tasks.start("monitor", line, self._watch(most, idle_ms)))
 

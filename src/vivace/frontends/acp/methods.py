@@ -13,8 +13,9 @@ from vivace.core.messages import Json
 from vivace.frontends.acp import choices
 from vivace.frontends.acp.session import Session
 from vivace.frontends.acp.wire import Wire
+from vivace.providers.local import wants_local
 from vivace.providers.selection import find_endpoint
-from vivace.runtime.options import Options, ResumeOptions, config_for, wants_local
+from vivace.runtime.options import Options, ResumeOptions, config_for
 from vivace.store.transcript_reading import saved_chats
 from vivace.workspace.folders import real
 

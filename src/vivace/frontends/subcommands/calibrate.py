@@ -12,8 +12,9 @@ from rich.progress import MofNCompleteColumn, Progress
 from vivace.commands.calibration import Calibration
 from vivace.core.errors import VivaceError
 from vivace.core.text import counted, printable
+from vivace.providers.local import local_endpoint
 from vivace.providers.selection import ModelChoice
-from vivace.runtime.options import Options, local_endpoint
+from vivace.runtime.options import Options
 from vivace.shortcuts.routing.calibration import P50_MARK, P95_MARK, Trial
 
 USUAL_PROMPTS, MAX_PROMPTS = 100, 1_000

@@ -17,13 +17,13 @@ from vivace.permissions.shell.words import UNKNOWN, Word, expand
 from vivace.workspace.folders import real, repository_root
 
 __all__ = [
-    "Step",
     "ShellAnalysis",
+    "Step",
     "Touch",
+    "analyse_effects",
     "entries_below",
     "git_is_inert",
     "is_read_only",
-    "analyse_effects",
 ]
 
 MAX_FOLDERS = 16  # that a line may be in; with more, its folder is unknowable

@@ -29,7 +29,7 @@ async def read_changes(bundle: Bundle) -> Changes | None:
     )
     if top is None or not all(map(bundle.allows, accesses)):
         return None
-    if (status := await git(bundle.tool_context, *STATUS)) is None:
+    if (status := await git(bundle.tool_context.launcher, *STATUS)) is None:
         return None
     entries = status.split("\0")[:-1]
     shown = []
@@ -38,7 +38,7 @@ async def read_changes(bundle: Bundle) -> Changes | None:
         if bundle.may_show(top / entry[3:]):
             shown.append(entry)
     tracked = [str(top / entry[3:]) for entry in shown if not entry.startswith("??")]
-    diff = await git(bundle.tool_context, *DIFF, *tracked) if tracked else ""
+    diff = await git(bundle.tool_context.launcher, *DIFF, *tracked) if tracked else ""
     is_complete = len(shown) == len(entries) and diff is not None
     if entries and not shown:
         return None
