@@ -1,15 +1,34 @@
-"""Errors that end a turn or a run. Those that the model should see are in `tool`."""
+"""Errors that end a turn or a run. Errors for the model to read are in `tool`.
+
+JSON output gives an error's class name as its type, so renaming a class changes that output.
+"""
+
+from typing import Literal
+
+Fault = Literal["user", "server", "vivace"]  # "user" covers input, settings and the account
+ErrorKind = Literal[
+    "rate_limit",
+    "authentication_failed",
+    "billing_error",
+    "invalid_request",
+    "server_error",
+    "loop_detected",
+    "unknown",
+]
 
 
 class VivaceError(Exception):
     """A failure whose message is written for the user."""
 
     exit_code = 1
-    kind = "unknown"  # as a StopFailure hook is told
+    fault: Fault = "user"
+    kind: ErrorKind = "unknown"  # passed to StopFailure hooks as it is
 
 
 class InternalError(VivaceError):
     """A bug in Vivace."""
+
+    fault = "vivace"
 
     def __init__(self, cause: BaseException) -> None:
         super().__init__(f"Vivace hit a fault of its own. {type(cause).__name__}: {cause}")
@@ -29,26 +48,41 @@ class ConfigError(VivaceError):
 
 
 class SignInUnsupportedError(ConfigError):
-    """The settings choose one of Qwen Code's ways to sign in that Vivace lacks."""
+    """The settings choose a Qwen Code sign-in method that Vivace does not have."""
 
 
 class RoundLimitError(VivaceError):
-    """The turn used all the rounds that it may."""
+    """The turn reached its limit on rounds."""
 
     exit_code = 53
 
 
 class BudgetError(VivaceError):
-    """An unattended run used all the calls or the time that it may."""
+    """An unattended run reached its limit on tool calls or time."""
 
     exit_code = 55
 
 
+class LoopError(VivaceError):
+    """The model kept making the same call and getting the same result."""
+
+    fault = "server"
+    kind = "loop_detected"
+
+
 class ModelError(VivaceError):
-    """The model server failed, and retrying did not or would not help."""
+    """A request to the model server failed, and retrying did not or would not help."""
+
+    def __init__(
+        self, message: str, kind: ErrorKind = "server_error", fault: Fault = "server"
+    ) -> None:
+        super().__init__(message)
+        self.kind, self.fault = kind, fault
 
 
 class ContextOverflowError(ModelError):
     """The request is longer than the model's context window."""
 
-    limit: int | None = None  # the window in tokens, if the server named it
+    def __init__(self, message: str, limit: int | None = None) -> None:
+        super().__init__(message, "invalid_request")
+        self.limit = limit  # the window in tokens, if the server named it

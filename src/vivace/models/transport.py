@@ -29,6 +29,10 @@ USER_AGENT = f"vivace/{__version__}"
 class UnreachableError(TransientError):
     """No connection could be made."""
 
+    def __init__(self, message: str) -> None:
+        super().__init__(message)
+        self.kind = "unknown"  # the server may be down, or the address may be wrong
+
 
 class Transport:
     def __init__(self, endpoint: Endpoint) -> None:
@@ -97,7 +101,8 @@ class Transport:
         cause = cause_of(error)
         if "certificate" in cause:
             hint = "If it is your own CA, name its file in NODE_EXTRA_CA_CERTS"
-            return ModelError(f"Cannot trust {self.endpoint.host}: {cause}. {hint}.")
+            message = f"Cannot trust {self.endpoint.host}: {cause}. {hint}."
+            return ModelError(message, "unknown", "user")
         if isinstance(error, ConnectError):
             proxy = self.endpoint.network.proxy
             way = f" (the proxy is {public_url(proxy)})" if proxy else ""
@@ -129,7 +134,8 @@ async def _read(response: Response) -> AsyncGenerator[bytes]:
         raise failure((await _whole(response)).decode(errors="replace"), response.status, headers)
     media_type = response.get_header("content-type") or ""
     if "html" in media_type:
-        raise ModelError("The server sent a web page. Check the base URL: it often ends in /v1.")
+        message = "The server sent a web page. Check the base URL: it often ends in /v1."
+        raise ModelError(message, "unknown", "user")
     if media_type.startswith("application/json"):  # a server that does not stream
         yield await _whole(response)
         return
