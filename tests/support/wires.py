@@ -28,7 +28,7 @@ class Look(Tool):
 
 
 def client_of(server, api="openai", row=None, model="m", **fields):
-    fields = {"api_key": KEY, "patience": QUICK} | fields
+    fields = {"api_key": KEY, "retry_policy": QUICK} | fields
     return Client(Endpoint(server.url, model, api=api, row=row, **fields))
 
 
