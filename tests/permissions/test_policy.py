@@ -142,6 +142,8 @@ def test_what_may_hide_a_denied_command_asks_even_in_yolo(decide, line):
         ("Write(*.txt)", ["write a.txt"], ["edit a.txt", "write src/a.txt"]),
         ("replace(/src/**)", ["edit src/m.py", "write src/a/.b"], ["edit srcs/m.py"]),
         ("Edit(**/*.{py,md})", ["edit x.md", "edit src/m.py"], ["edit a.txt"]),
+        ("Edit(app/[id]/**)", ["edit app/[id]/page.tsx"], ["edit app/id/page.tsx"]),
+        ("Edit(conf/{a,{b,c}}.txt)", ["edit conf/a.txt", "edit conf/b.txt"], ["edit conf/d.txt"]),
         ("ReadFile(./.env)", ["read .env", "read notes", "$ cat .env"], ["read src/.env"]),
         ("Read(~/docs/)", ["read ~/docs/a", "grep ~/docs", "$ ls ~/docs"], ["read ~/b"]),
         ("Read(//**/out/*)", ["read ../out/o.txt", "read outbox/o.txt"], ["read ../x"]),
@@ -222,6 +224,14 @@ def test_what_a_deny_rule_binds(decide, project, rule, calls, decision):
     assert found == dict.fromkeys(calls, decision)
 
 
+@pytest.mark.parametrize("rule", ["Read(app/[id]/**)", "Read(app/{a,{b,[id]}}/*.tsx)"])
+def test_brackets_and_nested_braces_in_a_deny_rule(decide, workspace, project, rule):
+    write(project, {"app/[id]/page.tsx": ""})
+    calls = ["read app/[id]/page.tsx", "$ cat 'app/[id]/page.tsx'", "$ grep -r x app", "$ rg x src"]
+    assert [decide(call, Mode.YOLO, deny=[rule]) for call in calls] == [DENY, DENY, ASK, ALLOW]
+    assert Policy(workspace, Mode.YOLO, deny=[rule]).hides(project / "app/[id]/page.tsx")
+
+
 def test_plan_mode_overrides_allow_rules(workspace):
     policy = Policy(workspace, Mode.DEFAULT, allow=["Edit", "Bash"])
     calls = [access(workspace, call) for call in ("edit a.txt", "$ make")]
@@ -261,6 +271,7 @@ def test_readable_folders_are_only_read(decide, project):
         ("edit src/m.py", ["Edit(/src/**)"]),
         ("edit a.txt", ["Edit(/a.txt)"]),
         ("edit app/[id]/page.tsx", ["Edit(/app/[[]id]/**)"]),
+        ("edit {{a,b}}/x", ["Edit(/[{{][{{]a,b}}}}/**)"]),
         ("edit src/package.json", ["Edit(/src/package.json)"]),
         ("write outbox/x", ["Edit(/{}/out/x)"]),
         ("grep outbox", ["Read(/{}/out/**)"]),

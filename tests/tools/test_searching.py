@@ -5,7 +5,6 @@ import pytest
 
 from vivace.tools.details import Match
 from vivace.tools.file_list import list_files
-from vivace.tools.globs import Glob
 from vivace.tools.search import search
 
 from support.files import commit_all, git, write
@@ -129,21 +128,3 @@ async def test_long_listings_say_that_they_were_cut(call, project):
     for result in (await call("glob", pattern="*"), await call("list_directory", path=".")):
         assert result.is_partial
         assert result.content.endswith("[Cut at 300 of 301 names.]")
-
-
-@pytest.mark.parametrize(
-    ("pattern", "path", "expected"),
-    [
-        ("src/*.py", "src/a/b.py", False),
-        ("src/**/*.py", "src/b.py", True),
-        ("src/**", "src/a/b", True),
-        ("src/", "src/a", True),
-        ("./*.py", "a/b.py", False),
-        ("{a,b/{c,d}}/*.ts", "b/d/e.ts", True),
-        ("app/[id]/*.tsx", "app/[id]/page.tsx", True),
-        ("*a" * 30 + "b", "a" * 200, False),
-        ("", "a", False),
-    ],
-)
-def test_globs(pattern, path, expected):
-    assert Glob(pattern).matches(path) is expected

@@ -37,11 +37,14 @@ def read_front_matter(path: Path, shape: type[T]) -> tuple[T, str]:
 
 
 def listed(value: str | tuple[str, ...]) -> tuple[str, ...]:
-    """One line may hold several, parted by the commas that are outside brackets."""
+    """Returns a header's list. Text is split at the commas that are outside brackets."""
     if isinstance(value, tuple):
         return value
-    items = re.findall(r"(?:\([^()]*\)|\{[^{}]*\}|[^,])+", value)
-    return tuple(filter(None, map(str.strip, items)))
+    masked = value
+    for _ in range(MAX_DEPTH):  # each pass hides one level, from the inside out
+        masked = re.sub(r"\([^()]*\)|\{[^{}]*\}", lambda group: "_" * len(group[0]), masked)
+    items = (value[item.start() : item.end()].strip() for item in re.finditer("[^,]+", masked))
+    return tuple(filter(None, items))
 
 
 def _convert(path: Path, header: str, fields: Any, shape: type[T]) -> T:

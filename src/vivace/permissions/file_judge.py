@@ -1,6 +1,5 @@
 """Judges reading and writing one path."""
 
-import glob
 import os
 from collections.abc import Iterable
 from pathlib import Path
@@ -13,6 +12,7 @@ from vivace.permissions.rules import READ, READ_TOOLS, Rule
 from vivace.permissions.secrets import looks_secret
 from vivace.permissions.shell.read_only import entries_below
 from vivace.workspace.folders import Workspace, real
+from vivace.workspace.globs import escape
 
 
 class FileJudge:
@@ -91,9 +91,9 @@ class FileJudge:
     def _rule(self, tool: str, path: Path, *, is_folder: bool = False) -> str | None:
         root = self.workspace.root
         place = f"/{path.relative_to(root)}" if path.is_relative_to(root) else f"/{path}"
-        text = f"{tool}({glob.escape(place)}{'/**' if is_folder else ''})"
-        # Braces and blanks at the end cannot be escaped.
-        is_exact = "{" not in place and Rule(text, root, is_restriction=False).covers_path(path)
+        text = f"{tool}({escape(place)}{'/**' if is_folder else ''})"
+        # A rule drops blanks at its end, so it cannot name every file.
+        is_exact = Rule(text, root, is_restriction=False).covers_path(path)
         return text if is_exact and path != path.parent else None
 
     def _label(self, path: Path) -> str:

@@ -9,10 +9,10 @@ from vivace.core.messages import Json
 from vivace.core.text import well_formed
 from vivace.core.tool import Action, Kind, ToolError, ToolResult
 from vivace.tools.file_list import list_files
-from vivace.tools.globs import Glob
 from vivace.tools.search import resolve_place
 from vivace.tools.tool_context import STRING, BuiltinTool, refuse_hidden, schema
 from vivace.workspace.file_filter import FileFilter
+from vivace.workspace.globs import Glob
 
 MAX_NAMES = 300
 

@@ -13,10 +13,10 @@ from vivace.permissions.secrets import looks_secret
 from vivace.process.children import Process, installed, started
 from vivace.tools.details import Match, SearchDetails
 from vivace.tools.file_list import list_files, rg_walk_flags
-from vivace.tools.globs import Glob
 from vivace.tools.tool_context import ToolContext
 from vivace.workspace.file_filter import FileFilter
 from vivace.workspace.folders import Workspace, real
+from vivace.workspace.globs import Glob
 
 MAX_LINE_CHARS = 300
 MAX_LINE_BYTES = 4 * (MAX_LINE_CHARS + 1)
