@@ -6,15 +6,16 @@ from email.utils import formatdate
 
 import pytest
 
-from vivace.core.errors import ContextOverflowError, ModelError
+from vivace.core.errors import ConfigError, ContextOverflowError, ModelError
 from vivace.core.events import CallArrived, Notice, Retrying, RoundEnded, TextDelta, Usage
 from vivace.core.messages import AssistantMessage, ToolCall, ToolMessage, UserMessage
 from vivace.core.model import Request
 from vivace.models.client import Client
 from vivace.models.endpoint import Endpoint, RetryPolicy
+from vivace.models.failures import BusyError, TransientError
 
 from support.server import CUT, Forever, Status, call, call_chunks, chunk, ending, say, usage
-from support.wires import QUICK, client_of, of
+from support.wires import QUICK, REPLIES, client_of, of
 
 HELLO = Request("Be brief.", [], [UserMessage("hi")])
 
@@ -273,3 +274,46 @@ async def test_a_reply_that_is_not_streamed_is_read(server):
     reply, events = await ask(server, Status(200, {"choices": [choice]}))
     assert reply.text == "whole"
     assert "cut this reply short" in of(events, Notice)[0].text
+
+
+@pytest.mark.parametrize("api", ["openai", "anthropic", "openai-responses"])
+@pytest.mark.parametrize(
+    "error_type", [ValueError, RecursionError, TimeoutError, OSError, TransientError, BusyError]
+)
+async def test_a_listener_s_exception_is_raised_as_it_is_and_not_retried(server, api, error_type):
+    error = error_type("from the listener")
+    for at in (TextDelta, CallArrived, RoundEnded):
+
+        def listener(event, at=at):
+            if isinstance(event, at):
+                raise error
+
+        server.requests.clear()
+        server.play(REPLIES[api]("Let me look.", [{"path": "a"}]))
+        with pytest.raises(error_type) as raised:
+            await client_of(server, api).reply(HELLO, listener)
+        assert raised.value is error and len(server.requests) == 1
+
+
+async def test_a_listener_s_exception_is_not_lost_once_the_reply_has_finished(server):
+    def listener(event):
+        if event == TextDelta("late"):
+            raise ValueError("from the listener")
+
+    server.play([chunk("stop", content="whole"), chunk(content="late"), *ending()])
+    with pytest.raises(ValueError, match="from the listener"):
+        await client_of(server).reply(HELLO, listener)
+
+
+async def test_a_request_that_cannot_be_encoded_does_not_blame_the_server(server):
+    events = []
+    with pytest.raises(UnicodeError):
+        await client_of(server, extra_body={"a": "\ud800"}).reply(HELLO, events.append)
+    assert not events and not server.requests
+
+
+async def test_a_url_that_the_http_client_rejects_is_the_user_s_to_mend(server):
+    client, events = Client(Endpoint(server.url.replace("127.", "127 ."), "m")), []
+    with pytest.raises(ConfigError, match="cannot be used"):
+        await client.reply(HELLO, events.append)
+    assert not events

@@ -124,3 +124,22 @@ async def test_the_socket_goes_through_the_proxy_and_trusts_the_custom_ca(tmp_pa
         assert (await ask(client, GO)).text == "Safe."
         await client.close()
     assert proxy.heads[0].startswith("CONNECT") and KEY not in proxy.heads[0]
+
+
+@pytest.mark.parametrize("error_type", [ValueError, TimeoutError, OSError])
+async def test_a_listener_s_exception_is_not_blamed_on_the_socket(socket, server, error_type):
+    def listener(_event):
+        if not isinstance(_event, Retrying):
+            raise error_type("from the listener")
+
+    socket.play(responses_reply("One."))
+    with pytest.raises(error_type, match="from the listener"):
+        await ask(client_for(socket), GO, emit=listener)
+    assert (len(socket.requests), len(server.requests)) == (1, 0)
+
+
+async def test_a_frame_that_is_not_json_is_retried(socket):
+    socket.play([b"{broken"], responses_reply("whole"))
+    events = []
+    assert (await ask(client_for(socket), GO, emit=events.append)).text == "whole"
+    assert "cannot be read" in of(events, Retrying)[0].reason

@@ -91,7 +91,7 @@ class SocketServer:
                 await (
                     step.wait()
                     if isinstance(step, asyncio.Event)
-                    else connection.send(json.dumps(step))
+                    else connection.send(step if isinstance(step, bytes) else json.dumps(step))
                 )
 
 

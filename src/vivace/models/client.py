@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from vivace.core.errors import ModelError, VivaceError
-from vivace.core.events import Emit, Notice, Retrying, RoundEnded, Usage
+from vivace.core.events import Emit, Event, Notice, Retrying, RoundEnded, Usage
 from vivace.core.messages import AssistantMessage
 from vivace.core.model import Request
 from vivace.models.assembly import Assembly
@@ -33,7 +33,16 @@ MAX_DOUBLINGS = 20
 UNREACHABLE_RETRIES = 2  # a wrong address should fail at once
 
 
+class _ListenerError(Exception):
+    """Carries a listener's exception past the handlers for decoding and server errors."""
+
+    def __init__(self, error: Exception) -> None:
+        self.error = error
+
+
 class Client:
+    """Implements `Model` for one endpoint."""
+
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
         self.quirks = quirks_of(endpoint)
@@ -65,6 +74,19 @@ class Client:
         return self.quirks.cache_lifetime_s
 
     async def reply(self, request: Request, emit: Emit) -> AssistantMessage:
+        def emit_wrapping_errors(event: Event) -> None:
+            try:
+                emit(event)
+            except Exception as error:
+                raise _ListenerError(error) from None
+
+        try:
+            return await self._reply_with_retries(request, emit_wrapping_errors)
+        except _ListenerError as wrapper:
+            error = wrapper.error
+        raise error  # outside the handler, so that the wrapper stays out of its traceback
+
+    async def _reply_with_retries(self, request: Request, emit: Emit) -> AssistantMessage:
         known = self._dropped_aside if request.is_side else self._dropped
         suspects: set[str] = set()
         failures = 0

@@ -4,7 +4,8 @@ import json
 import re
 import string
 import time
-from collections.abc import Mapping, Set
+from collections.abc import Iterator, Mapping, Set
+from contextlib import contextmanager
 
 from vivace.core.errors import ContextOverflowError, ErrorKind, ModelError
 from vivace.core.text import well_formed
@@ -70,6 +71,15 @@ class RefusedError(ModelError):
     def named(self, fields: Set[str]) -> Set[str]:
         """Returns the fields that the server's response mentions."""
         return fields & self._words
+
+
+@contextmanager
+def decoding() -> Iterator[None]:
+    """Turns a failure to decode the server's event into an error that is retried."""
+    try:
+        yield
+    except (ValueError, RecursionError) as error:
+        raise TransientError(f"The server sent an event that cannot be read: {error}.") from error
 
 
 def failure(body: str, status: int | None = None, headers: Mapping[str, str] = {}) -> ModelError:

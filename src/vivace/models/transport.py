@@ -12,6 +12,7 @@ from pathlib import Path
 
 from pyreqwest.client import Client, ClientBuilder
 from pyreqwest.exceptions import ConnectError, DetailedPyreqwestError, PyreqwestError
+from pyreqwest.http import Url
 from pyreqwest.proxy import ProxyBuilder
 from pyreqwest.response import Response
 
@@ -44,7 +45,7 @@ class Transport:
     ) -> AsyncGenerator[bytes]:
         """Posts JSON, and yields the data of each event of the reply as it arrives."""
         try:
-            request = self._connect().post(self.endpoint.url(path))
+            request = self._connect().post(self._url(path))
             request = request.headers({"content-type": "application/json", **headers})
             request = request.body_bytes(body).streamed_read_buffer_limit(0)
             async with request.build_streamed() as response:
@@ -58,7 +59,7 @@ class Transport:
 
     async def get(self, path: str, headers: Mapping[str, str]) -> bytes:
         try:
-            request = self._connect().get(self.endpoint.url(path)).headers(dict(headers))
+            request = self._connect().get(self._url(path)).headers(dict(headers))
             async with request.timeout(CONNECT_TIMEOUT).build_streamed() as response:
                 return b"".join([part async for part in _read(response)])
         except PyreqwestError as error:
@@ -85,6 +86,13 @@ class Transport:
         if self._client:
             await self._client.close()
             self._client = None
+
+    def _url(self, path: str) -> Url:
+        try:
+            return Url(self.endpoint.url(path))
+        except ValueError as error:
+            shown = public_url(self.endpoint.base_url)
+            raise ConfigError(f"The base URL {shown!r} cannot be used: {error}.") from None
 
     def _connect(self) -> Client:
         if self._client:

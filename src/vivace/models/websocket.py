@@ -13,7 +13,7 @@ from websockets.protocol import State
 
 from vivace.core.messages import Json
 from vivace.models.endpoint import Endpoint
-from vivace.models.failures import TransientError
+from vivace.models.failures import TransientError, decoding
 from vivace.models.responses import ENDINGS, FAILURES, PATH, as_input
 from vivace.models.sse import MAX_EVENT_BYTES
 from vivace.models.transport import USER_AGENT
@@ -82,7 +82,9 @@ class Socket:
         await connection.send(msgspec.json.encode(message), text=True)
         while True:
             data = await connection.recv(decode=False)
-            match json.loads(data):
+            with decoding():
+                event = json.loads(data)
+            match event:
                 case {"type": "response.output_item.done", "item": dict(item)}:
                     items.append(as_input(item))
                 case {"type": kind, "response": {"id": str(response_id)}} if kind in ENDINGS:
