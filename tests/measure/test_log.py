@@ -136,7 +136,7 @@ def test_only_the_recorder_is_imported_at_start_up():
     code = "import sys, vivace.frontends.headless.run; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     ours = {name for name in modules if "vivace.measure" in name or "decisions" in name}
-    assert ours == {"vivace.measure", "vivace.measure.recorder"}
+    assert ours == {"vivace.measure", "vivace.measure.recorder", "vivace.measure.turn_info"}
 
 
 async def test_a_setting_turns_the_log_off(talk):

@@ -1,7 +1,7 @@
 """Measures and repairs of text that every layer needs."""
 
-import os
 import re
+import uuid
 
 CHARS_PER_TOKEN = 4
 ESCAPE_SEQUENCE = r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-9A-Z])"
@@ -20,9 +20,7 @@ def well_formed(text: str) -> str:
 
 
 def new_id() -> str:
-    """A random UUID. The standard module would add milliseconds to start-up."""
-    x = os.urandom(16).hex()
-    return f"{x[:8]}-{x[8:12]}-4{x[13:16]}-a{x[17:20]}-{x[20:]}"
+    return str(uuid.uuid4())
 
 
 def counted(number: int, noun: str) -> str:

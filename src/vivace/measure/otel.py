@@ -79,7 +79,8 @@ class Exporter:
         self._meters.shutdown()
 
     def _start(self, name: str, at: int, attributes: Attributes, parent: Span | None) -> Span:
-        kind = SpanKind.CLIENT if name.startswith("chat ") else SpanKind.INTERNAL
+        is_request = attributes.get("gen_ai.operation.name") == "chat"
+        kind = SpanKind.CLIENT if is_request else SpanKind.INTERNAL
         context = set_span_in_context(parent) if parent else None
         span = self._tracer.start_span(name, context, kind, _set(attributes), start_time=at)
         if attributes.get("error.type"):

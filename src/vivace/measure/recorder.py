@@ -4,33 +4,18 @@ from __future__ import annotations
 
 import asyncio
 import time
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Literal
+from collections.abc import Callable
+from typing import TYPE_CHECKING
 
-from msgspec import field
-
-from vivace.config.skills import Skill
 from vivace.core.events import CallOutput, Event, Notice, TurnEnded, TurnStarted
-from vivace.core.turn import Conversation, Plugin
-from vivace.models.endpoint import Endpoint
+from vivace.core.turn import Plugin
+from vivace.measure.turn_info import TurnInfo as TurnInfo
 
 if TYPE_CHECKING:
     from vivace.measure.telemetry import Telemetry
     from vivace.measure.timeline import Timeline, Trace
 
 PAUSE_S = 0.05  # lets the answer be drawn, and the request of a queued turn leave, first
-
-
-class TurnInfo(Event, frozen=True):
-    """What a turn's events do not say about it."""
-
-    conversation: Conversation
-    conversation_id: str
-    skills: Mapping[str, Skill]
-    endpoint: Endpoint
-    experiment: str | None
-    arm: Literal["on", "off"] | None
-    time: float = field(default_factory=time.time)
 
 
 class Recorder(Plugin):

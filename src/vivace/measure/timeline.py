@@ -8,8 +8,8 @@ from vivace.core import events
 from vivace.measure import stretches
 from vivace.measure.batches import OpenBatch
 from vivace.measure.habits import Habits
-from vivace.measure.recorder import TurnInfo
 from vivace.measure.rounds import Context, OpenRound
+from vivace.measure.turn_info import TurnInfo
 from vivace.shortcuts.intent import classify
 from vivace.store.decisions import (
     VERSION,
