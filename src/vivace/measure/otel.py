@@ -21,13 +21,14 @@ from opentelemetry.trace import Span, SpanKind, StatusCode, set_span_in_context
 from vivace import __version__
 from vivace.config.schema import TelemetrySettings
 from vivace.measure.timeline import Trace
+from vivace.providers.table import AUTH_TYPES
 from vivace.store.decisions import CallEntry, RoundEntry, TurnRecord
 
 Attributes = dict[str, Any]
 # The conventions' buckets.
 SECONDS = [0.01 * 2**power for power in range(14)]
 TOKENS = [4**power for power in range(14)]
-PROVIDERS = {"openai-responses": "openai", "gemini": "gcp.gemini"}
+PROVIDER_NAMES: dict[str, str] = {api: row.otel_name for api, row in AUTH_TYPES.items()}
 TURN_FIELDS = (
     *("turn_id", "prompt_id", "user_prompt_classification", "experiment", "arm", "outcome"),
     *("ending", "first_token_ms", "first_result_ms", "ready_ms"),
@@ -172,7 +173,7 @@ def _of_turn(turn: TurnRecord) -> Attributes:
     return {
         "gen_ai.operation.name": "invoke_agent",
         "gen_ai.agent.name": "vivace",
-        "gen_ai.provider.name": PROVIDERS.get(turn.api, turn.api),
+        "gen_ai.provider.name": PROVIDER_NAMES.get(turn.api),
         "gen_ai.request.model": turn.primary_model,
         "gen_ai.conversation.id": turn.conversation_id,
         "error.type": "failed" if turn.outcome == "failed" else None,
@@ -184,7 +185,7 @@ def _of_turn(turn: TurnRecord) -> Attributes:
 def _of_request(entry: RoundEntry, turn: TurnRecord) -> Attributes:
     return {
         "gen_ai.operation.name": "chat",
-        "gen_ai.provider.name": PROVIDERS.get(turn.api, turn.api),
+        "gen_ai.provider.name": PROVIDER_NAMES.get(turn.api),
         "gen_ai.request.model": entry.requested_model,
         "gen_ai.response.model": entry.model,
         "error.type": "failed" if turn.outcome == "failed" and not entry.is_finished else None,

@@ -12,8 +12,10 @@ from vivace.models.quirks_table import usual_window
 from vivace.providers.connection import checked_url, connection, first, price_of
 from vivace.providers.connection import whole_number as whole_number
 from vivace.providers.table import (
-    FAMILIES,
-    Listed,
+    AUTH_TYPES,
+    OPENAI,
+    PROVIDERS,
+    ListedModel,
     checked_api,
     inferred_type,
     listed_models,
@@ -56,7 +58,7 @@ def find_endpoint(config: Config, choice: ModelChoice) -> Endpoint:
     if choice.base_url and not demanded and kind != "openai-responses":
         kind = "openai"
     api = checked_api(kind)
-    name = choice.model or first(env, *FAMILIES[api].model_variables) or settings.model.name
+    name = choice.model or first(env, *AUTH_TYPES[api].model_variables) or settings.model.name
     selector, model = split_selector(name or "")
     if not model:
         raise NoModelError
@@ -75,7 +77,7 @@ def endpoint_named(config: Config, name: str, current: Endpoint) -> Endpoint:
     if (api, model) == (current.api, current.model):
         return current
     listed = _listed(config, model, api, current.base_url, is_bound=bool(selector))
-    if listed or FAMILIES[api] is not FAMILIES[current.api]:
+    if listed or AUTH_TYPES[api] is not AUTH_TYPES[current.api]:
         choice = ModelChoice(is_insecure=current.network.is_insecure)
         return _endpoint(config, choice, api, model, listed, current)
     moved = replace(current, api=api, model=model, price=price_of(config, model))
@@ -107,16 +109,16 @@ def _fallback_names(config: Config) -> list[str]:
 
 def _listed(
     config: Config, model: str, api: Api, url: str | None, *, is_bound: bool
-) -> Listed | None:
+) -> ListedModel | None:
     """The best entry for the id. Unless it is bound to `api`, that of another provider will do."""
 
-    def distance(one: Listed) -> tuple[bool, bool, bool]:
+    def distance(one: ListedModel) -> tuple[bool, bool, bool]:
         is_elsewhere = (one.entry.base_url or "").rstrip("/") != (url or "").rstrip("/")
-        return FAMILIES[one.api] is not FAMILIES[api], is_elsewhere, one.api != api
+        return AUTH_TYPES[one.api] is not AUTH_TYPES[api], is_elsewhere, one.api != api
 
     same_id = (one for one in listed_models(config.settings) if one.entry.id == model)
     best = min(same_id, key=distance, default=None)
-    return None if best and is_bound and FAMILIES[best.api] is not FAMILIES[api] else best
+    return None if best and is_bound and AUTH_TYPES[best.api] is not AUTH_TYPES[api] else best
 
 
 def _endpoint(
@@ -124,40 +126,45 @@ def _endpoint(
     choice: ModelChoice,
     api: Api,
     model: str,
-    listed: Listed | None,
+    listed: ListedModel | None,
     current: Endpoint | None = None,
 ) -> Endpoint:
     api, entry = (listed.api, listed.entry) if listed else (api, None)
-    family, servers = FAMILIES[api], _servers(config, choice, api)
+    provider, servers = AUTH_TYPES[api], _servers(config, choice, api)
     usual_url = next((url for url, _ in servers if url), None)
     named_url = (entry and entry.base_url) or usual_url
-    url = checked_url(named_url or family.url, api)
+    url = checked_url(named_url or provider.url, api)
     keys = [first(config.env, entry.env_key or "") if entry else None]
-    if family is FAMILIES["openai"]:
+    if provider is OPENAI:
         keys.append(choice.api_key)
     # A key goes only to the server that was named with it, or else to the usual one.
     keys += [
-        k for own, k in servers if k and checked_url(own or usual_url or family.url, api) == url
+        k for own, k in servers if k and checked_url(own or usual_url or provider.url, api) == url
     ]
     if current and current.base_url == url:
         keys.append(current.api_key)
+    keys += [
+        first(config.env, row.key_variable)
+        for row in PROVIDERS
+        if row.key_variable and not row.auth_types and checked_url(row.url, row.api) == url
+    ]
     endpoint = Endpoint(url, model, next(filter(None, keys), ""), api=api)
     if not endpoint.api_key and entry and entry.env_key and not endpoint.is_loopback:
         raise ConfigError(f"{entry.env_key} is not set. It holds the key for {model}.")
     if not endpoint.api_key and not named_url:
         if api == "openai" and not current:
             raise NoModelError
-        raise ConfigError(f"{family.key_variable} is not set. It holds the key for {model}.")
+        raise ConfigError(f"{provider.key_variable} is not set. It holds the key for {model}.")
     generation = entry.generation_config if entry else config.settings.model.generation_config
     return connection(endpoint, generation, config, is_insecure=choice.is_insecure)
 
 
 def _servers(config: Config, choice: ModelChoice, api: Api) -> list[tuple[str | None, str | None]]:
     """The URL and the key that each source gives for this API, strongest first."""
-    family, auth = FAMILIES[api], config.settings.security.auth
-    servers = [(first(config.env, family.url_variable), first(config.env, family.key_variable))]
-    if family is FAMILIES["openai"]:
+    provider, auth = AUTH_TYPES[api], config.settings.security.auth
+    servers = [(first(config.env, provider.url_variable), first(config.env, provider.key_variable))]
+    if provider is OPENAI:
         servers.insert(0, (choice.base_url, None))
-    if (auth.selected_type or "openai") in [name for name in FAMILIES if FAMILIES[name] is family]:
+    if (auth.selected_type or "openai") in provider.auth_types:
         servers.append((auth.base_url, auth.api_key))
     return servers

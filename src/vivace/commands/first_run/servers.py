@@ -15,25 +15,11 @@ from vivace.models.endpoint import Api, public_url
 from vivace.models.listing import served_models
 from vivace.providers.connection import checked_url
 from vivace.providers.selection import ModelChoice, find_endpoint, known_models
-from vivace.providers.table import ANTHROPIC, OPENAI
+from vivace.providers.table import LOCAL_PORTS, PROVIDERS
 from vivace.runtime.command import Host
 from vivace.runtime.options import Options, config_for
 from vivace.workspace.reading import read_object
 
-PROVIDERS: dict[str, tuple[Api, str]] = {
-    "DashScope (China)": ("openai", "https://dashscope.aliyuncs.com/compatible-mode/v1"),
-    "DashScope (international)": (
-        "openai",
-        "https://dashscope-intl.aliyuncs.com/compatible-mode/v1",
-    ),
-    "Coding Plan (China)": ("openai", "https://coding.dashscope.aliyuncs.com/v1"),
-    "Coding Plan (international)": ("openai", "https://coding-intl.dashscope.aliyuncs.com/v1"),
-    "OpenAI": ("openai", OPENAI.url),
-    "Anthropic": ("anthropic", ANTHROPIC.url),
-    "DeepSeek": ("openai", "https://api.deepseek.com/v1"),
-    "OpenRouter": ("openai", "https://openrouter.ai/api/v1"),
-}
-PORTS = {"Ollama": 11434, "llama.cpp": 8080, "vLLM": 8000, "LM Studio": 1234}
 UNNAMED = "?"  # stands for the model until the user has chosen one
 
 
@@ -60,10 +46,12 @@ def found_ways(options: Options, host: Host) -> dict[str, Way]:
 
 
 async def provider(options: Options, host: Host) -> Setup:
-    known = list(PROVIDERS.values())
-    chosen = given(await host.choose("Which provider?", [*PROVIDERS, "Another, with OpenAI's API"]))
+    """Asks for a hosted provider, its key and a model."""
+    known = [row for row in PROVIDERS if row.is_in_setup]
+    names = [row.name for row in known]
+    chosen = given(await host.choose("Which provider?", [*names, "Another, with OpenAI's API"]))
     if chosen < len(known):
-        api, url = known[chosen]
+        api, url = known[chosen].api, known[chosen].url
     else:
         api, url = "openai", given(await host.ask("Its base URL, such as https://host/v1:"))
     url = checked_url(url, api)
@@ -72,10 +60,10 @@ async def provider(options: Options, host: Host) -> Setup:
 
 
 async def nearby(options: Options, host: Host) -> Setup:
-    names = [f"{name} (port {port})" for name, port in PORTS.items()]
+    names = [f"{name} (port {port})" for name, port in LOCAL_PORTS.items()]
     chosen = given(await host.choose("Which server?", [*names, "Another port or address"]))
-    if chosen < len(PORTS):
-        address = str(list(PORTS.values())[chosen])
+    if chosen < len(LOCAL_PORTS):
+        address = str(list(LOCAL_PORTS.values())[chosen])
     else:
         address = given(await host.ask("Its port, or its base URL:"))
     url = checked_url(_as_url(address), "openai")
