@@ -24,7 +24,11 @@ from support.talk import run_vivace
         (["--", "review", "--yolo"], {"prompt": "review --yolo", "yolo": False}),
         (["review this"], {"prompt": "review this"}),
         (["--channel", "CI", "--no-debug", "go"], {"prompt": "go", "notices": []}),
-        (["-d", "go"], {"prompt": "go", "notices": ["Vivace has no -d, and goes on without it."]}),
+        (["-d", "go"], {"prompt": "go", "debug": True, "notices": []}),
+        (
+            ["--openai-logging"],
+            {"notices": ["Vivace has no --openai-logging, and goes on without it."]},
+        ),
     ],
 )
 def test_the_forms_that_scripts_use(words, expected):

@@ -5,12 +5,13 @@ import io
 import os
 import sys
 from argparse import Namespace
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import TYPE_CHECKING, NoReturn
 
-from vivace.cli.flags import SUBCOMMANDS, SubcommandParser, parse
-from vivace.core.errors import InputError, VivaceError
+from vivace.cli.flags import DEBUG, DEBUG_SUBCOMMANDS, SUBCOMMANDS, SubcommandParser, parse
+from vivace.core.errors import InputError, InternalError, VivaceError
 from vivace.core.text import printable, well_formed
 
 if TYPE_CHECKING:
@@ -40,14 +41,49 @@ def run_command(words: list[str]) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
     try:
-        return _subcommand(*words) if words and words[0] in SUBCOMMANDS else _run(parse(words))
+        if words and words[0] in SUBCOMMANDS:
+            with _debug_log(words[0] in DEBUG_SUBCOMMANDS and not set(DEBUG).isdisjoint(words)):
+                return _subcommand(*words)
+        flags = parse(words)
+        with _debug_log(flags.debug):
+            return _run(flags)
     except VivaceError as error:
-        print(f"vivace: {printable(str(error))}", file=sys.stderr)
-        return error.exit_code
+        return _report(error)
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:  # the reader has what it wanted, as `head` does
         return 0
+    except Exception as error:
+        from vivace.store import debug_log
+
+        debug_log.install()  # in case the error came before the flags were parsed
+        return _report(InternalError(error))
+
+
+def _report(error: VivaceError) -> int:
+    print(f"vivace: {printable(str(error))}", file=sys.stderr)
+    return error.exit_code
+
+
+@contextmanager
+def _debug_log(is_enabled: bool) -> Iterator[None]:
+    """Sets up the debug log for a run, and warns afterwards if `--debug` could not write it."""
+    import logging
+
+    from vivace.store import debug_log
+
+    log = debug_log.install()
+    if is_enabled:
+        debug_log.enable()
+    try:
+        yield
+    except VivaceError:
+        logging.getLogger(__name__).debug("The run failed", exc_info=True)
+        raise
+    finally:
+        if is_enabled and log.problem:
+            path = printable(str(debug_log.log_path()))
+            print(f"vivace: {path} is incomplete: {log.problem}.", file=sys.stderr)
 
 
 def _subcommand(name: str, *words: str) -> int:

@@ -43,6 +43,8 @@ SUBCOMMANDS = {
     "mcp": "add, list or remove MCP servers, or sign in to one",
     "stats": "report times, cache hits, tokens and cost",
 }
+DEBUG, DEBUG_HELP = ("-d", "--debug"), "log requests and tracebacks to ~/.vivace/log/debug.log"
+DEBUG_SUBCOMMANDS = ("calibrate", "doctor", "stats")  # `mcp add` passes --debug on to its server
 QWEN_SUBCOMMANDS = "auth board channel extensions hooks review sandbox serve sessions update"
 
 
@@ -54,6 +56,8 @@ class Parser(argparse.ArgumentParser):
 class SubcommandParser(argparse.ArgumentParser):
     def __init__(self, name: str) -> None:
         super().__init__(f"vivace {name}", description=SUBCOMMANDS[name], allow_abbrev=False)
+        if name in DEBUG_SUBCOMMANDS:
+            self.add_argument(*DEBUG, action="store_true", help=DEBUG_HELP)
 
     def error(self, message: str) -> NoReturn:
         raise VivaceError(f"{message}. See {self.prog} --help, or use -p if this is a prompt.")
@@ -85,6 +89,7 @@ def _parser() -> Parser:
     add("-p", "--prompt", help="the same as PROMPT")
     add("-i", "--prompt-interactive", metavar="PROMPT", help="start with this prompt, and stay")
     add("-v", "--version", action="version", version=__version__)
+    add(*DEBUG, action="store_true", help=DEBUG_HELP)
     add("--system-prompt", metavar="TEXT", help="replace the system text")
     add("--append-system-prompt", metavar="TEXT", default="", help="add to the system text")
     add("--acp", "--experimental-acp", action="store_true", help="serve an editor on stdio")

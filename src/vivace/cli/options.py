@@ -15,12 +15,13 @@ from vivace.models.endpoint import Endpoint
 from vivace.permissions.trust import trust_of
 from vivace.providers.selection import ModelChoice
 from vivace.runtime.options import Options, ResumeOptions
+from vivace.store import debug_log
 
 
 def options_from(flags: Namespace, endpoint: Endpoint | None, *, can_ask: bool) -> Options:
     opening = ResumeOptions(flags.resume, flags.session_id, flags.fork_session)
     trust = flags.trust or flags.approval_mode == "yolo" or None
-    return Options(
+    options = Options(
         Path.cwd() if flags.worktree is None else _worktree(flags.worktree, trust),
         _settings(flags),
         ModelChoice(
@@ -42,6 +43,8 @@ def options_from(flags: Namespace, endpoint: Endpoint | None, *, can_ask: bool) 
         extensions=tuple(flags.extensions or ()),
         opening=opening if flags.latest or opening != ResumeOptions() else None,
     )
+    debug_log.hide(options.choice, options.settings, options.mcp_servers, endpoint)
+    return options
 
 
 def _worktree(slug: str, trust: bool | None) -> Path:

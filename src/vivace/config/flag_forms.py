@@ -9,8 +9,6 @@ from vivace.core.errors import VivaceError
 # Qwen Code's flags that Vivace can do without. A value of "=" marks those that take one.
 SILENT = {"--channel": "=", "--experimental-skills": "", "--restore-ask-user-question": ""}
 IGNORED = {
-    "-d": "",
-    "--debug": "",
     "--openai-logging": "",
     "--openai-logging-dir": "=",
     "--output-style": "=",

@@ -3,7 +3,8 @@
 JSON output gives an error's class name as its type, so renaming a class changes that output.
 """
 
-from typing import Literal
+from collections.abc import Callable
+from typing import ClassVar, Literal
 
 Fault = Literal["user", "server", "vivace"]  # "user" covers input, settings and the account
 ErrorKind = Literal[
@@ -26,12 +27,17 @@ class VivaceError(Exception):
 
 
 class InternalError(VivaceError):
-    """A bug in Vivace."""
+    """A bug in Vivace. In the command, creating one saves its traceback to the debug log."""
 
     fault = "vivace"
+    # Set by `store.debug_log.install`. It returns the log's path, or None if writing failed.
+    save_traceback: ClassVar[Callable[[BaseException], object] | None] = None
 
     def __init__(self, cause: BaseException) -> None:
-        super().__init__(f"Vivace hit a fault of its own. {type(cause).__name__}: {cause}")
+        message = f"Vivace hit a fault of its own. {type(cause).__name__}: {cause}"
+        if InternalError.save_traceback and (path := InternalError.save_traceback(cause)):
+            message += f" (the traceback is in {path})"
+        super().__init__(message)
         self.__cause__ = cause
 
 

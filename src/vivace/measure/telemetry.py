@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import logging
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -30,6 +31,8 @@ VARIABLES = {
     "logPrompts": "QWEN_TELEMETRY_LOG_PROMPTS",
     "outfile": "QWEN_TELEMETRY_OUTFILE",
 }
+
+log = logging.getLogger(__name__)
 
 
 def telemetry_for(config: Config, by_flags: Mapping[str, object], emit: Emit) -> Telemetry | None:
@@ -89,6 +92,7 @@ class Telemetry:
         except ImportError:
             self._report("it needs the extra: in Vivace's clone, pip install '.[telemetry]'")
         except Exception as error:  # the SDK's, whatever they are, must not reach the terminal raw
+            log.debug("Telemetry failed", exc_info=True)
             self._report(str(error))
         finally:
             self._on_loop(self._is_loaded.set)

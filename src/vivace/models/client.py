@@ -1,11 +1,12 @@
 """One conversation's rounds against a server: sending, warming, and trying again."""
 
 import asyncio
+import logging
 import os
 import random
 import time
 from collections.abc import AsyncGenerator
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -31,6 +32,8 @@ if TYPE_CHECKING:
 MAX_WAIT_S = 300
 MAX_DOUBLINGS = 20
 UNREACHABLE_RETRIES = 2  # a wrong address should fail at once
+
+log = logging.getLogger(__name__)
 
 
 class _ListenerError(Exception):
@@ -98,13 +101,16 @@ class Client:
                 break
             except ModelError as error:
                 error.args = (self.endpoint.without_secrets(str(error)),)
+                log.debug("The request failed (%s)", error.kind, exc_info=True)
                 if isinstance(error, RefusedError) and (named := error.named(outgoing.offered)):
                     suspects |= named
+                    log.debug("Retrying without %s", ", ".join(sorted(named)))
                     emit(Retrying(str(error)))
                     continue
                 if (wait_s := _wait_after(error, failures, self.endpoint.retry_policy)) is None:
                     raise
                 failures += 1
+                log.debug("Retry %d in %.2f s", failures, wait_s)
                 emit(Retrying(str(error), wait_s))
                 await asyncio.sleep(wait_s)
         if suspects:  # only now is it clear that they were the cause
@@ -126,8 +132,10 @@ class Client:
             request, self.endpoint, self.quirks, self.cache_key, self._dropped, is_warming=True
         )
         assembly = Assembly(lambda _: None, WrittenCalls((), ()))
-        with suppress(VivaceError):
+        try:
             await self._read(outgoing, assembly)
+        except VivaceError:
+            log.debug("Warming failed", exc_info=True)
         return assembly.usage
 
     async def close(self) -> None:

@@ -1,5 +1,7 @@
 """Where a model is served, and how to talk to it."""
 
+import re
+from collections.abc import Iterable
 from ipaddress import ip_address
 from typing import Literal
 from urllib.parse import unquote, urlsplit
@@ -12,6 +14,7 @@ from vivace.core.messages import Json
 Api = Literal["openai", "openai-responses", "anthropic", "gemini"]
 DEFAULT_WINDOW = 200_000
 MIN_SECRET_CHARS = 8  # shorter keys are placeholders such as "none"
+REDACTED = "[key]"
 
 
 class RetryPolicy(Struct, frozen=True):
@@ -78,15 +81,9 @@ class Endpoint(Struct, frozen=True):
         return base.rstrip("/") + path + mark + query
 
     def without_secrets(self, text: str) -> str:
-        """Servers and libraries quote what they were given."""
-        urls = [urlsplit(url) for url in (self.base_url, self.network.proxy or "")]
-        in_urls = [part or "" for url in urls for part in (url.password, url.username, url.query)]
-        secrets = {self.api_key, *self.headers.values(), *in_urls, *map(unquote, in_urls)}
-        secrets |= {secret.rpartition(" ")[2] for secret in secrets}  # as in "Bearer ..."
-        for secret in sorted(secrets, key=len, reverse=True):
-            if len(secret) >= MIN_SECRET_CHARS:
-                text = text.replace(secret, "[key]")
-        return text
+        """Removes this endpoint's secrets from an error message, which may quote them."""
+        in_urls = [*secrets_in_url(self.base_url), *secrets_in_url(self.network.proxy or "")]
+        return without([self.api_key, *self.headers.values(), *in_urls], text)
 
     def __repr__(self) -> str:
         """Leaves the key out."""
@@ -97,3 +94,24 @@ def public_url(url: str) -> str:
     """Without the parts that may hold a password or a key. The URL may be malformed."""
     scheme, mark, rest = url.partition("://") if "://" in url else ("", "", url)
     return scheme + mark + rest.rpartition("@")[2].partition("?")[0]
+
+
+def secrets_in_url(url: str) -> list[str]:
+    """Returns the user name, password and query, both as written and decoded."""
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        return [url]
+    values = (pair.partition("=") for pair in parts.query.split("&"))
+    keys = [value for name, _, value in values if re.search("(?i)key|token|secret|sig", name)]
+    found = [parts.username or "", parts.password or "", parts.query, *keys]
+    return [*found, *map(unquote, found)]
+
+
+def without(secrets: Iterable[str], text: str) -> str:
+    """Replaces each secret in the text, longest first."""
+    forms = {form for secret in secrets for form in (secret, secret.rpartition(" ")[2])}
+    for form in sorted(forms, key=len, reverse=True):  # with and without a prefix like "Bearer "
+        if len(form) >= MIN_SECRET_CHARS:
+            text = text.replace(form, REDACTED)
+    return text

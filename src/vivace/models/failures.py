@@ -1,6 +1,7 @@
 """Turns a server's error response into a typed error, which says whether to retry."""
 
 import json
+import logging
 import re
 import string
 import time
@@ -48,6 +49,8 @@ HINTS = {
     404: "Check the model's name, and that the base URL ends where the API begins (often /v1).",
 }
 
+log = logging.getLogger(__name__)
+
 
 class TransientError(ModelError):
     """The same request may succeed later."""
@@ -84,6 +87,7 @@ def decoding() -> Iterator[None]:
 
 def failure(body: str, status: int | None = None, headers: Mapping[str, str] = {}) -> ModelError:
     """Builds the error for a failed response. An error inside a stream has no status."""
+    log.debug("Error response: %s", body)
     said = " ".join(well_formed(_message_in(body)).split()) or "(nothing)"
     if len(said) > MAX_MESSAGE_CHARS:  # half a key would escape redaction, so it goes too
         said = said[:MAX_MESSAGE_CHARS].rstrip(KEY_CHARS) + "…"

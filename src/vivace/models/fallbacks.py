@@ -1,5 +1,6 @@
 """Other models, for when the chosen one stays busy."""
 
+import logging
 import time
 from collections.abc import Sequence
 
@@ -11,6 +12,8 @@ from vivace.models.endpoint import Endpoint
 from vivace.models.failures import BusyError
 
 REST_S = 300  # or every round would wait out the busy model's retries again
+
+log = logging.getLogger(__name__)
 
 
 class Fallbacks:
@@ -35,6 +38,7 @@ class Fallbacks:
                 self._busy_until[client] = time.monotonic() + self._rest_s
                 if not rest:
                     raise
+                log.debug("Falling back from %s to %s", client.name, rest[0].name)
                 emit(Retrying(str(error)))
                 emit(Notice(f"{client.name} is busy, so {rest[0].name} takes over for now."))
                 client = rest.pop(0)

@@ -1,5 +1,7 @@
 """Asks a server which models it has."""
 
+import logging
+
 import msgspec
 
 from vivace.core.errors import ModelError
@@ -7,6 +9,8 @@ from vivace.models.endpoint import Endpoint
 from vivace.models.quirks_table import quirks_of
 from vivace.models.transport import Transport, UnreachableError
 from vivace.models.wire import wire_of
+
+log = logging.getLogger(__name__)
 
 
 class _Model(msgspec.Struct):
@@ -26,6 +30,7 @@ async def served_models(endpoint: Endpoint) -> list[str]:
     except UnreachableError:
         raise
     except (ModelError, ValueError, msgspec.DecodeError):
+        log.debug("The server did not list its models", exc_info=True)
         return []
     finally:
         await transport.close()

@@ -2,6 +2,7 @@
 
 import asyncio
 import atexit
+import logging
 import sys
 import time
 from collections.abc import AsyncGenerator, Mapping
@@ -26,6 +27,8 @@ CONNECT_TIMEOUT = timedelta(seconds=15)
 EXIT_WAIT_MS = 1_000
 USER_AGENT = f"vivace/{__version__}"
 
+log = logging.getLogger(__name__)
+
 
 class UnreachableError(TransientError):
     """No connection could be made."""
@@ -44,6 +47,7 @@ class Transport:
         self, path: str, headers: Mapping[str, str], body: bytes
     ) -> AsyncGenerator[bytes]:
         """Posts JSON, and yields the data of each event of the reply as it arrives."""
+        log_request("POST", self.endpoint.url(path), body)
         try:
             request = self._connect().post(self._url(path))
             request = request.headers({"content-type": "application/json", **headers})
@@ -58,6 +62,7 @@ class Transport:
             raise self._explained(error) from None
 
     async def get(self, path: str, headers: Mapping[str, str]) -> bytes:
+        log_request("GET", self.endpoint.url(path))
         try:
             request = self._connect().get(self._url(path)).headers(dict(headers))
             async with request.timeout(CONNECT_TIMEOUT).build_streamed() as response:
@@ -71,6 +76,8 @@ class Transport:
             request = self._connect().post(self.endpoint.base_url).body_bytes(body)
             request = request.headers({"content-type": "application/json", **headers})
             async with request.build_streamed() as response:
+                # Only the host is logged, because a webhook's path is often its secret.
+                log.debug("POST to %s: status %d", self.endpoint.host, response.status)
                 return response.status, await _whole(response)
         except PyreqwestError as error:
             raise self._explained(error) from None
@@ -131,12 +138,18 @@ def client_builder(network: Network) -> ClientBuilder:
     return builder.no_proxy()
 
 
+def log_request(method: str, url: str, body: bytes = b"") -> None:
+    if log.isEnabledFor(logging.DEBUG):
+        log.debug("%s %s %s", method, public_url(url), body.decode())
+
+
 def cause_of(error: PyreqwestError) -> str:
     causes = error.details["causes"] if isinstance(error, DetailedPyreqwestError) else None
     return causes[-1]["message"] if causes else error.message
 
 
 async def _read(response: Response) -> AsyncGenerator[bytes]:
+    log.debug("Status %d", response.status)
     if response.status >= 300:
         headers = {name.lower(): value for name, value in response.headers.items()}
         raise failure((await _whole(response)).decode(errors="replace"), response.status, headers)

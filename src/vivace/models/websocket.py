@@ -1,6 +1,7 @@
 """The Responses API over a WebSocket, where a request holds only what the server lacks."""
 
 import json
+import logging
 import ssl
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing
@@ -16,10 +17,12 @@ from vivace.models.endpoint import Endpoint
 from vivace.models.failures import TransientError, decoding
 from vivace.models.responses import ENDINGS, FAILURES, PATH, as_input
 from vivace.models.sse import MAX_EVENT_BYTES
-from vivace.models.transport import USER_AGENT
+from vivace.models.transport import USER_AGENT, log_request
 
 OPEN_TIMEOUT_S = 5
 MAX_FAILURES = 2  # in a row; then the conversation stays on HTTP
+
+log = logging.getLogger(__name__)
 
 
 class _Connect(connect):
@@ -50,11 +53,13 @@ class Socket:
             async with aclosing(self._exchange(connection, body, generates)) as events:
                 async for data, has_failed in events:
                     if has_failed and not has_begun:
+                        log.debug("Error response: %s", data.decode(errors="replace"))
                         self._failures += 1
                         return
                     has_begun = True
                     yield data
         except (WebSocketException, OSError):
+            log.debug("The WebSocket broke", exc_info=True)
             self._failures += 1
             if has_begun:
                 raise TransientError(f"The connection to {self.endpoint.host} was lost.") from None
@@ -79,7 +84,9 @@ class Socket:
         if not generates:
             message["generate"] = False
         self._previous = None
-        await connection.send(msgspec.json.encode(message), text=True)
+        encoded = msgspec.json.encode(message)
+        log_request("WebSocket", self.endpoint.url(PATH), encoded)
+        await connection.send(encoded, text=True)
         while True:
             data = await connection.recv(decode=False)
             with decoding():
@@ -112,7 +119,8 @@ class Socket:
                 open_timeout=OPEN_TIMEOUT_S,
                 max_size=MAX_EVENT_BYTES,
             )
-        except (WebSocketException, OSError, ValueError, ImportError):  # the last for SOCKS
+        except (WebSocketException, OSError, ValueError, ImportError):  # ImportError: SOCKS
+            log.debug("The WebSocket did not open", exc_info=True)
             self._failures = MAX_FAILURES
         return self._connection
 

@@ -20,6 +20,7 @@ from vivace.models.endpoint import (
     public_url,
 )
 from vivace.models.quirks_table import quirks_of, usual_window
+from vivace.store import debug_log
 
 HEADER_NAME = r"[\w!#$%&'*+.^`|~-]+"
 
@@ -28,6 +29,7 @@ def connection(
     endpoint: Endpoint, generation: GenerationConfig, config: Config, *, is_insecure: bool
 ) -> Endpoint:
     """Completes an endpoint that has its URL, model, key and API."""
+    debug_log.hide(endpoint, generation)
     for name, value in {"The API key": endpoint.api_key, **generation.custom_headers}.items():
         if not (value.isascii() and value.isprintable()):
             raise ConfigError(f"{name} has a character that cannot be sent in an HTTP header.")
@@ -140,6 +142,7 @@ def network_for(config: Config, endpoint: Endpoint, is_insecure: bool) -> Networ
     proxy = config.settings.proxy or (None if endpoint.is_loopback else first(env, *names))
     if proxy and "://" not in proxy:
         proxy = f"http://{proxy}"
+    debug_log.hide(proxy)
     if proxy and not _is_url(proxy, "http", "https", "socks5", "socks5h"):
         raise ConfigError(f"The proxy must look like http://host:port, not {public_url(proxy)!r}.")
     ca_files = (first(env, name) for name in ("NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE"))

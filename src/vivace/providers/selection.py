@@ -22,6 +22,7 @@ from vivace.providers.table import (
     split_selector,
     unmapped_providers,
 )
+from vivace.store import debug_log
 
 MAX_FALLBACKS = 3
 
@@ -50,6 +51,8 @@ class ModelChoice(Struct, frozen=True):
 
 def find_endpoint(config: Config, choice: ModelChoice) -> Endpoint:
     settings, env = config.settings, config.env
+    listed_keys = [env.get(one.entry.env_key or "") for one in listed_models(settings)]
+    debug_log.hide(settings, env, {"keys": listed_keys})
     config.warnings.extend(
         text for text in unmapped_providers(settings) if text not in config.warnings
     )
