@@ -9,7 +9,8 @@ from vivace.config import environment, places, safe_mode
 from vivace.config.layers import Entry, Layer, dropped_keys, merge, project_layers
 from vivace.config.schema import VERSION, Settings
 from vivace.core.messages import Json
-from vivace.workspace.folders import ALWAYS_IGNORES, Workspace, real
+from vivace.workspace.folders import Workspace, real
+from vivace.workspace.ignore import ALWAYS_IGNORES
 
 
 class Config(Struct, frozen=True):

@@ -6,7 +6,7 @@ from msgspec import Meta, field
 
 from vivace.config.keys import ALWAYS, Doc, Section, deep, union
 from vivace.core.messages import Json
-from vivace.workspace.folders import CUSTOM_IGNORES
+from vivace.workspace.ignore import CUSTOM_IGNORES
 
 VERSION = 4  # the "$version" of the format, which is Qwen Code's
 

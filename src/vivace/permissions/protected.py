@@ -3,7 +3,7 @@
 from pathlib import PurePath
 
 from vivace.permissions.secrets import looks_secret
-from vivace.workspace.folders import AGENT_IGNORES
+from vivace.workspace.ignore import AGENT_IGNORES
 
 CONFIG = (".qwen", ".vivace", ".agents", ".claude", ".mcp.json", ".git", ".gitconfig")
 RUNS_CODE = (

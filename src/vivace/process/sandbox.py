@@ -10,7 +10,8 @@ from pathlib import Path
 
 from vivace.config.places import user_folders
 from vivace.core.tool import ToolError
-from vivace.workspace.folders import AGENT_IGNORES, Workspace, real
+from vivace.workspace.folders import Workspace, real
+from vivace.workspace.ignore import AGENT_IGNORES
 
 # These cannot be made either. Bubblewrap needs an empty folder to stand in for a missing one.
 RESERVED = (".qwen", ".vivace", ".agents", ".mcp.json", ".git/hooks")

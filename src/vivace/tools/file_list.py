@@ -13,7 +13,8 @@ from msgspec.structs import replace
 from vivace.process.children import git, installed, started
 from vivace.tools.tool_context import ToolContext
 from vivace.workspace.file_filter import FileFilter
-from vivace.workspace.folders import GIT_IGNORE, real
+from vivace.workspace.folders import real
+from vivace.workspace.ignore import GIT_IGNORE, GitIgnoreMatcher, excludes_files
 
 STEP = 2_000  # files looked at between two chances to cancel
 
@@ -24,9 +25,8 @@ async def list_files(tool_context: ToolContext, folder: Path | None = None) -> l
     rules = FileFilter(tool_context.workspace, tool_context.hides, folder)
     names: Iterable[str]
     if rg := installed(tool_context.launcher, "rg"):
-        names = await _by_rg(tool_context, [rg, "--files", "--null", *rg_walk_flags(rules)], folder)
-        if any(_has_bom(folder / name) for name in names if name.endswith(GIT_IGNORE)):
-            names = filterfalse(rules.is_git_ignored, names)  # rg misses such a file's first line
+        words = [rg, "--files", "--null", *rg_walk_flags(rules)]
+        names = _without_missed(rules, await _by_rg(tool_context, words, folder))
     elif rules.uses_git_ignore and (listed := await _by_git(tool_context, folder)):
         names = _regular_files(rules, listed)
     else:
@@ -39,9 +39,34 @@ async def list_files(tool_context: ToolContext, folder: Path | None = None) -> l
 
 
 def rg_walk_flags(rules: FileFilter) -> list[str]:
-    """Makes rg visit the files that git would, in a repository or not."""
-    ignoring = "--no-require-git" if rules.uses_git_ignore else "--no-ignore"
-    return ["--no-config", "--no-messages", "--hidden", "--no-ignore-dot", "--glob=!.git", ignoring]
+    """Returns the flags with which rg visits the files that git would, in a repository or not."""
+    flags = ["--no-config", "--no-messages", "--hidden", "--no-ignore-dot", "--glob=!.git"]
+    if not rules.uses_git_ignore:
+        return [*flags, "--no-ignore"]
+    # rg counts the user's patterns from the folder in which it runs, and git from the top.
+    flags.append("--no-ignore-global")
+    if rules.folder == rules.top:
+        flags.append("--no-ignore-parent")
+        exclude, user = excludes_files(rules.top)
+        # The later file wins. rg does not find a submodule's exclude file by itself.
+        files = [user, exclude] if os.path.isfile(rules.top / ".git") else [user]
+        flags += (f"--ignore-file={file}" for file in files if os.path.isfile(file))
+    # In a repository, this flag would let the ignore files above its root count.
+    return flags if os.path.exists(rules.top / ".git") else [*flags, "--no-require-git"]
+
+
+def _without_missed(rules: FileFilter, names: list[str]) -> Iterable[str]:
+    """Drops the ignored files that rg has listed. Every pattern is tried only where needed."""
+    folder, top = rules.folder, rules.top
+    files = [folder / name for name in names if name.endswith(GIT_IGNORE)]
+    files += [up / GIT_IGNORE for up in (folder, *folder.parents) if up.is_relative_to(top)]
+    if any(map(_has_bom, [*files, *excludes_files(top)])):  # rg misses the first line of these
+        return filterfalse(rules.is_git_ignored, names)
+    if folder == top:
+        return names
+    # Below the top, rg was not given the excludes files.
+    is_excluded = GitIgnoreMatcher(top, only_excludes=True).matches
+    return (n for n in names if not (is_excluded(rules.prefix + n) and rules.is_git_ignored(n)))
 
 
 async def _by_rg(tool_context: ToolContext, words: list[str], folder: Path) -> list[str]:
@@ -52,8 +77,9 @@ async def _by_rg(tool_context: ToolContext, words: list[str], folder: Path) -> l
 
 
 def _has_bom(path: Path) -> bool:
-    with suppress(OSError), path.open("rb") as file:
-        return file.read(len(codecs.BOM_UTF8)) == codecs.BOM_UTF8
+    if os.path.isfile(path):  # a pipe would block
+        with suppress(OSError), path.open("rb") as file:
+            return file.read(len(codecs.BOM_UTF8)) == codecs.BOM_UTF8
     return False
 
 

@@ -77,10 +77,12 @@ class ListDirectory(Listing):
             entries = [e.name + ("/" if os.path.isdir(e) else "") for e in os.scandir(folder)]
         except OSError as error:
             raise ToolError("unreadable", f"Cannot list {path}: {error.strerror}.") from None
+        links = {name for name in entries if name.endswith("/") and os.path.islink(folder / name)}
         names = [
             name
             for name in sorted(entries, key=lambda name: (not name.endswith("/"), name))
-            if not rules.is_git_ignored(name)
+            # To git, a link to a folder is a file.
+            if not rules.is_git_ignored(name.rstrip("/") if name in links else name)
             and not rules.is_private(name)
             and not any(glob.matches(name.rstrip("/")) for glob in unwanted)
         ]

@@ -45,7 +45,7 @@ async def search(
         is_wanted = wanted.matches(name) or (
             not wanted.is_negated and wanted.matches(tool_context.workspace.label(path))
         )
-        # rg has its own reading of .gitignore, which misses a first line that follows a BOM.
+        # rg misses some of git's ignore rules; see `file_list`.
         if not is_wanted or (target == "." and rules.is_git_ignored(name)):
             return False
         return not rules.is_private(name) and not looks_secret(path)
