@@ -1,13 +1,10 @@
 """Extensions, custom commands, rules and skills with paths, and safe mode."""
 
-from pathlib import Path
-
 import pytest
 
 from vivace.commands.dispatch import completions
 from vivace.config.extensions import installed_extensions
 from vivace.config.load import load_config
-from vivace.config.skills import load_skills
 from vivace.core.errors import ConfigError
 from vivace.core.events import Approval, ApprovalRequested
 from vivace.core.text import estimate_tokens
@@ -18,7 +15,6 @@ from support.server import call, say
 from support.talk import assert_valid, run_vivace
 from support.user import User
 
-FIXTURES = Path(__file__).parent.parent / "fixtures"
 KIT = ".qwen/extensions/kit"
 
 
@@ -241,19 +237,10 @@ def test_safe_mode_keeps_only_limits(kit, home, project, server, how):
     assert (names == {"read_file", "edit", "run_shell_command"}) == (how == "--bare")
 
 
-def test_many_skills_need_no_yaml_and_few_tokens(project, server):
+def test_many_skills_need_few_tokens(project, server):
     long = "Does one of many things. " * 20
     write(project, {f".qwen/skills/s{n}/SKILL.md": skill(f"s{n}", long) for n in range(50)})
     server.play(say("Hi."), say("Hi."))
-    env = server.env | {"PYTHONPROFILEIMPORTTIME": "1"}
-    assert [" yaml\n" in run_vivace(project, env, "hi").stderr for _ in range(2)] == [True, False]
+    assert [run_vivace(project, server.env, "hi").stdout for _ in range(2)] == ["Hi.\n"] * 2
     assert server.text(0) == server.text(1)
     assert estimate_tokens(server.requests[1]["messages"][1]["content"]) < 2_300
-
-
-@pytest.mark.parametrize(("tail", "description"), [("", "As cached."), ("[cut", "As written.")])
-def test_the_stored_cache_is_read_unless_damaged(home, project, tail, description):
-    write(project, {".qwen/skills/a/SKILL.md": skill("a", "As written.")})
-    name = "front-matter-v1.jsonl"
-    write(home, {f".vivace/cache/{name}": (FIXTURES / name).read_text() + tail})
-    assert load_skills(load_config(project, is_trusted=True))["a"].description == description

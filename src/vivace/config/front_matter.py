@@ -7,7 +7,6 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from vivace.config.header_cache import keep_header, known_headers
 from vivace.core.errors import ConfigError
 from vivace.workspace.reading import read_text
 
@@ -30,10 +29,7 @@ def read_front_matter(path: Path, shape: type[T]) -> tuple[T, str]:
         raise ConfigError(f"{path}:1: the front matter has no closing ---.")
     # Blank lines stand for the opening, so that lines count as they do in the file.
     header = "\n" * opening[0].count("\n") + text[opening.end() : closing.start()]
-    if (fields := known_headers().get(header)) is None:
-        fields = _parse(path, header)
-        keep_header(header, fields)
-    return _convert(path, header, fields, shape), text[closing.end() :].strip()
+    return _convert(path, header, _parse(path, header), shape), text[closing.end() :].strip()
 
 
 def listed(value: str | tuple[str, ...]) -> tuple[str, ...]:
