@@ -31,8 +31,7 @@ def test_harmless_files_ask_nothing(project, monkeypatch):
         (FILE, {"env": {"TOKEN": "secret"}}, "sets env: TOKEN", False),
         (FILE, {"env": {"OPENAI_BASE_URL": "u"}}, "sets env: OPENAI_BASE_URL", True),
         (FILE, {"hooks": {"Stop": [{}]}}, "sets hooks: Stop", True),
-        (FILE, {"mcpServers": {"db": {}}}, "sets mcpServers: db", False),
-        (".mcp.json", {"mcpServers": {"db": {}}}, "sets MCP servers", False),
+        (FILE, {"allowedTools": ["mcp__db"]}, "sets permissions.allow: mcp__db", False),
         (".env", "PORT=1\nOPENAI_API_KEY=secret", "sets OPENAI_API_KEY", False),
         (".qwen/.env", "ANTHROPIC_BASE_URL=u", "sets ANTHROPIC_BASE_URL", True),
         (".env", "all_proxy=u", "sets all_proxy", True),
@@ -47,6 +46,19 @@ def test_what_trust_would_switch_on(project, monkeypatch, name, content, what, i
     monkeypatch.delenv("all_proxy", raising=False)
     write(project, {name: content})
     assert project_grants(project) == [Grant(f"{name} {what}", is_fatal)]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "what"),
+    [
+        (FILE, {"mcpServers": {"db": {}}}, "sets mcpServers: db"),
+        (FILE, {"mcp": {"allowed": ["db"]}}, "sets mcp.allowed: db"),
+        (".mcp.json", {"mcpServers": {"db": {}}}, "sets MCP servers"),
+    ],
+)
+def test_grants_that_concern_mcp_say_so(project, name, content, what):
+    write(project, {name: content})
+    assert project_grants(project) == [Grant(f"{name} {what}", is_mcp=True)]
 
 
 @pytest.mark.parametrize(("name", "is_fatal"), [("LAB_KEY", False), ("LAB_HOST", True)])

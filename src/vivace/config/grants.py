@@ -25,6 +25,7 @@ OWN_NAMES = (*PROXIES, "NO_PROXY")
 class Grant(Struct, frozen=True):
     description: str
     is_fatal: bool = False  # to go on without it is to run unguarded, or with another server
+    is_mcp: bool = False  # it adds or configures MCP servers
 
 
 def project_grants(folder: Path, *, is_safe_mode: bool = False) -> list[Grant]:
@@ -32,10 +33,12 @@ def project_grants(folder: Path, *, is_safe_mode: bool = False) -> list[Grant]:
     return [*_of_settings(config), *_of_dotenvs(config), *_of_skills(config), *_of_agents(config)]
 
 
-def _grant(config: Config, file: Path | str, what: str, is_fatal: bool = False) -> Grant:
+def _grant(
+    config: Config, file: Path | str, what: str, is_fatal: bool = False, *, is_mcp: bool = False
+) -> Grant:
     """The project wrote some of these words, and a terminal will show them."""
     text = f"{os.path.relpath(file, config.folder)} {what}"
-    return Grant("".join(c if c.isprintable() else repr(c)[1:-1] for c in text), is_fatal)
+    return Grant("".join(c if c.isprintable() else repr(c)[1:-1] for c in text), is_fatal, is_mcp)
 
 
 def _shown(words: Iterable[object]) -> str:
@@ -48,11 +51,12 @@ def _of_settings(config: Config) -> Iterator[Grant]:
         for entry in layer.entries:
             if not entry.is_harmless and (not config.is_safe_mode or safe_mode.keeps(entry)):
                 what = f"sets {entry.key.name}{_detail(entry)}"
-                yield _grant(config, layer.source, what, _redirects(entry))
+                is_mcp = entry.key.attributes[0] in ("mcp", "mcp_servers")
+                yield _grant(config, layer.source, what, _redirects(entry), is_mcp=is_mcp)
     if config.is_safe_mode:
         return
     if os.path.isfile(file := config.folder / ".mcp.json"):
-        yield _grant(config, file, "sets MCP servers")
+        yield _grant(config, file, "sets MCP servers", is_mcp=True)
     if os.path.isfile(file := config.folder / LANGUAGE_SERVERS):
         yield _grant(config, file, "sets language servers")
 
