@@ -1,6 +1,7 @@
 import re
 
 import pytest
+from msgspec.structs import replace
 
 from vivace.core.errors import ConfigError
 from vivace.core.gate import Decision
@@ -230,6 +231,55 @@ def test_brackets_and_nested_braces_in_a_deny_rule(decide, workspace, project, r
     calls = ["read app/[id]/page.tsx", "$ cat 'app/[id]/page.tsx'", "$ grep -r x app", "$ rg x src"]
     assert [decide(call, Mode.YOLO, deny=[rule]) for call in calls] == [DENY, DENY, ASK, ALLOW]
     assert Policy(workspace, Mode.YOLO, deny=[rule]).hides(project / "app/[id]/page.tsx")
+
+
+@pytest.mark.parametrize(
+    ("group", "kind", "rules"),
+    [
+        ("read", Kind.READ, ["Read", "Read({})", "peek_file({})", "PeekFile({})"]),
+        ("edit", Kind.EDIT, ["Edit", "Edit({})", "peek_file({})"]),
+        ("edit", Kind.OTHER, ["Edit", "Edit({})", "peek_file({})"]),
+    ],
+)
+@pytest.mark.parametrize("subject", [None, "thing"])
+def test_a_new_file_tool_is_covered_by_its_group(workspace, project, group, kind, rules, subject):
+    def decide(name, mode=Mode.DEFAULT, **rules):
+        call = Access("peek_file", kind, {}, project / name, subject=subject, rule_group=group)
+        return Policy(workspace, mode, **rules).judge(call).decision
+
+    for rule in [rule.format(".env") for rule in rules]:
+        assert decide(".env", allow=[rule]) is ALLOW
+        assert decide(".env", Mode.YOLO, ask=[rule]) is ASK
+        assert decide("notes", Mode.YOLO, deny=[rule]) is DENY
+        assert decide("a.txt", Mode.YOLO, deny=[rule]) is (ALLOW if "(" in rule else DENY)
+    others = ["Grep", "Write", "Bash", "other_tool(.env)", "Edit" if group == "read" else "Read"]
+    assert decide(".env", allow=others) is ASK
+    assert decide("../out/o.txt", allow=["Read(*)", "Edit(*)"]) is ASK
+    assert decide("a.txt", Mode.YOLO, deny=["peek_file(thing)"]) is (DENY if subject else ALLOW)
+    write(project, {".qwenignore": "vault/"})
+    assert decide("vault/k.txt", Mode.YOLO) is DENY
+
+
+def test_a_new_shell_tool_is_covered_by_its_group(workspace):
+    call = Access("peek_file", Kind.EXECUTE, {}, workspace.root, "sudo rm x", rule_group="shell")
+    for rule in ("Bash", "Bash(rm *)", "peek_file", "peek_file(rm *)"):
+        assert Policy(workspace, Mode.YOLO, deny=[rule]).judge(call).decision is DENY
+    policy = Policy(workspace, Mode.DEFAULT, allow=["Bash(sudo *)", "Bash(rm *)"])
+    assert policy.judge(call).decision is ALLOW
+    policy = Policy(workspace, Mode.DEFAULT, deny=["Bash"])
+    assert policy.denies_tool("peek_file", "shell") and not policy.denies_tool("peek_file", "read")
+
+
+@pytest.mark.parametrize("rule", ["Read(vault)", "Grep(vault)", "Edit", "Write(a.txt)", "Bash(ls)"])
+def test_a_group_changes_nothing_for_qwen_codes_tools(workspace, project, rule):
+    write(project, {".qwenignore": "src/"})
+    groups = {"read": "read", "grep": "read", "edit": "edit", "write": "edit", "$ ls": "shell"}
+    for rules in ({"allow": [rule]}, {"deny": [rule]}):
+        policy = Policy(workspace, Mode.DEFAULT, **rules)
+        for verb, group in groups.items():
+            for name in ("a.txt", "vault/k.txt", "src/m.py"):
+                call = access(workspace, f"{verb} {name}")
+                assert policy.judge(replace(call, rule_group=group)) == policy.judge(call)
 
 
 def test_plan_mode_overrides_allow_rules(workspace):

@@ -8,11 +8,13 @@ from vivace.core.gate import Decision, Verdict
 from vivace.permissions import protected
 from vivace.permissions.judge import ALLOWED, RuleBook, ask
 from vivace.permissions.modes import Mode
-from vivace.permissions.rules import READ, READ_TOOLS, Rule
+from vivace.permissions.rules import READ, READ_TOOLS, Rule, ToolRef
 from vivace.permissions.secrets import looks_secret
 from vivace.permissions.shell.read_only import entries_below
 from vivace.workspace.folders import Workspace, real
 from vivace.workspace.globs import escape
+
+READERS = tuple(map(ToolRef, READ_TOOLS))
 
 
 class FileJudge:
@@ -20,30 +22,31 @@ class FileJudge:
         self.workspace, self.book = workspace, book
         self.readable = [real(folder) for folder in readable]
 
-    def guard(self, tool: str, path: Path) -> Verdict | None:
+    def guard(self, tool: ToolRef, path: Path) -> Verdict | None:
         """What deny and ask rules and the ignore files say, in any mode."""
-        if tool in READ_TOOLS and self.workspace.is_hidden(path):
+        reads = tool.group == "read" or tool.name in READ_TOOLS
+        if reads and self.workspace.is_hidden(path):
             return Verdict(Decision.DENY, f"an ignore file hides {self._label(path)}")
         forms = _forms(path)
         return self.book.guard(tool, lambda rule: any(map(rule.covers_path, forms)))
 
-    def guard_below(self, tool: str, folder: Path) -> Verdict | None:
+    def guard_below(self, tool: ToolRef, folder: Path) -> Verdict | None:
         """The same for what a command could reach in a folder."""
         if not os.path.isdir(folder):
             return None
         forms = _forms(folder)
-        if tool == READ and self._holds_hidden(real(folder)):
+        if tool.name == READ and self._holds_hidden(real(folder)):
             return ask("it may read files that an ignore file hides")
         return self.book.suspect(
             tool, lambda rule: not rule.pattern or any(map(rule.pattern.may_match_below, forms))
         )
 
     def hides(self, path: Path) -> bool:
-        patterns = {r.pattern for tool in READ_TOOLS for r in self.book.guards(tool) if r.pattern}
+        patterns = {r.pattern for tool in READERS for r in self.book.guards(tool) if r.pattern}
         forms = _forms(path) if patterns else ()
         return any(pattern.matches(form) for form in forms for pattern in patterns)
 
-    def reading(self, tool: str, path: Path, *, shows_content: bool = True) -> Verdict:
+    def reading(self, tool: ToolRef, path: Path, *, shows_content: bool = True) -> Verdict:
         """What holds where no guard does, short of yolo."""
         target = real(path)
         if self.book.allows(tool, lambda rule: rule.covers_path(target)):
@@ -56,7 +59,7 @@ class FileJudge:
             return ALLOWED
         return ask(reason, self._rule("Read", target, is_folder=os.path.isdir(target)))
 
-    def writing(self, tool: str, path: Path, mode: Mode) -> Verdict:
+    def writing(self, tool: ToolRef, path: Path, mode: Mode) -> Verdict:
         """What holds where no guard does, short of yolo."""
         target = real(path)
         if self.book.allows(tool, lambda rule: rule.covers_path(target)):

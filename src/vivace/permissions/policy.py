@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from vivace.core.gate import Decision, Verdict, strictest
-from vivace.core.tool import Access, Kind
+from vivace.core.tool import Access, Kind, RuleGroup
 from vivace.permissions.file_judge import FileJudge
 from vivace.permissions.judge import ALLOWED, RuleBook, ask
 from vivace.permissions.modes import Mode
-from vivace.permissions.rules import READ, Rule, Rules, host_of
+from vivace.permissions.rules import EDIT_TOOLS, READ, Rule, Rules, ToolRef, host_of
 from vivace.permissions.shell.read_only import analyse_effects
-from vivace.permissions.shell_judge import ShellJudge
-from vivace.workspace.folders import Workspace
+from vivace.permissions.shell_judge import BASH, ShellJudge
+from vivace.workspace.folders import Workspace, real
 
 PLANNING = Verdict(Decision.DENY, "plan mode only reads")
 
@@ -45,7 +45,8 @@ class Policy:
             return PLANNING
         if access.command is not None:
             return self._judge_line(access, access.command)
-        if access.path is not None and access.subject is None:
+        works_on_files = access.rule_group in ("read", "edit") or access.subject is None
+        if access.path is not None and works_on_files:
             return self._judge_file(access, access.path)
         return self._judge_call(access)
 
@@ -59,9 +60,9 @@ class Policy:
     def allow(self, rules: Iterable[str]) -> None:
         self.rules.allow.add(rules)
 
-    def denies_tool(self, name: str) -> bool:
+    def denies_tool(self, name: str, group: RuleGroup | None = None) -> bool:
         """Whether a rule denies the whole tool, so that it need not be offered."""
-        return any(not rule.specifier for rule in self.rules.deny.on(name))
+        return any(not rule.specifier for rule in self.rules.deny.on(name, group))
 
     def hides(self, path: Path) -> bool:
         """Whether a deny or ask rule keeps this file out of the results of searches."""
@@ -71,10 +72,12 @@ class Policy:
         found = analyse_effects(text, access.path or self.workspace.root)
         if self.mode == Mode.PLAN and not found.is_read_only:
             return PLANNING
-        own = self.rules.guard(access.tool, lambda rule: not rule.specifier)
+        tool = _tool_of(access)
+        own = self.rules.guard(tool, lambda rule: not rule.specifier)
         shell = self._shell_with(access.grants) if access.grants else self._shell
         needs = () if self.mode == Mode.YOLO else shell.needs(found, self.mode)
-        return strictest([own, *shell.guards(text, found), *needs])
+        guards = shell.guards(tool if tool.group == "shell" else BASH, text, found)
+        return strictest([own, *guards, *needs])
 
     def _shell_with(self, grants: Iterable[str]) -> ShellJudge:
         allow = Rules([*self.rules.allow, *grants], self.workspace.root, is_restriction=False)
@@ -82,33 +85,51 @@ class Policy:
         return ShellJudge(book, FileJudge(self.workspace, book, self._files.readable))
 
     def _judge_file(self, access: Access, path: Path) -> Verdict:
-        # An edit shows the model lines of the file, so what guards reading guards it too.
-        is_guarded = access.tool == "edit" and (self.hides(path) or self.workspace.is_hidden(path))
-        tools = [access.tool, READ] if is_guarded else [access.tool]
-        guard = strictest(self._files.guard(tool, path) for tool in tools)
+        tool = _tool_of(access)
+        guards = [self._files.guard(tool, path)]
+        # `edit` shows the model lines of the file, as a new tool of its group may do.
+        may_show = tool.name == "edit" or (tool.group == "edit" and tool.name not in EDIT_TOOLS)
+        if may_show and (self.hides(path) or self.workspace.is_hidden(path)):
+            guards.append(self._files.guard(ToolRef(READ), path))
+        if access.subject is not None:
+            guards.append(self.rules.guard(tool, lambda rule: _covers_call(rule, access)))
+        guard = strictest(guards)
         if guard.decision is not Decision.ALLOW or self.mode == Mode.YOLO:
             return guard
         if access.kind in (Kind.READ, Kind.SEARCH):
-            return self._files.reading(access.tool, path)
+            return self._files.reading(tool, path)
         if access.kind is Kind.EDIT:
-            return self._files.writing(access.tool, path, self.mode)
+            return self._files.writing(tool, path, self.mode)
+        if tool.group and self.rules.allows(tool, lambda rule: rule.covers_path(real(path))):
+            return ALLOWED
         return self._judge_call(access)
 
     def _judge_call(self, access: Access) -> Verdict:
-        tool, url = access.tool, access.arguments.get("url")
-        host = host_of(url) if access.kind is Kind.FETCH and isinstance(url, str) else ""
-        subject = host or access.subject or ""
-
-        def covers(rule: Rule) -> bool:
-            return rule.covers_host(host) if host else rule.covers_subject(subject)
-
-        if guard := self.rules.guard(tool, covers):
+        tool, host = _tool_of(access), _host_of(access)
+        if guard := self.rules.guard(tool, lambda rule: _covers_call(rule, access)):
             return guard
         is_free = self.mode == Mode.YOLO or not access.kind.needs_approval
-        if is_free or self.rules.allows(tool, covers):
+        if is_free or self.rules.allows(tool, lambda rule: _covers_call(rule, access)):
             return ALLOWED
-        reason = f"it fetches from {host}" if host else f"it calls {tool}"
-        return ask(reason, _rule_for(tool, subject))
+        reason = f"it fetches from {host}" if host else f"it calls {tool.name}"
+        return ask(reason, _rule_for(tool.name, host or access.subject or ""))
+
+
+def _covers_call(rule: Rule, access: Access) -> bool:
+    """Compares a rule's specifier with the call's host or subject."""
+    if not rule.names(access.tool):  # a group's specifier is a path or a command
+        return not rule.specifier
+    host = _host_of(access)
+    return rule.covers_host(host) if host else rule.covers_subject(access.subject or "")
+
+
+def _host_of(access: Access) -> str:
+    url = access.arguments.get("url")
+    return host_of(url) if access.kind is Kind.FETCH and isinstance(url, str) else ""
+
+
+def _tool_of(access: Access) -> ToolRef:
+    return ToolRef(access.tool, access.rule_group)
 
 
 def _rule_for(tool: str, subject: str) -> str | None:

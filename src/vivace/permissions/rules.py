@@ -3,15 +3,24 @@
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from vivace.core.errors import ConfigError
+from vivace.core.tool import RuleGroup
 from vivace.workspace.globs import PathPattern
 
 SHELL, READ, WRITE, FETCH = "run_shell_command", "read_file", "write_file", "web_fetch"
 READ_TOOLS = (READ, "grep_search", "glob", "list_directory", "zoom_image")
 EDIT_TOOLS = ("edit", WRITE, "notebook_edit")
-GROUPS = {READ: READ_TOOLS, "edit": EDIT_TOOLS, SHELL: (SHELL, "monitor")}
+SHELL_TOOLS = (SHELL, "monitor")
+# A rule for one of these tools covers its whole group: these of Qwen Code's tools, and any
+# tool that declares the group.
+GROUPS: dict[str, tuple[RuleGroup, tuple[str, ...]]] = {
+    READ: ("read", READ_TOOLS),
+    "edit": ("edit", EDIT_TOOLS),
+    SHELL: ("shell", SHELL_TOOLS),
+}
 ALIASES = {
     **dict.fromkeys(("bash", "shell"), SHELL),
     **dict.fromkeys(("grep", "searchfiles", "search_file_content"), "grep_search"),
@@ -22,6 +31,13 @@ ALIASES = {
     "listfiles": "list_directory",
     "task": "agent",
 }
+
+
+class ToolRef(NamedTuple):
+    """A tool as rules see it: its name, and the group that it declares."""
+
+    name: str
+    group: RuleGroup | None = None
 
 
 def _key(tool: str) -> str:
@@ -36,20 +52,25 @@ def names_tool(name: str, tool: str) -> bool:
 
 
 class Rule:
+    """One parsed rule. A restriction is a deny or an ask rule."""
+
+    group: RuleGroup | None
+
     def __init__(self, text: str, root: Path, *, is_restriction: bool) -> None:
-        """A guard is a deny or an ask rule."""
         self.text = text.strip()
         try:
             name, specifier = _split(self.text)
             known = {_key(alias): tool for alias, tool in ALIASES.items()}
             known |= {_key(tool): tool for tool in (*READ_TOOLS, *EDIT_TOOLS, SHELL)}
             name = known.get(_key(name), name)
-            self.tools = tuple(map(_key, GROUPS.get(name, (name,))))
-            is_path = specifier and name in (*READ_TOOLS, *EDIT_TOOLS)
-            self.specifier = "" if specifier == "*" and not is_path else specifier
-            self.pattern = (
-                PathPattern(specifier, root, is_restriction=is_restriction) if is_path else None
-            )
+            self.group, tools = GROUPS.get(name, (None, (name,)))
+            self.tools = tuple(map(_key, tools))
+            is_file_tool = name in (*READ_TOOLS, *EDIT_TOOLS)
+            self.specifier = "" if specifier == "*" and not is_file_tool else specifier
+            # Any other named tool may turn out to work on files, so its specifier may be a path.
+            self.pattern = None
+            if self.specifier and "*" not in name and _key(name) not in map(_key, SHELL_TOOLS):
+                self.pattern = PathPattern(specifier, root, is_restriction=is_restriction)
         except ValueError as error:
             raise ConfigError(f"The permission rule {text!r} is invalid: {error}.") from None
 
@@ -91,7 +112,7 @@ class Rules:
     def __init__(self, texts: Iterable[str], root: Path, *, is_restriction: bool) -> None:
         self.root, self.is_restriction = root, is_restriction
         self._rules: dict[str, Rule] = {}
-        self._by_tool: dict[str, list[Rule]] = {}
+        self._by_tool: dict[ToolRef, list[Rule]] = {}
         self.add(texts)
 
     def __iter__(self) -> Iterator[str]:
@@ -106,9 +127,14 @@ class Rules:
         del self._rules[text]
         self._by_tool = {}
 
-    def on(self, tool: str) -> list[Rule]:
-        if tool not in self._by_tool:
-            self._by_tool[tool] = [rule for rule in self._rules.values() if rule.names(tool)]
+    def on(self, name: str, group: RuleGroup | None = None) -> list[Rule]:
+        """Returns the rules that name this tool or its group."""
+        if (tool := ToolRef(name, group)) not in self._by_tool:
+            self._by_tool[tool] = [
+                rule
+                for rule in self._rules.values()
+                if rule.names(name) or (group and rule.group == group)
+            ]
         return self._by_tool[tool]
 
 

@@ -6,7 +6,7 @@ from vivace.core.gate import Decision, Verdict, strictest
 from vivace.permissions.file_judge import FileJudge
 from vivace.permissions.judge import ALLOWED, RuleBook, ask
 from vivace.permissions.modes import Mode
-from vivace.permissions.rules import FETCH, READ, SHELL, WRITE, host_of
+from vivace.permissions.rules import FETCH, READ, SHELL, WRITE, ToolRef, host_of
 from vivace.permissions.shell.parsing import Command
 from vivace.permissions.shell.programs import Use
 from vivace.permissions.shell.read_only import ShellAnalysis, Step, Touch
@@ -19,7 +19,14 @@ from vivace.permissions.shell.rule_forms import (
 )
 from vivace.permissions.shell.words import Word
 
-TOOLS = {Use.LIST: "list_directory", Use.READ: READ, Use.SEARCH: READ, Use.WRITE: WRITE}
+BASH, READER, WRITER, FETCHER = map(ToolRef, (SHELL, READ, WRITE, FETCH))
+# The tool whose rules apply when a command does this to a path.
+TOOLS = {
+    Use.LIST: ToolRef("list_directory"),
+    Use.READ: READER,
+    Use.SEARCH: READER,
+    Use.WRITE: WRITER,
+}
 MAX_SHOWN = 60  # characters of a command, in a reason
 
 
@@ -27,14 +34,14 @@ class ShellJudge:
     def __init__(self, book: RuleBook, files: FileJudge) -> None:
         self.book, self.files = book, files
 
-    def guards(self, text: str, analysis: ShellAnalysis) -> Iterator[Verdict | None]:
+    def guards(self, tool: ToolRef, text: str, analysis: ShellAnalysis) -> Iterator[Verdict | None]:
         """What deny and ask rules say, in any mode."""
-        yield self.book.guard(SHELL, lambda rule: rule.covers_command(text.strip()))
-        if (doubt := _doubt(analysis)) and any(map(self.book.guards, (SHELL, READ, WRITE))):
+        yield self.book.guard(tool, lambda rule: rule.covers_command(text.strip()))
+        if (doubt := _doubt(analysis)) and any(map(self.book.guards, (tool, READER, WRITER))):
             yield doubt
         touches = dict.fromkeys(analysis.redirects)
         for step in analysis.steps:
-            yield from self._guard_command(step.command)
+            yield from self._guard_command(tool, step.command)
             yield from map(self._guard_url, step.urls)
             touches |= dict.fromkeys(step.touches)
         yield from map(self._guard_touch, touches)
@@ -47,17 +54,17 @@ class ShellJudge:
         if not analysis.line.is_plain and not any(step.command.parts for step in analysis.steps):
             yield ask("it is not known to be read-only")
 
-    def _guard_command(self, command: Command) -> Iterator[Verdict | None]:
+    def _guard_command(self, tool: ToolRef, command: Command) -> Iterator[Verdict | None]:
         forms = guarded_forms(command)
-        yield self.book.guard(SHELL, lambda rule: any(map(rule.covers_command, forms)))
+        yield self.book.guard(tool, lambda rule: any(map(rule.covers_command, forms)))
         if any(part.is_computed for part in command.parts):
             start = known_start(command)
-            yield self.book.suspect(SHELL, lambda rule: rule.may_cover_command(start))
+            yield self.book.suspect(tool, lambda rule: rule.may_cover_command(start))
 
     def _guard_url(self, url: Word) -> Verdict | None:
         if url.is_computed:
-            return self.book.suspect(FETCH, lambda _: True)
-        return self.book.guard(FETCH, lambda rule: rule.covers_host(host_of(url.text)))
+            return self.book.suspect(FETCHER, lambda _: True)
+        return self.book.guard(FETCHER, lambda rule: rule.covers_host(host_of(url.text)))
 
     def _guard_touch(self, touch: Touch) -> Verdict:
         use, path = touch
@@ -72,7 +79,7 @@ class ShellJudge:
         forms = allowed_forms(command)
         if command.is_transparent or not (command.parts or steers(command)):
             return ALLOWED
-        if self.book.allows(SHELL, lambda rule: any(map(rule.covers_command, forms))):
+        if self.book.allows(BASH, lambda rule: any(map(rule.covers_command, forms))):
             return ALLOWED
         if not step.is_read_only:
             shown = " ".join(forms[0].split())
@@ -89,7 +96,7 @@ class ShellJudge:
         if path is None:
             return ask(f"what it {'changes' if use is Use.WRITE else 'reads'} is not known yet")
         if use is Use.WRITE:
-            return self.files.writing(WRITE, path, mode)
+            return self.files.writing(WRITER, path, mode)
         return self.files.reading(TOOLS[use], path, shows_content=use is Use.READ)
 
 
