@@ -16,8 +16,8 @@ from vivace.frontends.terminal.markdown_stream import MarkdownStream
 from vivace.permissions.rules import Rule
 from vivace.runtime.options import ResumeOptions
 from vivace.shortcuts.intent import classify
-from vivace.store.qwen_chats import QwenSaved
 from vivace.store.transcript import transcript_path
+from vivace.store.transcript_reading import QwenSaved
 
 from support.faults import SCALE, as_chat, babble, pieces, spoiled
 from support.files import write

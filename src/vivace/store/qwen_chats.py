@@ -11,12 +11,10 @@ import msgspec
 from msgspec import Struct, field
 
 from vivace.core.messages import Message, UserMessage
-from vivace.core.text import counted
 from vivace.store.files import qwen_runtime, tail_lines
 from vivace.store.qwen_messages import Content, Converter
-from vivace.store.transcript import encode
-from vivace.store.transcript_reading import UNREADABLE, Loaded, Saved, files_in
-from vivace.store.transcript_records import Added, Chat, Replaced
+from vivace.store.transcript import UNREADABLE
+from vivace.store.transcript_records import Added, Replaced
 
 END_BYTES = 64_000  # how much of each end of a file a listing reads
 
@@ -35,38 +33,33 @@ class _Record(Struct, rename="camel"):
     payload: _Payload | None = field(default=None, name="systemPayload")
 
 
-class QwenSaved(Saved, frozen=True):
-    def title(self) -> str:
-        with suppress(OSError):
-            head = _head(self.path).splitlines()
-            return _title(_records(head + tail_lines(self.path, END_BYTES), []))
-        return ""
-
-    def load(self) -> Loaded:
-        skipped: list[int] = []
-        data = self.path.read_bytes().removeprefix(codecs.BOM_UTF8)
-        records = _records(data.splitlines(), skipped)
-        chat, lines = Chat(), []
-        for line in _as_own(_last_branch(records)):
-            chat.apply(line)
-            lines.append(encode(line))
-        warnings = [
-            f"{self.path}: left out {counted(len(skipped), 'damaged record')}, from line {first}"
-            " on. The rest is loaded."
-            for first in skipped[:1]
-        ]
-        return Loaded(chat, _title(records), b"".join(lines), True, warnings)
-
-
-def qwen_chats(folder: Path) -> Iterator[Saved]:
-    """Folders such as a-b and a/b share a place, so each file is asked whose it is."""
+def chats_folder(folder: Path) -> Path:
+    """Returns where Qwen Code keeps the conversations of this project folder."""
     name = os.path.realpath(folder)
     flat = re.sub("[^A-Za-z0-9]", lambda found: "-" * (1 + (ord(found[0]) > 0xFFFF)), name)
-    for saved in files_in(qwen_runtime() / "projects" / flat / "chats", QwenSaved):
-        with suppress(OSError, *UNREADABLE):
-            cwd = re.search(rb'"cwd": ?("(?:[^"\\]|\\.)*")', _head(saved.path))
-            if cwd and os.path.realpath(msgspec.json.decode(cwd[1])) == name:
-                yield saved
+    return qwen_runtime() / "projects" / flat / "chats"
+
+
+def belongs_to(path: Path, folder: Path) -> bool:
+    """Whether the file records this project folder. Projects a-b and a/b share a chats folder."""
+    with suppress(OSError, *UNREADABLE):
+        if cwd := re.search(rb'"cwd": ?("(?:[^"\\]|\\.)*")', _head(path)):
+            recorded: str = msgspec.json.decode(cwd[1])
+            return os.path.realpath(recorded) == os.path.realpath(folder)
+    return False
+
+
+def read_title(path: Path) -> str:
+    with suppress(OSError):
+        return _title(_records(_head(path).splitlines() + tail_lines(path, END_BYTES), []))
+    return ""
+
+
+def read_chat(path: Path) -> tuple[list[Added | Replaced], str, list[int]]:
+    """Returns the conversation as Vivace's records, its title, and the numbers of damaged lines."""
+    skipped: list[int] = []
+    records = _records(path.read_bytes().removeprefix(codecs.BOM_UTF8).splitlines(), skipped)
+    return list(_as_own(_last_branch(records))), _title(records), skipped
 
 
 def _head(path: Path) -> bytes:

@@ -13,6 +13,7 @@ from vivace.store.files import project_home
 from vivace.store.transcript_records import VERSION, Line, Start
 
 TITLE_CHARS = 200
+UNREADABLE = (msgspec.DecodeError, UnicodeError, RecursionError)  # what a damaged line raises
 
 
 def chats_folder(folder: Path) -> Path:

@@ -11,11 +11,11 @@ import msgspec
 from msgspec import Struct
 
 from vivace.core.text import counted
-from vivace.store.transcript import chats_folder
+from vivace.store import qwen_chats
+from vivace.store.transcript import UNREADABLE, chats_folder, encode
 from vivace.store.transcript_records import VERSION, Chat, Line, Start
 
 MAX_START_BYTES = 4_000
-UNREADABLE = (msgspec.DecodeError, UnicodeError, RecursionError)
 
 
 class Loaded(Struct, frozen=True):
@@ -63,18 +63,38 @@ class Saved(Struct, frozen=True):
         return Loaded(chat, start.title, rest, start.version > VERSION, warnings)
 
 
+class QwenSaved(Saved, frozen=True):
+    """A conversation that Qwen Code saved."""
+
+    def title(self) -> str:
+        return qwen_chats.read_title(self.path)
+
+    def load(self) -> Loaded:
+        records, title, skipped = qwen_chats.read_chat(self.path)
+        chat = Chat()
+        for record in records:
+            chat.apply(record)
+        warnings = [
+            f"{self.path}: left out {counted(len(skipped), 'damaged record')}, from line {first}"
+            " on. The rest is loaded."
+            for first in skipped[:1]
+        ]
+        return Loaded(chat, title, b"".join(map(encode, records)), True, warnings)
+
+
 def saved_chats(folder: Path) -> list[Saved]:
     """The latest first. One of Qwen Code's gives way to its copy, until it changes again."""
-    from vivace.store.qwen_chats import qwen_chats
-
-    own = {saved.id: saved for saved in files_in(chats_folder(folder), Saved)}
+    own = {saved.id: saved for saved in _files_in(chats_folder(folder), Saved)}
     others = (
-        s for s in qwen_chats(folder) if s.id not in own or own[s.id].changed_at < s.changed_at
+        saved
+        for saved in _files_in(qwen_chats.chats_folder(folder), QwenSaved)
+        if qwen_chats.belongs_to(saved.path, folder)
+        and (saved.id not in own or own[saved.id].changed_at < saved.changed_at)
     )
     return sorted([*own.values(), *others], key=lambda saved: saved.changed_at, reverse=True)
 
 
-def files_in(folder: Path, kind: type[Saved]) -> Iterator[Saved]:
+def _files_in(folder: Path, kind: type[Saved]) -> Iterator[Saved]:
     for path in folder.glob("*.jsonl") if os.path.isdir(folder) else ():
         with suppress(OSError):
             if path.is_file() and (stat := path.stat()).st_size:
