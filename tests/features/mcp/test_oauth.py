@@ -8,7 +8,7 @@ import pytest
 
 from vivace.commands.dispatch import submit
 from vivace.core.errors import ConfigError
-from vivace.features.mcp.oauth import Tokens
+from vivace.features.mcp.authorization import TokenStore
 from vivace.frontends.headless.host import HeadlessHost
 
 from support.files import write
@@ -70,8 +70,12 @@ async def test_saved_tokens_belong_to_one_address_and_one_version(talk, home):
         talk(mcp_servers={"web": {"httpUrl": url}}).parts.mcp.servers["web"]
         for url in ("https://example.com/mcp", "https://example.org/mcp")
     )
-    assert (await Tokens(own, is_new=False).get_tokens()).access_token == "access-0"
-    assert await Tokens(other, is_new=False).get_tokens() is None
+
+    def tokens_of(server):
+        return TokenStore(server.name, server.url, server.declared.oauth, is_new=False)
+
+    assert (await tokens_of(own).get_tokens()).access_token == "access-0"
+    assert await tokens_of(other).get_tokens() is None
     write(home, {TOKENS: saved | {"version": 2}})
     with pytest.raises(ConfigError, match="not of version 1"):
-        Tokens(own, is_new=False)
+        tokens_of(own)

@@ -14,10 +14,8 @@ from vivace import __version__
 from vivace.core.messages import Json
 from vivace.core.tool import Progress, ToolError
 from vivace.features.mcp.manifest import VERSION, McpManifest, PromptEntry, ToolEntry
-from vivace.features.mcp.oauth import SIGN_IN_SECONDS, SignIn
-from vivace.features.mcp.remote import Remote
-from vivace.features.mcp.server import Server
-from vivace.features.mcp.stdio import Child
+from vivace.features.mcp.remote import HttpTransport
+from vivace.features.mcp.stdio import StdioTransport
 
 T = TypeVar("T")
 MAX_LISTED, MAX_PAGES = 2_000, 200  # of tools, of prompts, of resources
@@ -28,17 +26,29 @@ SDK_LOGGERS = ("mcp", "client")
 
 
 class Connection:
-    def __init__(self, server: Server, sign_in: SignIn | None) -> None:
-        self.server, self.fault = server, ""
-        self._line = Remote(server, self._end, sign_in) if server.url else Child(server, self._end)
-        self._start_s = SIGN_IN_SECONDS if sign_in else server.declared.discovery_timeout_ms / 1000
+    """Talks to one server until the first fault, whose cause it keeps in `fault`."""
+
+    def __init__(
+        self,
+        name: str,
+        make_transport: Callable[[Callable[[str], None]], HttpTransport | StdioTransport],
+        *,
+        request_s: float,
+        idle_s: float | None,
+        without_secrets: Callable[[str], str],
+        on_manifest: Callable[[McpManifest], None],
+    ) -> None:
+        """`request_s` limits each request, and `idle_s` a tool call that reports no progress."""
+        self._name, self._transport, self.fault = name, make_transport(self._end), ""
+        self._request_s, self._idle_s = request_s, idle_s
+        self._without_secrets, self._on_manifest = without_secrets, on_manifest
         self._is_open, self._has_ended = asyncio.Event(), asyncio.Event()
         self._is_stale = asyncio.Event()
         # The SDK must be entered and left by one task.
         self._holder = asyncio.create_task(self._hold())
 
-    async def open(self) -> None:
-        await self._within(self._is_open.wait(), self._start_s, "discoveryTimeoutMs")
+    async def open(self, seconds: float) -> None:
+        await self._within(self._is_open.wait(), seconds, "discoveryTimeoutMs")
 
     async def close(self) -> None:
         self._end("was stopped")
@@ -46,8 +56,7 @@ class Connection:
         self._holder.cancel()
 
     async def call(self, tool: str, arguments: Json, show: Progress) -> Json:
-        idle_s = self.server.config.settings.mcp.tool_idle_timeout_ms / 1000 or None
-        loop = asyncio.get_running_loop()
+        idle_s, loop = self._idle_s, asyncio.get_running_loop()
 
         async def called() -> Json:
             async def on_progress(
@@ -79,7 +88,7 @@ class Connection:
         return fixed + await self._ask(templates)
 
     async def _ask(self, request: Awaitable[T]) -> T:
-        return await self._within(request, self.server.declared.timeout / 1000, "timeout")
+        return await self._within(request, self._request_s, "timeout")
 
     async def _within(self, work: Awaitable[T], seconds: float, setting: str) -> T:
         task, ending = asyncio.ensure_future(work), asyncio.create_task(self._has_ended.wait())
@@ -92,22 +101,20 @@ class Connection:
             self._end(f"did not answer within {seconds:g} s ({setting})")
         elif (error := task.exception()) is None:
             return task.result()
-        elif _is_answer(error) and not (self.fault or self._line.refusal):
-            raise self._error(
-                f"answered: {self.server.without_secrets(str(error))[:MAX_FAULT_CHARS]}"
-            )
+        elif _is_answer(error) and not (self.fault or self._transport.refusal):
+            raise self._error(f"answered: {self._without_secrets(str(error))[:MAX_FAULT_CHARS]}")
         else:
-            self._end(_cause(error, self._line.refusal))
+            self._end(_cause(error, self._transport.refusal))
         raise self._error(self.fault)
 
     def _error(self, what: str) -> ToolError:
-        return ToolError("mcp", f"The MCP server {self.server.name} {what}")
+        return ToolError("mcp", f"The MCP server {self._name} {what}")
 
     def _end(self, why: str) -> None:
         if not self.fault:
-            words = self._line.last_words
+            words = self._transport.stderr_tail
             fault = f"{why.rstrip('.')}." + (f" It last wrote:\n{words}" if words else "")
-            self.fault = self.server.without_secrets(fault)
+            self.fault = self._without_secrets(fault)
             self._has_ended.set()
 
     async def _hold(self) -> None:
@@ -124,7 +131,7 @@ class Connection:
     async def _serve(self) -> None:
         try:
             async with Client(
-                self._line.transport(),
+                self._transport.streams(),
                 mode="legacy",  # the newer probe costs a round trip, and older servers choke on it
                 client_info=types.Implementation(name="vivace", version=__version__),
                 message_handler=self._on_message,
@@ -132,12 +139,12 @@ class Connection:
                 cache=None,
             ) as self._client:
                 while True:
-                    self.server.take_manifest(await _manifest_of(self._client))
+                    self._on_manifest(await _manifest_of(self._client))
                     self._is_open.set()
                     await self._is_stale.wait()
                     self._is_stale.clear()
         except Exception as error:
-            self._end(_cause(error, self._line.refusal))
+            self._end(_cause(error, self._transport.refusal))
         finally:
             self._end("closed the connection")
 

@@ -8,25 +8,35 @@ import httpx2
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
-from vivace.features.mcp.oauth import SignIn, auth_for, sign_in_advice
-from vivace.features.mcp.server import Server
+from vivace.config.schema import McpServer
+from vivace.features.mcp.authorization import BrowserSignIn, auth_for, sign_in_advice
 from vivace.features.mcp.settings import transport_of
 from vivace.features.mcp.stdio import MAX_MESSAGE_BYTES, TOO_LARGE, as_text
 
 CONNECT_SECONDS = 30
 
 
-class Remote:
-    last_words = ""
+class HttpTransport:
+    """Carries messages to and from a URL. It calls `end` with a reason if it cannot go on."""
 
-    def __init__(self, server: Server, end: Callable[[str], None], sign_in: SignIn | None) -> None:
-        self._server, self._end, self._sign_in = server, end, sign_in
+    stderr_tail = ""
+
+    def __init__(
+        self,
+        name: str,
+        url: str,
+        declared: McpServer,
+        sign_in: BrowserSignIn | None,
+        end: Callable[[str], None],
+    ) -> None:
+        self._name, self._url, self._declared = name, url, declared
+        self._sign_in, self._end = sign_in, end
         self.refusal = ""  # what its last answer means, if that was an HTTP error
 
     @asynccontextmanager
-    async def transport(self) -> AsyncIterator[Any]:
-        url, most = self._server.url, MAX_MESSAGE_BYTES
-        if transport_of(self._server.declared) == "sse":
+    async def streams(self) -> AsyncIterator[Any]:
+        url, most = self._url, MAX_MESSAGE_BYTES
+        if transport_of(self._declared) == "sse":
             async with sse_client(
                 url, httpx_client_factory=self._client, max_sse_event_size=most
             ) as streams:
@@ -40,8 +50,8 @@ class Remote:
 
     def _client(self, *_: object, **__: object) -> httpx2.AsyncClient:
         return httpx2.AsyncClient(
-            headers={name: as_text(value) for name, value in self._server.declared.headers.items()},
-            auth=auth_for(self._server, self._sign_in),
+            headers={name: as_text(value) for name, value in self._declared.headers.items()},
+            auth=auth_for(self._name, self._url, self._declared.oauth, self._sign_in),
             timeout=httpx2.Timeout(CONNECT_SECONDS, read=None),
             event_hooks={"response": [self._watch]},
         )
@@ -50,10 +60,10 @@ class Remote:
         code, sent = response.status_code, response.request.headers.get("content-type", "")
         is_stream = "text/event-stream" in response.request.headers.get("accept", "")
         # Not the requests for tokens, nor streamable HTTP's GET, which a server is free to refuse.
-        if "json" in sent or (is_stream and transport_of(self._server.declared) == "sse"):
+        if "json" in sent or (is_stream and transport_of(self._declared) == "sse"):
             self.refusal = f"answered HTTP {code}" if code >= 400 else ""
         if code == 401:
-            self.refusal = sign_in_advice(self._server)
+            self.refusal = sign_in_advice(self._name)
         if "text/event-stream" not in response.headers.get("content-type", "").lower():
             assert isinstance(response.stream, httpx2.AsyncByteStream)
             response.stream = _Bounded(response.stream, self._end)

@@ -4,6 +4,7 @@ import asyncio
 import re
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -21,9 +22,10 @@ from vivace.features.mcp.names import prefix_of, tool_name
 from vivace.models.endpoint import Endpoint
 
 if TYPE_CHECKING:
+    from vivace.features.mcp.authorization import BrowserSignIn
     from vivace.features.mcp.connection import Connection
-    from vivace.features.mcp.oauth import SignIn
 
+SIGN_IN_SECONDS = 300
 SECRET_NAME = r"(?i)(KEY|TOKEN|SECRET|PASSWORD)$"
 
 
@@ -69,7 +71,7 @@ class Server:
         secrets = {name: str(value) for name, value in (given | self.declared.headers).items()}
         return Endpoint(self.url, "", headers=secrets).without_secrets(text)
 
-    async def session(self, sign_in: "SignIn | None" = None) -> "Connection":
+    async def session(self, sign_in: "BrowserSignIn | None" = None) -> "Connection":
         """Raises ToolError. Callers share one start, which goes on if they are cancelled."""
         if self._starting is None or (self._starting.done() and self.status != "connected"):
             self._starting = asyncio.create_task(self._start(sign_in))
@@ -89,21 +91,33 @@ class Server:
             await session.close()
             self._connection = None
 
-    def take_manifest(self, manifest: McpManifest) -> None:
+    def _take_manifest(self, manifest: McpManifest) -> None:
         if manifest != self.manifest:
             self.manifest = manifest
             write_manifest(self._file, manifest)
         self.on_manifest()
 
-    async def _start(self, sign_in: "SignIn | None") -> "Connection":
+    async def _start(self, sign_in: "BrowserSignIn | None") -> "Connection":
         await import_aside("vivace.features.mcp.connection")
         from vivace.features.mcp.connection import Connection
+        from vivace.features.mcp.remote import HttpTransport
+        from vivace.features.mcp.stdio import StdioTransport
 
         if self._connection:
             await self._connection.close()
-        self._connection = session = Connection(self, sign_in)
-        await session.open()
-        return session
+        self._connection = connection = Connection(
+            self.name,
+            partial(HttpTransport, self.name, self.url, self.declared, sign_in)
+            if self.url
+            else partial(StdioTransport, self.declared, self.folder, self.config.child_env),
+            request_s=self.declared.timeout / 1000,
+            idle_s=self.config.settings.mcp.tool_idle_timeout_ms / 1000 or None,
+            without_secrets=self.without_secrets,
+            on_manifest=self._take_manifest,
+        )
+        start_s = SIGN_IN_SECONDS if sign_in else self.declared.discovery_timeout_ms / 1000
+        await connection.open(start_s)
+        return connection
 
 
 async def import_aside(module: str) -> None:

@@ -2,8 +2,9 @@
 
 import os
 import signal
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 import anyio
@@ -12,8 +13,8 @@ from anyio.streams.buffered import BufferedByteReceiveStream
 from mcp.shared.message import SessionMessage
 from mcp.types import jsonrpc_message_adapter
 
+from vivace.config.schema import McpServer
 from vivace.core.text import without_decoration
-from vivace.features.mcp.server import Server
 from vivace.process import watcher
 from vivace.process.children import signal_group
 
@@ -25,24 +26,28 @@ GRACE_SECONDS = 0.3  # after its input closes, and again after SIGTERM
 GONE = (anyio.BrokenResourceError, anyio.ClosedResourceError, OSError)
 
 
-class Child:
-    def __init__(self, server: Server, end: Callable[[str], None]) -> None:
-        self._server, self._end = server, end
+class StdioTransport:
+    """Starts a server and carries its messages. It calls `end` with a reason if it cannot go on."""
+
+    def __init__(
+        self, declared: McpServer, folder: Path, env: Mapping[str, str], end: Callable[[str], None]
+    ) -> None:
+        self._declared, self._folder, self._env, self._end = declared, folder, env, end
         self._errors, self._has_all_errors = b"", anyio.Event()
         self.refusal = ""
 
     @property
-    def last_words(self) -> str:
+    def stderr_tail(self) -> str:
         return without_decoration(self._errors.decode(errors="replace")).strip()
 
     @asynccontextmanager
-    async def transport(self) -> AsyncIterator[Any]:
-        server, declared = self._server, self._server.declared
+    async def streams(self) -> AsyncIterator[Any]:
+        declared = self._declared
         watcher.start_watcher()
         process = await anyio.open_process(
             [os.path.expanduser(declared.command or ""), *map(as_text, declared.args)],
-            cwd=server.folder,
-            env=server.config.child_env | {k: as_text(v) for k, v in declared.env.items()},
+            cwd=self._folder,
+            env={**self._env, **{k: as_text(v) for k, v in declared.env.items()}},
             start_new_session=True,
         )
         watcher.guard(process.pid)
