@@ -1,4 +1,4 @@
-"""The entry point. It picks a front end, and imports only that."""
+"""The command's entry point. It picks a front end, and imports only that one."""
 
 import gc
 import io
@@ -31,7 +31,7 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         with suppress(OSError):
             stream.flush()
-    # Everything is closed by now. Taking the interpreter apart costs time, and aborts the process
+    # Everything is closed by now. Interpreter shutdown takes time, and aborts the process
     # if the HTTP client's thread wakes meanwhile.
     os._exit(code)
 
@@ -108,7 +108,7 @@ def _run(flags: Namespace) -> int:
     if flags.prompt_interactive is not None and not is_terminal:
         raise VivaceError("-i needs a terminal, and no other prompt.")
     prompt = well_formed(flags.prompt_interactive or flags.prompt or "")
-    piped = "" if is_terminal or is_session else _piped(prompt)
+    piped = "" if is_terminal or is_session else _piped_input(prompt)
 
     with ExitStack() as stack:
         gc.disable()  # importing makes many objects, and next to no garbage
@@ -156,7 +156,7 @@ def _terminal(flags: Namespace, stack: ExitStack) -> "FrontEnd":
     return lambda options, prompt: run(options, prompt, early)
 
 
-def _piped(prompt: str) -> str:
+def _piped_input(prompt: str) -> str:
     piped = _read_stdin(STDIN_WAIT_S if prompt else None).rstrip("\r\n")
     if not (piped.strip() or prompt.strip()):
         raise VivaceError("There is no prompt. Give one as an argument, or pipe it in.")

@@ -1,10 +1,10 @@
-"""The command line's flags, which are Qwen Code's, and the settings that they stand for."""
+"""Defines the command-line flags, which match Qwen Code's, and the settings that they set."""
 
 import argparse
 from typing import NoReturn
 
 from vivace import __version__
-from vivace.config.flag_forms import Forms, count, items, seconds
+from vivace.config.flag_forms import FlagNormalizer, count, items, seconds
 from vivace.core.errors import VivaceError
 
 MODES = ("plan", "default", "auto-edit", "auto", "yolo")
@@ -36,7 +36,7 @@ SETTINGS = {
     "telemetry_outfile": "telemetry.outfile",
     "chat_recording": "general.chatRecording",
 }
-# A first word, which names a module of frontends/subcommands, and what it does.
+# Each subcommand and its help text. Each has a module in frontends/subcommands.
 SUBCOMMANDS = {
     "calibrate": "find out whether a fast model would write summaries sooner",
     "doctor": "find what is broken, unsupported or slow",
@@ -49,6 +49,8 @@ QWEN_SUBCOMMANDS = "auth board channel extensions hooks review sandbox serve ses
 
 
 class Parser(argparse.ArgumentParser):
+    """Raises VivaceError for a bad command line, where argparse would exit."""
+
     def error(self, message: str) -> NoReturn:
         raise VivaceError(f"{message}. See vivace --help.")
 
@@ -65,13 +67,13 @@ class SubcommandParser(argparse.ArgumentParser):
 
 def parse(words: list[str]) -> argparse.Namespace:
     parser = _parser()
-    forms = Forms(parser, words)
-    flags = parser.parse_intermixed_args(forms.words)
+    normalized = FlagNormalizer(parser, words)
+    flags = parser.parse_intermixed_args(normalized.words)
     _refuse_subcommand(flags.words[:1])
-    flags.words += forms.literal
-    flags.notices = forms.notices
-    _settle(flags, parser)
-    _reject_pairs(flags, parser)
+    flags.words += normalized.literal
+    flags.notices = normalized.notices
+    _resolve_aliases(flags, parser)
+    _reject_conflicts(flags, parser)
     return flags
 
 
@@ -87,7 +89,7 @@ def _parser() -> Parser:
     add = parser.add_argument
     add("words", nargs="*", metavar="PROMPT", help="with none, the terminal opens")
     add("-p", "--prompt", help="the same as PROMPT")
-    add("-i", "--prompt-interactive", metavar="PROMPT", help="start with this prompt, and stay")
+    add("-i", "--prompt-interactive", metavar="PROMPT", help="open the terminal with this prompt")
     add("-v", "--version", action="version", version=__version__)
     add(*DEBUG, action="store_true", help=DEBUG_HELP)
     add("--system-prompt", metavar="TEXT", help="replace the system text")
@@ -103,17 +105,23 @@ def _parser() -> Parser:
     add("--input-format", choices=("text", "stream-json"))
     add("--include-partial-messages", action="store_true", help="stream the text as it comes")
     add("--json-schema", metavar="JSON|@FILE", help="answer with an object that fits this")
-    add("--max-session-turns", type=int, metavar="N", help="the cap on a turn's rounds")
-    add("--max-tool-calls", type=count, metavar="N", help="the cap on a prompt's calls")
+    add("--max-session-turns", type=int, metavar="N", help="the most rounds in a turn")
+    add("--max-tool-calls", type=count, metavar="N", help="the most tool calls for a prompt")
     add("--max-wall-time", type=seconds, metavar="TIME", help="such as 90, 30s, 5m or 1.5h")
     add("--json-fd", type=int, metavar="N", help="send the terminal's events here too")
-    add("--json-file", metavar="FILE", help="or to this file or FIFO")
+    add("--json-file", metavar="FILE", help="the same, to a file or FIFO")
     add("--input-file", metavar="FILE", help="take the terminal's input from here too")
     add("--max-subagent-depth", type=int, metavar="N", help="how deep subagents may nest")
 
     add = parser.add_argument_group("model").add_argument
     add("-m", "--model")
-    add("--fallback-model", action="extend", type=items, metavar="A,B", help="for when it is busy")
+    add(
+        "--fallback-model",
+        action="extend",
+        type=items,
+        metavar="A,B",
+        help="use these if it is busy",
+    )
     add("--auth-type", metavar="PROTOCOL", help="such as openai, openai-responses or anthropic")
     add("--insecure", action="store_true", help="do not check the server's certificate")
     add("--openai-base-url", metavar="URL")
@@ -128,11 +136,24 @@ def _parser() -> Parser:
     )
 
     add = parser.add_argument_group("conversations").add_argument
-    add("-c", "--continue", dest="latest", action="store_true", help="resume the latest one")
-    add("-r", "--resume", nargs="?", const="", metavar="ID", help="resume this one, or pick one")
-    add("--session-id", metavar="UUID", help="the id of a new one")
+    add(
+        "-c",
+        "--continue",
+        dest="latest",
+        action="store_true",
+        help="resume the latest conversation",
+    )
+    add(
+        "-r",
+        "--resume",
+        nargs="?",
+        const="",
+        metavar="ID",
+        help="resume by id, or pick from a list",
+    )
+    add("--session-id", metavar="UUID", help="the id for a new conversation")
     add("--fork-session", action="store_true", help="resume in a copy")
-    add("--chat-recording", action=argparse.BooleanOptionalAction, help="save this one")
+    add("--chat-recording", action=argparse.BooleanOptionalAction, help="save this conversation")
 
     add = parser.add_argument_group("permissions").add_argument
     add("-y", "--yolo", action="store_true", help="approve every call, and trust this folder")
@@ -142,9 +163,9 @@ def _parser() -> Parser:
     for names, about in (
         (["--allowed-tools"], "allow rules"),
         (["--exclude-tools"], "deny rules"),
-        (["--disabled-slash-commands"], "commands that are off"),
-        (["--core-tools"], "the only built-in tools on offer"),
-        (["--include-directories", "--add-dir"], "further folders of the workspace"),
+        (["--disabled-slash-commands"], "slash commands to disable"),
+        (["--core-tools"], "offer only these built-in tools"),
+        (["--include-directories", "--add-dir"], "more folders for the workspace"),
     ):
         add(*names, action="extend", type=items, metavar="A,B", help=about)
 
@@ -155,14 +176,14 @@ def _parser() -> Parser:
         action="extend",
         type=items,
         metavar="A,B",
-        help="only these, or none",
+        help="load only these extensions, or none",
     )
-    add("-l", "--list-extensions", action="store_true", help="list them, and exit")
-    add("--safe-mode", action="store_true", help="load nothing that customises; keep every limit")
+    add("-l", "--list-extensions", action="store_true", help="list extensions, and exit")
+    add("--safe-mode", action="store_true", help="load no customisations; keep every restriction")
     add("--bare", action="store_true", help="as --safe-mode, with only read, edit and shell")
 
     add = parser.add_argument_group("MCP").add_argument
-    add("--mcp-config", metavar="JSON|FILE", help="further servers, which win over the settings")
+    add("--mcp-config", metavar="JSON|FILE", help="more servers; these override the settings")
     add("--allowed-mcp-server-names", action="extend", type=items, metavar="A,B")
 
     add = parser.add_argument_group("telemetry").add_argument
@@ -183,7 +204,7 @@ def _refuse_subcommand(words: list[str]) -> None:
             raise VivaceError(f"Vivace has no subcommand {word}. Use -p if this is a prompt.")
 
 
-def _settle(flags: argparse.Namespace, parser: Parser) -> None:
+def _resolve_aliases(flags: argparse.Namespace, parser: Parser) -> None:
     # In `vivace --local "Explain a.py"`, the word after the flag is the prompt.
     if flags.local and " " in flags.local and not flags.local.lower().endswith(".gguf"):
         flags.words, flags.local = [flags.local, *flags.words], ""
@@ -205,7 +226,7 @@ def _settle(flags: argparse.Namespace, parser: Parser) -> None:
         flags.json_file = f"/dev/fd/{flags.json_fd}"
 
 
-def _reject_pairs(flags: argparse.Namespace, parser: Parser) -> None:
+def _reject_conflicts(flags: argparse.Namespace, parser: Parser) -> None:
     resumes = flags.latest or flags.resume is not None
     if flags.latest and flags.resume is not None:
         parser.error("--continue cannot be used with --resume")
@@ -216,6 +237,6 @@ def _reject_pairs(flags: argparse.Namespace, parser: Parser) -> None:
     is_session = flags.input_format == "stream-json"
     if flags.output_format != "stream-json" and (is_session or flags.include_partial_messages):
         parser.error("stream-json input and partial messages need --output-format stream-json")
-    stays = is_session or flags.prompt_interactive is not None or flags.acp
-    if flags.json_schema is not None and stays:
+    is_long_running = is_session or flags.prompt_interactive is not None or flags.acp
+    if flags.json_schema is not None and is_long_running:
         parser.error("--json-schema cannot be used with -i, --acp or stream-json input")

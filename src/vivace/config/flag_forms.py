@@ -1,4 +1,4 @@
-"""Turns the ways in which scripts write Qwen Code's flags into the one that argparse reads."""
+"""Rewrites the flag spellings that Qwen Code accepts into the one that argparse reads."""
 
 import re
 from argparse import Action, ArgumentParser, ArgumentTypeError, _ExtendAction
@@ -6,7 +6,7 @@ from collections import deque
 
 from vivace.core.errors import VivaceError
 
-# Qwen Code's flags that Vivace can do without. A value of "=" marks those that take one.
+# Qwen Code's flags that Vivace ignores, without a notice and with one. "=" means it takes a value.
 SILENT = {"--channel": "=", "--experimental-skills": "", "--restore-ask-user-question": ""}
 IGNORED = {
     "--openai-logging": "",
@@ -18,8 +18,8 @@ LACKING = SILENT | IGNORED
 UNIT_S = {"ms": 0.001, "": 1, "s": 1, "m": 60, "h": 3600}
 
 
-class Forms:
-    """Reads `--camelCase`, `--no-flag`, `--flag=false`, `--flag true` and `--list a b`."""
+class FlagNormalizer:
+    """Normalises `--camelCase`, `--no-flag`, `--flag=false`, `--flag true` and `--list a b`."""
 
     def __init__(self, parser: ArgumentParser, words: list[str]) -> None:
         self.words: list[str] = []
@@ -27,29 +27,29 @@ class Forms:
         self._known = parser._option_string_actions
         self._rest = deque(words)
         while self._rest and self._rest[0] != "--":
-            self._take(self._rest.popleft())
+            self._add_word(self._rest.popleft())
         self.literal = [*self._rest][1:]  # what follows `--` is never a flag
 
-    def _take(self, word: str) -> None:
+    def _add_word(self, word: str) -> None:
         written, equals, text = word.partition("=")
         if not _is_flag(word):
             self.words.append(word)
             return
-        name, value = self._name(written), text if equals else None
+        name, value = self._kebab_case(written), text if equals else None
         if name.startswith("--no-") and self._is_switch(positive := f"--{name[5:]}"):
             name, value = positive, "false"
         if self._is_switch(name):
-            self._switch(name, self._truth(name, value))
+            self._add_switch(name, self._boolean_value(name, value))
         elif action := self._known.get(name):
-            self._valued(name, action, value)
+            self._add_values(name, action, value)
         elif name in LACKING:
             if value is None and self._has_value():
                 self._rest.popleft()
-            self._lack(name)
+            self._note_ignored(name)
         else:
             self.words.append(word)
 
-    def _name(self, written: str) -> str:
+    def _kebab_case(self, written: str) -> str:
         if not written.startswith("--"):
             return written
         return re.sub("[A-Z]", lambda capital: f"-{capital[0].lower()}", written)
@@ -61,31 +61,31 @@ class Forms:
     def _has_value(self) -> bool:
         return bool(self._rest) and self._rest[0] != "--" and not _is_flag(self._rest[0])
 
-    def _truth(self, name: str, value: str | None) -> bool:
+    def _boolean_value(self, name: str, value: str | None) -> bool:
         if value is None and self._rest and self._rest[0] in ("true", "false"):
             value = self._rest.popleft()
         if value is not None and value.lower() not in ("true", "false"):
             raise VivaceError(f"{name} takes true or false, not {value!r}.")
         return value is None or value.lower() == "true"
 
-    def _switch(self, name: str, is_on: bool) -> None:
+    def _add_switch(self, name: str, is_on: bool) -> None:
         action = self._known.get(name)
         if action is None:
             if is_on:
-                self._lack(name)
+                self._note_ignored(name)
         elif is_on:
             self.words.append(name)
         else:
             self.words = [word for word in self.words if word not in action.option_strings]
             self.words += [word for word in action.option_strings[1:] if word.startswith("--no-")]
 
-    def _valued(self, name: str, action: Action, value: str | None) -> None:
+    def _add_values(self, name: str, action: Action, value: str | None) -> None:
         values = [] if value is None else [value]
         while self._has_value() and (not values or isinstance(action, _ExtendAction)):
             values.append(self._rest.popleft())
         self.words += [f"{action.option_strings[-1]}={value}" for value in values] or [name]
 
-    def _lack(self, name: str) -> None:
+    def _note_ignored(self, name: str) -> None:
         if name in IGNORED:
             self.notices.append(f"Vivace has no {name}, and goes on without it.")
 

@@ -1,4 +1,4 @@
-"""Checks a call's arguments against its schema, mending the slips that have one meaning."""
+"""Checks a call's arguments against its schema, and corrects unambiguous mistakes."""
 
 from typing import Any
 
@@ -12,8 +12,8 @@ TOOL_CALL = "tool_call"
 
 
 def unwrapped(call: ToolCall) -> ToolCall:
-    """The call inside a `tool_call`, under the same id, so that all treat it as a direct one."""
-    match _unpacked(call.arguments) if call.name == TOOL_CALL else None:
+    """Returns the call inside a `tool_call`, with the same id, so it runs as a direct call."""
+    match _decode_if_json(call.arguments) if call.name == TOOL_CALL else None:
         case {"name": str(name), **rest}:
             # Some models put the arguments beside the name.
             inner = rest.get("arguments", rest) or {}
@@ -23,9 +23,12 @@ def unwrapped(call: ToolCall) -> ToolCall:
 
 
 def parse_arguments(tool: Tool, text: str) -> Json:
-    """Raises ToolError, with the schema, so that the model can get it right in one more round."""
+    """Decodes and checks a call's arguments.
+
+    The ToolError for bad ones includes the schema, so the model can correct them in one round.
+    """
     try:
-        arguments: Json = _fit(msgspec.json.decode(text.strip() or "{}"), tool.parameters, "")
+        arguments: Json = _coerce(msgspec.json.decode(text.strip() or "{}"), tool.parameters, "")
     except (ValueError, RecursionError, msgspec.DecodeError) as error:
         schema = msgspec.json.encode(tool.parameters).decode()
         message = f"Bad arguments for {tool.name}: {error}. Its parameters are {schema}"
@@ -33,17 +36,17 @@ def parse_arguments(tool: Tool, text: str) -> Json:
     return arguments
 
 
-def _fit(value: Any, schema: Any, name: str) -> Any:
+def _coerce(value: Any, schema: Any, name: str) -> Any:
     wanted = schema.get("type") if isinstance(schema, dict) else None
     try:
         if wanted in ("array", "object") and isinstance(value, str):
-            value = _unpacked(value)
+            value = _decode_if_json(value)
         match wanted:
             case "object":
-                return _fit_object(msgspec.convert(value, dict), schema)
+                return _coerce_object(msgspec.convert(value, dict), schema)
             case "array":
                 items = value if isinstance(value, list) else [value]
-                return [_fit(item, schema.get("items"), name) for item in items]
+                return [_coerce(item, schema.get("items"), name) for item in items]
             case "string":
                 return msgspec.convert(value, str)
             case str() if wanted in SCALARS and (wanted == "boolean" or type(value) is not int):
@@ -53,16 +56,16 @@ def _fit(value: Any, schema: Any, name: str) -> Any:
     return value
 
 
-def _fit_object(value: Json, schema: Json) -> Json:
+def _coerce_object(value: Json, schema: Json) -> Json:
     properties, required = schema.get("properties", {}), schema.get("required", [])
     if missing := [name for name in required if name not in value]:
         raise ValueError(f"{', '.join(missing)} is missing")
     given = {k: v for k, v in value.items() if v is not None or k in required}
-    return {name: _fit(item, properties.get(name), name) for name, item in given.items()}
+    return {name: _coerce(item, properties.get(name), name) for name, item in given.items()}
 
 
-def _unpacked(text: str) -> Any:
-    """Models often send an array or an object as a string that holds its JSON."""
+def _decode_if_json(text: str) -> Any:
+    """Decodes a string that holds a JSON array or object, which models often send in its place."""
     try:
         value = msgspec.json.decode(text)
     except (ValueError, RecursionError, msgspec.DecodeError):

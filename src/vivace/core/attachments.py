@@ -1,4 +1,4 @@
-"""How attached text is put before the model."""
+"""Formats attached text for the model."""
 
 from collections.abc import Iterable, Mapping
 
@@ -18,7 +18,7 @@ def opening(label: str) -> str:
 
 
 def framed(blocks: Iterable[str], labels: Mapping[str, bool]) -> str:
-    """`labels` tells of each block whether it is complete."""
+    """Joins blocks between a heading and a closing note. `labels` says which are complete."""
     complete = ", ".join(label for label, is_whole in labels.items() if is_whole)
     partial = ", ".join(label for label, is_whole in labels.items() if not is_whole)
     closing = [complete and COMPLETE.format(complete), partial and PARTIAL.format(partial)]

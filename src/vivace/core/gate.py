@@ -1,4 +1,4 @@
-"""The permission check, as the loop sees it."""
+"""The interface through which the loop checks permissions."""
 
 from collections.abc import Iterable
 from enum import IntEnum
@@ -10,7 +10,7 @@ from vivace.core.tool import Access
 
 
 class Decision(IntEnum):
-    """In order of strictness."""
+    """Whether a call may run, ordered from least to most strict."""
 
     ALLOW = 0
     ASK = 1
@@ -18,12 +18,16 @@ class Decision(IntEnum):
 
 
 class Verdict(Struct, frozen=True):
+    """A decision and the reason for it."""
+
     decision: Decision
     reason: str = ""
-    rules: tuple[str, ...] = ()  # allow rules that would make asking needless, if any would
+    rules: tuple[str, ...] = ()  # allow rules to suggest, which would avoid this question
 
 
 class Gate(Protocol):
+    """Decides whether a call may run."""
+
     def judge(self, access: Access) -> Verdict: ...
 
     def allow(self, rules: Iterable[str]) -> None:
@@ -31,7 +35,7 @@ class Gate(Protocol):
 
 
 def strictest(verdicts: Iterable[Verdict | None]) -> Verdict:
-    """It offers rules only if they would settle every question."""
+    """Combines verdicts into the strictest. It suggests rules only if they cover every question."""
     given = [verdict for verdict in verdicts if verdict]
     worst = max(given, key=lambda verdict: verdict.decision, default=Verdict(Decision.ALLOW))
     offers = [verdict.rules for verdict in given if verdict.decision is worst.decision]

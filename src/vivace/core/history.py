@@ -1,4 +1,4 @@
-"""The history of a conversation, and the one rule that makes it valid to send."""
+"""A conversation's history, and the repair that makes it valid to send."""
 
 from collections.abc import Iterable
 
@@ -16,7 +16,7 @@ from vivace.core.messages import (
 )
 
 INTERRUPTED = "This call was interrupted. It may or may not have taken effect."
-# Stands where the assistant said nothing. Some providers refuse an empty message.
+# A placeholder for a missing assistant message, since some providers reject an empty one.
 BRIDGE = AssistantMessage("Noted.")
 
 
@@ -46,11 +46,11 @@ class History:
 
 
 def repaired(messages: Iterable[Message], *, must_alternate: bool) -> list[SentMessage]:
-    """Answers open calls and keeps user messages apart.
+    """Adds a result for each unanswered call, and an assistant message between user messages.
 
-    It only ever looks back, so the repair of a longer history begins with that of a shorter one.
-    That is why two user messages get a line between them and are not merged: the first has
-    already been sent.
+    It never looks ahead, so the repair of a longer history starts with the repair of a shorter one.
+    That is also why two user messages are separated and not merged: the first has already been
+    sent.
     """
     out: list[SentMessage] = []
     open_calls: list[str] = []

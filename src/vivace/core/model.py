@@ -1,4 +1,4 @@
-"""A model, as the loop sees it."""
+"""The interface through which the loop calls a model."""
 
 from collections.abc import Sequence
 from typing import Protocol
@@ -11,13 +11,15 @@ from vivace.core.tool import Tool
 
 
 class Request(Struct, frozen=True):
+    """Everything that is sent to a model for one round."""
+
     system: str
     tools: Sequence[Tool]
     messages: Sequence[Message]
-    # Wishes, which a model follows only where that keeps its cache.
+    # Hints. A model follows them only if that does not invalidate its prompt cache.
     may_think: bool = True
     may_call: bool = True
-    is_side: bool = False  # no later request builds on this one, so its wishes always hold
+    is_side: bool = False  # no later request builds on this one, so the hints always apply
 
 
 class Model(Protocol):

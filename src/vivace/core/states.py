@@ -1,4 +1,4 @@
-"""What a conversation is doing, which decides what a new message means."""
+"""The states of a conversation. The state decides what a new message does."""
 
 from enum import StrEnum
 
@@ -12,7 +12,7 @@ class State(StrEnum):
     SUMMARIZING = "summarizing"  # it cancels the summary and starts a turn
 
 
-# The event, and the state that it leads to from each state in which it matters.
+# For each event type: the current state, and the state that follows. Others are unchanged.
 TRANSITIONS: dict[type[events.Event], dict[State, State]] = {
     events.TurnStarted: {State.IDLE: State.RESPONDING},
     events.RoundStarted: {State.SUMMARIZING: State.RESPONDING},

@@ -1,4 +1,4 @@
-"""Measures and repairs of text that every layer needs."""
+"""Small text helpers that every layer needs."""
 
 import re
 import uuid
@@ -9,7 +9,7 @@ UNPRINTABLE = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 
 
 def estimate_tokens(text: str) -> int:
-    """Counts bytes, so that Chinese, at about a token a character, is not taken for cheap."""
+    """Estimates tokens from UTF-8 bytes, since Chinese takes about a token for each character."""
     size = len(text) if text.isascii() else len(text.encode(errors="replace"))
     return -(-size // CHARS_PER_TOKEN)
 
@@ -24,11 +24,12 @@ def new_id() -> str:
 
 
 def counted(number: int, noun: str) -> str:
+    """Formats a count with its noun, as in "1 round" or "1,200 rounds"."""
     return f"{number:,} {noun}" + ("" if number == 1 else "s")
 
 
 def without_decoration(output: str) -> str:
-    """A command's output with no colour codes, and of each progress bar only its last state."""
+    """Removes colour codes from a command's output, and all but a progress bar's last state."""
     if "\x1b" in output:
         output = re.sub(ESCAPE_SEQUENCE, "", output)
     if "\r" in output:
@@ -37,5 +38,5 @@ def without_decoration(output: str) -> str:
 
 
 def printable(text: str) -> str:
-    """Text that a terminal will show and not obey. What could hide other text is made visible."""
+    """Escapes control characters, so that text cannot drive the terminal or hide other text."""
     return re.sub(UNPRINTABLE, lambda found: ascii(found[0])[1:-1], well_formed(text))

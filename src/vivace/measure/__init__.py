@@ -1,1 +1,1 @@
-"""Where the time went: the timeline of a turn, and the log, figures and spans made from it."""
+"""Records where a turn's time went, and turns that into the decision log, stats and spans."""

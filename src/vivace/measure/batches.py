@@ -1,19 +1,19 @@
-"""What the log says about one batch, and the round that followed it."""
+"""Builds the decision log's record of one batch of calls and the round that followed it."""
 
 from vivace.core.events import CallEnded, RouteDecided
 from vivace.core.messages import ToolCall
 from vivace.core.text import estimate_tokens
 from vivace.core.tool import Kind
-from vivace.measure.rounds import OpenRound
+from vivace.measure.rounds import RoundBuilder
 from vivace.store.decisions import VERSION, BatchRecord, TurnRecord
 
 
-class OpenBatch:
+class BatchBuilder:
     def __init__(self) -> None:
         self.calls: dict[str, ToolCall] = {}
         self.ended: list[CallEnded] = []
         self.route: RouteDecided | None = None
-        self.next_round: OpenRound | None = None
+        self.next_round: RoundBuilder | None = None
 
     def record(self, turn: TurnRecord) -> BatchRecord:
         results = [event.result for event in self.ended]
@@ -45,7 +45,7 @@ class OpenBatch:
         return record
 
 
-def _add_round(record: BatchRecord, following: OpenRound) -> None:
+def _add_round(record: BatchRecord, following: RoundBuilder) -> None:
     entry, fallback = following.entry, following.fallback
     record.decision = record.tier_requested = "fast" if entry.is_routed else "primary"
     record.tier_actual, record.tokens_source = entry.tier, entry.tokens_source

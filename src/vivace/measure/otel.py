@@ -1,4 +1,4 @@
-"""A turn as OpenTelemetry spans and metrics, under the GenAI conventions."""
+"""Exports turns as OpenTelemetry spans and metrics, following the GenAI conventions."""
 
 import logging
 import os
@@ -25,9 +25,9 @@ from vivace.providers.table import AUTH_TYPES
 from vivace.store.decisions import CallEntry, RoundEntry, TurnRecord
 
 Attributes = dict[str, Any]
-# The conventions' buckets.
-SECONDS = [0.01 * 2**power for power in range(14)]
-TOKENS = [4**power for power in range(14)]
+# The histogram buckets that the conventions recommend.
+SECONDS_BUCKETS = [0.01 * 2**power for power in range(14)]
+TOKEN_BUCKETS = [4**power for power in range(14)]
 PROVIDER_NAMES: dict[str, str] = {api: row.otel_name for api, row in AUTH_TYPES.items()}
 TURN_FIELDS = (
     *("turn_id", "prompt_id", "user_prompt_classification", "experiment", "arm", "outcome"),
@@ -39,9 +39,11 @@ TURN_FIELDS = (
 class Exporter:
     def __init__(self, settings: TelemetrySettings, report: Callable[[str], None]) -> None:
         self.logs_prompts = settings.log_prompts
-        logging.getLogger("opentelemetry").addHandler(_Complaints(report))
+        logging.getLogger("opentelemetry").addHandler(_ErrorReporter(report))
         spans, metrics = (
-            _to_file(Path(settings.outfile)) if settings.outfile else _to_otlp(settings)
+            _file_exporters(Path(settings.outfile))
+            if settings.outfile
+            else _otlp_exporters(settings)
         )
         service = {"service.name": "vivace", "service.version": __version__}
         resource = Resource.create(service | {"vivace.target": settings.target})
@@ -54,25 +56,27 @@ class Exporter:
         self._histograms = {
             name: meter.create_histogram(name, unit, explicit_bucket_boundaries_advisory=buckets)
             for name, unit, buckets in (
-                ("gen_ai.client.operation.duration", "s", SECONDS),
-                ("gen_ai.client.operation.time_to_first_chunk", "s", SECONDS),
-                ("gen_ai.client.token.usage", "{token}", TOKENS),
-                ("vivace.turn.duration", "s", SECONDS),
-                ("vivace.turn.part.duration", "s", SECONDS),
+                ("gen_ai.client.operation.duration", "s", SECONDS_BUCKETS),
+                ("gen_ai.client.operation.time_to_first_chunk", "s", SECONDS_BUCKETS),
+                ("gen_ai.client.token.usage", "{token}", TOKEN_BUCKETS),
+                ("vivace.turn.duration", "s", SECONDS_BUCKETS),
+                ("vivace.turn.part.duration", "s", SECONDS_BUCKETS),
             )
         }
 
     def add(self, trace: Trace) -> None:
-        turn, attributes = trace.turn, _of_turn(trace.turn)
+        turn, attributes = trace.turn, _turn_attributes(trace.turn)
         if self.logs_prompts and trace.prompt:
             message = {"role": "user", "parts": [{"type": "text", "content": trace.prompt}]}
             attributes["gen_ai.input.messages"] = msgspec.json.encode([message]).decode()
-        root = self._start("invoke_agent vivace", _at(turn, 0), attributes, None)
+        root = self._start("invoke_agent vivace", _unix_ns(turn, 0), attributes, None)
         for name, start_ms, end_ms, attributes in _children(turn):
-            self._start(name, _at(turn, start_ms), attributes, root).end(_at(turn, end_ms))
+            self._start(name, _unix_ns(turn, start_ms), attributes, root).end(
+                _unix_ns(turn, end_ms)
+            )
         for name, ms, entry in _events(trace):
-            root.add_event(name, _set(msgspec.to_builtins(entry)), _at(turn, ms))
-        root.end(_at(turn, turn.total_ms))
+            root.add_event(name, _without_none(msgspec.to_builtins(entry)), _unix_ns(turn, ms))
+        root.end(_unix_ns(turn, turn.total_ms))
         self._measure_turn(turn)
 
     def close(self) -> None:
@@ -83,20 +87,21 @@ class Exporter:
         is_request = attributes.get("gen_ai.operation.name") == "chat"
         kind = SpanKind.CLIENT if is_request else SpanKind.INTERNAL
         context = set_span_in_context(parent) if parent else None
-        span = self._tracer.start_span(name, context, kind, _set(attributes), start_time=at)
+        span = self._tracer.start_span(
+            name, context, kind, _without_none(attributes), start_time=at
+        )
         if attributes.get("error.type"):
             span.set_status(StatusCode.ERROR)
         return span
 
     def _measure_round(self, entry: RoundEntry, turn: TurnRecord) -> None:
-        common, histograms = _set(_of_request(entry, turn)), self._histograms
+        common, histograms = _without_none(_request_attributes(entry, turn)), self._histograms
         seconds = (entry.end_ms - entry.start_ms) / 1000
         histograms["gen_ai.client.operation.duration"].record(seconds, common)
         if (ttft_ms := entry.ttft_ms) is not None:
             histograms["gen_ai.client.operation.time_to_first_chunk"].record(ttft_ms / 1000, common)
-        if (
-            entry.is_finished and entry.tokens_source == "usage"
-        ):  # the conventions want no estimates here
+        # The conventions allow no estimates here.
+        if entry.is_finished and entry.tokens_source == "usage":
             for kind, tokens in (("input", entry.input_tokens), ("output", entry.output_tokens)):
                 labels = common | {"gen_ai.token.type": kind}
                 histograms["gen_ai.client.token.usage"].record(tokens, labels)
@@ -110,8 +115,8 @@ class Exporter:
             self._measure_round(entry, turn)
 
 
-class _Complaints(logging.Handler):
-    """Without a handler, the SDK's own log would be printed across the prompt."""
+class _ErrorReporter(logging.Handler):
+    """Reports the SDK's errors. Without a handler, they would be printed over the prompt."""
 
     def __init__(self, report: Callable[[str], None]) -> None:
         super().__init__(logging.ERROR)
@@ -121,7 +126,7 @@ class _Complaints(logging.Handler):
         self.report(record.getMessage())
 
 
-def _to_file(path: Path) -> tuple[SpanExporter, MetricExporter]:
+def _file_exporters(path: Path) -> tuple[SpanExporter, MetricExporter]:
     path.parent.mkdir(parents=True, exist_ok=True)
     file = os.fdopen(os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), "a", 1, "utf-8")
 
@@ -134,7 +139,7 @@ def _to_file(path: Path) -> tuple[SpanExporter, MetricExporter]:
     )
 
 
-def _to_otlp(settings: TelemetrySettings) -> tuple[SpanExporter, MetricExporter]:
+def _otlp_exporters(settings: TelemetrySettings) -> tuple[SpanExporter, MetricExporter]:
     url = (settings.otlp_endpoint or "").rstrip("/")
     if not url.lower().startswith(("http://", "https://")):
         raise ValueError("telemetry.otlpEndpoint has to begin with http:// or https://")
@@ -154,9 +159,14 @@ def _to_otlp(settings: TelemetrySettings) -> tuple[SpanExporter, MetricExporter]
 
 def _children(turn: TurnRecord) -> Iterator[tuple[str, float, float, Attributes]]:
     for entry in turn.rounds:
-        yield f"chat {entry.requested_model}", entry.start_ms, entry.end_ms, _of_round(entry, turn)
+        yield (
+            f"chat {entry.requested_model}",
+            entry.start_ms,
+            entry.end_ms,
+            _round_attributes(entry, turn),
+        )
     for call in turn.calls:
-        yield f"execute_tool {call.tool}", call.start_ms, call.end_ms, _of_call(call)
+        yield f"execute_tool {call.tool}", call.start_ms, call.end_ms, _call_attributes(call)
     for asked_ms, answered_ms in turn.approvals_ms:
         yield "approval", asked_ms, answered_ms, {}
 
@@ -169,7 +179,7 @@ def _events(trace: Trace) -> Iterator[tuple[str, float, msgspec.Struct]]:
     yield from (("vivace.decision", starts[n], batch) for n, batch in trace.batches.items())
 
 
-def _of_turn(turn: TurnRecord) -> Attributes:
+def _turn_attributes(turn: TurnRecord) -> Attributes:
     return {
         "gen_ai.operation.name": "invoke_agent",
         "gen_ai.agent.name": "vivace",
@@ -182,7 +192,7 @@ def _of_turn(turn: TurnRecord) -> Attributes:
     }
 
 
-def _of_request(entry: RoundEntry, turn: TurnRecord) -> Attributes:
+def _request_attributes(entry: RoundEntry, turn: TurnRecord) -> Attributes:
     return {
         "gen_ai.operation.name": "chat",
         "gen_ai.provider.name": PROVIDER_NAMES.get(turn.api),
@@ -192,8 +202,8 @@ def _of_request(entry: RoundEntry, turn: TurnRecord) -> Attributes:
     }
 
 
-def _of_round(entry: RoundEntry, turn: TurnRecord) -> Attributes:
-    return _of_request(entry, turn) | {
+def _round_attributes(entry: RoundEntry, turn: TurnRecord) -> Attributes:
+    return _request_attributes(entry, turn) | {
         "gen_ai.conversation.id": turn.conversation_id,
         "gen_ai.response.time_to_first_chunk": entry.ttft_ms and entry.ttft_ms / 1000,
         "gen_ai.usage.input_tokens": entry.input_tokens,
@@ -207,7 +217,7 @@ def _of_round(entry: RoundEntry, turn: TurnRecord) -> Attributes:
     }
 
 
-def _of_call(call: CallEntry) -> Attributes:
+def _call_attributes(call: CallEntry) -> Attributes:
     return {
         "gen_ai.operation.name": "execute_tool",
         "gen_ai.tool.name": call.tool,
@@ -215,10 +225,10 @@ def _of_call(call: CallEntry) -> Attributes:
     }
 
 
-def _at(turn: TurnRecord, ms: float) -> int:
-    """In nanoseconds of Unix time."""
+def _unix_ns(turn: TurnRecord, ms: float) -> int:
+    """Converts a time within a turn to nanoseconds of Unix time."""
     return round(turn.time * 1e6 + ms * 1e3) * 1000
 
 
-def _set(attributes: Attributes) -> Attributes:
+def _without_none(attributes: Attributes) -> Attributes:
     return {name: value for name, value in attributes.items() if value is not None}

@@ -1,4 +1,4 @@
-"""Notes when each event happens. All the rest waits, imports included, until the turn is over."""
+"""Timestamps each event. All other work, imports included, waits until the turn is over."""
 
 from __future__ import annotations
 
@@ -15,14 +15,16 @@ if TYPE_CHECKING:
     from vivace.measure.telemetry import Telemetry
     from vivace.measure.timeline import Timeline, Trace
 
-PAUSE_S = 0.05  # lets the answer be drawn, and the request of a queued turn leave, first
+FLUSH_DELAY_S = 0.05  # time to draw the answer and to send a queued turn's request
 
 
 class Recorder(Plugin):
+    """Collects a turn's events, then sends its trace to the decision log and to telemetry."""
+
     def __init__(
-        self, setting: Callable[[], TurnInfo], telemetry: Telemetry | None, *, keeps_log: bool
+        self, turn_info: Callable[[], TurnInfo], telemetry: Telemetry | None, *, keeps_log: bool
     ) -> None:
-        self.setting, self.telemetry, self.keeps_log = setting, telemetry, keeps_log
+        self.turn_info, self.telemetry, self.keeps_log = turn_info, telemetry, keeps_log
         self.last: Trace | None = None  # as of the last `flush`
         self._pending: list[tuple[float, Event]] = []
         self._timeline: Timeline | None = None
@@ -31,11 +33,11 @@ class Recorder(Plugin):
     def on_event(self, event: Event) -> None:
         kind, now = type(event), time.monotonic()
         if kind is TurnStarted:
-            self._pending.append((now, self.setting()))
+            self._pending.append((now, self.turn_info()))
         if kind is not CallOutput:
             self._pending.append((now, event))
         if kind is TurnEnded and not self._timer:
-            self._timer = asyncio.get_running_loop().call_later(PAUSE_S, self.flush)
+            self._timer = asyncio.get_running_loop().call_later(FLUSH_DELAY_S, self.flush)
 
     def flush(self) -> None:
         """Logs and exports the turns that have ended."""
@@ -67,4 +69,4 @@ class Recorder(Plugin):
         except (OSError, UnicodeError) as error:
             self.keeps_log = False
             notice = Notice(f"The decision log is off for this run: {error}.")
-            self.setting().conversation.emit(notice)
+            self.turn_info().conversation.emit(notice)

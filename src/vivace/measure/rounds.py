@@ -1,4 +1,4 @@
-"""Follows the rounds of a conversation: their times, their tokens, and what broke their cache."""
+"""Tracks each round's times and tokens, and what invalidated its prompt cache."""
 
 from collections.abc import Iterable
 
@@ -13,8 +13,8 @@ from vivace.store.decisions import RoundEntry
 CACHE_LIFE_S = 300  # the shortest among providers
 
 
-class Context:
-    """What the next request will hold, and why the server may not have it cached."""
+class PromptTracker:
+    """Tracks the size of the next request, and why the server may not have it cached."""
 
     def __init__(self) -> None:
         self.change = "start"
@@ -51,8 +51,8 @@ class Context:
                 self.change = self.change or "memory"
 
 
-class OpenRound:
-    """A round from its start until it ends, or the turn does."""
+class RoundBuilder:
+    """Fills in a round's entry, from its start until it or the turn ends."""
 
     def __init__(self, entry: RoundEntry, input_tokens: int) -> None:
         self.entry, self.input_tokens = entry, input_tokens
@@ -81,7 +81,7 @@ class OpenRound:
                 self._end(ms, event)
 
     def cut(self, ms: float, *, has_failed: bool) -> None:
-        """Ends a round that did not finish. A request that was refused has cost nothing."""
+        """Ends a round that did not finish. A request that was rejected used no tokens."""
         self.entry.end_ms, self.entry.sent_ms = ms, min(self.entry.sent_ms, ms)
         if self._output or not has_failed:
             self._estimate()
@@ -96,7 +96,7 @@ class OpenRound:
         self._output.clear()
 
     def _end(self, ms: float, event: events.RoundEnded) -> None:
-        # The client knows better: no event marks the first token of a call.
+        # Use the client's timings, because no event marks the first token of a call.
         entry = self.entry
         entry.model, entry.end_ms, entry.is_finished = event.model, ms, True
         entry.sent_ms = round(max(ms - event.seconds * 1000, entry.start_ms), 1)

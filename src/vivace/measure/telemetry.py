@@ -1,4 +1,4 @@
-"""Hands finished turns to OpenTelemetry, on a thread that nothing waits for but the exit."""
+"""Sends finished turns to OpenTelemetry on a background thread, which only the exit waits for."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from vivace.core.events import Emit, Notice
 if TYPE_CHECKING:
     from vivace.measure.timeline import Trace
 
-LOAD_WAIT_S = 10  # for the SDK's import, which depends on no collector
+LOAD_WAIT_S = 10  # for importing the SDK, which a slow collector cannot delay
 FLUSH_WAIT_S = 1
 VARIABLES = {
     "enabled": "QWEN_TELEMETRY_ENABLED",
@@ -36,7 +36,7 @@ log = logging.getLogger(__name__)
 
 
 def telemetry_for(config: Config, by_flags: Mapping[str, object], emit: Emit) -> Telemetry | None:
-    """A flag beats a variable, which beats the settings."""
+    """Builds the Telemetry, if it is on. Flags override variables, which override settings."""
     values = msgspec.to_builtins(config.settings.telemetry)
     for key, variable in VARIABLES.items():
         if (text := config.env.get(variable, "").strip()) and key not in by_flags:
@@ -57,6 +57,8 @@ def telemetry_for(config: Config, by_flags: Mapping[str, object], emit: Emit) ->
 
 
 class Telemetry:
+    """A queue of traces, and the thread that exports them."""
+
     def __init__(self, settings: TelemetrySettings, emit: Emit) -> None:
         self.settings, self.emit = settings, emit
         self._traces = SimpleQueue["Trace | None"]()
@@ -91,7 +93,7 @@ class Telemetry:
             exporter.close()
         except ImportError:
             self._report("it needs the extra: in Vivace's clone, pip install '.[telemetry]'")
-        except Exception as error:  # the SDK's, whatever they are, must not reach the terminal raw
+        except Exception as error:  # the SDK can raise anything, and none may show as a traceback
             log.debug("Telemetry failed", exc_info=True)
             self._report(str(error))
         finally:

@@ -1,14 +1,14 @@
-"""Turns timed events into the one account of a turn that the log, /timing and the spans share."""
+"""Builds a turn's trace from timed events. The decision log, /timing and the spans all use it."""
 
 import os
 
 from msgspec import Struct
 
 from vivace.core import events
-from vivace.measure import stretches
-from vivace.measure.batches import OpenBatch
-from vivace.measure.habits import Habits
-from vivace.measure.rounds import Context, OpenRound
+from vivace.measure import segments
+from vivace.measure.batches import BatchBuilder
+from vivace.measure.follow_ups import FollowUpTracker
+from vivace.measure.rounds import PromptTracker, RoundBuilder
 from vivace.measure.turn_info import TurnInfo
 from vivace.shortcuts.intent import classify
 from vivace.store.decisions import (
@@ -26,6 +26,8 @@ CONTINUED = "continued"  # the kind of a turn with no prompt, such as Enter afte
 
 
 class Trace(Struct):
+    """Everything that was measured about one turn."""
+
     turn: TurnRecord
     batches: dict[int, BatchRecord]  # by the position of the round that followed, or would have
     # These two are never logged.
@@ -34,77 +36,81 @@ class Trace(Struct):
 
 
 class Timeline:
+    """Consumes a conversation's events in order, and produces a Trace for each user turn."""
+
     def __init__(self) -> None:
-        self._context, self._habits = Context(), Habits()
-        self._setting: TurnInfo | None = None
-        self._open: _OpenTurn | None = None
+        self._prompt_tracker, self._follow_ups = PromptTracker(), FollowUpTracker()
+        self._turn_info: TurnInfo | None = None
+        self._turn: _TurnBuilder | None = None
         self._prompt_id = ""
         self._side_rounds: list[SideRound] = []
 
     def take(self, now: float, event: events.Event) -> Trace | None:
-        """Returns a turn's trace at its last event."""
-        if self._open:
-            self._open.take(now, event)
+        """Handles one event. Returns the turn's trace if this event ends the turn."""
+        if self._turn:
+            self._turn.take(now, event)
         if isinstance(event, events.TextDelta | events.ReasoningDelta):
             return None
-        self._context.take(now, event)
-        if self._open:
-            self._habits.take(self._open.turn, event)
+        self._prompt_tracker.take(now, event)
+        if self._turn:
+            self._follow_ups.take(self._turn.turn, event)
         match event:
             case TurnInfo():
-                self._setting = event
-            case events.TurnStarted(prompt, "user") if self._setting:
-                self._start(now, prompt, self._setting)
+                self._turn_info = event
+            case events.TurnStarted(prompt, "user") if self._turn_info:
+                self._start(now, prompt, self._turn_info)
             case events.HistoryReplaced():
-                self._habits.forget()
+                self._follow_ups.forget()
             case events.SubagentEvent(
                 event=events.RoundEnded() | events.SideRoundEnded() as side
             ) | (events.SideRoundEnded() as side):
-                self._count(side.model, side.usage)
-            case events.RoundEnded() if not self._open:  # of a turn that the user did not start
-                self._count(event.model, event.usage)
-            case events.TurnEnded() if self._open:
-                ended, self._open = self._open, None
+                self._add_side_round(side.model, side.usage)
+            case events.RoundEnded() if not self._turn:  # of a turn that the user did not start
+                self._add_side_round(event.model, event.usage)
+            case events.TurnEnded() if self._turn:
+                ended, self._turn = self._turn, None
                 ended.turn.side_rounds, self._side_rounds = self._side_rounds, []
                 return ended.finish(event)
         return None
 
-    def _count(self, model: str, usage: events.Usage | None) -> None:
+    def _add_side_round(self, model: str, usage: events.Usage | None) -> None:
         if usage:
             counts = usage.input_tokens, usage.output_tokens, usage.cached_tokens or 0
             self._side_rounds.append(SideRound(model, *counts))
 
-    def _start(self, now: float, prompt: str, setting: TurnInfo) -> None:
+    def _start(self, now: float, prompt: str, info: TurnInfo) -> None:
         turn_id, intent = os.urandom(8).hex(), classify(prompt)
         self._prompt_id = turn_id if prompt or not self._prompt_id else self._prompt_id
         turn = TurnRecord(
             VERSION,
-            round(setting.time, 3),
+            round(info.time, 3),
             turn_id,
             self._prompt_id,
-            setting.conversation_id,
-            setting.endpoint.api,
-            setting.endpoint.model,
+            info.conversation_id,
+            info.endpoint.api,
+            info.endpoint.model,
             intent.label if prompt else CONTINUED,
             intent.asks_for_more or not prompt,
-            setting.experiment,
-            setting.arm,
+            info.experiment,
+            info.arm,
         )
-        self._context.measure(setting.conversation)
-        self._habits.start_turn(setting.skills.values())
-        self._open = _OpenTurn(turn, prompt, now, self._context)
+        self._prompt_tracker.measure(info.conversation)
+        self._follow_ups.start_turn(info.skills.values())
+        self._turn = _TurnBuilder(turn, prompt, now, self._prompt_tracker)
 
 
-class _OpenTurn:
-    def __init__(self, turn: TurnRecord, prompt: str, started: float, context: Context) -> None:
+class _TurnBuilder:
+    def __init__(
+        self, turn: TurnRecord, prompt: str, started: float, context: PromptTracker
+    ) -> None:
         self.turn, self.prompt, self.started, self.context = turn, prompt, started, context
-        self._round: OpenRound | None = None
-        self._batch = OpenBatch()
-        self._batches: dict[int, OpenBatch] = {}
+        self._round: RoundBuilder | None = None
+        self._batch = BatchBuilder()
+        self._batches: dict[int, BatchBuilder] = {}
         self._titles: list[str] = []
         self._starts: dict[str, float] = {}
-        self._void: set[str] = set()  # the calls of an attempt that failed
-        self._asked: tuple[str, float] | None = None
+        self._abandoned_calls: set[str] = set()  # the calls of an attempt that failed
+        self._pending_approval: tuple[str, float] | None = None
         self._summary_ms: float | None = None
 
     def take(self, now: float, event: events.Event) -> None:
@@ -130,7 +136,7 @@ class _OpenTurn:
             turn.ending = last.entry.tier if len(turn.rounds) - 1 in self._batches else None
             turn.first_result_ms = turn.first_result_ms or last.first_text_ms
         turn.first_token_ms = turn.rounds[0].first_token_ms if turn.rounds else None
-        turn.parts_ms = stretches.totals(turn)
+        turn.parts_ms = segments.totals(turn)
         batches = {position: batch.record(turn) for position, batch in self._batches.items()}
         return Trace(turn, batches, self.prompt, self._titles)
 
@@ -143,8 +149,8 @@ class _OpenTurn:
             case events.SummaryStarted():
                 self._summary_ms = ms
             case events.Retrying() | events.RouteFellBack():
-                self._void.update(self._batch.calls)
-                self._batch = OpenBatch()
+                self._abandoned_calls.update(self._batch.calls)
+                self._batch = BatchBuilder()
                 if self._round and isinstance(event, events.RouteFellBack):
                     self._round.entry.model = self.turn.primary_model
             case events.ShortcutDecided(name, is_taken, reason, saved_s=saved_s):
@@ -156,12 +162,12 @@ class _OpenTurn:
                         break
 
     def _start_round(self, ms: float, model: str, change: str) -> None:
-        batch, self._batch, self._summary_ms = self._batch, OpenBatch(), None
+        batch, self._batch, self._summary_ms = self._batch, BatchBuilder(), None
         entry = RoundEntry(model, model, ms, ms, ms, after=change, is_finished=False)
         if batch.route and batch.route.tier_requested == "fast":
             entry.is_routed, entry.after = True, change or "routing"
             entry.model = entry.requested_model = batch.route.model
-        self._round = batch.next_round = OpenRound(entry, self.context.tokens)
+        self._round = batch.next_round = RoundBuilder(entry, self.context.tokens)
         if batch.calls:
             self._batches[len(self.turn.rounds)] = batch
         self.turn.rounds.append(entry)
@@ -170,13 +176,13 @@ class _OpenTurn:
         match event:
             case events.CallArrived(call):
                 self._batch.calls[call.id], self._summary_ms = call, None
-                self._void.discard(call.id)
+                self._abandoned_calls.discard(call.id)
             case events.ApprovalRequested(call):
                 self._end_approval(ms)
-                self._asked = call.id, ms
+                self._pending_approval = call.id, ms
             case events.QuestionAsked():
                 self._end_approval(ms)
-                self._asked = ANY_CALL, ms
+                self._pending_approval = ANY_CALL, ms
             case events.SubagentEvent():
                 self._on_subagent(ms, event.event)
             case events.CallStarted(call) | events.CallEnded(call):
@@ -193,13 +199,13 @@ class _OpenTurn:
                 self._note_answer(ms, call.id)
 
     def _note_answer(self, ms: float, call_id: str) -> None:
-        if self._asked and self._asked[0] in (call_id, ANY_CALL):
+        if self._pending_approval and self._pending_approval[0] in (call_id, ANY_CALL):
             self._end_approval(ms)
 
     def _end_approval(self, ms: float) -> None:
-        if self._asked:
-            self.turn.approvals_ms.append((self._asked[1], ms))
-            self._asked = None
+        if self._pending_approval:
+            self.turn.approvals_ms.append((self._pending_approval[1], ms))
+            self._pending_approval = None
 
     def _end_call(self, ms: float, event: events.CallEnded) -> None:
         turn, call, result = self.turn, event.call, event.result
@@ -207,7 +213,7 @@ class _OpenTurn:
         tool = "unknown" if code == "unknown_tool" else call.name  # the model's own words
         turn.calls.append(CallEntry(tool, start, round(start + event.seconds * 1000, 1), code))
         self._titles.append(event.title)
-        if call.id in self._void:
+        if call.id in self._abandoned_calls:
             return
         self._batch.calls[call.id] = call
         self._batch.ended.append(event)

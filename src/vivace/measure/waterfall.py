@@ -1,12 +1,12 @@
-"""A turn as rows of bars, and as text for a terminal."""
+"""Lays a turn out as a waterfall chart, and renders that as text for the terminal."""
 
 from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
 from vivace.core.text import counted
-from vivace.measure import stretches
-from vivace.measure.stretches import Stretch
+from vivace.measure import segments
+from vivace.measure.segments import Segment
 from vivace.measure.timeline import Trace
 from vivace.shortcuts.routing.route import OFF
 from vivace.store.decisions import BatchRecord, Part, RoundEntry, ShortcutEntry, TurnRecord
@@ -23,17 +23,19 @@ MARKS: dict[Part, str] = {
 
 
 class Row(Struct, frozen=True):
+    """One bar of the chart: a round, a call or an approval."""
+
     label: str
-    stretches: Sequence[Stretch]
+    segments: Sequence[Segment]
     note: str = ""
 
     @property
     def start_ms(self) -> float:
-        return self.stretches[0][1]
+        return self.segments[0][1]
 
     @property
     def ms(self) -> float:
-        return self.stretches[-1][2] - self.start_ms
+        return self.segments[-1][2] - self.start_ms
 
 
 def duration(ms: float) -> str:
@@ -42,7 +44,7 @@ def duration(ms: float) -> str:
 
 def rows(turn: TurnRecord, titles: Sequence[str] = ()) -> list[Row]:
     out = [
-        Row(f"round {number}", [*stretches.of_round(entry)], _about_round(entry))
+        Row(f"round {number}", [*segments.of_round(entry)], _describe_round(entry))
         for number, entry in enumerate(turn.rounds, 1)
     ]
     out += (Row("approval", [("approval", start, end)]) for start, end in turn.approvals_ms)
@@ -62,42 +64,42 @@ def heading(turn: TurnRecord) -> str:
 def as_text(trace: Trace) -> str:
     turn = trace.turn
     lines = [heading(turn), ""]
-    for row in [*rows(turn, trace.titles), Row("whole turn", stretches.divided(turn))]:
-        if row.stretches:
-            label, bar = row.label[:LABEL_WIDTH], _bar(row.stretches, turn.total_ms)
+    for row in [*rows(turn, trace.titles), Row("whole turn", segments.divided(turn))]:
+        if row.segments:
+            label, bar = row.label[:LABEL_WIDTH], _bar(row.segments, turn.total_ms)
             lines.append(f"{label:{LABEL_WIDTH}} {bar} {duration(row.ms):>8}")
         if row.note:
             lines.append(f"  {row.note[: LABEL_WIDTH + BAR_WIDTH + 8]}")
     lines.append("")
-    for part, name in stretches.NAMES.items():
+    for part, name in segments.NAMES.items():
         if ms := turn.parts_ms.get(part):
             lines.append(f"{MARKS[part]} {name:28} {duration(ms):>8} {ms / turn.total_ms:5.0%}")
-    if decisions := [*map(_about_shortcut, turn.shortcuts), *_routes(trace.batches)]:
+    if decisions := [*map(_describe_shortcut, turn.shortcuts), *_routes(trace.batches)]:
         lines += ["", *decisions]
     return "\n".join(lines)
 
 
-def _bar(parts: Sequence[Stretch], total_ms: float) -> str:
-    """Each cell shows what ran at its middle. What is too short for that still gets one."""
+def _bar(parts: Sequence[Segment], total_ms: float) -> str:
+    """Draws a bar. Each cell shows what ran at its midpoint, and a very short bar gets one cell."""
     cell_ms = max(total_ms, 1) / BAR_WIDTH
     cells = [" "] * BAR_WIDTH
     for part, start, end in parts:
         for cell in range(round(start / cell_ms), min(round(end / cell_ms), BAR_WIDTH)):
             cells[cell] = MARKS[part]
     if set(cells) == {" "}:
-        part, start, _ = max(parts, key=lambda stretch: stretch[2] - stretch[1])
+        part, start, _ = max(parts, key=lambda segment: segment[2] - segment[1])
         cells[min(int(start / cell_ms), BAR_WIDTH - 1)] = MARKS[part]
     return "".join(cells)
 
 
-def _about_round(entry: RoundEntry) -> str:
+def _describe_round(entry: RoundEntry) -> str:
     about = "about " * (entry.tokens_source == "estimated")
     cached = "" if entry.cached_tokens is None else f" ({entry.cached_tokens:,} cached)"
     tokens = f"{about}{entry.input_tokens:,} tokens in{cached}, {entry.output_tokens:,} out"
     return f"{entry.model} · {tokens}"
 
 
-def _about_shortcut(entry: ShortcutEntry) -> str:
+def _describe_shortcut(entry: ShortcutEntry) -> str:
     reason = entry.reason and f": {entry.reason}"
     if not entry.is_taken:
         return f"{entry.name} declined{reason}"

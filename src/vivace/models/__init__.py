@@ -1,1 +1,1 @@
-"""Model servers: wire formats, the transport, and the embedded model."""
+"""Talks to model servers: wire formats, the transport, and the embedded model."""

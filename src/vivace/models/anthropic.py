@@ -1,4 +1,4 @@
-"""Anthropic's Messages API. No I/O."""
+"""Builds requests and parses replies for Anthropic's Messages API. It does no I/O."""
 
 import json
 
@@ -22,8 +22,8 @@ from vivace.models.outgoing import Outgoing, bearer, texts_of
 from vivace.models.quirks import Quirks
 
 PATH = "/messages"
-MAX_TOKENS = 32_000  # the API demands a cap, and every current model accepts this one
-THOUGHTS = ("thinking", "redacted_thinking")
+MAX_TOKENS = 32_000  # the API requires a limit, and every current model accepts this one
+THINKING_BLOCKS = ("thinking", "redacted_thinking")
 CUT_SHORT = ("max_tokens", "refusal", "model_context_window_exceeded")
 
 
@@ -60,7 +60,7 @@ def body(outgoing: Outgoing) -> Json:
 
 
 def _text(*texts: str) -> list[Json]:
-    """A blank block is refused."""
+    """Builds text blocks, leaving out blank ones, which the API rejects."""
     return [{"type": "text", "text": text} for text in texts if text.strip()]
 
 
@@ -116,7 +116,7 @@ class _Part(Struct):
 
 
 class _Event(Struct):
-    """Or a whole message."""
+    """A stream event, or a whole message from a server that does not stream."""
 
     type: str = ""
     index: int = 0
@@ -130,18 +130,23 @@ class _Event(Struct):
 
 
 class _Block:
+    """A content block that is being received."""
+
     def __init__(self, kind: str, draft: Draft | None) -> None:
         self.kind, self.draft = kind, draft
         self.pieces: list[str] = []
-        self.seal = ""  # its signature, or all of it if it is redacted
+        self.signature = ""  # for a redacted block, its whole data
 
-    def kept(self) -> list[Json]:
-        """As it goes back. A call only keeps its place, since the message has it."""
+    def for_replay(self) -> list[Json]:
+        """Returns the block as later requests replay it.
+
+        A call is only a placeholder here, because the message already stores it.
+        """
         text = "".join(self.pieces)
         if self.kind == "thinking":
-            return [{"type": self.kind, "thinking": text, "signature": self.seal}]
+            return [{"type": self.kind, "thinking": text, "signature": self.signature}]
         if self.kind == "redacted_thinking":
-            return [{"type": self.kind, "data": self.seal}]
+            return [{"type": self.kind, "data": self.signature}]
         return [{"type": self.kind}] if self.draft else _text(text)
 
 
@@ -156,10 +161,10 @@ class Reader:
         if event.error or event.type == "error":
             raise failure(data.decode(errors="replace"))
         if usage := event.message.usage if isinstance(event.message, _Event) else event.usage:
-            self._count(usage)
-        self._take(event)
+            self._update_usage(usage)
+        self._on_event(event)
 
-    def _take(self, event: _Event) -> None:
+    def _on_event(self, event: _Event) -> None:
         match event:
             case _Event("content_block_start", content_block=_Part() as part):
                 self._start(event.index, part)
@@ -198,11 +203,14 @@ class Reader:
         self.assembly.add_text(part.text or "")
         self.assembly.add_reasoning(part.thinking or "")
         block.pieces.append(part.text or part.thinking or "")
-        self.assembly.grow(len(seal := part.signature or part.data or ""))
-        block.seal += seal
+        self.assembly.grow(len(signature := part.signature or part.data or ""))
+        block.signature += signature
 
-    def _count(self, usage: _Usage) -> None:
-        """Later counts replace earlier ones. The prompt is the sum of its three parts."""
+    def _update_usage(self, usage: _Usage) -> None:
+        """Updates the usage.
+
+        Later counts replace earlier ones, and the prompt is the sum of three.
+        """
         self.counts |= {
             name: n for name, n in msgspec.structs.asdict(usage).items() if n is not None
         }
@@ -213,6 +221,6 @@ class Reader:
     def _finish(self, reason: str | None) -> None:
         self.assembly.is_finished = True
         self.assembly.is_cut_short |= reason in CUT_SHORT
-        if any(block.kind in THOUGHTS for block in self.blocks.values()):
-            blocks = [kept for block in self.blocks.values() for kept in block.kept()]
+        if any(block.kind in THINKING_BLOCKS for block in self.blocks.values()):
+            blocks = [one for block in self.blocks.values() for one in block.for_replay()]
             self.assembly.replay = {"blocks": blocks}

@@ -1,4 +1,4 @@
-"""Reads one stream to its end, and gives up on one that stalls."""
+"""Reads one response stream to its end, with a timeout for a stream that stalls."""
 
 import asyncio
 import time

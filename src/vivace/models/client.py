@@ -1,4 +1,4 @@
-"""One conversation's rounds against a server: sending, warming, and trying again."""
+"""Sends a conversation's requests to one server, with retries and cache warming."""
 
 import asyncio
 import logging
@@ -54,7 +54,8 @@ class Client:
         self._transport = Transport(endpoint)
         self._socket: Socket | None = None
         self._dropped: set[str] = set()  # optional fields that the server has refused
-        self._dropped_aside: set[str] = set()  # in side requests, which must not change the others
+        # Kept apart, because a side request must not change the main requests.
+        self._dropped_in_side_requests: set[str] = set()
 
     @property
     def name(self) -> str:
@@ -90,11 +91,11 @@ class Client:
         raise error  # outside the handler, so that the wrapper stays out of its traceback
 
     async def _reply_with_retries(self, request: Request, emit: Emit) -> AssistantMessage:
-        known = self._dropped_aside if request.is_side else self._dropped
-        suspects: set[str] = set()
+        known = self._dropped_in_side_requests if request.is_side else self._dropped
+        suspect_fields: set[str] = set()
         failures = 0
         while True:
-            dropped = self._dropped | known | suspects
+            dropped = self._dropped | known | suspect_fields
             outgoing = Outgoing(request, self.endpoint, self.quirks, self.cache_key, dropped)
             try:
                 reply = await self._attempt(outgoing, emit)
@@ -103,29 +104,29 @@ class Client:
                 error.args = (self.endpoint.without_secrets(str(error)),)
                 log.debug("The request failed (%s)", error.kind, exc_info=True)
                 if isinstance(error, RefusedError) and (named := error.named(outgoing.offered)):
-                    suspects |= named
+                    suspect_fields |= named
                     log.debug("Retrying without %s", ", ".join(sorted(named)))
                     emit(Retrying(str(error)))
                     continue
-                if (wait_s := _wait_after(error, failures, self.endpoint.retry_policy)) is None:
+                if (wait_s := _retry_delay(error, failures, self.endpoint.retry_policy)) is None:
                     raise
                 failures += 1
                 log.debug("Retry %d in %.2f s", failures, wait_s)
                 emit(Retrying(str(error), wait_s))
                 await asyncio.sleep(wait_s)
-        if suspects:  # only now is it clear that they were the cause
-            known |= suspects
-            names = ", ".join(sorted(suspects))
+        if suspect_fields:  # the request worked without them, so they were the cause
+            known |= suspect_fields
+            names = ", ".join(sorted(suspect_fields))
             emit(Notice(f"Left out from now on, as {self.name} refuses it: {names}."))
         return reply
 
     async def connect(self) -> None:
-        """Opens a connection ahead of need. It sends no key and no text, and never fails."""
+        """Opens a connection before it is needed. It sends no key and no text, and never fails."""
         self._websocket()  # this only loads the library, since a handshake needs the key
         await self._transport.open()
 
     async def warm(self, request: Request) -> Usage | None:
-        """Has the server cache this request, as the beginning of the next. It never fails."""
+        """Asks the server to cache this request as the prefix of the next one. It never fails."""
         if not self.can_warm:
             return None
         outgoing = Outgoing(
@@ -196,8 +197,8 @@ class Client:
         return self._socket
 
 
-def _wait_after(error: ModelError, failures: int, retry_policy: RetryPolicy) -> float | None:
-    """None if it is not worth another try."""
+def _retry_delay(error: ModelError, failures: int, retry_policy: RetryPolicy) -> float | None:
+    """Returns the seconds to wait before a retry, or None if there should be no retry."""
     if not isinstance(error, TransientError):
         return None
     delay_s = retry_policy.first_delay_s * 2.0 ** min(failures, MAX_DOUBLINGS)

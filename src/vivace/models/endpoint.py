@@ -18,29 +18,31 @@ REDACTED = "[key]"
 
 
 class RetryPolicy(Struct, frozen=True):
-    """How long to wait and how often to try. None waits for ever."""
+    """Timeouts and retry limits. A timeout of None waits for ever."""
 
     first_event_s: float | None = 120
-    stall_s: float | None = 240  # long, since some servers hold a whole call back
+    stall_s: float | None = 240  # long, since some servers buffer a whole tool call
     retries: int = 5
     first_delay_s: float = 0.5
     max_delay_s: float = 30
-    outwaits_busy: bool = False  # a busy server is tried without end
+    outwaits_busy: bool = False  # retry a busy server for ever
 
 
 class Network(Struct, frozen=True):
+    """Proxy and TLS settings."""
+
     proxy: str | None = None
     no_proxy: str | None = None
     ca_files: tuple[str, ...] = ()
     is_insecure: bool = False
 
     def __repr__(self) -> str:
-        """Leaves the proxy's password out."""
+        """Omits the proxy's password."""
         return f"Network({self.proxy and public_url(self.proxy)!r})"
 
 
 class Price(Struct, frozen=True):
-    """For a million tokens."""
+    """A model's price per million tokens."""
 
     input: float
     output: float
@@ -50,6 +52,8 @@ class Price(Struct, frozen=True):
 
 
 class Endpoint(Struct, frozen=True):
+    """One model on one server, with the settings for its requests."""
+
     base_url: str
     model: str
     api_key: str = ""
@@ -59,7 +63,7 @@ class Endpoint(Struct, frozen=True):
     retry_policy: RetryPolicy = RetryPolicy()
     network: Network = Network()
     api: Api = "openai"
-    row: str | None = None  # of the quirks table, where the host does not tell
+    row: str | None = None  # a row of the quirks table, if the host does not identify one
     quirks: Json = {}  # fields of that row to override, named as in settings
     effort: str | None = None
     max_output_tokens: int | None = None
@@ -86,12 +90,12 @@ class Endpoint(Struct, frozen=True):
         return without([self.api_key, *self.headers.values(), *in_urls], text)
 
     def __repr__(self) -> str:
-        """Leaves the key out."""
+        """Omits the key."""
         return f"Endpoint({self.host!r}, {self.model!r})"
 
 
 def public_url(url: str) -> str:
-    """Without the parts that may hold a password or a key. The URL may be malformed."""
+    """Returns a URL without the parts that may hold a password or a key. It may be malformed."""
     scheme, mark, rest = url.partition("://") if "://" in url else ("", "", url)
     return scheme + mark + rest.rpartition("@")[2].partition("?")[0]
 

@@ -1,4 +1,4 @@
-"""Other models, for when the chosen one stays busy."""
+"""Switches to fallback models while the chosen model is busy."""
 
 import logging
 import time
@@ -11,13 +11,14 @@ from vivace.models.client import Client
 from vivace.models.endpoint import Endpoint
 from vivace.models.failures import BusyError
 
-REST_S = 300  # or every round would wait out the busy model's retries again
+# How long a busy model is tried last. Otherwise every round would sit through its retries.
+REST_S = 300
 
 log = logging.getLogger(__name__)
 
 
 class Fallbacks:
-    """A Model. The primary stays its caller's to close."""
+    """A Model that tries the primary, then the others. The caller still closes the primary."""
 
     def __init__(self, primary: Client, others: Sequence[Endpoint], rest_s: float = REST_S) -> None:
         self.primary, self.others = primary, [Client(endpoint) for endpoint in others]

@@ -22,7 +22,7 @@ class _Listing(msgspec.Struct):
 
 
 async def served_models(endpoint: Endpoint) -> list[str]:
-    """None at all if the server will not say, as many that work well will not."""
+    """Returns the server's model ids. Many working servers list none, so that is not an error."""
     transport = Transport(endpoint)
     headers = wire_of(endpoint.api).headers(endpoint, quirks_of(endpoint)) | endpoint.headers
     try:

@@ -1,4 +1,4 @@
-"""What all wire formats need to know about one request. No I/O."""
+"""Prepares a request in the ways that all wire formats share. It does no I/O."""
 
 import re
 from collections.abc import Iterator, Sequence, Set
@@ -21,7 +21,7 @@ from vivace.models.endpoint import Endpoint
 from vivace.models.primer import primed
 from vivace.models.quirks import EFFORT, SESSION, Quirks
 
-FILLER = UserMessage(".")  # stands for a blank message, which servers refuse
+FILLER = UserMessage(".")  # replaces a blank message, which servers reject
 NO_IMAGE = "[An image is left out: this model does not take it.]"
 OUTPUT_CAPS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 CACHE_CONTROL = {"cache_control": {"type": "ephemeral"}}
@@ -29,6 +29,8 @@ SHORT_ID_CHARS = 9  # which every server accepts
 
 
 class Outgoing:
+    """A request adapted to one server's quirks, ready for a wire format to encode."""
+
     def __init__(
         self,
         request: Request,
@@ -41,7 +43,7 @@ class Outgoing:
     ) -> None:
         self.request, self.endpoint, self.quirks = request, endpoint, quirks
         self.cache_key, self.dropped, self.is_warming = cache_key, dropped, is_warming
-        self.offered: set[str] = set()  # names of what it holds and could do without
+        self.offered: set[str] = set()  # names of the optional parts in this request
         self.may_think = request.may_think or not (
             request.is_side or quirks.cache_survives_no_thinking
         )
@@ -53,26 +55,28 @@ class Outgoing:
         self.messages = [self._sendable(m) for m in _with_valid_ids(history, quirks.call_id)]
 
     def allows(self, *names: str) -> bool:
-        """Whether to send an optional part, which a server's complaint would call by these."""
+        """Returns whether to send an optional part. `names` are what an error would call it."""
         if is_allowed := self.dropped.isdisjoint(names):
             self.offered.update(names)
         return is_allowed
 
     def optional(self, fields: Json) -> Json:
+        """Returns those of the fields that the server has not rejected."""
+
         def names(key: str, value: object) -> set[str]:
             return {key, *(value if isinstance(value, dict) else ())} - {"type", "mode"}
 
         return {key: value for key, value in fields.items() if self.allows(*names(key, value))}
 
     def completed(self, body: Json, no_calls: object) -> Json:
-        """Adds the row's fields, then the user's, then what this one request asks for."""
+        """Adds the quirks' fields to a body, then the user's, then this request's own."""
         endpoint, quirks = self.endpoint, self.quirks
         usual = quirks.body
         if endpoint.effort and self.may_think:
             usual = _merged(usual, quirks.effort)
         if not self.request.tools:
             usual = {key: value for key, value in usual.items() if key != "parallel_tool_calls"}
-        body = body | self.optional(self._filled(usual))
+        body = body | self.optional(self._fill_placeholders(usual))
         if endpoint.max_output_tokens and endpoint.extra_body.keys().isdisjoint(OUTPUT_CAPS):
             body[quirks.output_cap] = endpoint.max_output_tokens
         body = _merged(body, endpoint.extra_body)
@@ -118,16 +122,19 @@ class Outgoing:
             return replace(message, text=paragraphs(message.text, NO_IMAGE), images=())
         return FILLER if isinstance(message, UserMessage) and not texts_of(message) else message
 
-    def _filled(self, value: Any) -> Any:
+    def _fill_placeholders(self, value: Any) -> Any:
         if isinstance(value, dict):
-            return {key: self._filled(inner) for key, inner in value.items()}
+            return {key: self._fill_placeholders(inner) for key, inner in value.items()}
         if value == SESSION:
             return self.cache_key
         return self.endpoint.effort if value == EFFORT else value
 
 
 def texts_of(message: UserMessage) -> list[str]:
-    """Its notes stand apart, since they are cached before the rest has been typed."""
+    """Returns a message's text parts.
+
+    The notes are a separate part, because they are cached before the rest has been typed.
+    """
     texts = (message.notes, paragraphs(message.text, message.attachments))
     return [text for text in texts if text and not text.isspace()]
 
@@ -141,7 +148,7 @@ def bearer(endpoint: Endpoint) -> dict[str, str]:
 
 
 def _merged(old: Json, new: Json) -> Json:
-    """An object with another `type` is another thing, and replaces the old one."""
+    """Merges two levels deep. An object with a `type` replaces the old one whole."""
     out = old | new
     for key, value in new.items():
         if isinstance(value, dict) and isinstance(old.get(key), dict) and "type" not in value:
@@ -150,7 +157,10 @@ def _merged(old: Json, new: Json) -> Json:
 
 
 def _with_valid_ids(messages: list[SentMessage], pattern: str) -> Iterator[SentMessage]:
-    """Replaces call ids that are repeated or don't fit. It only looks back, as repair does."""
+    """Replaces call ids that repeat or do not match the pattern.
+
+    It never looks ahead, so messages that have been sent keep their ids.
+    """
     used: set[str] = set()
     renamed: dict[str, str] = {}
     fits = re.compile(pattern).fullmatch

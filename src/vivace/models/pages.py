@@ -1,4 +1,4 @@
-"""One GET of a web page, from an address that the caller has chosen."""
+"""Fetches one web page, from IP addresses that the caller has checked."""
 
 from collections.abc import Sequence
 from email.message import Message
@@ -16,7 +16,7 @@ REDIRECTS = (301, 302, 303, 307, 308)
 
 
 class PageError(Exception):
-    pass
+    """A page could not be fetched."""
 
 
 class Page(Struct, frozen=True):
@@ -28,7 +28,7 @@ class Page(Struct, frozen=True):
 
 
 def normal_url(text: str, base: str | None = None) -> str:
-    """As the client will read it, so that the host which is judged is the one that is asked."""
+    """Normalises a URL as the HTTP client will, so the host that is checked is the one fetched."""
     try:
         url = Url(base).join(text) if base else Url(text)
     except ValueError as error:

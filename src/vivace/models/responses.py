@@ -1,4 +1,7 @@
-"""OpenAI's Responses API, with nothing stored on the server. No I/O."""
+"""Builds requests and parses replies for OpenAI's Responses API.
+
+It does no I/O, and asks the server to store nothing.
+"""
 
 import json
 
@@ -37,7 +40,7 @@ def body(outgoing: Outgoing) -> Json:
     if outgoing.is_warming and not quirks.must_alternate and history[-1:] == [FILLER]:
         history = history[:-1]  # so that the real request begins with all of this one
     items = [item for message in history for item in _items(message, outgoing)]
-    # The server marks the end by itself. This one never moves, and serves later conversations too.
+    # The server adds a breakpoint at the end. This one is fixed, so later conversations reuse it.
     if quirks.marks_cache and history and isinstance(history[0], UserMessage) and history[0].notes:
         items[0]["content"][0] |= outgoing.optional(BREAKPOINT)
     if request.system:  # the newest models never cache `instructions`
@@ -54,7 +57,7 @@ def body(outgoing: Outgoing) -> Json:
 
 
 def as_input(item: Json) -> Json:
-    """An item of a reply, in the form in which it goes back."""
+    """Converts an output item to the form in which a later request sends it."""
     unwanted = "" if item.get("type") == "message" else "status"
     return {key: value for key, value in item.items() if value is not None and key != unwanted}
 
@@ -134,7 +137,7 @@ class Reader:
     def __init__(self, assembly: Assembly) -> None:
         self.assembly = assembly
         self.items: list[Json] = []
-        self.has_text = False  # of the message that is not yet done
+        self.has_text = False  # whether the unfinished message has streamed any text
 
     def feed(self, data: bytes) -> None:
         if data.strip() == b"[DONE]":
@@ -186,11 +189,14 @@ class Reader:
             self.assembly.usage = Usage(usage.input_tokens, usage.output_tokens, cached)
         self.assembly.is_finished = self.assembly.is_closed = True
         self.assembly.is_cut_short = response.status == "incomplete"
-        if self._can_go_back():
+        if self._can_replay():
             self.assembly.replay = {"items": self.items}
 
-    def _can_go_back(self) -> bool:
-        """Reasoning is refused without its content, and without the item that it led to."""
+    def _can_replay(self) -> bool:
+        """Returns whether the items can be sent back.
+
+        The API rejects reasoning that lacks its content, or the item that followed it.
+        """
         if not self.items or self.has_text or self.items[-1]["type"] == "reasoning":
             return False
         thoughts = (item for item in self.items if item["type"] == "reasoning")

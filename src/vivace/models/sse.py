@@ -1,4 +1,4 @@
-"""Server-sent events: bytes in, the data of whole events out."""
+"""Parses a byte stream into the data of server-sent events."""
 
 from vivace.core.errors import ModelError
 
@@ -6,7 +6,7 @@ MAX_EVENT_BYTES = 16 << 20
 
 
 class EventParser:
-    """Splits on CR and LF bytes only: U+2028 and its kin are legal inside JSON strings."""
+    """An incremental parser. Only CR and LF end a line, since JSON strings may contain U+2028."""
 
     def __init__(self) -> None:
         self._unfinished: list[bytes] = []

@@ -1,4 +1,4 @@
-"""Without a reasoning parser, a server leaves <think>...</think> at the start of the content."""
+"""Separates reasoning from text, for servers that leave <think>...</think> in the content."""
 
 from typing import Literal
 
@@ -8,6 +8,8 @@ OPEN, CLOSE = "<think>", "</think>"
 
 
 class ThinkTags:
+    """Passes streamed content to an assembly, with a leading <think> block as reasoning."""
+
     def __init__(self, assembly: Assembly) -> None:
         self.assembly = assembly
         self.place: Literal["start", "inside", "after"] = "start"

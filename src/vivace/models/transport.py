@@ -1,4 +1,4 @@
-"""HTTP. Only this module and pages.py import the client library."""
+"""Sends HTTP requests. Only this module and pages.py import the client library."""
 
 import asyncio
 import atexit
@@ -39,6 +39,8 @@ class UnreachableError(TransientError):
 
 
 class Transport:
+    """A pool of HTTP connections to one endpoint."""
+
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
         self._client: Client | None = None
@@ -59,7 +61,7 @@ class Transport:
                         yield event
             honour_cancel()
         except PyreqwestError as error:
-            raise self._explained(error) from None
+            raise self._as_model_error(error) from None
 
     async def get(self, path: str, headers: Mapping[str, str]) -> bytes:
         log_request("GET", self.endpoint.url(path))
@@ -68,7 +70,7 @@ class Transport:
             async with request.timeout(CONNECT_TIMEOUT).build_streamed() as response:
                 return b"".join([part async for part in _read(response)])
         except PyreqwestError as error:
-            raise self._explained(error) from None
+            raise self._as_model_error(error) from None
 
     async def post(self, headers: Mapping[str, str], body: bytes) -> tuple[int, bytes]:
         """Posts JSON to the endpoint's own URL, and returns the reply's status and body."""
@@ -78,12 +80,12 @@ class Transport:
             async with request.build_streamed() as response:
                 # Only the host is logged, because a webhook's path is often its secret.
                 log.debug("POST to %s: status %d", self.endpoint.host, response.status)
-                return response.status, await _whole(response)
+                return response.status, await _read_body(response)
         except PyreqwestError as error:
-            raise self._explained(error) from None
+            raise self._as_model_error(error) from None
 
     async def open(self) -> None:
-        """Leaves a connection in the pool. The library makes one only for a request."""
+        """Opens a pooled connection with a HEAD request. The library connects only to send one."""
         with suppress(PyreqwestError, ConfigError, ValueError):
             request = self._connect().head(public_url(self.endpoint.base_url))
             await request.timeout(CONNECT_TIMEOUT).build().send()
@@ -104,7 +106,7 @@ class Transport:
     def _connect(self) -> Client:
         if self._client:
             return self._client
-        _guard_exit()
+        _register_exit_handler()
         try:
             self._client = client_builder(self.endpoint.network).build()
         except (OSError, ValueError, PyreqwestError) as error:
@@ -112,7 +114,7 @@ class Transport:
             raise ConfigError(f"The proxy or the CA file cannot be used: {cause}") from None
         return self._client
 
-    def _explained(self, error: PyreqwestError) -> ModelError:
+    def _as_model_error(self, error: PyreqwestError) -> ModelError:
         cause = cause_of(error)
         if "certificate" in cause:
             hint = "If it is your own CA, name its file in NODE_EXTRA_CA_CERTS"
@@ -120,9 +122,9 @@ class Transport:
             return ModelError(message, "unknown", "user")
         if isinstance(error, ConnectError):
             proxy = self.endpoint.network.proxy
-            way = f" (the proxy is {public_url(proxy)})" if proxy else ""
+            via = f" (the proxy is {public_url(proxy)})" if proxy else ""
             return UnreachableError(
-                f"Cannot reach {public_url(self.endpoint.base_url)}{way}: {cause}."
+                f"Cannot reach {public_url(self.endpoint.base_url)}{via}: {cause}."
             )
         return TransientError(f"The connection to {self.endpoint.host} failed: {cause}.")
 
@@ -152,13 +154,15 @@ async def _read(response: Response) -> AsyncGenerator[bytes]:
     log.debug("Status %d", response.status)
     if response.status >= 300:
         headers = {name.lower(): value for name, value in response.headers.items()}
-        raise failure((await _whole(response)).decode(errors="replace"), response.status, headers)
+        raise failure(
+            (await _read_body(response)).decode(errors="replace"), response.status, headers
+        )
     media_type = response.get_header("content-type") or ""
     if "html" in media_type:
         message = "The server sent a web page. Check the base URL: it often ends in /v1."
         raise ModelError(message, "unknown", "user")
     if media_type.startswith("application/json"):  # a server that does not stream
-        yield await _whole(response)
+        yield await _read_body(response)
         return
     parser = EventParser()
     while (chunk := await response.body_reader.read_chunk()) is not None:
@@ -167,18 +171,18 @@ async def _read(response: Response) -> AsyncGenerator[bytes]:
             yield event
 
 
-async def _whole(response: Response) -> bytes:
+async def _read_body(response: Response) -> bytes:
     body = await response.body_reader.read(MAX_EVENT_BYTES)
     honour_cancel()
     return bytes(body or b"")
 
 
 @cache
-def _guard_exit() -> None:
-    atexit.register(_let_thread_leave)
+def _register_exit_handler() -> None:
+    atexit.register(_wait_for_client_thread)
 
 
-def _let_thread_leave() -> None:
+def _wait_for_client_thread() -> None:
     """Waits for the library's thread to return from waking the event loop.
 
     Waking gives up the GIL, so the program can end before that thread has it back. Python does not
@@ -192,6 +196,6 @@ def _let_thread_leave() -> None:
 
 
 def honour_cancel() -> None:
-    """The library drops a cancellation that comes at the same moment as data."""
+    """Raises a pending cancellation. The library drops one that arrives together with data."""
     if (task := asyncio.current_task()) and task.cancelling():
         raise asyncio.CancelledError

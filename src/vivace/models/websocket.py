@@ -1,4 +1,4 @@
-"""The Responses API over a WebSocket, where a request holds only what the server lacks."""
+"""The Responses API over a WebSocket, where a request sends only the items that are new."""
 
 import json
 import logging
@@ -27,23 +27,28 @@ log = logging.getLogger(__name__)
 
 class _Connect(connect):
     def process_redirect(self, exc: Exception) -> Exception:
-        """A redirect could carry the key and the code to another host."""
+        """Refuses redirects, which could carry the key and the code to another host."""
         return exc
 
 
 class Socket:
+    """One conversation's WebSocket, and what the server already holds for it."""
+
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
         self._connection: ClientConnection | None = None
-        self._held: list[Json] = []  # the items that the server has under `_previous`
-        self._previous: str | None = None
+        self._sent_items: list[Json] = []  # the items that the server has under `_previous_id`
+        self._previous_id: str | None = None
         self._failures = 0
         self._is_busy = False
 
     async def events(
         self, headers: Mapping[str, str], body: Json, *, generates: bool
     ) -> AsyncGenerator[bytes]:
-        """Yields nothing if the request has to go by HTTP, which also tells best what is wrong."""
+        """Sends a request, and yields the reply's events.
+
+        It yields nothing if the caller should use HTTP instead, which also gives clearer errors.
+        """
         if self._is_busy or self._failures >= MAX_FAILURES:
             return
         self._is_busy, has_begun = True, False
@@ -65,13 +70,15 @@ class Socket:
                 raise TransientError(f"The connection to {self.endpoint.host} was lost.") from None
         finally:
             self._is_busy = False
-            if not self._previous:  # the rest of an unfinished reply must not reach the next round
+            if (
+                not self._previous_id
+            ):  # the rest of an unfinished reply must not reach the next round
                 self.close()
 
     def close(self) -> None:
         if self._connection:
             self._connection.transport.abort()
-        self._connection = self._previous = None
+        self._connection = self._previous_id = None
 
     async def _exchange(
         self, connection: ClientConnection, body: Json, generates: bool
@@ -79,11 +86,14 @@ class Socket:
         items = list(body["input"])
         message = {"type": "response.create"} | body
         del message["stream"]
-        if self._previous and items[: len(self._held)] == self._held:
-            message |= {"input": items[len(self._held) :], "previous_response_id": self._previous}
+        if self._previous_id and items[: len(self._sent_items)] == self._sent_items:
+            message |= {
+                "input": items[len(self._sent_items) :],
+                "previous_response_id": self._previous_id,
+            }
         if not generates:
             message["generate"] = False
-        self._previous = None
+        self._previous_id = None
         encoded = msgspec.json.encode(message)
         log_request("WebSocket", self.endpoint.url(PATH), encoded)
         await connection.send(encoded, text=True)
@@ -95,7 +105,7 @@ class Socket:
                 case {"type": "response.output_item.done", "item": dict(item)}:
                     items.append(as_input(item))
                 case {"type": kind, "response": {"id": str(response_id)}} if kind in ENDINGS:
-                    self._held, self._previous, self._failures = items, response_id, 0
+                    self._sent_items, self._previous_id, self._failures = items, response_id, 0
                     yield data, False
                     return
                 case {"type": kind} if kind in FAILURES:
@@ -115,7 +125,7 @@ class Socket:
                 additional_headers=headers,
                 user_agent_header=None if "user-agent" in headers else USER_AGENT,
                 proxy=None if is_direct else network.proxy,
-                ssl=self._trust() if url.startswith("wss") else None,
+                ssl=self._ssl_context() if url.startswith("wss") else None,
                 open_timeout=OPEN_TIMEOUT_S,
                 max_size=MAX_EVENT_BYTES,
             )
@@ -124,7 +134,7 @@ class Socket:
             self._failures = MAX_FAILURES
         return self._connection
 
-    def _trust(self) -> ssl.SSLContext:
+    def _ssl_context(self) -> ssl.SSLContext:
         context = ssl.create_default_context()
         for file in self.endpoint.network.ca_files:
             context.load_verify_locations(file)

@@ -1,4 +1,4 @@
-"""What a wire format offers. Each is a module that does no I/O."""
+"""The interface of a wire format. Each format is a module that does no I/O."""
 
 from collections.abc import Callable
 from typing import Protocol
@@ -11,8 +11,10 @@ from vivace.models.quirks import Quirks
 
 
 class Reader(Protocol):
+    """Parses a reply's events into an Assembly."""
+
     def feed(self, data: bytes) -> None:
-        """Takes an event, or a whole reply. Raises ValueError for one that it cannot read."""
+        """Parses one event, or a whole reply. Raises ValueError if it cannot be decoded."""
 
 
 class Wire(Protocol):

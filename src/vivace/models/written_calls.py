@@ -1,4 +1,4 @@
-"""Calls that a model writes as text, in its template's markup, and that its server misses."""
+"""Recovers tool calls that a model wrote as text markup and its server did not parse."""
 
 import json
 import re
@@ -11,11 +11,11 @@ OPEN, CLOSE, FUNCTION = "<tool_call>", "</tool_call>", "<function="
 FENCE = r"[ \t>]*(?:[-*+] |\d+[.)] )?(`{3,}|~{3,})(.*)"
 MAX_LINE_START = 200  # enough of a line to tell a fence
 
-Written = tuple[str, Json]
+ParsedCall = tuple[str, Json]
 
 
 class WrittenCalls:
-    """Holds text back from markup on, where that starts a line outside a code fence."""
+    """Holds back streamed text from the first call markup that starts a line outside a fence."""
 
     def __init__(self, tools: Sequence[Tool], history: Sequence[Message]) -> None:
         self._tools = {tool.name: tool for tool in tools}
@@ -30,6 +30,7 @@ class WrittenCalls:
         return "".join(self._held)
 
     def let_through(self, text: str) -> str:
+        """Returns the part of the text that can be shown now."""
         if not self._tools:
             return text
         shown = []
@@ -40,16 +41,20 @@ class WrittenCalls:
                 self._held = []
         return "".join(shown)
 
-    def calls(self) -> list[Written]:
-        """None, unless all that is held is whole calls to offered tools."""
+    def calls(self) -> list[ParsedCall]:
+        """Parses the held text. Returns no calls unless all of it is whole calls to known tools."""
         text, calls, at = self.held.strip(), [], 0
         try:
             while at < len(text):
-                at = _after(text, at, OPEN)
-                read = self._function if text.startswith(FUNCTION, at) else self._object
+                at = _skip(text, at, OPEN)
+                read = (
+                    self._parse_function_call
+                    if text.startswith(FUNCTION, at)
+                    else self._parse_json_call
+                )
                 call, at = read(text, at)
                 calls.append(call)
-                at = _after(text, at, CLOSE)
+                at = _skip(text, at, CLOSE)
         except (ValueError, KeyError, RecursionError):
             return []
         return [] if not calls or self._is_quoted(text) else calls
@@ -70,7 +75,7 @@ class WrittenCalls:
                 self._fence = ""
         return False
 
-    def _object(self, text: str, at: int) -> tuple[Written, int]:
+    def _parse_json_call(self, text: str, at: int) -> tuple[ParsedCall, int]:
         value, end = json.JSONDecoder(strict=False).raw_decode(text, at)
         match value:
             case {"name": str(name), "arguments": dict(arguments)}:
@@ -81,10 +86,10 @@ class WrittenCalls:
                 raise ValueError("not a call")
         return (self._tools[name].name, arguments), end
 
-    def _function(self, text: str, at: int) -> tuple[Written, int]:
+    def _parse_function_call(self, text: str, at: int) -> tuple[ParsedCall, int]:
         name, at = _between(text, at, FUNCTION, ">")
         schemas, arguments = self._tools[name].parameters.get("properties", {}), {}
-        while not text.startswith("</function>", at := _after(text, at)):
+        while not text.startswith("</function>", at := _skip(text, at)):
             key, at = _between(text, at, "<parameter=", ">")
             value, at = _between(text, at, "", "</parameter>")
             if key in arguments or "\n<parameter=" in value:
@@ -94,7 +99,7 @@ class WrittenCalls:
         return (name, arguments), at + len("</function>")
 
     def _is_quoted(self, text: str) -> bool:
-        """Markup that the model has read in a file or an output is not its own wish."""
+        """Returns whether the markup was copied from a file or a result, and so is not a call."""
         return any(
             (isinstance(message, ToolMessage) and text in message.content)
             or (isinstance(message, UserMessage) and text in message.attachments)
@@ -102,8 +107,8 @@ class WrittenCalls:
         )
 
 
-def _after(text: str, at: int, tag: str = "") -> int:
-    """Past white space, and the tag if it is there."""
+def _skip(text: str, at: int, tag: str = "") -> int:
+    """Returns the position after any white space and the optional tag."""
     found = re.compile(rf"\s*(?:{tag}\s*)?").match(text, at)
     assert found
     return found.end()
@@ -117,7 +122,7 @@ def _between(text: str, at: int, start: str, end: str) -> tuple[str, int]:
 
 
 def _typed(value: str, schema: object) -> object:
-    """This markup has no types, so the tool's schema tells text from JSON."""
+    """Converts a value to its type in the tool's schema, since this markup has no types."""
     kind = schema.get("type", "string") if isinstance(schema, dict) else "string"
     if "string" in kind:
         return value

@@ -1,4 +1,4 @@
-"""How to talk to a server that has been chosen: fields, headers, waits, proxy and trust."""
+"""Reads the settings for a chosen server: body fields, headers, timeouts, proxy and TLS."""
 
 import re
 from collections.abc import Mapping
@@ -65,7 +65,7 @@ def price_of(config: Config, model: str) -> Price | None:
 
 
 def checked_url(url: str, api: Api) -> str:
-    """Where the API begins, from any of the ways in which people write that."""
+    """Validates a base URL, and normalises it to the root of the API."""
     base, mark, query = url.strip().partition("?")
     if not _is_url(base, "http", "https"):
         raise ConfigError(f"The base URL must look like https://host/v1, not {public_url(url)!r}.")
@@ -78,6 +78,7 @@ def checked_url(url: str, api: Api) -> str:
 
 
 def whole_number(env: Mapping[str, str], name: str) -> int | None:
+    """Reads a variable as a whole number. Returns None if it is not set."""
     text = first(env, name)
     if text and not (text.isascii() and text.isdigit()):
         raise ConfigError(f"{name} must be a whole number, not {text!r}.")
@@ -85,6 +86,7 @@ def whole_number(env: Mapping[str, str], name: str) -> int | None:
 
 
 def first(env: Mapping[str, str], *names: str) -> str | None:
+    """Returns the value of the first of these variables that is not blank."""
     return next(filter(None, (env.get(name, "").strip() for name in names)), None)
 
 

@@ -1,4 +1,4 @@
-"""How fast the model really is. Shortcuts ask here, so that none assumes a speed."""
+"""Measures each model's real speed, so that no shortcut has to assume one."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -14,14 +14,16 @@ from vivace.store.files import replace_file
 
 VERSION = 1
 MAX_MODELS = 50
-MEMORY = 0.95  # the weight that a round keeps each time that another is measured
-GUESS_WEIGHT = 0.02  # against 1 for a measured round
+DECAY = 0.95  # multiplies the weight of older rounds at each new round
+GUESS_WEIGHT = 0.02  # the weight of the default speed, where a measured round has 1
 GUESS_TOKENS = 2_000
 MAX_PREFILL = 50_000  # noise can make a prompt look free
 ROUND_OUTPUT_TOKENS = 50  # a short call or answer
 
 
 class Speed(Struct, frozen=True):
+    """A model's fixed latency, and its prefill and decode rates."""
+
     fixed_s: float
     prefill: float  # tokens a second
     decode: float
@@ -39,7 +41,7 @@ LOOPBACK = Speed(0.1, 500, 40)
 
 
 class Sums(Struct):
-    """Fading sums over rounds, from which a line is fitted: wait = fixed + tokens / prefill."""
+    """Decaying sums over rounds, for fitting the line wait = fixed + tokens / prefill."""
 
     rounds: float = 0
     tokens: float = 0
@@ -64,7 +66,7 @@ class _Saved(Struct):
 
 
 class Meter(Plugin):
-    """Follows the event stream. Its file is a cache: if it is lost, measuring starts again."""
+    """Estimates speeds from finished rounds. Its file is only a cache, and may be lost."""
 
     def __init__(self, file: Path, endpoint: Endpoint) -> None:
         self.file = file
@@ -74,19 +76,20 @@ class Meter(Plugin):
         self.follow(endpoint)
 
     def follow(self, endpoint: Endpoint) -> None:
+        """Makes this endpoint the primary."""
         self.endpoint = endpoint
         self._last_input = 0
         self.know(endpoint)
 
     def know(self, endpoint: Endpoint) -> None:
-        """Rounds of this model are to count for this endpoint."""
+        """Attributes later rounds of this endpoint's model to this endpoint."""
         self._endpoints[endpoint.model] = endpoint
 
     def warmed(self, usage: Usage) -> None:
         self._last_input = usage.input_tokens
 
     def uncached(self, tokens: int) -> int:
-        """Of a request this long to the primary, how much is new."""
+        """Estimates how many tokens of a request of this size the primary has not cached."""
         return max(tokens - self._last_input, 0)
 
     @property
@@ -120,14 +123,14 @@ class Meter(Plugin):
     def record(self, endpoint: Endpoint, event: RoundEnded) -> None:
         if event.usage:
             key = _key(endpoint)
-            is_primary = key == _key(self.endpoint)  # no other is asked often enough to stay cached
+            is_primary = key == _key(self.endpoint)  # only its cache is likely to be warm
             measured = self._measured(event, event.usage, self._last_input if is_primary else 0)
-            self._sums[key] = self._new[key] = measured.plus(self._sums.get(key, Sums()), MEMORY)
+            self._sums[key] = self._new[key] = measured.plus(self._sums.get(key, Sums()), DECAY)
             if is_primary:
                 self._last_input = event.usage.input_tokens
 
     def _measured(self, event: RoundEnded, usage: Usage, last_input: int) -> Sums:
-        # Where the server does not say, the previous request is taken to be cached.
+        # If the server reports no cached tokens, assume that the previous request was cached.
         cached = last_input if usage.cached_tokens is None else usage.cached_tokens
         decode_s = event.seconds - event.first_token_s
         return _round(
@@ -151,5 +154,5 @@ class Meter(Plugin):
 
 
 def _key(endpoint: Endpoint) -> str:
-    """Without the port, which an embedded server picks anew each time."""
+    """Identifies a model without the port, which changes each time an embedded server starts."""
     return f"{endpoint.host} {endpoint.model}"

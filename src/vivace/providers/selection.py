@@ -1,4 +1,4 @@
-"""Which server and model the flags, the environment and the settings name."""
+"""Chooses the server and model from the flags, the environment and the settings."""
 
 from collections import Counter
 
@@ -36,7 +36,7 @@ class NoModelError(VivaceError):
 
 
 class ModelChoice(Struct, frozen=True):
-    """From flags. These beat the environment, which beats the settings."""
+    """The model flags. They override the environment, which overrides the settings."""
 
     model: str | None = None
     base_url: str | None = None  # this and the key are for OpenAI's two APIs only
@@ -45,7 +45,7 @@ class ModelChoice(Struct, frozen=True):
     is_insecure: bool = False
 
     def __repr__(self) -> str:
-        """Leaves the key out."""
+        """Omits the key."""
         return f"ModelChoice({self.model!r}, auth_type={self.auth_type!r})"
 
 
@@ -56,9 +56,9 @@ def find_endpoint(config: Config, choice: ModelChoice) -> Endpoint:
     config.warnings.extend(
         text for text in unmapped_providers(settings) if text not in config.warnings
     )
-    demanded = split_selector(choice.model or "")[0] or choice.auth_type
-    kind = demanded or settings.security.auth.selected_type or inferred_type(env)
-    if choice.base_url and not demanded and kind != "openai-responses":
+    explicit_type = split_selector(choice.model or "")[0] or choice.auth_type
+    kind = explicit_type or settings.security.auth.selected_type or inferred_type(env)
+    if choice.base_url and not explicit_type and kind != "openai-responses":
         kind = "openai"
     api = checked_api(kind)
     name = choice.model or first(env, *AUTH_TYPES[api].model_variables) or settings.model.name
@@ -66,20 +66,23 @@ def find_endpoint(config: Config, choice: ModelChoice) -> Endpoint:
     if not model:
         raise NoModelError
     api = checked_api(selector or api)
-    is_bound = bool(selector or demanded or choice.base_url)
-    listed = _listed(config, model, api, settings.model.base_url, is_bound=is_bound)
+    is_api_fixed = bool(selector or explicit_type or choice.base_url)
+    listed = _best_entry(config, model, api, settings.model.base_url, is_api_fixed=is_api_fixed)
     return _endpoint(config, choice, api, model, listed)
 
 
 def endpoint_named(config: Config, name: str, current: Endpoint) -> Endpoint:
-    """For an id or `authType:id`. One with no entry is taken to be on the current server."""
+    """Resolves an id or `authType:id`.
+
+    An id with no entry is assumed to be on the current server.
+    """
     selector, model = split_selector(name.strip())
     if not model:
         raise ConfigError(f"{name!r} names no model.")
     api = checked_api(selector or current.api)
     if (api, model) == (current.api, current.model):
         return current
-    listed = _listed(config, model, api, current.base_url, is_bound=bool(selector))
+    listed = _best_entry(config, model, api, current.base_url, is_api_fixed=bool(selector))
     if listed or AUTH_TYPES[api] is not AUTH_TYPES[current.api]:
         choice = ModelChoice(is_insecure=current.network.is_insecure)
         return _endpoint(config, choice, api, model, listed, current)
@@ -96,7 +99,7 @@ def fallback_endpoints(config: Config, current: Endpoint) -> list[Endpoint]:
 
 
 def known_models(config: Config) -> list[str]:
-    """Names for `endpoint_named`. An id that several APIs serve has its `authType:` in front."""
+    """Lists the configured models. An id that several APIs serve gets an `authType:` prefix."""
     settings = config.settings
     pairs = dict.fromkeys((one.api, one.entry.id) for one in listed_models(settings))
     counts = Counter(model for _, model in pairs)
@@ -110,10 +113,13 @@ def _fallback_names(config: Config) -> list[str]:
     return list(dict.fromkeys(filter(None, names)))
 
 
-def _listed(
-    config: Config, model: str, api: Api, url: str | None, *, is_bound: bool
+def _best_entry(
+    config: Config, model: str, api: Api, url: str | None, *, is_api_fixed: bool
 ) -> ListedModel | None:
-    """The best entry for the id. Unless it is bound to `api`, that of another provider will do."""
+    """Finds the best `modelProviders` entry for an id.
+
+    Unless `is_api_fixed` is set, the entry may belong to another provider than `api`.
+    """
 
     def distance(one: ListedModel) -> tuple[bool, bool, bool]:
         is_elsewhere = (one.entry.base_url or "").rstrip("/") != (url or "").rstrip("/")
@@ -121,7 +127,7 @@ def _listed(
 
     same_id = (one for one in listed_models(config.settings) if one.entry.id == model)
     best = min(same_id, key=distance, default=None)
-    return None if best and is_bound and AUTH_TYPES[best.api] is not AUTH_TYPES[api] else best
+    return None if best and is_api_fixed and AUTH_TYPES[best.api] is not AUTH_TYPES[api] else best
 
 
 def _endpoint(
@@ -134,15 +140,15 @@ def _endpoint(
 ) -> Endpoint:
     api, entry = (listed.api, listed.entry) if listed else (api, None)
     provider, servers = AUTH_TYPES[api], _servers(config, choice, api)
-    usual_url = next((url for url, _ in servers if url), None)
-    named_url = (entry and entry.base_url) or usual_url
+    default_url = next((url for url, _ in servers if url), None)
+    named_url = (entry and entry.base_url) or default_url
     url = checked_url(named_url or provider.url, api)
     keys = [first(config.env, entry.env_key or "") if entry else None]
     if provider is OPENAI:
         keys.append(choice.api_key)
-    # A key goes only to the server that was named with it, or else to the usual one.
+    # A key goes only to the server that was named with it, or else to the default one.
     keys += [
-        k for own, k in servers if k and checked_url(own or usual_url or provider.url, api) == url
+        k for own, k in servers if k and checked_url(own or default_url or provider.url, api) == url
     ]
     if current and current.base_url == url:
         keys.append(current.api_key)
@@ -163,7 +169,7 @@ def _endpoint(
 
 
 def _servers(config: Config, choice: ModelChoice, api: Api) -> list[tuple[str | None, str | None]]:
-    """The URL and the key that each source gives for this API, strongest first."""
+    """Returns the URL and key that each source gives for this API, highest priority first."""
     provider, auth = AUTH_TYPES[api], config.settings.security.auth
     servers = [(first(config.env, provider.url_variable), first(config.env, provider.key_variable))]
     if provider is OPENAI:

@@ -1,4 +1,4 @@
-"""A model on a server. Only the server that the user picks is contacted."""
+"""First-run setup for a model on a server. Only the server that the user picks is contacted."""
 
 import re
 from collections.abc import Callable
@@ -20,11 +20,11 @@ from vivace.runtime.command import Host
 from vivace.runtime.options import Options, config_for
 from vivace.workspace.reading import read_object
 
-UNNAMED = "?"  # stands for the model until the user has chosen one
+UNNAMED = "?"  # a placeholder for the model until the user has chosen one
 
 
 def found_ways(options: Options, host: Host) -> dict[str, Way]:
-    """For settings that lack only the choice of a model."""
+    """Returns the setup options for settings that name a server or a key, but no model."""
     config, ways = config_for(options), dict[str, Way]()
 
     def setup(model: str) -> Setup:
@@ -60,6 +60,7 @@ async def provider(options: Options, host: Host) -> Setup:
 
 
 async def nearby(options: Options, host: Host) -> Setup:
+    """Asks for a server that the user runs, and a model."""
     names = [f"{name} (port {port})" for name, port in LOCAL_PORTS.items()]
     chosen = given(await host.choose("Which server?", [*names, "Another port or address"]))
     if chosen < len(LOCAL_PORTS):
@@ -94,7 +95,10 @@ async def _pick_model(host: Host, names: list[str]) -> str:
 
 
 def _setup(options: Options, api: Api, url: str, key: str, model: str) -> Setup:
-    """As a provider entry, which no OPENAI_API_KEY or OPENAI_BASE_URL of another server beats."""
+    """Builds a `modelProviders` entry for the server.
+
+    An entry is used because another server's OPENAI_API_KEY or OPENAI_BASE_URL cannot override it.
+    """
     entry: Json = {"id": model, "baseUrl": url}
     env = {}
     if key:
@@ -117,7 +121,10 @@ def _setup(options: Options, api: Api, url: str, key: str, model: str) -> Setup:
 
 
 def _providers_with(api: Api, entry: Json) -> Json:
-    """Vivace's list takes the place of Qwen Code's, so it starts as a copy of that."""
+    """Returns `modelProviders` with the entry added.
+
+    Vivace's list replaces Qwen Code's, so it starts as a copy of that list.
+    """
     files = (read_object(folder / places.SETTINGS) for folder in reversed(places.user_folders()))
     written: Json = next(filter(None, (file.get("modelProviders") for file in files)), {})
     entries = written.get(api, [])

@@ -1,1 +1,1 @@
-"""Figures from the decision log, each beside its mark."""
+"""Computes statistics from the decision log, and compares each with its target."""

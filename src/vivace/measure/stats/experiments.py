@@ -1,4 +1,7 @@
-"""What a switch changes. Turns of one conversation are alike, so a conversation is the unit."""
+"""Estimates the effect of a speed switch from an A/B experiment.
+
+The unit of analysis is the conversation, because its turns are correlated.
+"""
 
 import math
 from collections import defaultdict
@@ -14,22 +17,26 @@ CONFIDENCE = 0.95
 
 
 class Effect(Struct):
+    """The difference that one switch makes to one measure."""
+
     switch: str
     measure: str
     conversations_on: int
     conversations_off: int
     mean_on_s: float | None
     mean_off_s: float | None
-    interval_s: tuple[float, float] | None  # of on less off; None with too little data
+    interval_s: tuple[float, float] | None  # of on minus off; None with too little data
 
 
 class _Sums(Struct):
-    prompts: set[str] = set()  # a turn that only goes on adds its time to its prompt's
+    prompts: set[str] = set()  # a continued turn counts towards its original prompt
     total_s: float = 0
     ready_s: float = 0
 
 
-class Trials:
+class ExperimentTotals:
+    """Sums turn times by switch, arm and conversation."""
+
     def __init__(self) -> None:
         self._sums = defaultdict[tuple[str, str], dict[str, _Sums]](lambda: defaultdict(_Sums))
 
@@ -59,7 +66,7 @@ class Trials:
 
 
 def _interval(on: Sequence[float], off: Sequence[float]) -> tuple[float, float] | None:
-    """Welch's, which lets the arms differ in size and in spread."""
+    """Returns Welch's confidence interval, which allows arms of different size and variance."""
     if min(len(on), len(off)) < MIN_CONVERSATIONS:
         return None
     a, b = variance(on) / len(on), variance(off) / len(off)
@@ -70,6 +77,9 @@ def _interval(on: Sequence[float], off: Sequence[float]) -> tuple[float, float] 
 
 
 def _t_quantile(freedom: float) -> float:
-    """By the Cornish-Fisher expansion: within 0.005 from 9 degrees of freedom on."""
+    """Approximates Student's t quantile by the Cornish-Fisher expansion.
+
+    It is within 0.005 for 9 or more degrees of freedom.
+    """
     z = NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
     return z + (z**3 + z) / (4 * freedom) + (5 * z**5 + 16 * z**3 + 3 * z) / (96 * freedom**2)

@@ -1,4 +1,4 @@
-"""Each figure, its mark, and what to do when it is missed."""
+"""Defines each reported figure, its target, and the advice for when it misses the target."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -6,20 +6,20 @@ from typing import Literal
 
 from msgspec import Struct
 
-from vivace.measure.stats.tally import LAST_ROUND_APART, Tally
+from vivace.measure.stats.tally import MAX_ROUND_BUCKET, Tally
 from vivace.store.decisions import Part
 
 Verdict = Literal["met", "look closer", "missed"]
 KINDS = ("query", "action", "analysis", "unknown")
 GOOD_CACHE, BROKEN_CACHE = 0.7, 0.4
-SLOW_PARTS: dict[Part, str] = {
+ADVICE_BY_PART: dict[Part, str] = {
     "waiting": "waiting for the first token, so check the cache hits or try a nearer server",
     "decoding": "decoding, so try less reasoning effort or a faster model",
     "retry": "retries, so check the provider's rate limit and your connection",
     "tools": "tools, so see with /timing which command is slow",
     "own": "Vivace itself, so look for a slow hook or a high speed.lookMs",
 }
-PREFIX_CHANGES = {
+ADVICE_BY_CACHE_MISS = {
     "": "with an unchanged prefix, so check that the server has prefix caching on",
     "start": "at the start of a conversation, so keep speed.warmCache on or resume with --continue",
     "clear": "after /clear, so shorten the context files that every conversation begins with",
@@ -33,6 +33,8 @@ LESS_ROUTING = "so set summaryTierStrategy to auto, or switch routing off."
 
 
 class Figure(Struct):
+    """One statistic of the report. `mark` is its target, in words."""
+
     name: str
     label: str
     value: float | None
@@ -43,6 +45,7 @@ class Figure(Struct):
     advice: str = ""
 
     def against(self, mark: str, is_met: Callable[[float], bool], advice: str) -> "Figure":
+        """Sets the target, and the verdict and advice that follow from it."""
         self.mark = mark
         if self.value is not None:
             self.verdict, self.advice = ("met", "") if is_met(self.value) else ("missed", advice)
@@ -70,8 +73,8 @@ def _share(tally: Tally, name: str, label: str) -> Figure:
 
 
 def _times(tally: Tally) -> Iterator[Figure]:
-    slowest = max(SLOW_PARTS, key=lambda part: tally.parts_ms.get(part, 0))
-    advice = f"The largest part of the time is {SLOW_PARTS[slowest]}."
+    slowest = max(ADVICE_BY_PART, key=lambda part: tally.parts_ms.get(part, 0))
+    advice = f"The largest part of the time is {ADVICE_BY_PART[slowest]}."
 
     def under(pair: list[Figure], *limits_s: int) -> Iterator[Figure]:
         for figure, limit in zip(pair, limits_s, strict=True):
@@ -86,12 +89,12 @@ def _times(tally: Tally) -> Iterator[Figure]:
 
 def _cache(tally: Tally) -> Iterator[Figure]:
     likeliest = next((cause for cause, _ in tally.uncached.most_common(1)), "")
-    labels = {"all": "overall"} | {f"round_{n}": f"round {n}" for n in range(1, LAST_ROUND_APART)}
-    labels[f"round_{LAST_ROUND_APART}"] = "later rounds"
+    labels = {"all": "overall"} | {f"round_{n}": f"round {n}" for n in range(1, MAX_ROUND_BUCKET)}
+    labels[f"round_{MAX_ROUND_BUCKET}"] = "later rounds"
     labels |= {"after_memory": "after saved memory", "after_model": "after /model"}
     for name, label in labels.items():
         cause = name.removeprefix("after_") if name.startswith("after_") else likeliest
-        where = PREFIX_CHANGES.get(cause, f"after a {cause}, which rewrites the history")
+        where = ADVICE_BY_CACHE_MISS.get(cause, f"after a {cause}, which rewrites the history")
         figure = _share(tally, f"cache.{name}", f"Cache hits, {label}")
         figure.against("over 70%", GOOD_CACHE.__lt__, f"Most tokens missed the cache {where}.")
         if figure.verdict == "missed" and (figure.value or 0) >= BROKEN_CACHE:

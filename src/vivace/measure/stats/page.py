@@ -1,4 +1,4 @@
-"""A report as one page, which has no script and loads nothing."""
+"""Renders a report as one HTML page, which has no scripts and loads nothing."""
 
 import time
 from bisect import bisect_right
@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from html import escape
 
-from vivace.measure import stretches, waterfall
+from vivace.measure import segments, waterfall
 from vivace.measure.stats.report import Report
 from vivace.measure.stats.tables import NO_DATA, Table, headline, tables
 from vivace.measure.stats.tally import Tally
@@ -45,7 +45,7 @@ def as_page(report: Report, tally: Tally) -> str:
     times = {f"Turn time, {kind}": ms for kind, ms in sorted(tally.turn_ms.items())}
     times |= {"Summary round": tally.summary_ms, "First result": tally.first_result_ms}
     charts = "".join(_histogram(title, ms) for title, ms in times.items() if ms)
-    keys = (f'<i class="key {part}"></i>{name}' for part, name in stretches.NAMES.items())
+    keys = (f'<i class="key {part}"></i>{name}' for part, name in segments.NAMES.items())
     drawn = [("Slowest", tally.slowest)] if tally.slowest else []
     drawn += (("Recent", turn) for turn in reversed(tally.latest))
     return "\n".join(
@@ -97,6 +97,6 @@ def _waterfall(title: str, turn: TurnRecord) -> str:
 
 
 def _bars(row: waterfall.Row, total_ms: float) -> Iterator[str]:
-    for part, start, end in row.stretches:
+    for part, start, end in row.segments:
         place = f"left:{start / total_ms:.2%};width:{(end - start) / total_ms:.2%}"
         yield f'<i class="{part}" style="{place}"></i>'

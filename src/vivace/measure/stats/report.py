@@ -1,4 +1,4 @@
-"""All that the log shows, as data."""
+"""Builds the report that `vivace stats` shows. Its Structs are the `--json` format."""
 
 import re
 import time
@@ -16,7 +16,7 @@ from vivace.config.skills import Skill
 from vivace.core.errors import InputError, VivaceError
 from vivace.core.events import Usage
 from vivace.core.text import counted
-from vivace.measure.habits import command_hash
+from vivace.measure.follow_ups import command_hash
 from vivace.measure.stats.experiments import Effect
 from vivace.measure.stats.figures import Figure, figures
 from vivace.measure.stats.tally import ModelUse, Tally
@@ -24,14 +24,16 @@ from vivace.providers.connection import price_of
 from vivace.store.decisions import DecisionLog, Part
 
 VERSION = 1
-MIN_SKILL_USES, USUALLY = 3, 0.6
+MIN_SKILL_USES, MIN_HABIT_SHARE = 3, 0.6
 UNIT_SECONDS = {"m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 
 class SkillHabit(Struct):
+    """A skill that is usually followed by the same command."""
+
     name: str
     uses: int
-    followed: int  # by the same command
+    followed: int  # how often the same command came next
     front_matter: str
 
 
@@ -49,6 +51,7 @@ class Report(Struct):
 
 
 def parse_since(text: str) -> float:
+    """Converts an age such as 7d, or a date, to Unix time."""
     if ago := re.fullmatch(r"(\d{1,6}) ?([mhdw])", text.strip().lower()):
         return time.time() - int(ago[1]) * UNIT_SECONDS[ago[2]]
     with suppress(ValueError, OverflowError):
@@ -59,6 +62,7 @@ def parse_since(text: str) -> float:
 
 
 def survey(config: Config, skills: Mapping[str, Skill], since: float) -> tuple[Report, Tally]:
+    """Reads the decision log from `since` on, and returns the report and its raw totals."""
     log = DecisionLog()
     try:
         tally = Tally(partial(price_of, config), log.read(since))
@@ -82,7 +86,7 @@ def survey(config: Config, skills: Mapping[str, Skill], since: float) -> tuple[R
         dict(tally.vetoes.most_common()),
         dict(tally.models),
         list(_habits(tally.after_skills, skills)),
-        list(tally.trials.effects()),
+        list(tally.experiments.effects()),
         warnings,
     )
     return report, tally
@@ -91,13 +95,16 @@ def survey(config: Config, skills: Mapping[str, Skill], since: float) -> tuple[R
 def _habits(after: Mapping[str, Counter[str]], skills: Mapping[str, Skill]) -> Iterator[SkillHabit]:
     for name, hashes in sorted(after.items()):
         ((digest, followed),), uses, skill = hashes.most_common(1), hashes.total(), skills.get(name)
-        is_habit = digest and followed >= max(MIN_SKILL_USES, USUALLY * uses)
+        is_habit = digest and followed >= max(MIN_SKILL_USES, MIN_HABIT_SHARE * uses)
         if is_habit and not (skill and skill.run):
             command = _command_in(skill.body if skill else "", digest) or "<that command>"
             yield SkillHabit(name, uses, followed, f"run: {msgspec.json.encode(command).decode()}")
 
 
 def _command_in(body: str, digest: str) -> str | None:
-    """The log has only a hash, but the model most likely copied the command from the skill."""
+    """Finds the command with this hash in a skill's text.
+
+    The log stores only the hash, but the model most likely copied the command from the skill.
+    """
     pieces = (piece.strip().removeprefix("$ ") for piece in re.split("[\n`]", body))
     return next((piece for piece in pieces if command_hash(piece) == digest), None)

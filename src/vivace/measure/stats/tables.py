@@ -1,4 +1,4 @@
-"""A report in words, for the terminal and the page alike."""
+"""Formats a report as tables, for both the terminal and the HTML page."""
 
 import textwrap
 from collections.abc import Iterator, Sequence
@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 
 from vivace.core.text import counted
+from vivace.measure.segments import NAMES
 from vivace.measure.stats.experiments import CONFIDENCE, MIN_CONVERSATIONS, Effect
 from vivace.measure.stats.figures import Figure
 from vivace.measure.stats.report import Report
 from vivace.measure.stats.tally import ModelUse
-from vivace.measure.stretches import NAMES
 from vivace.measure.waterfall import duration
 
 NO_DATA = "no data"
@@ -18,7 +18,7 @@ WIDTH = 78
 
 
 class Table(Struct):
-    head: Sequence[str]  # its title, then the names of its further columns
+    head: Sequence[str]  # the title, then the names of the other columns
     rows: Sequence[Sequence[str]]  # a row of one cell is a sentence
 
 

@@ -1,4 +1,4 @@
-"""Sums up the log in one pass."""
+"""Totals the decision log's records in one pass."""
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable
@@ -6,16 +6,18 @@ from collections.abc import Callable, Iterable
 from msgspec import Struct
 
 from vivace.core.events import Usage
-from vivace.measure.stats.experiments import Trials
+from vivace.measure.stats.experiments import ExperimentTotals
 from vivace.models.endpoint import Price
 from vivace.store.decisions import BatchRecord, Decision, Part, Record, RoundEntry, TurnRecord
 
-LAST_ROUND_APART = 4  # later rounds of a turn are counted with this one
-DRAWN_TURNS = 5
+MAX_ROUND_BUCKET = 4  # later rounds of a turn are counted with this one
+CHARTED_TURNS = 5
 Prices = Callable[[str], Price | None]
 
 
 class Share(Struct):
+    """A running ratio, with the number of samples in it."""
+
     part: float = 0
     whole: float = 0
     count: int = 0
@@ -40,6 +42,8 @@ class ModelUse(Struct):
 
 
 class Tally:
+    """The raw totals from which the report's figures are computed."""
+
     def __init__(self, prices: Prices, records: Iterable[Record]) -> None:
         self.prices = prices
         self.turns = 0
@@ -53,15 +57,15 @@ class Tally:
         self.models = defaultdict[str, ModelUse](ModelUse)
         self.attached_tokens = Share()
         self.after_skills = defaultdict[str, Counter[str]](Counter)  # hashes of commands
-        self.trials = Trials()
+        self.experiments = ExperimentTotals()
         self.endings: dict[str, Decision | None] = {}  # of each conversation's last turn
-        self.latest = deque[TurnRecord](maxlen=DRAWN_TURNS)
+        self.latest = deque[TurnRecord](maxlen=CHARTED_TURNS)
         self.slowest: TurnRecord | None = None
         for record in records:
             if isinstance(record, BatchRecord):
                 if record.user_strategy:
                     self.vetoes[record.veto_reason or "none"] += 1
-            elif record.rounds or record.outcome == "skipped":  # and not a !command
+            elif record.rounds or record.outcome == "skipped":  # a !command has no rounds
                 self._add_turn(record)
 
     def _add_turn(self, turn: TurnRecord) -> None:
@@ -99,7 +103,7 @@ class Tally:
             self.turn_ms[turn.user_prompt_classification].append(turn.without_approvals_ms)
         if turn.ending in ("fast", "primary") and turn.rounds:
             self.summary_ms.append(max(turn.rounds[-1].end_ms - turn.rounds[-1].start_ms, 0))
-        self.trials.add(turn)
+        self.experiments.add(turn)
 
     def _add_ending(self, turn: TurnRecord) -> None:
         if (before := self.endings.get(turn.conversation_id)) and turn.asks_for_more:
@@ -118,7 +122,7 @@ class Tally:
         if (cached := entry.cached_tokens) is not None:
             use.cached_tokens += cached
             self.uncached[entry.after] += max(entry.input_tokens - cached, 0)
-            for name in ("all", f"round_{min(number, LAST_ROUND_APART)}", f"after_{entry.after}"):
+            for name in ("all", f"round_{min(number, MAX_ROUND_BUCKET)}", f"after_{entry.after}"):
                 self.shares[f"cache.{name}"].add(cached, entry.input_tokens)
 
     def _use(self, model: str, input_tokens: int, output_tokens: int) -> ModelUse:

@@ -5,9 +5,9 @@ from typing import get_args
 
 from vivace.store.decisions import Part, RoundEntry, TurnRecord
 
-Stretch = tuple[Part, float, float]
+Segment = tuple[Part, float, float]  # what was running, and its start and end in milliseconds
 
-# Where stretches overlap, as a call that runs ahead does with decoding, the first of these has it.
+# In order of priority. Where segments overlap, as a call can with decoding, the first one wins.
 PARTS: tuple[Part, ...] = get_args(Part)
 NAMES: dict[Part, str] = {
     "waiting": "waiting for the first token",
@@ -19,7 +19,7 @@ NAMES: dict[Part, str] = {
 }
 
 
-def of_round(entry: RoundEntry) -> Iterator[Stretch]:
+def of_round(entry: RoundEntry) -> Iterator[Segment]:
     first = entry.end_ms if entry.first_token_ms is None else entry.first_token_ms
     if entry.retries or entry.fallback_reason:
         yield "retry", entry.start_ms, entry.sent_ms
@@ -27,19 +27,19 @@ def of_round(entry: RoundEntry) -> Iterator[Stretch]:
     yield "decoding", first, entry.end_ms
 
 
-def divided(turn: TurnRecord) -> list[Stretch]:
-    """The whole turn, in order, with no gaps and no overlaps."""
-    stretches: list[Stretch] = [("own", 0, turn.total_ms)]
-    stretches += (stretch for entry in turn.rounds for stretch in of_round(entry))
-    stretches += (("tools", call.start_ms, call.end_ms) for call in turn.calls)
-    stretches += (("approval", start, end) for start, end in turn.approvals_ms)
+def divided(turn: TurnRecord) -> list[Segment]:
+    """Splits the whole turn into ordered segments, with no gaps and no overlaps."""
+    segments: list[Segment] = [("own", 0, turn.total_ms)]
+    segments += (segment for entry in turn.rounds for segment in of_round(entry))
+    segments += (("tools", call.start_ms, call.end_ms) for call in turn.calls)
+    segments += (("approval", start, end) for start, end in turn.approvals_ms)
     edges = sorted(
         (min(ms, turn.total_ms), step, part)
-        for part, start, end in stretches
+        for part, start, end in segments
         for ms, step in ((start, 1), (end, -1))
         if end > start
     )
-    out: list[Stretch] = []
+    out: list[Segment] = []
     running, before = dict.fromkeys(PARTS, 0), 0.0
     for ms, step, part in edges:
         if ms > before:

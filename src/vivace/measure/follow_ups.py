@@ -1,4 +1,4 @@
-"""What the model does with what it is given: attached files, and skills."""
+"""Tracks whether the model re-reads attached files, and which command it runs after a skill."""
 
 import os
 from collections.abc import Iterable
@@ -16,13 +16,13 @@ def command_hash(line: str) -> str:
     return hashlib.sha256(" ".join(line.split()).encode(errors="replace")).hexdigest()[:12]
 
 
-class Habits:
+class FollowUpTracker:
     def __init__(self) -> None:
         self._attached: set[tuple[str, str]] = set()  # paths and digests, until they are read
         self._skill_names: dict[str, str] = {}  # by path
-        self._loaded: list[SkillEntry] = []  # since the model's last reply
+        self._loaded: list[SkillEntry] = []  # skills loaded since the model's last reply
         self._next_call = ""
-        self._followed: list[SkillEntry] = []  # by that call
+        self._followed: list[SkillEntry] = []  # skills that `_next_call` came after
 
     def start_turn(self, skills: Iterable[Skill]) -> None:
         self._skill_names = {os.path.realpath(skill.path): skill.name for skill in skills}
