@@ -21,7 +21,7 @@ def test_it_names_what_is_unsupported_or_slow(home, project, server):
     for text in (
         *("settings.json: tools.codeModeOnly", "The variable QWEN_ODD", ".qwen/workflows"),
         *("not trusted", "sets proxy", f"m at {server.url} answered in", "rg is not installed"),
-        "These flags, which are ignored: --channel, --debug, ",
+        "These flags, which are ignored: --channel, --experimental-skills, ",
         *("1,000  QWEN.md", "Switched off: speed.attach.", "Nothing is broken."),
     ):
         assert text in done.stdout
