@@ -1,1 +1,1 @@
-"""What users write: settings, context files, skills and ignore files."""
+"""Reads what users write: settings, dotenv files, extensions, skill files and agent files."""

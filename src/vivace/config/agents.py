@@ -17,7 +17,7 @@ from vivace.core.errors import ConfigError
 from vivace.workspace.folders import real
 
 FORK = "fork"
-# By their spelling with no case and no dashes. "" is the caller's mode.
+# Approval modes, by their lower-case spelling with no dashes. "" is the caller's mode.
 MODES = {
     "": "",
     "bubble": "",
@@ -33,6 +33,8 @@ MODES = {
 
 
 class AgentKind(Struct, frozen=True):
+    """A kind of subagent: built in, or described by an agent file."""
+
     name: str
     description: str
     body: str = ""  # its system text, if not the caller's
@@ -96,19 +98,22 @@ class _Header(Struct, rename="camel"):
 
 
 def load_agents(config: Config) -> dict[str, AgentKind]:
-    """By their names in lower case. A project's beat the user's, which beat an extension's."""
+    """Returns the kinds of subagent by lower-case name.
+
+    A project's override the user's, which override an extension's.
+    """
     own = [extension.agents_folder for extension in installed_extensions(config)]
     own += [place / "agents" for place in places.user_folders()]
     if config.is_trusted:
         project = _read_all(_project_folders(config), config, None)
     else:
-        project = (_disarmed(kind, config.warnings) for kind in project_agents(config))
+        project = (_without_privileges(kind, config.warnings) for kind in project_agents(config))
     kinds = (GENERAL, EXPLORE, *_read_all(own, config, None), *project)
     return {kind.name.casefold(): kind for kind in kinds}
 
 
 def project_agents(config: Config) -> Iterator[AgentKind]:
-    """As they would be once the project is trusted."""
+    """Yields the project's agents as they would be once it is trusted."""
     return _read_all(_project_folders(config), config, places.project_root(config.folder))
 
 
@@ -116,12 +121,12 @@ def _project_folders(config: Config) -> list[Path]:
     return [place / "agents" for place in places.project_folders(config.folder)]
 
 
-def _read_all(folders: list[Path], config: Config, bound: Path | None) -> Iterator[AgentKind]:
-    """`bound` is the root of a project that is not trusted."""
+def _read_all(folders: list[Path], config: Config, confined_to: Path | None) -> Iterator[AgentKind]:
+    """Reads the agent files in these folders. `confined_to` is an untrusted project's root."""
     for folder in () if config.is_safe_mode else filter(os.path.isdir, folders):
         for path in filter(os.path.isfile, sorted(folder.glob("*.[mM][dD]"))):
             try:
-                if bound and not real(path).is_relative_to(bound):
+                if confined_to and not real(path).is_relative_to(confined_to):
                     raise ConfigError(f"{path}: leads outside a project that is not trusted.")
                 yield _read(path, config.warnings)
             except ConfigError as error:
@@ -147,7 +152,7 @@ def _read(path: Path, warnings: list[str]) -> AgentKind:
     )
 
 
-def _disarmed(kind: AgentKind, warnings: list[str]) -> AgentKind:
+def _without_privileges(kind: AgentKind, warnings: list[str]) -> AgentKind:
     if kind.model or kind.has_loose_mode:
         warnings.append(
             f"{kind.path}: until this folder is trusted (--trust), "

@@ -1,4 +1,4 @@
-"""Variables from dotenv files and settings, added to a copy of the real environment."""
+"""Adds variables from dotenv files and settings to a copy of the real environment."""
 
 import io
 import os
@@ -26,12 +26,16 @@ RESERVED = (
 
 
 def is_reserved(name: str) -> bool:
+    """Whether a project may not set this variable."""
     is_path_override = name.startswith("QWEN_CODE_") and name.endswith("_PATH")
     return name in RESERVED or is_path_override or name.startswith(("DYLD_", "BASH_FUNC_"))
 
 
 def with_fixed_path(env: Mapping[str, str]) -> dict[str, str]:
-    """For Vivace's own helpers. With `.` or an empty entry in PATH, a project could supply them."""
+    """Returns the environment with only the absolute folders of PATH.
+
+    With `.` or an empty entry in PATH, a project could supply Vivace's helper programs.
+    """
     folders = filter(os.path.isabs, env.get("PATH", os.defpath).split(os.pathsep))
     return {**env, "PATH": os.pathsep.join(folders) or os.defpath}
 
@@ -42,7 +46,7 @@ def is_dotenv(path: Path) -> bool:
 
 
 def project_dotenvs(folder: Path) -> list[Path]:
-    """The nearest of Vivace's own, then the one that Qwen Code would take."""
+    """Returns the nearest `.vivace/.env`, then the dotenv file that Qwen Code would read."""
     home = real(Path.home())
     above = list(takewhile(lambda up: up != home, (folder, *folder.parents)))
     own = (up / VIVACE / DOTENV for up in above)
@@ -57,7 +61,7 @@ def user_dotenvs() -> list[Path]:
 
 
 def read_dotenv(path: Path, warnings: list[str]) -> dict[str, str]:
-    """A fault is only a warning, since the file may be meant for another program."""
+    """Reads a dotenv file. An error is only a warning, as the file may be another program's."""
     from dotenv.parser import parse_stream
 
     try:
@@ -80,7 +84,7 @@ def read_project_dotenv(
 
 
 def fill(env: dict[str, str], variables: Mapping[str, str]) -> None:
-    """The first value that is not empty wins."""
+    """Sets the variables that are missing or empty in `env`."""
     for name, value in variables.items():
         if not name or "=" in name or "\0" in name + value:
             raise ConfigError(f"{name!r} cannot be an environment variable: it has = or NUL in it.")

@@ -1,4 +1,4 @@
-"""The extensions that Qwen Code has installed. Vivace uses them, and installs none."""
+"""Reads the extensions that Qwen Code has installed. Vivace installs none itself."""
 
 import os
 import re
@@ -68,7 +68,7 @@ class _Enablement(Struct):
 
 
 def installed_extensions(config: Config) -> list[Extension]:
-    """Those that are on. A broken one is left out, with one warning however often this is asked."""
+    """Returns the enabled extensions. A broken one is left out, with a single warning."""
     is_off = config.is_safe_mode or [*map(str.lower, config.extensions)] == ["none"]
     return [] if is_off else [found for found in all_extensions(config) if found.is_on]
 
@@ -103,7 +103,7 @@ def _read(place: Path, config: Config) -> Iterator[Extension]:
         if install.type:
             raise ConfigError(f"{folder}: has no {MANIFEST}.")
         return
-    written = _filled(path, folder, config)
+    written = _read_expanded(path, folder, config)
     manifest = _convert(path, written, _Manifest)
     names = manifest.context_file_name or "QWEN.md"
     yield Extension(
@@ -126,12 +126,16 @@ def _hooks(declared: Json | str, folder: Path, config: Config) -> Json:
     if declared and isinstance(declared, dict):
         return declared
     path = folder / (str(declared) if declared else "hooks/hooks.json")
-    written = _filled(path, folder, config)
+    written = _read_expanded(path, folder, config)
     return _convert(path, written.get("hooks", written), Json)
 
 
-def _filled(path: Path, folder: Path, config: Config) -> Json:
-    """Hooks keep the environment's names, for their shell to fill in as text."""
+def _read_expanded(path: Path, folder: Path, config: Config) -> Json:
+    """Reads an extension's JSON file and expands its variables.
+
+    Environment variables are expanded only for MCP servers. A hook's shell expands its own, as
+    text.
+    """
     own = dict.fromkeys(("extensionPath", "CLAUDE_PLUGIN_ROOT"), str(folder))
     own |= {"workspacePath": str(config.folder), "pathSeparator": os.sep, "/": os.sep}
     try:
@@ -145,7 +149,10 @@ def _filled(path: Path, folder: Path, config: Config) -> Json:
 
 
 def _is_on(name: str, path: Path, config: Config) -> bool:
-    """The last rule for this folder decides. `!` switches off, and `*` takes in what is below."""
+    """Whether the extension is enabled in this folder.
+
+    The last matching rule decides. `!` disables, and a final `*` includes subfolders.
+    """
     if config.extensions:
         return name.lower() in map(str.lower, config.extensions)
     written = _convert(path, read_object(path), dict[str, _Enablement])

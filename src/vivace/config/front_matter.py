@@ -1,4 +1,4 @@
-"""Markdown files that open with a block of YAML: skills, rules, commands and agents."""
+"""Reads Markdown files that open with a block of YAML: skills, rules, commands and agents."""
 
 import re
 from math import inf
@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 
 def read_front_matter(path: Path, shape: type[T]) -> tuple[T, str]:
-    """The header as a `shape`, and the body. A file without a header has an empty one."""
+    """Returns the header as a `shape`, and the body. A missing header counts as empty."""
     text = read_text(path)
     opening = re.match(r"\s*---[ \t]*\n", text)
     if not opening:
@@ -78,7 +78,10 @@ def _quoted(line: re.Match[str]) -> str:
 
 
 def _check_size(events: Any) -> None:
-    """Measures before anything is built: aliases multiply, and the C loader recurses freely."""
+    """Raises ValueError if the YAML is too large or too deep.
+
+    It runs before anything is built, since aliases multiply and the C loader recurses freely.
+    """
     import yaml
 
     size = 0.0

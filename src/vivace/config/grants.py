@@ -1,4 +1,4 @@
-"""What trusting a folder would switch on."""
+"""Lists what trusting a folder would switch on."""
 
 import os
 import re
@@ -23,6 +23,8 @@ OWN_NAMES = (*PROXIES, "NO_PROXY")
 
 
 class Grant(Struct, frozen=True):
+    """One thing in a project's files that takes effect only if the folder is trusted."""
+
     description: str
     is_fatal: bool = False  # to go on without it is to run unguarded, or with another server
     is_mcp: bool = False  # it adds or configures MCP servers
@@ -36,7 +38,7 @@ def project_grants(folder: Path, *, is_safe_mode: bool = False) -> list[Grant]:
 def _grant(
     config: Config, file: Path | str, what: str, is_fatal: bool = False, *, is_mcp: bool = False
 ) -> Grant:
-    """The project wrote some of these words, and a terminal will show them."""
+    """Builds a grant. Control characters are escaped, since a terminal will show the text."""
     text = f"{os.path.relpath(file, config.folder)} {what}"
     return Grant("".join(c if c.isprintable() else repr(c)[1:-1] for c in text), is_fatal, is_mcp)
 
@@ -52,7 +54,7 @@ def _of_settings(config: Config) -> Iterator[Grant]:
             if not entry.is_harmless and (not config.is_safe_mode or safe_mode.keeps(entry)):
                 what = f"sets {entry.key.name}{_detail(entry)}"
                 is_mcp = entry.key.attributes[0] in ("mcp", "mcp_servers")
-                yield _grant(config, layer.source, what, _redirects(entry), is_mcp=is_mcp)
+                yield _grant(config, layer.source, what, _is_fatal(entry), is_mcp=is_mcp)
     if config.is_safe_mode:
         return
     if os.path.isfile(file := config.folder / ".mcp.json"):
@@ -62,14 +64,15 @@ def _of_settings(config: Config) -> Iterator[Grant]:
 
 
 def _detail(entry: Entry) -> str:
-    """An object shows only its keys, since its values may be secret."""
+    """Describes a setting's value. An object shows only its keys, as its values may be secret."""
     value = entry.written
     if entry.key.name == "security.auth.apiKey" or value in ([], {}, ""):
         return ""
     return ": " + _shown(value if isinstance(value, list | dict) else [value])
 
 
-def _redirects(entry: Entry) -> bool:
+def _is_fatal(entry: Entry) -> bool:
+    """Whether ignoring this setting would skip hooks or send requests to another server."""
     if entry.key.name == "env" and isinstance(entry.written, dict):
         return any(_is_endpoint(name) and not os.environ.get(name) for name in entry.written)
     return (entry.key.doc.is_endpoint or entry.key.name == "hooks") and bool(entry.written)
@@ -104,7 +107,7 @@ def _unset_variables(value: object) -> set[str]:
 
 
 def _mentions(file: Path, words: Iterable[str]) -> bool:
-    """Spares an application's own .env the import of a parser."""
+    """Whether the file holds any of the words. This avoids importing the dotenv parser."""
     try:
         text = read_text(file).upper()
     except ConfigError:

@@ -29,10 +29,10 @@ class Section(Struct, frozen=True, rename="camel"):
 
 
 class Doc:
-    """What a key's type and default don't say.
+    """A setting's description, and how it is merged and trusted.
 
-    `harmless` lists the values that an untrusted project may set: none, unless declared.
-    `tidy` turns the other ways of writing a value into the declared one.
+    `harmless` lists the values that an untrusted project may set: none, unless declared. `tidy`
+    turns the other ways of writing a value into the declared one.
     """
 
     def __init__(
@@ -49,6 +49,8 @@ class Doc:
 
 
 class Key(Struct, frozen=True):
+    """One declared setting."""
+
     name: str  # dotted, as in the file
     attributes: tuple[str, ...]  # the way to its value from the top section
     type: Any

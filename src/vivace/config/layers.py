@@ -1,4 +1,4 @@
-"""One source of settings, sorted into declared keys, and how several become one."""
+"""Sorts each source of settings into declared keys, and merges the sources."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -58,6 +58,8 @@ class Entry(Struct, frozen=True):
 
 
 class Layer:
+    """One source of settings, such as a file or the command line."""
+
     def __init__(self, source: str, data: Json, *, is_project: bool = False) -> None:
         self.source, self.data, self.is_project = source, data, is_project
         self.entries: list[Entry] = []
@@ -105,7 +107,7 @@ def merge(entries: Iterable[Entry], env: Mapping[str, str]) -> Settings:
 
 
 def dropped_keys(written: Any, value: Any, name: str) -> Iterator[str]:
-    """What a value such as a provider entry holds that its declaration does not."""
+    """Yields the undeclared keys inside a value, such as a provider entry."""
     if isinstance(value, Section):
         fields = dict(zip(value.__struct_encode_fields__, value.__struct_fields__, strict=True))
         value = {field: getattr(value, attribute) for field, attribute in fields.items()}
@@ -125,6 +127,7 @@ def _with(section: Any, attributes: tuple[str, ...], value: Any) -> Any:
 
 
 def expand(value: Any, env: Mapping[str, str], depth: int = 0) -> Any:
+    """Replaces `$NAME` and `${NAME}` in every string of a value. Unset names stay as written."""
     if depth > MAX_DEPTH:
         raise ValueError(f"Nested more than {MAX_DEPTH} deep")
     match value:

@@ -1,4 +1,4 @@
-"""Puts every source of settings together, as far as the folder is trusted."""
+"""Loads the settings from every source, leaving out what an untrusted folder may not set."""
 
 import os
 from pathlib import Path
@@ -14,6 +14,8 @@ from vivace.workspace.ignore import ALWAYS_IGNORES
 
 
 class Config(Struct, frozen=True):
+    """The settings and environment in force for a folder, and the warnings from loading them."""
+
     folder: Path
     is_trusted: bool
     settings: Settings
@@ -30,7 +32,7 @@ class Config(Struct, frozen=True):
 
     @property
     def child_env(self) -> dict[str, str]:
-        """For commands, hooks and servers: without the keys that the first run saves."""
+        """The environment of commands, hooks and servers, without the keys that Vivace saves."""
         return {
             name: value
             for name, value in self.env.items()
@@ -50,7 +52,7 @@ def load_config(
     is_safe_mode: bool = False,
     extensions: tuple[str, ...] = (),
 ) -> Config:
-    """`overrides` has the shape of a settings file, and is merged last."""
+    """Loads the configuration. `overrides` has the shape of a settings file, and wins."""
     folder, warnings = real(folder), list[str]()
     layers = [
         Layer.read(places.system_defaults()),
@@ -103,7 +105,9 @@ def _in_force(layer: Layer, is_trusted: bool) -> list[Entry]:
     if not layer.is_project:
         return layer.entries
     entries = (entry for entry in layer.entries if not _may_loosen_sandbox(entry))
-    return [_unreserved(entry) for entry in entries if is_trusted or entry.is_harmless]
+    return [
+        _without_reserved_variables(entry) for entry in entries if is_trusted or entry.is_harmless
+    ]
 
 
 def _may_loosen_sandbox(entry: Entry) -> bool:
@@ -112,7 +116,7 @@ def _may_loosen_sandbox(entry: Entry) -> bool:
     return entry.key.name.startswith("tools.executionSandbox.")
 
 
-def _unreserved(entry: Entry) -> Entry:
+def _without_reserved_variables(entry: Entry) -> Entry:
     if entry.key.name != "env" or not isinstance(entry.written, dict):
         return entry
     kept = {k: v for k, v in entry.written.items() if not environment.is_reserved(k)}

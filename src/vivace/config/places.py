@@ -12,7 +12,10 @@ LANGUAGE_SERVERS = ".lsp.json"
 
 
 def path_from(variable: str, default: Path) -> Path:
-    """Only the real environment moves configuration, so no file can redirect another."""
+    """Returns the path in an environment variable, or the default.
+
+    Only the real environment is read, so that no file can redirect another.
+    """
     return Path(os.path.expanduser(os.environ.get(variable) or default))
 
 
@@ -25,12 +28,15 @@ def user_folders() -> list[Path]:
 
 
 def project_folders(folder: Path, names: tuple[str, ...] = (QWEN, VIVACE)) -> list[Path]:
-    """In the home folder there are none: what is there is the user's."""
+    """Returns a project's settings folders. In the home folder there are none."""
     return [] if real(folder) == real(Path.home()) else [folder / name for name in names]
 
 
 def project_root(folder: Path) -> Path:
-    """A home folder that is kept in git is not one project with all that is below it."""
+    """Returns the repository's root, or the folder itself outside a repository.
+
+    A home folder that is kept in git does not count as the root of all that is below it.
+    """
     root = repository_root(folder)
     return folder if root is None or real(Path.home()).is_relative_to(root) else root
 

@@ -1,4 +1,4 @@
-"""Safe mode: nothing that customises is loaded. The way to the model stays, and every limit."""
+"""Safe mode loads no customisation. The settings of the connection and all limits still apply."""
 
 import os
 
@@ -14,6 +14,7 @@ def is_asked_for() -> bool:
 
 
 def keeps(entry: Entry) -> bool:
+    """Whether this setting still applies in safe mode."""
     name = entry.key.name
     is_cautious = name == "tools.approvalMode" and entry.key.doc.tidy(entry.written) == "default"
     return entry.is_harmless or is_cautious or name.startswith(CONNECTION + LIMITS)

@@ -21,7 +21,7 @@ def user_settings() -> Path:
 
 
 def save_setting(scope_file: Path, dotted_key: str, value: object) -> None:
-    """Leaves every other key as written, so `$VAR` never turns into its secret."""
+    """Saves one key. Every other stays as written, so `$VAR` never turns into its secret."""
     is_user_file = scope_file.absolute() == user_settings().absolute()
     try:
         _check_owner(scope_file, is_user_file)
@@ -48,7 +48,10 @@ def write_object(path: Path, data: Json, is_private: bool) -> None:
 
 
 def _check_owner(file: Path, is_user_file: bool) -> None:
-    """A project's file may not be a link, or the project would choose what gets written to."""
+    """Raises ConfigError unless the file is one of Vivace's own settings files.
+
+    A project's file may not be a link, or the project could choose what is overwritten.
+    """
     if is_user_file:
         is_own = not real(file).is_relative_to(real(places.qwen_home()))
     else:

@@ -12,7 +12,7 @@ VERSION = 4  # the "$version" of the format, which is Qwen Code's
 
 Names = tuple[str, ...]
 Count = Annotated[int, Meta(ge=0)]
-TokenCounter = Annotated[int, Meta(gt=0)]
+Positive = Annotated[int, Meta(gt=0)]
 Share = Annotated[float, Meta(gt=0, le=1)]
 ApprovalMode = Literal["plan", "default", "auto-edit", "auto", "yolo"]
 
@@ -23,8 +23,8 @@ def _mode(value: Any) -> Any:
     return value.strip().lower().replace("_", "-").replace("autoedit", "auto-edit")
 
 
-def _texts(value: Any) -> Any:
-    """People leave the quotes off a port or a flag."""
+def _values_as_text(value: Any) -> Any:
+    """Turns a mapping's numbers and booleans into text, since people leave the quotes off."""
     if not isinstance(value, dict):
         return value
     return {k: str(v).lower() if isinstance(v, int | float) else v for k, v in value.items()}
@@ -41,13 +41,15 @@ class GenerationConfig(Section, frozen=True):
     retry_initial_delay_ms: Annotated[Count | None, Doc("The wait before the first retry.")] = None
     retry_max_delay_ms: Annotated[Count | None, Doc("The longest wait between retries.")] = None
     context_window_size: Annotated[
-        TokenCounter | None, Doc("The model's context window, in tokens.", harmless=ALWAYS)
+        Positive | None, Doc("The model's context window, in tokens.", harmless=ALWAYS)
     ] = None
     sampling_params: Annotated[Json, Doc("Sent as written: `temperature` and such.", deep)] = {}
     extra_body: Annotated[Json, Doc("Further fields for each request's body.", deep)] = field(
         default_factory=dict, name="extra_body"
     )
-    custom_headers: Annotated[dict[str, str], Doc("Further HTTP headers.", deep, tidy=_texts)] = {}
+    custom_headers: Annotated[
+        dict[str, str], Doc("Further HTTP headers.", deep, tidy=_values_as_text)
+    ] = {}
     reasoning: Annotated[Json | bool, Doc("`{effort}` for this model; `false` sends none.")] = True
     modalities: Annotated[dict[str, bool], Doc("`{image: false}` leaves images out.", deep)] = {}
     enable_cache_control: Annotated[bool, Doc("Send cache markers where they are of use.")] = True
@@ -318,8 +320,8 @@ class McpServer(Section, frozen=True):
     type: str = ""
     headers: dict[str, str | int] = {}
     oauth: McpOAuth = McpOAuth()
-    timeout: TokenCounter = 600_000
-    discovery_timeout_ms: TokenCounter = 30_000
+    timeout: Positive = 600_000
+    discovery_timeout_ms: Positive = 30_000
     trust: bool = False
     include_tools: Names | None = None
     exclude_tools: Names = ()
@@ -355,7 +357,9 @@ class Settings(Section, frozen=True):
         dict[str, Pricing], Doc("Prices by model id, for a million tokens.", deep)
     ] = {}
     proxy: Annotated[str | None, Doc("The URL of an HTTP proxy.", is_endpoint=True)] = None
-    env: Annotated[dict[str, str], Doc("Variables, where none is set.", deep, tidy=_texts)] = {}
+    env: Annotated[
+        dict[str, str], Doc("Variables, where none is set.", deep, tidy=_values_as_text)
+    ] = {}
     permissions: Permissions = Permissions()
     tools: ToolSettings = ToolSettings()
     context: ContextSettings = ContextSettings()

@@ -18,9 +18,9 @@ from vivace.core.messages import Json
 from vivace.workspace.folders import real
 
 AGENTS = ".agents"
-MAX_REMEMBERED = 2_000
+MAX_CACHED = 2_000
 
-Stamp = tuple[int, int]  # changes when its file does
+Stamp = tuple[int, int]  # a file's size and change time
 
 
 class Skill(Struct, frozen=True):
@@ -71,9 +71,12 @@ class _Header(Struct):
 
 
 def load_skills(config: Config) -> dict[str, Skill]:
-    """The skills that are on, by name, with the highest priority first."""
+    """Returns the enabled skills by name, with the highest priority first."""
     nearest_first = [
-        *(skill if config.is_trusted else _disarmed(skill) for skill in project_skills(config)),
+        *(
+            skill if config.is_trusted else _without_privileges(skill)
+            for skill in project_skills(config)
+        ),
         *_user_skills(config),
         *_extension_skills(config),
     ]
@@ -83,16 +86,18 @@ def load_skills(config: Config) -> dict[str, Skill]:
 
 
 def project_skills(config: Config) -> Iterator[Skill]:
-    """As their files have them, whether or not the folder is trusted."""
+    """Yields the project's skills as written, whether or not the folder is trusted."""
     usual = places.project_folders(config.folder, (places.VIVACE, places.QWEN, AGENTS))
     # A relative folder holds the project's files, whoever's settings name it.
-    further = [config.folder / path for path in _further(config) if not path.is_absolute()]
-    bound = None if config.is_trusted else places.project_root(config.folder)
-    return _read_all([place / "skills" for place in usual] + further, "project", config, bound)
+    further = [config.folder / path for path in _extra_folders(config) if not path.is_absolute()]
+    confined_to = None if config.is_trusted else places.project_root(config.folder)
+    return _read_all(
+        [place / "skills" for place in usual] + further, "project", config, confined_to
+    )
 
 
 def without_command(skill: Skill) -> Skill:
-    """Its directives go too: they speak of the command's output, not of the body."""
+    """Removes a skill's `run` line, and the directives that describe that line's output."""
     return replace(skill, run=None, skip_llm_round=False, result_is_terminal=False)
 
 
@@ -106,12 +111,12 @@ def is_enabled(skill: Skill, config: Config) -> bool:
 
 def _user_skills(config: Config) -> Iterator[Skill]:
     usual = (*reversed(places.user_folders()), Path.home() / AGENTS)
-    further = [path for path in _further(config) if path.is_absolute()]
+    further = [path for path in _extra_folders(config) if path.is_absolute()]
     return _read_all([place / "skills" for place in usual] + further, "user", config, None)
 
 
 def _extension_skills(config: Config) -> Iterator[Skill]:
-    """`skills.disabled` knows them by either name."""
+    """Yields skills named `extension:skill`. `skills.disabled` may use either name."""
     disabled = [name.strip().lower() for name in config.settings.skills.disabled]
     for extension in installed_extensions(config):
         for skill in _read_all([extension.skills_folder], "extension", config, None):
@@ -119,22 +124,26 @@ def _extension_skills(config: Config) -> Iterator[Skill]:
                 yield replace(skill, name=f"{extension.name}:{skill.name}")
 
 
-def _further(config: Config) -> list[Path]:
+def _extra_folders(config: Config) -> list[Path]:
     return [Path(os.path.expanduser(name)) for name in config.settings.skills.directories]
 
 
 def _read_all(
-    folders: list[Path], level: str, config: Config, bound: Path | None
+    folders: list[Path], level: str, config: Config, confined_to: Path | None
 ) -> Iterator[Skill]:
     if config.is_safe_mode or level in map(str.lower, config.settings.skills.disabled_levels):
         return
     for folder in filter(os.path.isdir, folders):
-        is_inside = bound and real(folder).is_relative_to(bound)
+        is_inside = confined_to and real(folder).is_relative_to(confined_to)
         for name, stamp in _skill_files(folder):
             # Resolving every path would cost more than reading the skills.
             is_plain = is_inside and not any(map(os.path.islink, (name, os.path.dirname(name))))
             try:
-                if bound and not is_plain and not real(Path(name)).is_relative_to(bound):
+                if (
+                    confined_to
+                    and not is_plain
+                    and not real(Path(name)).is_relative_to(confined_to)
+                ):
                     raise ConfigError(f"{name}: leads outside a project that is not trusted.")
                 yield _read(name, stamp)
             except ConfigError as error:
@@ -148,9 +157,9 @@ def _skill_files(folder: Path) -> Iterator[tuple[str, Stamp]]:
             yield name, (status.st_size, status.st_ctime_ns)
 
 
-@lru_cache(MAX_REMEMBERED)
+@lru_cache(MAX_CACHED)
 def _read(name: str, stamp: Stamp) -> Skill:
-    """A project's skills are asked for twice: for what trust would grant, and for use."""
+    """Reads a SKILL.md. Cached, as a project's are read for the trust question and for use."""
     path = Path(name)
     header, body = read_front_matter(path, _Header)
     return Skill(
@@ -174,5 +183,5 @@ def _read(name: str, stamp: Stamp) -> Skill:
     )
 
 
-def _disarmed(skill: Skill) -> Skill:
+def _without_privileges(skill: Skill) -> Skill:
     return replace(without_command(skill), hooks={}, model=None, allowed_tools=())

@@ -1,1 +1,1 @@
-"""Whether a call may run."""
+"""Decides whether a tool call may run."""

@@ -1,4 +1,4 @@
-"""What the judges of files, commands and other calls have in common."""
+"""The rule lookups that the checks of files, commands and other calls share."""
 
 from collections.abc import Callable
 
@@ -7,30 +7,32 @@ from vivace.permissions.rules import Rule, Rules, ToolRef
 
 ALLOWED = Verdict(Decision.ALLOW)
 
-Test = Callable[[Rule], bool]
+RuleTest = Callable[[Rule], bool]
 
 
 class RuleBook:
+    """The allow, ask and deny rules of a conversation."""
+
     def __init__(self, allow: Rules, ask: Rules, deny: Rules) -> None:
         self.allow, self.ask, self.deny = allow, ask, deny
 
-    def guard(self, tool: ToolRef, covers: Test) -> Verdict | None:
-        """What the first deny rule, or else ask rule, that covers the call says."""
+    def restriction(self, tool: ToolRef, covers: RuleTest) -> Verdict | None:
+        """Returns the verdict of the first deny rule, or else ask rule, that covers the call."""
         if rule := next(filter(covers, self.deny.on(*tool)), None):
             return Verdict(Decision.DENY, f"the rule {rule.text} denies it")
         if rule := next(filter(covers, self.ask.on(*tool)), None):
             return ask(f"the rule {rule.text} requires approval")
         return None
 
-    def suspect(self, tool: ToolRef, may_cover: Test) -> Verdict | None:
+    def ask_if_restricted(self, tool: ToolRef, may_cover: RuleTest) -> Verdict | None:
         """Asks if a deny or ask rule might cover the call."""
-        rule = next(filter(may_cover, self.guards(tool)), None)
+        rule = next(filter(may_cover, self.restrictions(tool)), None)
         return ask(f"the rule {rule.text} may cover it") if rule else None
 
-    def guards(self, tool: ToolRef) -> list[Rule]:
+    def restrictions(self, tool: ToolRef) -> list[Rule]:
         return self.deny.on(*tool) + self.ask.on(*tool)
 
-    def allows(self, tool: ToolRef, covers: Test) -> bool:
+    def allows(self, tool: ToolRef, covers: RuleTest) -> bool:
         return any(map(covers, self.allow.on(*tool)))
 
 

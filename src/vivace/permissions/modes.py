@@ -1,10 +1,10 @@
-"""How much may happen without asking."""
+"""The approval modes, which say how much may happen without asking."""
 
 from enum import StrEnum
 
 
 class Mode(StrEnum):
-    """From the strictest to the loosest."""
+    """An approval mode. They are listed from the strictest to the loosest."""
 
     PLAN = "plan"
     DEFAULT = "default"

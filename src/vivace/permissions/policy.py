@@ -13,11 +13,14 @@ from vivace.permissions.shell.read_only import analyse_effects
 from vivace.permissions.shell_judge import BASH, ShellJudge
 from vivace.workspace.folders import Workspace, real
 
-PLANNING = Verdict(Decision.DENY, "plan mode only reads")
+DENIED_IN_PLAN_MODE = Verdict(Decision.DENY, "plan mode only reads")
 
 
 class Policy:
-    """The gate of a conversation. `readable` are further folders that it may read unasked."""
+    """A conversation's permission check.
+
+    `readable` lists folders outside the workspace that may be read without asking.
+    """
 
     def __init__(
         self,
@@ -42,7 +45,7 @@ class Policy:
 
     def judge(self, access: Access) -> Verdict:
         if self.mode == Mode.PLAN and access.kind.needs_approval and not access.kind.is_safe:
-            return PLANNING
+            return DENIED_IN_PLAN_MODE
         if access.command is not None:
             return self._judge_line(access, access.command)
         works_on_files = access.rule_group in ("read", "edit") or access.subject is None
@@ -71,13 +74,13 @@ class Policy:
     def _judge_line(self, access: Access, text: str) -> Verdict:
         found = analyse_effects(text, access.path or self.workspace.root)
         if self.mode == Mode.PLAN and not found.is_read_only:
-            return PLANNING
+            return DENIED_IN_PLAN_MODE
         tool = _tool_of(access)
-        own = self.rules.guard(tool, lambda rule: not rule.specifier)
+        own = self.rules.restriction(tool, lambda rule: not rule.specifier)
         shell = self._shell_with(access.grants) if access.grants else self._shell
-        needs = () if self.mode == Mode.YOLO else shell.needs(found, self.mode)
-        guards = shell.guards(tool if tool.group == "shell" else BASH, text, found)
-        return strictest([own, *guards, *needs])
+        requirements = () if self.mode == Mode.YOLO else shell.requirements(found, self.mode)
+        restrictions = shell.restrictions(tool if tool.group == "shell" else BASH, text, found)
+        return strictest([own, *restrictions, *requirements])
 
     def _shell_with(self, grants: Iterable[str]) -> ShellJudge:
         allow = Rules([*self.rules.allow, *grants], self.workspace.root, is_restriction=False)
@@ -86,16 +89,18 @@ class Policy:
 
     def _judge_file(self, access: Access, path: Path) -> Verdict:
         tool = _tool_of(access)
-        guards = [self._files.guard(tool, path)]
+        restrictions = [self._files.restriction(tool, path)]
         # `edit` shows the model lines of the file, as a new tool of its group may do.
         may_show = tool.name == "edit" or (tool.group == "edit" and tool.name not in EDIT_TOOLS)
         if may_show and (self.hides(path) or self.workspace.is_hidden(path)):
-            guards.append(self._files.guard(ToolRef(READ), path))
+            restrictions.append(self._files.restriction(ToolRef(READ), path))
         if access.subject is not None:
-            guards.append(self.rules.guard(tool, lambda rule: _covers_call(rule, access)))
-        guard = strictest(guards)
-        if guard.decision is not Decision.ALLOW or self.mode == Mode.YOLO:
-            return guard
+            restrictions.append(
+                self.rules.restriction(tool, lambda rule: _covers_call(rule, access))
+            )
+        restriction = strictest(restrictions)
+        if restriction.decision is not Decision.ALLOW or self.mode == Mode.YOLO:
+            return restriction
         if access.kind in (Kind.READ, Kind.SEARCH):
             return self._files.reading(tool, path)
         if access.kind is Kind.EDIT:
@@ -106,8 +111,8 @@ class Policy:
 
     def _judge_call(self, access: Access) -> Verdict:
         tool, host = _tool_of(access), _host_of(access)
-        if guard := self.rules.guard(tool, lambda rule: _covers_call(rule, access)):
-            return guard
+        if restriction := self.rules.restriction(tool, lambda rule: _covers_call(rule, access)):
+            return restriction
         is_free = self.mode == Mode.YOLO or not access.kind.needs_approval
         if is_free or self.rules.allows(tool, lambda rule: _covers_call(rule, access)):
             return ALLOWED
@@ -133,6 +138,7 @@ def _tool_of(access: Access) -> ToolRef:
 
 
 def _rule_for(tool: str, subject: str) -> str | None:
+    """Returns the allow rule to offer for a call, or None if no rule can name it."""
     if not all(character.isalnum() or character in "_-./" for character in tool + subject):
         return None
     name = {"web_fetch": "WebFetch", "skill": "Skill", "agent": "Agent"}.get(tool, tool)

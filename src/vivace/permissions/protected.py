@@ -17,12 +17,12 @@ RUNS_CODE = (
 
 
 def is_config(relative: PurePath) -> bool:
-    """Whether it could change what an agent or git may do, or where keys go."""
+    """Whether editing the file could change what an agent or git may do, or where keys go."""
     return _has_part(relative, (*CONFIG, *AGENT_IGNORES)) or looks_secret(relative)
 
 
 def runs_code(relative: PurePath) -> bool:
-    """Whether CI, an editor, a shell or an everyday command runs what it says."""
+    """Whether CI, an editor, a shell or an everyday command runs what the file says."""
     return _has_part(relative, RUNS_CODE)
 
 

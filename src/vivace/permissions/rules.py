@@ -41,7 +41,7 @@ class ToolRef(NamedTuple):
 
 
 def _key(tool: str) -> str:
-    """The same for an id, a display name and a class name: web_fetch, WebFetch, WebFetchTool."""
+    """Normalises a tool's name, so that web_fetch, WebFetch and WebFetchTool compare equal."""
     return tool if tool.startswith("mcp__") else tool.removesuffix("Tool").replace("_", "").lower()
 
 
@@ -75,6 +75,7 @@ class Rule:
             raise ConfigError(f"The permission rule {text!r} is invalid: {error}.") from None
 
     def names(self, tool: str) -> bool:
+        """Whether the rule is for this tool, by its name, its server or Qwen Code's groups."""
         key = _key(tool)
         return any(
             _is_like(key, own) or (own.startswith("mcp__") and _is_on_server(key, own))
@@ -112,7 +113,7 @@ class Rules:
     def __init__(self, texts: Iterable[str], root: Path, *, is_restriction: bool) -> None:
         self.root, self.is_restriction = root, is_restriction
         self._rules: dict[str, Rule] = {}
-        self._by_tool: dict[ToolRef, list[Rule]] = {}
+        self._by_tool: dict[tuple[str, RuleGroup | None], list[Rule]] = {}
         self.add(texts)
 
     def __iter__(self) -> Iterator[str]:
@@ -129,7 +130,7 @@ class Rules:
 
     def on(self, name: str, group: RuleGroup | None = None) -> list[Rule]:
         """Returns the rules that name this tool or its group."""
-        if (tool := ToolRef(name, group)) not in self._by_tool:
+        if (tool := (name, group)) not in self._by_tool:
             self._by_tool[tool] = [
                 rule
                 for rule in self._rules.values()
@@ -139,7 +140,7 @@ class Rules:
 
 
 def host_of(url: str) -> str:
-    """Empty if it has none. A backslash ends the host, as it does for HTTP clients."""
+    """Returns a URL's host, or "". A backslash ends the host, as it does for HTTP clients."""
     url = url.strip().replace("\\", "/")
     try:
         return (urlsplit(url if "://" in url else f"//{url}").hostname or "").rstrip(".")
@@ -160,7 +161,7 @@ def _split(text: str) -> tuple[str, str]:
 
 
 def _is_like(text: str, pattern: str) -> bool:
-    """Only `*` is a wildcard."""
+    """Whether the text matches a pattern in which only `*` is a wildcard."""
     return fnmatchcase(text, pattern.replace("[", "[[]").replace("?", "[?]"))
 
 

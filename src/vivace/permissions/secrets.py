@@ -8,31 +8,31 @@ NAMES = (
     *(".git-credentials", ".dockercfg", ".s3cfg", ".vault-token", ".mcp.json", ".claude.json"),
     *(".bash_history", ".zsh_history", ".dev.vars", "auth.json", "kubeconfig"),
 )
-ENDINGS = (
+SUFFIXES = (
     *(".env", ".pem", ".key", ".p8", ".p12", ".pfx", ".ppk", ".jks", ".keystore", ".kdbx"),
     *(".tfvars", ".tfstate", ".tfstate.backup"),
 )
-BEGINNINGS = (".env.", ".env-", ".env_", ".env~", "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519")
+PREFIXES = (".env.", ".env-", ".env_", ".env~", "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519")
 # These words mark a data file; `secrets.py` and `credentials.go` are code.
 WORDS = ("credentials", "creds", "secret", "secrets", "service-account", "service_account")
-DATA = ("", ".json", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".txt", ".csv", ".xml")
-PUBLIC = (".example", ".sample", ".template", ".dist", ".pub")
+DATA_SUFFIXES = ("", ".json", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".txt", ".csv", ".xml")
+PUBLIC_SUFFIXES = (".example", ".sample", ".template", ".dist", ".pub")
 TOOL_FOLDERS = (".qwen", ".vivace", ".claude", ".gemini", ".codex", ".docker", ".git", "gh")
 TOOL_SETTINGS = ("settings.", "config.", "hosts.", "mcp-oauth-tokens.")
 
 
 def looks_secret(path: PurePath) -> bool:
-    """By name alone, in any letter case. The caller resolves links."""
+    """Whether the path's name, in any letter case, suggests secrets. The caller resolves links."""
     path = PurePath(str(path).lower())
     name = path.name
     if any(part in FOLDERS for part in path.parts):
         return True
-    if name.endswith(PUBLIC):
+    if name.endswith(PUBLIC_SUFFIXES):
         return False
     return (
         name in NAMES
-        or name.endswith(ENDINGS)
-        or name.startswith(BEGINNINGS)
-        or (path.suffix in DATA and path.stem.endswith(WORDS))
+        or name.endswith(SUFFIXES)
+        or name.startswith(PREFIXES)
+        or (path.suffix in DATA_SUFFIXES and path.stem.endswith(WORDS))
         or (path.parent.name in TOOL_FOLDERS and f"{name}.".startswith(TOOL_SETTINGS))
     )

@@ -9,13 +9,13 @@ from vivace.permissions.modes import Mode
 from vivace.permissions.rules import FETCH, READ, SHELL, WRITE, ToolRef, host_of
 from vivace.permissions.shell.parsing import Command
 from vivace.permissions.shell.programs import Use
-from vivace.permissions.shell.read_only import ShellAnalysis, Step, Touch
+from vivace.permissions.shell.read_only import FileUse, ShellAnalysis, Step
 from vivace.permissions.shell.rule_forms import (
     allowed_forms,
-    guarded_forms,
+    changes_what_runs,
     known_start,
+    restricted_forms,
     rule_for,
-    steers,
 )
 from vivace.permissions.shell.words import Word
 
@@ -31,53 +31,59 @@ MAX_SHOWN = 60  # characters of a command, in a reason
 
 
 class ShellJudge:
+    """Applies rules and the approval mode to an analysed shell line."""
+
     def __init__(self, book: RuleBook, files: FileJudge) -> None:
         self.book, self.files = book, files
 
-    def guards(self, tool: ToolRef, text: str, analysis: ShellAnalysis) -> Iterator[Verdict | None]:
-        """What deny and ask rules say, in any mode."""
-        yield self.book.guard(tool, lambda rule: rule.covers_command(text.strip()))
-        if (doubt := _doubt(analysis)) and any(map(self.book.guards, (tool, READER, WRITER))):
-            yield doubt
-        touches = dict.fromkeys(analysis.redirects)
+    def restrictions(
+        self, tool: ToolRef, text: str, analysis: ShellAnalysis
+    ) -> Iterator[Verdict | None]:
+        """Yields the verdicts of deny and ask rules, which hold in every mode."""
+        yield self.book.restriction(tool, lambda rule: rule.covers_command(text.strip()))
+        if (unclear := _ask_if_unclear(analysis)) and any(
+            map(self.book.restrictions, (tool, READER, WRITER))
+        ):
+            yield unclear
+        file_uses = dict.fromkeys(analysis.redirects)
         for step in analysis.steps:
-            yield from self._guard_command(tool, step.command)
-            yield from map(self._guard_url, step.urls)
-            touches |= dict.fromkeys(step.touches)
-        yield from map(self._guard_touch, touches)
+            yield from self._command_restrictions(tool, step.command)
+            yield from map(self._url_restriction, step.urls)
+            file_uses |= dict.fromkeys(step.file_uses)
+        yield from map(self._file_restriction, file_uses)
 
-    def needs(self, analysis: ShellAnalysis, mode: Mode) -> Iterator[Verdict | None]:
-        """What holds where no guard does, short of yolo."""
-        yield _doubt(analysis)
-        yield from (self._need_of(step, mode) for step in analysis.steps)
-        yield from (self._need_of_touch(touch, mode) for touch in analysis.redirects)
+    def requirements(self, analysis: ShellAnalysis, mode: Mode) -> Iterator[Verdict | None]:
+        """Yields the verdicts of allow rules and the mode. Not used in yolo mode."""
+        yield _ask_if_unclear(analysis)
+        yield from (self._step_requirement(step, mode) for step in analysis.steps)
+        yield from (self._file_requirement(file_use, mode) for file_use in analysis.redirects)
         if not analysis.line.is_plain and not any(step.command.parts for step in analysis.steps):
             yield ask("it is not known to be read-only")
 
-    def _guard_command(self, tool: ToolRef, command: Command) -> Iterator[Verdict | None]:
-        forms = guarded_forms(command)
-        yield self.book.guard(tool, lambda rule: any(map(rule.covers_command, forms)))
+    def _command_restrictions(self, tool: ToolRef, command: Command) -> Iterator[Verdict | None]:
+        forms = restricted_forms(command)
+        yield self.book.restriction(tool, lambda rule: any(map(rule.covers_command, forms)))
         if any(part.is_computed for part in command.parts):
             start = known_start(command)
-            yield self.book.suspect(tool, lambda rule: rule.may_cover_command(start))
+            yield self.book.ask_if_restricted(tool, lambda rule: rule.may_cover_command(start))
 
-    def _guard_url(self, url: Word) -> Verdict | None:
+    def _url_restriction(self, url: Word) -> Verdict | None:
         if url.is_computed:
-            return self.book.suspect(FETCHER, lambda _: True)
-        return self.book.guard(FETCHER, lambda rule: rule.covers_host(host_of(url.text)))
+            return self.book.ask_if_restricted(FETCHER, lambda _: True)
+        return self.book.restriction(FETCHER, lambda rule: rule.covers_host(host_of(url.text)))
 
-    def _guard_touch(self, touch: Touch) -> Verdict:
-        use, path = touch
+    def _file_restriction(self, file_use: FileUse) -> Verdict:
+        use, path = file_use
         tool = TOOLS[use]
         if path is None:
-            return self.book.suspect(tool, lambda _: True) or ALLOWED
-        below = self.files.guard_below(tool, path) if use in (Use.SEARCH, Use.WRITE) else None
-        return strictest([self.files.guard(tool, path), below])
+            return self.book.ask_if_restricted(tool, lambda _: True) or ALLOWED
+        below = self.files.restriction_below(tool, path) if use in (Use.SEARCH, Use.WRITE) else None
+        return strictest([self.files.restriction(tool, path), below])
 
-    def _need_of(self, step: Step, mode: Mode) -> Verdict:
+    def _step_requirement(self, step: Step, mode: Mode) -> Verdict:
         command = step.command
         forms = allowed_forms(command)
-        if command.is_transparent or not (command.parts or steers(command)):
+        if command.is_transparent or not (command.parts or changes_what_runs(command)):
             return ALLOWED
         if self.book.allows(BASH, lambda rule: any(map(rule.covers_command, forms))):
             return ALLOWED
@@ -85,12 +91,12 @@ class ShellJudge:
             shown = " ".join(forms[0].split())
             shown = shown if len(shown) <= MAX_SHOWN else f"{shown[:MAX_SHOWN]}…"
             return ask(f"it runs `{shown}`", rule_for(command))
-        verdict = strictest(self._need_of_touch(touch, mode) for touch in step.touches)
-        is_unsettled = verdict.decision is Decision.ASK and not verdict.rules
-        return ask(verdict.reason, rule_for(command)) if is_unsettled else verdict
+        verdict = strictest(self._file_requirement(file_use, mode) for file_use in step.file_uses)
+        has_no_rule = verdict.decision is Decision.ASK and not verdict.rules
+        return ask(verdict.reason, rule_for(command)) if has_no_rule else verdict
 
-    def _need_of_touch(self, touch: Touch, mode: Mode) -> Verdict:
-        use, path = touch
+    def _file_requirement(self, file_use: FileUse, mode: Mode) -> Verdict:
+        use, path = file_use
         if use is Use.SEARCH:
             return ALLOWED  # the folder itself is judged as a read
         if path is None:
@@ -100,7 +106,7 @@ class ShellJudge:
         return self.files.reading(TOOLS[use], path, shows_content=use is Use.READ)
 
 
-def _doubt(analysis: ShellAnalysis) -> Verdict | None:
+def _ask_if_unclear(analysis: ShellAnalysis) -> Verdict | None:
     if not analysis.line.is_parsed:
         return ask("the line could not be analysed")
     if any(command.has_computed_name for command in analysis.line.commands):

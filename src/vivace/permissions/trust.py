@@ -1,4 +1,4 @@
-"""Which folders the user trusts to run, grant and redirect things."""
+"""Stores which folders the user trusts to run commands, grant permissions and choose servers."""
 
 import os
 from pathlib import Path
@@ -23,7 +23,7 @@ class _Store(Struct):
 
 
 def trust_of(folder: Path) -> bool | None:
-    """The decision on the folder or its nearest ancestor that has one; None if there is none."""
+    """Returns the decision for the folder or its nearest ancestor, or None if there is none."""
     decisions = _qwen_decisions() | {Path(k): v for k, v in _read_store().folders.items()}
     folder = real(folder)
     return next((decisions[up] for up in (folder, *folder.parents) if up in decisions), None)

@@ -1,4 +1,4 @@
-"""The one place where tools start processes."""
+"""Starts child processes for tools, reads their output and ends them."""
 
 import asyncio
 import os
@@ -16,7 +16,7 @@ from msgspec import Struct
 
 from vivace.config.environment import with_fixed_path
 from vivace.core.tool import ToolError
-from vivace.permissions.shell.read_only import git_is_inert
+from vivace.permissions.shell.git import git_is_inert
 from vivace.workspace.folders import Workspace
 
 if TYPE_CHECKING:
@@ -24,10 +24,10 @@ if TYPE_CHECKING:
 
 DRAIN_SECONDS = 0.1  # for output after the exit: a background child may never close the pipe
 GRACE_SECONDS = 0.2  # between SIGTERM and SIGKILL, so that git can remove its locks
-LOOK_SECONDS = 0.25  # between looks at whether anything is left of a session
+POLL_SECONDS = 0.25  # between checks for processes left in a session
 PIPE_BYTES = 1 << 20  # one read of this size empties any pipe
 MAX_GIT_BYTES = 50_000_000
-UNATTENDED = {
+NON_INTERACTIVE_ENV = {
     **dict.fromkeys(("EDITOR", "VISUAL", "GIT_EDITOR", "GIT_SEQUENCE_EDITOR"), "true"),
     **dict.fromkeys(("PAGER", "GIT_PAGER", "MANPAGER"), "cat"),
     "GIT_TERMINAL_PROMPT": "0",
@@ -38,7 +38,7 @@ UNATTENDED = {
 
 
 class Launcher(Struct, frozen=True):
-    """What starting a process for a conversation needs."""
+    """The workspace, environment and sandbox with which a conversation starts processes."""
 
     workspace: Workspace
     env: Mapping[str, str]
@@ -46,7 +46,7 @@ class Launcher(Struct, frozen=True):
 
 
 class Process:
-    """It has no terminal and no input, and a session of its own."""
+    """A child process with no terminal and no input, in a session of its own."""
 
     def __init__(
         self, words: Sequence[str], folder: Path, env: Mapping[str, str], *, with_errors: bool
@@ -55,7 +55,7 @@ class Process:
             child = subprocess.Popen(
                 words,
                 cwd=folder,
-                env={**env, **UNATTENDED, "PWD": str(folder)},
+                env={**env, **NON_INTERACTIVE_ENV, "PWD": str(folder)},
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT if with_errors else subprocess.DEVNULL,
@@ -73,7 +73,7 @@ class Process:
         self.is_finished = False
 
     async def output(self) -> AsyncIterator[bytes]:
-        """What it prints, until the pipe closes or shortly after it exits."""
+        """Yields its output, until the pipe closes or shortly after it exits."""
         deadline = None
         while deadline is None or time.monotonic() < deadline:
             if deadline is None and self._exit.done():
@@ -84,23 +84,23 @@ class Process:
                 yield chunk
 
     async def later_output(self) -> AsyncIterator[bytes]:
-        """What the processes that it left behind print, until the last of them has gone."""
+        """Yields the output of the processes that it left behind, until the last has gone."""
         while _groups(self.session):
-            deadline = time.monotonic() + LOOK_SECONDS
+            deadline = time.monotonic() + POLL_SECONDS
             while time.monotonic() < deadline:
                 if chunk := await self._read():
                     yield chunk
                 elif chunk == b"":
-                    await asyncio.sleep(LOOK_SECONDS)
+                    await asyncio.sleep(POLL_SECONDS)
 
     async def finish(self) -> int:
-        """The exit code; for a signal, the one that a shell would give."""
+        """Waits for the exit code. A signal gives 128 plus its number, as in a shell."""
         code = await asyncio.shield(self._exit)
         self.is_finished = True
         return code if code >= 0 else 128 - code
 
     async def end(self) -> None:
-        """Ends all that it started."""
+        """Ends every process in its session."""
         try:
             _signal_session(self.session, signal.SIGTERM)
             deadline = time.monotonic() + GRACE_SECONDS
@@ -110,7 +110,7 @@ class Process:
             _signal_session(self.session, signal.SIGKILL)
 
     async def end_group(self) -> None:
-        """Quicker than `end`, for a program that starts no groups of its own."""
+        """Ends its process group. Quicker than `end`, for a program that starts no others."""
         try:
             signal_group(self.session, signal.SIGTERM)
             await asyncio.wait([self._exit], timeout=GRACE_SECONDS)
@@ -118,7 +118,7 @@ class Process:
             signal_group(self.session, signal.SIGKILL)
 
     async def _read(self) -> bytes | None:
-        """None if nothing came before it exited, or for a short while after."""
+        """Reads a chunk. Returns None if nothing came before the exit or shortly after it."""
         loop, pipe = asyncio.get_running_loop(), self.pipe.fileno()
         ready: asyncio.Future[int] = loop.create_future()
         loop.add_reader(pipe, ready.cancel)  # any end wakes us, and this one may repeat
@@ -138,8 +138,8 @@ class Process:
 async def started(
     launcher: Launcher, words: Sequence[str], folder: Path, *, with_errors: bool = False
 ) -> AsyncIterator[Process]:
-    """One of Vivace's own helpers. Leaving before `finish` ends all that it started."""
-    env = {**launcher.env, "PATH": _own_path(launcher)}
+    """Runs a helper program, such as rg. Leaving before `finish` ends its process group."""
+    env = {**launcher.env, "PATH": _helper_path(launcher)}
     process = Process(words, folder, env, with_errors=with_errors)
     with process.pipe:
         try:
@@ -150,11 +150,11 @@ async def started(
 
 
 def installed(launcher: Launcher, program: str) -> str | None:
-    return shutil.which(program, path=_own_path(launcher))
+    return shutil.which(program, path=_helper_path(launcher))
 
 
 async def git(launcher: Launcher, *words: str) -> str | None:
-    """The output of one of Vivace's own git calls, or None if it fails or is not safe to make."""
+    """Returns the output of one of Vivace's own git calls, or None if it fails or is unsafe."""
     root = launcher.workspace.root
     if not await asyncio.to_thread(git_is_inert, root):
         return None
@@ -170,8 +170,11 @@ async def git(launcher: Launcher, *words: str) -> str | None:
     return None
 
 
-def _own_path(launcher: Launcher) -> str:
-    """With a sandbox, what runs outside it must not come from a folder that commands can write."""
+def _helper_path(launcher: Launcher) -> str:
+    """Returns the PATH on which helper programs are found.
+
+    Helpers run outside the sandbox, so they must not come from a folder that commands can write.
+    """
     path = with_fixed_path(launcher.env)["PATH"]
     if not launcher.sandbox:
         return path
@@ -180,7 +183,10 @@ def _own_path(launcher: Launcher) -> str:
 
 
 def _groups(session: int) -> set[int]:
-    """The live ones: its first and, where /proc tells, those that `timeout` splits off."""
+    """Returns a session's live process groups.
+
+    Without /proc only the first is seen, and not those that a program such as `timeout` starts.
+    """
     groups = set()
     if not os.path.isdir("/proc/self"):
         with suppress(OSError):

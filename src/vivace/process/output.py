@@ -1,4 +1,4 @@
-"""Keeps what a command prints, in the same memory however much that is."""
+"""Collects a command's output in bounded memory, and saves a long one to a file."""
 
 import codecs
 import os
@@ -14,7 +14,7 @@ MAX_SHOWN_CHARS = 25_000
 KEPT_CHARS = 200_000  # of the head, and again of the tail
 MAX_SAVED_CHARS = 100_000_000
 MAX_LOG_CHARS = 4_000_000  # then a background log starts again from its latest part
-GLIMPSE_CHARS, GLIMPSE_SECONDS = 2_000, 0.1  # what is streamed of a flood, and how often
+PREVIEW_CHARS, PREVIEW_SECONDS = 2_000, 0.1  # how much of a long output is streamed, how often
 
 
 def save_output(folder: Path, text: str) -> Path:
@@ -26,18 +26,20 @@ def save_output(folder: Path, text: str) -> Path:
 
 
 class Output:
+    """One command's output: the head and tail in memory, and a long one in a file."""
+
     def __init__(self, folder: Path, progress: Progress) -> None:
         self._folder, self._progress = folder, progress
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._head = self._tail = ""
         self._size = 0
-        self._next_glimpse = 0.0
+        self._next_preview = 0.0
         self._logged: int | None = None  # the size of the file, once it is a log
-        self._is_whole = True  # whether the log is
+        self._is_whole = True  # whether the log still has its beginning
         self.saved: Path | None = None
 
     def keep_log(self) -> Path | None:
-        """From now on nobody watches, and the file holds the latest output, however little."""
+        """Stops reporting progress, and keeps the latest output in a file, however short."""
         self._progress, self._logged = lambda _: None, self._size
         with suppress(OSError):
             self.saved = self.saved or save_output(self._folder, self._head)
@@ -48,7 +50,7 @@ class Output:
         return self._size > MAX_SHOWN_CHARS
 
     def add(self, chunk: bytes) -> None:
-        """An empty chunk is the end."""
+        """Adds a chunk. An empty chunk marks the end."""
         if not (text := self._decoder.decode(chunk, final=not chunk)):
             return
         self._save(text)
@@ -57,15 +59,15 @@ class Output:
         self._tail = (self._tail + text)[-KEPT_CHARS:]
         if self._size <= KEPT_CHARS:
             self._progress(text)
-        elif (now := time.monotonic()) >= self._next_glimpse:
-            self._next_glimpse = now + GLIMPSE_SECONDS
-            self._progress("\n...\n" + text[-GLIMPSE_CHARS:])
+        elif (now := time.monotonic()) >= self._next_preview:
+            self._next_preview = now + PREVIEW_SECONDS
+            self._progress("\n...\n" + text[-PREVIEW_CHARS:])
 
-    def text(self, room: int = KEPT_CHARS) -> str:
-        """All of it if that fits, or else its head and tail."""
-        if self._size <= room:
+    def text(self, max_chars: int = KEPT_CHARS) -> str:
+        """Returns the whole output if it fits, or else its head and tail."""
+        if self._size <= max_chars:
             return self._head
-        head, tail = self._head[: room // 5], self._tail[-room * 4 // 5 :]
+        head, tail = self._head[: max_chars // 5], self._tail[-max_chars * 4 // 5 :]
         note = f"{self._size - len(head) - len(tail):,} characters left out."
         if self.saved:
             which = "whole output is" if self._size <= MAX_SAVED_CHARS else "first part is"

@@ -1,4 +1,4 @@
-"""Confines commands with Bubblewrap or Seatbelt, and tells the file tools the same bounds."""
+"""Confines commands with Bubblewrap or Seatbelt, and holds the file tools to the same limits."""
 
 import json
 import os
@@ -13,28 +13,35 @@ from vivace.core.tool import ToolError
 from vivace.workspace.folders import Workspace, real
 from vivace.workspace.ignore import AGENT_IGNORES
 
-# These cannot be made either. Bubblewrap needs an empty folder to stand in for a missing one.
+# Commands can neither change nor create these. Bubblewrap needs a placeholder for a missing one.
 RESERVED = (".qwen", ".vivace", ".agents", ".mcp.json", ".git/hooks")
-KEPT = (".claude", ".env", ".git/config", ".git/config.worktree", *AGENT_IGNORES)
-# Replaced, since they hold the sockets of Docker, D-Bus and tmux, which run commands outside.
+READ_ONLY = (".claude", ".env", ".git/config", ".git/config.worktree", *AGENT_IGNORES)
+# Hidden, since they hold the sockets of Docker, D-Bus and tmux, which run commands outside.
 PRIVATE = (Path("/tmp"), Path("/run"))
 NEEDED_FROM_PRIVATE = ("/etc/resolv.conf", "/run/current-system")
 
 
 class Sandbox:
+    """Limits where commands may write, and whether they may use the network.
+
+    `scratch` is their temporary folder. The folders in `shown` stay readable wherever they are.
+    """
+
     def __init__(
         self, scratch: Path, shown: Iterable[Path], *, may_write: bool, has_network: bool
     ) -> None:
-        """`scratch` is the commands' temporary folder. `shown` stay readable wherever they lie."""
         self.scratch, self.may_write, self.has_network = real(scratch), may_write, has_network
         self.shown = [real(folder) for folder in (Path.home(), *user_folders(), *shown)]
         self.program = "sandbox-exec" if sys.platform == "darwin" else "bwrap"
-        self._stand_ins: set[Path] = set()
+        self._placeholders: set[Path] = set()
 
     def wrap(
         self, program: str | None, words: list[str], workspace: Workspace, folder: Path
     ) -> list[str]:
-        """`program` is where `self.program` is installed, if it is."""
+        """Returns the command line that runs `words` in the sandbox.
+
+        `program` is the path of `self.program`, or None if it is not installed.
+        """
         if not program:
             message = f"Not run: the sandbox needs {self.program}, which is not installed."
             raise ToolError("sandbox", message)
@@ -49,12 +56,15 @@ class Sandbox:
             raise ToolError("sandbox", f"Not run: the sandbox cannot start: {error}.") from None
 
     def check_write(self, workspace: Workspace, path: Path) -> None:
-        """The innermost bound decides. Letter case is ignored where that is the safer reading."""
+        """Raises ToolError if the sandbox keeps this path read-only.
+
+        The innermost listed path decides. Letter case is ignored where that is safer.
+        """
         target = real(path)
         folded = Path(str(target).casefold())
         bounds = [
             (len(place.parts), not is_writable)
-            for place, is_writable in self._bounds(workspace).items()
+            for place, is_writable in self._writability(workspace).items()
             if target.is_relative_to(place)
             or (not is_writable and folded.is_relative_to(str(place).casefold()))
         ]
@@ -63,7 +73,7 @@ class Sandbox:
             raise ToolError("sandbox", message)
 
     def seatbelt_profile(self, workspace: Workspace) -> str:
-        """Later rules win."""
+        """Returns the profile for macOS, in which later rules win."""
         rules = [
             "(version 1) (allow default) (deny file-write*) (deny network*)",
             "(deny appleevent-send) (deny lsopen) (deny job-creation)",
@@ -74,7 +84,7 @@ class Sandbox:
                 '(allow network* (local ip "*:*") (remote ip "*:*"))',
                 '(allow network-outbound (literal "/private/var/run/mDNSResponder"))',
             ]
-        for place, is_writable in (self._bounds(workspace) | {self.scratch: True}).items():
+        for place, is_writable in (self._writability(workspace) | {self.scratch: True}).items():
             verb = "allow" if is_writable else "deny"
             rules.append(f"({verb} file-write* (subpath {_quoted(place)}))")
             if is_writable:  # renaming it would free what it holds
@@ -83,17 +93,17 @@ class Sandbox:
 
     def close(self) -> None:
         shutil.rmtree(self.scratch, ignore_errors=True)
-        for place in self._stand_ins:
+        for place in self._placeholders:
             with suppress(OSError):
                 place.rmdir()
 
-    def _bounds(self, workspace: Workspace) -> dict[Path, bool]:
-        """Places, outermost first, and whether each may be written."""
+    def _writability(self, workspace: Workspace) -> dict[Path, bool]:
+        """Returns paths, outermost first, and whether each may be written."""
         bounds = dict.fromkeys(workspace.folders, self.may_write)
         if self.may_write:
             for git in (folder / ".git" for folder in workspace.folders):
                 if git.exists() and workspace.contains(git):
-                    bounds[real(git)] = git.is_dir()  # a bound of its own cannot be renamed
+                    bounds[real(git)] = git.is_dir()  # a mount of its own cannot be renamed
             kept = (real(place) for place in _protected(workspace) if workspace.contains(place))
             bounds |= dict.fromkeys(kept, False)
         return dict(sorted(bounds.items()))
@@ -106,24 +116,24 @@ class Sandbox:
         needed = (*self.shown, *map(Path, NEEDED_FROM_PRIVATE), real(Path(NEEDED_FROM_PRIVATE[0])))
         hidden = (p for p in needed if any(private in p.parents for private in PRIVATE))
         if self.may_write:
-            self._make_stand_ins(workspace)
+            self._make_placeholders(workspace)
         bounds = dict.fromkeys((p for p in hidden if not workspace.contains(p)), False)
-        for place, is_writable in sorted((bounds | self._bounds(workspace)).items()):
+        for place, is_writable in sorted((bounds | self._writability(workspace)).items()):
             if place.exists():
                 yield from ("--bind" if is_writable else "--ro-bind", str(place), str(place))
 
-    def _make_stand_ins(self, workspace: Workspace) -> None:
+    def _make_placeholders(self, workspace: Workspace) -> None:
         for place in (workspace.root / name for name in RESERVED):
             can_be_made = place.parent.is_dir() and os.access(place.parent, os.W_OK)
             if can_be_made and not os.path.lexists(place):
                 place.mkdir(exist_ok=True)
-                self._stand_ins.add(place)
+                self._placeholders.add(place)
 
 
 def _protected(workspace: Workspace) -> Iterator[Path]:
     yield from user_folders()
     for folder in workspace.folders:
-        yield from (folder / name for name in (*RESERVED, *KEPT))
+        yield from (folder / name for name in (*RESERVED, *READ_ONLY))
         for name in ("config", "hooks"):
             yield from folder.glob(f".git/modules/*/{name}")
 

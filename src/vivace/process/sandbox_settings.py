@@ -1,4 +1,4 @@
-"""Whether a conversation has a sandbox, and which."""
+"""Builds a conversation's sandbox from its settings, if they ask for one."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING

@@ -14,15 +14,19 @@ BACKGROUND_BYTES_PER_S = 32_000_000
 
 
 class ShellRun:
+    """Starts bash and tracks every process that it starts.
+
+    `words` follow `bash -c`. `on_output` receives the output, until `ignore_output` is called.
+    """
+
     def __init__(
         self,
         launcher: Launcher,
         tasks: Tasks,
         words: list[str],
         folder: Path,
-        take: Callable[[bytes], None],
+        on_output: Callable[[bytes], None],
     ) -> None:
-        """`words` follow `bash -c`. `take` gets the output, until `ignore_output`."""
         if not folder.is_dir():
             raise ToolError("not_found", f"There is no folder {folder}.")
         words = [installed(launcher, "bash") or "bash", "-c", "--", *words]
@@ -32,7 +36,7 @@ class ShellRun:
         watcher.start_watcher()
         self._process = Process(words, folder, launcher.env, with_errors=True)
         watcher.guard(self._process.session)
-        self._take = take
+        self._on_output = on_output
         self.is_background = False
         self._stop = asyncio.Event()
         self.exited = asyncio.create_task(self._until_exit())  # with the shell's exit code
@@ -40,14 +44,14 @@ class ShellRun:
         tasks.keep(self.ended, self.stop)
 
     def ignore_output(self) -> None:
-        """It is still read, so that what `&` left running meets no closed pipe."""
-        self._take, self.is_background = lambda _: None, True
+        """Discards further output. It is still read, so that `&` jobs meet no closed pipe."""
+        self._on_output, self.is_background = lambda _: None, True
 
     def stop(self) -> None:
         self._stop.set()
 
     async def close(self) -> None:
-        """Returns once all its processes have been ended."""
+        """Ends all its processes, and waits until they have gone."""
         self.stop()
         await asyncio.wait([self.ended])
 
@@ -67,7 +71,7 @@ class ShellRun:
         finally:
             try:
                 if not emptied.done() or emptied.cancelled() or emptied.exception():
-                    await self._process.end()  # while its last words are still read
+                    await self._process.end()  # while its last output is still being read
             finally:
                 watcher.release(self._process.session)
                 for task in (self.exited, *waits):
@@ -77,6 +81,6 @@ class ShellRun:
 
     async def _read(self, chunks: AsyncIterator[bytes]) -> None:
         async for chunk in chunks:
-            self._take(chunk)
+            self._on_output(chunk)
             if self.is_background:
                 await asyncio.sleep(len(chunk) / BACKGROUND_BYTES_PER_S)

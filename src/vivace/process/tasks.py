@@ -1,4 +1,4 @@
-"""Work that goes on beside the conversation, and the news of it that waits for the model."""
+"""Runs background tasks, and passes their results to the model."""
 
 import asyncio
 import time
@@ -20,6 +20,8 @@ Status = Literal["running", "completed", "failed", "stopped"]
 
 
 class Task(Struct):
+    """A background command, monitor or subagent."""
+
     id: str
     kind: str  # "shell", "monitor" or "agent"
     title: str
@@ -28,16 +30,18 @@ class Task(Struct):
     started: float = field(default_factory=time.monotonic)
     ended: float | None = None
     result: str = ""
-    glimpse: Callable[[], str] = str  # what it has to show while it runs
+    glimpse: Callable[[], str] = str  # returns its output so far
 
 
 class Tasks(Plugin):
+    """A conversation's background tasks and their queue of notifications."""
+
     def __init__(self) -> None:
         self.all: dict[str, Task] = {}
         self.notifications = Notifications()
         self.watchers: list[Callable[[], None]] = []  # told of each start, end and notification
-        self.foreground: set[asyncio.Event] = set()  # set one to move its command here
-        self._kept: dict[asyncio.Task[None], Callable[[], None]] = {}
+        self.foreground: set[asyncio.Event] = set()  # set one to background its command
+        self._unlisted: dict[asyncio.Task[None], Callable[[], None]] = {}
         self._count = 0
         self.is_closed = False
 
@@ -46,7 +50,7 @@ class Tasks(Plugin):
         return [task for task in self.all.values() if task.status == "running"]
 
     def start(self, kind: str, title: str, work: Coroutine[None, None, str]) -> str:
-        """Returns the id. What `work` returns or raises becomes a notification."""
+        """Starts a task and returns its id. What `work` returns or raises is notified."""
         try:
             self.check_room()
         except ToolError:
@@ -60,18 +64,19 @@ class Tasks(Plugin):
         return task.id
 
     def check_room(self) -> None:
+        """Raises ToolError if no more tasks may start."""
         if len(self.running) >= MAX_RUNNING:
             raise ToolError("too_many", f"{MAX_RUNNING} tasks are running. Stop one first.")
 
     def require_none(self, kind: str = "") -> None:
-        """For a change to the conversation that running work would not follow."""
+        """Raises InputError if tasks are running, ahead of a change that they would miss."""
         if ids := ", ".join(task.id for task in self.running if kind in ("", task.kind)):
             raise InputError(f"Still running: {ids}. Wait, or write /tasks stop all.")
 
     def keep(self, work: asyncio.Task[None], stop: Callable[[], None]) -> None:
-        """For unlisted work, such as what `&` leaves running, that must end with the rest."""
-        self._kept[work] = stop
-        work.add_done_callback(self._kept.pop)
+        """Tracks unlisted work, such as what `&` leaves running, so that `close` ends it."""
+        self._unlisted[work] = stop
+        work.add_done_callback(self._unlisted.pop)
 
     def background_all(self) -> None:
         for is_moved in self.foreground:
@@ -84,7 +89,7 @@ class Tasks(Plugin):
         raise ToolError("not_found", f"There is no task {task_id}. Running: {running}.")
 
     async def stop(self, task_id: str) -> Task:
-        """Returns once it has cleaned up. No notification follows."""
+        """Cancels a task and waits until it has cleaned up. No notification follows."""
         task = self.find(task_id)
         if not task.work.cancelling():  # a second cancel would cut the cleaning up short
             task.work.cancel()
@@ -112,25 +117,25 @@ class Tasks(Plugin):
         self.is_closed = True
         self.watchers.clear()
         await asyncio.gather(*(self.stop(task.id) for task in self.running))
-        for stop in self._kept.values():
+        for stop in self._unlisted.values():
             stop()
-        await asyncio.gather(*self._kept, return_exceptions=True)
+        await asyncio.gather(*self._unlisted, return_exceptions=True)
 
     def _end(self, task: Task) -> None:
         task.ended = time.monotonic()
         if task.work.cancelled():
             task.status = "stopped"
         elif error := task.work.exception():
-            is_worded = isinstance(error, ToolError | VivaceError)
-            task.status, task.result = "failed", str(error) if is_worded else repr(error)
+            is_expected = isinstance(error, ToolError | VivaceError)
+            task.status, task.result = "failed", str(error) if is_expected else repr(error)
         else:
             task.status, task.result = "completed", task.work.result()
         finished = [other for other in self.all.values() if other.ended]
         for old in sorted(finished, key=lambda other: other.ended or 0)[:-MAX_FINISHED]:
             del self.all[old.id]
         if task.status != "stopped":
-            news = Notification(task.id, task.kind, task.status, task.title, task.result)
-            self.notifications.add(news)
+            notification = Notification(task.id, task.kind, task.status, task.title, task.result)
+            self.notifications.add(notification)
         self.changed()
 
     def changed(self) -> None:

@@ -42,19 +42,19 @@ def start_watcher() -> "subprocess.Popen[bytes]":
 
 
 def guard(session: int) -> None:
-    """For a child that was started in a session of its own, whose id is the child's."""
+    """Has the watcher end this session when Vivace exits. Its id is its leader's process id."""
     _sessions.add(session)
-    _tell()
+    _send_sessions()
 
 
 def release(session: int) -> None:
-    """As soon as the session is empty, since its id may then go to a stranger."""
+    """Stops watching a session. Call it once the session is empty, since ids are reused."""
     if session in _sessions:
         _sessions.remove(session)
-        _tell()
+        _send_sessions()
 
 
-def _tell() -> None:
+def _send_sessions() -> None:
     line = f"{' '.join(map(str, _sessions))}\n".encode()
     for _ in range(2):  # a command may have killed the watcher
         pipe = start_watcher().stdin

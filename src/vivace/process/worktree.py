@@ -59,7 +59,7 @@ async def remove_if_unchanged(path: Path, *, is_trusted: bool) -> bool:
 
 
 async def _options_for(folder: Path, is_trusted: bool) -> tuple[str, ...]:
-    """The options that keep git from running what an untrusted repository names."""
+    """Returns the options that keep git from running what an untrusted repository names."""
     if is_trusted:
         return ()
     if not await asyncio.to_thread(git_is_inert, folder):
@@ -83,8 +83,8 @@ async def _git(folder: Path, *words: str) -> str:
         )
     except OSError as error:
         raise VivaceError(f"A worktree needs git: {error}") from error
-    output, complaint = await git.communicate()
+    output, errors = await git.communicate()
     if git.returncode:
-        said = complaint.decode(errors="replace").strip()
-        raise VivaceError(f"Cannot use a worktree in {folder}. Git says: {said}")
+        reason = errors.decode(errors="replace").strip()
+        raise VivaceError(f"Cannot use a worktree in {folder}. Git says: {reason}")
     return output.decode(errors="surrogateescape").strip()

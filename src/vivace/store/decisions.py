@@ -55,6 +55,8 @@ class RoundEntry(Struct, omit_defaults=True):
 
 
 class SideRound(Struct, omit_defaults=True):
+    """A request made outside a turn's own rounds."""
+
     model: str
     input_tokens: Count = 0
     output_tokens: Count = 0
@@ -82,6 +84,8 @@ class SkillEntry(Struct, omit_defaults=True):
 
 
 class TurnRecord(Struct, tag="turn"):
+    """The timings, rounds, calls and shortcuts of one turn."""
+
     version: Literal[1]
     time: Moment
     turn_id: str
@@ -150,6 +154,8 @@ Record = TurnRecord | BatchRecord
 
 
 class DecisionLog:
+    """Appends to and reads the log, which is rotated by size."""
+
     def __init__(self) -> None:
         self.file = home() / "log" / "decisions.jsonl"
         self.skipped = 0
@@ -162,7 +168,7 @@ class DecisionLog:
         append_line(self.file, b"\n".join(map(msgspec.json.encode, records)))
 
     def read(self, since: float = 0) -> Iterator[Record]:
-        """Oldest first. Counts the lines that are damaged or of another version."""
+        """Yields records, oldest first. Counts lines that are damaged or of another version."""
         decoder = msgspec.json.Decoder[Record](Record)
         for file in [*self._old_files(), self.file]:
             with suppress(FileNotFoundError), file.open("rb") as lines:

@@ -1,4 +1,4 @@
-"""Where Vivace's own files live, and how any file is replaced."""
+"""Where Vivace's own files live, and how files are replaced and appended to safely."""
 
 import os
 import re
@@ -11,7 +11,7 @@ def home() -> Path:
 
 
 def qwen_runtime() -> Path:
-    """Where Qwen Code keeps its conversations."""
+    """Returns the folder in which Qwen Code keeps its conversations."""
     name = os.environ.get("QWEN_RUNTIME_DIR") or os.environ.get("QWEN_HOME") or "~/.qwen"
     return Path(os.path.expanduser(name))
 
@@ -21,22 +21,22 @@ def replace_file(path: Path, data: bytes, *, private: bool = False) -> None:
     path = Path(os.path.realpath(path))
     path.parent.mkdir(0o700 if private else 0o777, parents=True, exist_ok=True)
     old = path.stat() if path.exists() else None
-    draft = path.with_name(f".vivace-{os.urandom(6).hex()}.tmp")
+    temporary = path.with_name(f".vivace-{os.urandom(6).hex()}.tmp")
     mode = 0o600 if private or old else 0o666
     try:
-        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+        with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
             file.write(data)
             if old and not private:
                 if os.geteuid() == 0:
                     os.fchown(file.fileno(), old.st_uid, old.st_gid)
                 os.fchmod(file.fileno(), old.st_mode)
-        draft.replace(path)
+        temporary.replace(path)
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
 
 
 def project_home(folder: Path) -> Path:
-    """Where one project's data is kept. The checksum keeps a-b and a/b apart."""
+    """Returns the folder of one project's data. The checksum keeps a-b and a/b apart."""
     path = os.fsencode(os.path.realpath(folder))
     name = re.sub(rb"[^A-Za-z0-9]", b"-", path)[-100:].decode()
     return home() / "projects" / f"{name}-{zlib.crc32(path):08x}"
@@ -57,8 +57,8 @@ def append_line(path: Path, line: bytes) -> None:
             raise
 
 
-def tail_lines(path: Path, most_bytes: int) -> list[bytes]:
-    """The whole lines among the last bytes of a file."""
+def tail_lines(path: Path, max_bytes: int) -> list[bytes]:
+    """Returns the whole lines among the last bytes of a file."""
     with path.open("rb") as file:
-        start = file.seek(max(path.stat().st_size - most_bytes, 0))
+        start = file.seek(max(path.stat().st_size - max_bytes, 0))
         return file.read().splitlines()[1 if start else 0 :]

@@ -1,4 +1,4 @@
-"""A project's durable jobs, in one file that several processes share."""
+"""Stores a project's scheduled jobs in one file that several processes share."""
 
 import fcntl
 from collections.abc import Iterator
@@ -44,7 +44,10 @@ class JobFile:
 
     @contextmanager
     def editing(self) -> Iterator[list[Job]]:
-        """Under a lock. With its last job the file goes, so that start-up has nothing to read."""
+        """Yields the jobs under a lock, and saves them afterwards.
+
+        The file is deleted with its last job, so that start-up has nothing to read.
+        """
         try:
             self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
             with self.path.with_suffix(".lock").open("a") as lock:

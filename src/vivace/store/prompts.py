@@ -17,7 +17,7 @@ class _Entry(msgspec.Struct):
 
 
 class PromptLog:
-    """A convenience, so a failure to read or write it is not worth an error."""
+    """The prompt history's file. It is only a convenience, so read and write errors are ignored."""
 
     def __init__(self, folder: Path) -> None:
         self.file = project_home(folder) / "prompts.jsonl"

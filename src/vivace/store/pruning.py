@@ -1,4 +1,7 @@
-"""Deletes old copies. It starts when a new one is made, so a run that makes none pays nothing."""
+"""Deletes old saved output and snapshots.
+
+It starts when a new one is saved, so a run that saves none pays nothing.
+"""
 
 import threading
 import time
@@ -22,7 +25,7 @@ def prune_snapshots() -> None:
 
 @cache
 def _start(root: Path, pattern: str, days: int) -> None:
-    """Once in a process. What an exit cuts short is left for the next."""
+    """Starts pruning in a thread, once per process. What an exit interrupts waits for the next."""
     cutoff = time.time() - days * 86_400
     threading.Thread(target=_prune, args=(root, pattern, cutoff), daemon=True).start()
 

@@ -1,4 +1,4 @@
-"""Qwen Code's saved conversations, which are read as Vivace's records and never written."""
+"""Reads Qwen Code's saved conversations as Vivace's records. It never writes them."""
 
 import codecs
 import os
@@ -59,7 +59,7 @@ def read_chat(path: Path) -> tuple[list[Added | Replaced], str, list[int]]:
     """Returns the conversation as Vivace's records, its title, and the numbers of damaged lines."""
     skipped: list[int] = []
     records = _records(path.read_bytes().removeprefix(codecs.BOM_UTF8).splitlines(), skipped)
-    return list(_as_own(_last_branch(records))), _title(records), skipped
+    return list(_as_transcript_records(_last_branch(records))), _title(records), skipped
 
 
 def _head(path: Path) -> bytes:
@@ -84,7 +84,10 @@ def _title(records: list[_Record]) -> str:
 
 
 def _last_branch(records: list[_Record]) -> list[_Record]:
-    """A rewind is a record whose parent is an earlier one, so what it undid is passed by."""
+    """Returns the records that lead to the last one, leaving out what a rewind undid.
+
+    A rewind is a record whose parent is an earlier one.
+    """
     places: dict[str, int] = {}
     parents = []
     for at, record in enumerate(records):
@@ -99,7 +102,7 @@ def _last_branch(records: list[_Record]) -> list[_Record]:
     return branch[::-1]
 
 
-def _as_own(branch: list[_Record]) -> Iterator[Added | Replaced]:
+def _as_transcript_records(branch: list[_Record]) -> Iterator[Added | Replaced]:
     converter, prompts = Converter(), 0
     for record in branch:
         if record.payload and (contents := record.payload.compressed_history) is not None:

@@ -1,4 +1,4 @@
-"""Messages as Qwen Code stores them, which is in Gemini's parts."""
+"""Converts the messages that Qwen Code stores, which are in Gemini's format."""
 
 from collections.abc import Iterator
 
@@ -45,7 +45,7 @@ class Content(Struct):
 
 
 class Converter:
-    """Takes a conversation in order, since a call without an id is answered by its place."""
+    """Converts messages in order, since a call with no id is paired with its result by position."""
 
     def __init__(self) -> None:
         self._count = 0

@@ -13,7 +13,7 @@ def digest_of(data: bytes | None) -> str | None:
 
 
 class Snapshots:
-    """With no folder, or no room in it, copies last as long as the process."""
+    """Stores file contents by digest. With no folder, or a full disk, they are kept in memory."""
 
     def __init__(self, folder: Path | None) -> None:
         self.folder = folder
@@ -31,7 +31,7 @@ class Snapshots:
         self._unsaved[digest] = data
 
     def get(self, digest: str) -> bytes | None:
-        """None if the copy is gone or damaged."""
+        """Returns the contents with this digest, or None if the copy is gone or damaged."""
         data = self._unsaved.get(digest)
         if data is None and self.folder and (copy := self.folder / digest).is_file():
             data = copy.read_bytes()

@@ -25,7 +25,7 @@ def transcript_path(folder: Path, chat_id: str) -> Path:
 
 
 class Transcript:
-    """What cannot be written is kept, and goes first at the next try."""
+    """Appends records to a conversation's file. What fails to be written is tried again first."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -34,14 +34,14 @@ class Transcript:
         self._unwritten = bytearray()
 
     def begin(self, title: str, lines: bytes = b"") -> None:
-        """`lines` are those of a conversation that this one goes on from."""
+        """Queues the first record, then the `lines` of a conversation that this one continues."""
         start = Start(VERSION, " ".join(title[:TITLE_CHARS].split()), int(time.time()))
         is_cut = lines and not lines.endswith(b"\n")
         self._unwritten += encode(start) + lines + b"\n" * bool(is_cut)
         self.has_begun = True
 
     def reopen(self) -> None:
-        """Raises BlockingIOError if another process has the file."""
+        """Opens an existing file. Raises BlockingIOError if another process has it."""
         self._file = file = _locked(self.path, 0)
         size = file.seek(0, os.SEEK_END)
         if size and os.pread(file.fileno(), 1, size - 1) != b"\n":
@@ -73,7 +73,7 @@ def encode(record: msgspec.Struct) -> bytes:
 
 
 def _locked(path: Path, flags: int) -> io.FileIO:
-    """The lock goes with the process, however that ends."""
+    """Opens and locks a file. The lock is released however the process ends."""
     file = io.FileIO(os.open(path, os.O_RDWR | os.O_APPEND | flags, 0o600), "r+")
     try:
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -1,4 +1,4 @@
-"""Lists saved conversations, and reads back all that is whole in one."""
+"""Lists saved conversations and loads them, skipping damaged lines with a warning."""
 
 import codecs
 import io
@@ -19,6 +19,8 @@ MAX_START_BYTES = 4_000
 
 
 class Loaded(Struct, frozen=True):
+    """A conversation as it was read from disk."""
+
     chat: Chat
     title: str
     lines: bytes  # all but the start, for a fork to begin with
@@ -83,7 +85,10 @@ class QwenSaved(Saved, frozen=True):
 
 
 def saved_chats(folder: Path) -> list[Saved]:
-    """The latest first. One of Qwen Code's gives way to its copy, until it changes again."""
+    """Lists a project's conversations, latest first.
+
+    One of Qwen Code's is left out if Vivace has a copy of it, until the original changes again.
+    """
     own = {saved.id: saved for saved in _files_in(chats_folder(folder), Saved)}
     others = (
         saved

@@ -1,4 +1,4 @@
-"""Makes a task of a running command."""
+"""Turns a running command into a background task."""
 
 import asyncio
 

@@ -1,4 +1,4 @@
-"""Changes to files: planned from their real bytes, then written all together or not at all."""
+"""Plans changes to files from their real bytes, then writes all of them or none."""
 
 import asyncio
 import os
@@ -67,7 +67,7 @@ class Change:
 def change_action(
     tool_context: ToolContext, accesses: Sequence[Access], plan: Callable[[], list[Change]]
 ) -> Action:
-    """The plan is made once, so what is written is what was shown for approval."""
+    """Builds an action that writes changes. It plans once, so what is approved is written."""
 
     @cache
     def planned() -> tuple[list[Change], ToolResult]:
@@ -76,9 +76,8 @@ def change_action(
 
     async def run(_: Progress) -> ToolResult:
         changes, result = await asyncio.to_thread(planned)
-        _write(
-            tool_context, changes
-        )  # with no await, so that a cancel cannot land between two files
+        # There is no await here, so that a cancel cannot land between two files.
+        _write(tool_context, changes)
         return result
 
     labels = (tool_context.workspace.label(access.path) for access in accesses if access.path)

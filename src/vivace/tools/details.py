@@ -33,7 +33,7 @@ class EditDetails(Struct, frozen=True):
 
 
 class EditMiss(Struct, frozen=True):
-    """The old text is not in the file, or the file has not been read yet."""
+    """An edit that failed because its old text is not in the file, or the file is unread."""
 
     path: Path
     old_string: str

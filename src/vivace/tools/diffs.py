@@ -10,6 +10,8 @@ CONTEXT = 3
 
 
 class Diff(SequenceMatcher[str]):
+    """The difference between two texts, compared a window of lines at a time."""
+
     def __init__(self, before: str, after: str) -> None:
         self.old, self.new = _lines(before), _lines(after)
         super().__init__()

@@ -16,11 +16,11 @@ from vivace.workspace.file_filter import FileFilter
 from vivace.workspace.folders import real
 from vivace.workspace.ignore import GIT_IGNORE, GitIgnoreMatcher, excludes_files
 
-STEP = 2_000  # files looked at between two chances to cancel
+BATCH_SIZE = 2_000  # files looked at between two chances to cancel
 
 
 async def list_files(tool_context: ToolContext, folder: Path | None = None) -> list[str]:
-    """Sorted paths, relative to the folder, which is the workspace root by default."""
+    """Returns sorted paths relative to the folder, which is the workspace root by default."""
     folder = real(folder) if folder else tool_context.workspace.root
     rules = FileFilter(tool_context.workspace, tool_context.hides, folder)
     names: Iterable[str]
@@ -33,7 +33,7 @@ async def list_files(tool_context: ToolContext, folder: Path | None = None) -> l
         names = _walk(rules, "")
     checked = ((name, rules.is_private(name)) for name in names)
     files: list[str] = []
-    while step := await asyncio.to_thread(list, islice(checked, STEP)):
+    while step := await asyncio.to_thread(list, islice(checked, BATCH_SIZE)):
         files += (name for name, is_private in step if not is_private)
     return sorted(files)
 

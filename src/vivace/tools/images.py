@@ -19,7 +19,7 @@ SIGNATURES = {
 
 
 def read_image(path: Path) -> Image:
-    """Its type comes from its bytes, since providers refuse one that is labelled wrongly."""
+    """Reads an image. Its type comes from its bytes, since providers refuse a wrong label."""
     data = read_bytes(path, MAX_IMAGE_BYTES)
     kind = next((kind for start, kind in SIGNATURES.items() if re.match(start, data)), None)
     if kind is None:

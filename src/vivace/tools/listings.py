@@ -1,4 +1,4 @@
-"""The two tools that give names: by a pattern, and of one folder."""
+"""The `glob` and `list_directory` tools."""
 
 import asyncio
 import os
@@ -18,6 +18,8 @@ MAX_NAMES = 300
 
 
 class Listing(BuiltinTool):
+    """The base of the tools that list names in a folder."""
+
     kind = Kind.SEARCH
 
     def resolve_folder(self, path: Path) -> Path:
@@ -90,7 +92,7 @@ class ListDirectory(Listing):
 
 
 def _split_start(pattern: str) -> tuple[str, str]:
-    """A pattern that starts elsewhere names a folder, which is what the rules have to judge."""
+    """Splits the folder off a pattern that starts elsewhere, so that rules can judge it."""
     if not pattern.startswith(("/", "~/", "../")):
         return "", pattern
     parts = PurePath(pattern).parts

@@ -36,7 +36,7 @@ class Notebook(Struct):
 
     @property
     def ids(self) -> list[str]:
-        """Cells from before format 4.5 have none, and go by their place."""
+        """The cells' ids. Cells from before format 4.5 have none, and are named by position."""
         return [cell.id or f"cell-{place}" for place, cell in enumerate(self.cells)]
 
 

@@ -21,6 +21,8 @@ FIRST_MINOR_WITH_IDS = 5
 
 
 class Plan(NamedTuple):
+    """A notebook's change, the report for the model, and whether cells get new ids."""
+
     change: Change
     report: str
     renumbers: bool
@@ -45,8 +47,8 @@ class NotebookEdit(BuiltinTool):
         path = self.locate(arguments["notebook_path"])
         mode = one_of(MODES, arguments, "edit_mode") or "replace"
         one_of(CELL_TYPES, arguments, "cell_type")
-        for name, needless_for in (("cell_id", "insert"), ("new_source", "delete")):
-            if name not in arguments and mode != needless_for:
+        for name, optional_for in (("cell_id", "insert"), ("new_source", "delete")):
+            if name not in arguments and mode != optional_for:
                 raise ToolError("invalid_arguments", f"To {mode} a cell, give {name}.")
         access = Access(self.name, self.kind, {**arguments, "notebook_path": str(path)}, path)
         plan = cache(lambda: self._plan(path, mode, arguments))
@@ -77,7 +79,7 @@ class NotebookEdit(BuiltinTool):
 
 def _edited(notebook: Notebook, text: NotebookJson, mode: str, arguments: Json) -> tuple[str, str]:
     cell_id = arguments.get("cell_id")
-    place = -1 if mode == "insert" and not cell_id else _place(notebook, arguments["cell_id"])
+    place = -1 if mode == "insert" and not cell_id else _cell_index(notebook, arguments["cell_id"])
     if mode == "delete":
         return text.delete(place), f"Deleted cell {cell_id}"
     usual = "code" if mode == "insert" else notebook.cells[place].cell_type
@@ -93,7 +95,7 @@ def _edited(notebook: Notebook, text: NotebookJson, mode: str, arguments: Json) 
     return text.insert(place + 1, values | {"metadata": {}}), f"Inserted cell {new_id}"
 
 
-def _place(notebook: Notebook, cell_id: str) -> int:
+def _cell_index(notebook: Notebook, cell_id: str) -> int:
     ids = notebook.ids
     if (count := ids.count(cell_id)) != 1:
         message = f"{count or 'No'} cells have the id {cell_id!r}."

@@ -19,7 +19,7 @@ class Item(NamedTuple):
 
 
 class NotebookJson:
-    """Each change returns the new text. The old one must be a valid notebook."""
+    """The text of a valid notebook. Each method returns the text with one cell changed."""
 
     def __init__(self, text: str) -> None:
         self.text = text

@@ -1,4 +1,4 @@
-"""The text of a PDF."""
+"""Extracts the text of a PDF."""
 
 import logging
 import re
@@ -15,7 +15,7 @@ MAX_PAGES = 20  # for one call
 
 
 def pdf_text(data: bytes, name: str, pages: str = "") -> tuple[str, bool]:
-    """The text of those pages, and whether that is all of the document."""
+    """Returns the text of those pages, and whether that is the whole document."""
     logging.getLogger("pypdf").setLevel(logging.CRITICAL)  # it would write over the screen
     try:
         document = PdfReader(BytesIO(data)).pages

@@ -35,7 +35,9 @@ NEAREST_SECONDS = 1.0
 NEAREST_CANDIDATES = 1_000
 
 
-class Window(NamedTuple):
+class ReadRange(NamedTuple):
+    """The part of a file to read."""
+
     offset: int = 0
     limit: int = DEFAULT_LINES
     pages: str = ""
@@ -62,21 +64,21 @@ class ReadFile(BuiltinTool):
     def prepare(self, arguments: Json) -> Action:
         first = {key: value for key, value in arguments.items() if key != "more_paths"}
         lines = at_least(0, first, "offset", 0), at_least(1, first, "limit", DEFAULT_LINES)
-        windows = {self.locate(first["file_path"]): Window(*lines, first.get("pages", ""))}
+        ranges = {self.locate(first["file_path"]): ReadRange(*lines, first.get("pages", ""))}
         for name in at_most(MAX_FURTHER_PATHS, arguments, "more_paths"):
-            windows.setdefault(self.locate(name), Window())
-        calls = [first, *({"file_path": str(path)} for path in list(windows)[1:])]
-        title = ", ".join(map(self.workspace.label, windows))
-        return Action(title, [*map(self.file_access, calls)], lambda _: self._read_all(windows))
+            ranges.setdefault(self.locate(name), ReadRange())
+        calls = [first, *({"file_path": str(path)} for path in list(ranges)[1:])]
+        title = ", ".join(map(self.workspace.label, ranges))
+        return Action(title, [*map(self.file_access, calls)], lambda _: self._read_all(ranges))
 
-    async def _read_all(self, windows: dict[Path, Window]) -> ToolResult:
-        room = min(MAX_FILE_CHARS, MAX_CALL_CHARS // len(windows))
-        reads = (self._read(path, window, room) for path, window in windows.items())
+    async def _read_all(self, ranges: dict[Path, ReadRange]) -> ToolResult:
+        max_chars = min(MAX_FILE_CHARS, MAX_CALL_CHARS // len(ranges))
+        reads = (self._read(path, part, max_chars) for path, part in ranges.items())
         results = await asyncio.gather(*reads)
         if len(results) == 1:
             return results[0]
         seen = tuple(seen for result in results for seen in result.seen)
-        parts = zip(map(self.workspace.label, windows), results, strict=True)
+        parts = zip(map(self.workspace.label, ranges), results, strict=True)
         return ToolResult(
             "\n".join(f"==> {label} <==\n{result.content}" for label, result in parts),
             error=next((result.error for result in results if result.error), None),
@@ -87,15 +89,15 @@ class ReadFile(BuiltinTool):
             details=ReadDetails(tuple(Path(file.path) for file in seen)),
         )
 
-    async def _read(self, path: Path, window: Window, room: int) -> ToolResult:
+    async def _read(self, path: Path, part: ReadRange, max_chars: int) -> ToolResult:
         try:
-            return await asyncio.to_thread(self._shown, path, window, room)
+            return await asyncio.to_thread(self._shown, path, part, max_chars)
         except ToolError as error:
             if error.code == "not_found" and (nearest := await self._nearest(path)):
                 error = ToolError(error.code, f"{error.message} The nearest path is {nearest}")
             return ToolResult.failed(error)
 
-    def _shown(self, path: Path, window: Window, room: int) -> ToolResult:
+    def _shown(self, path: Path, part: ReadRange, max_chars: int) -> ToolResult:
         refuse_hidden(self.workspace, path)
         suffix, label = path.suffix.lower(), self.workspace.label(path)
         if suffix in IMAGE_SUFFIXES:
@@ -105,13 +107,13 @@ class ReadFile(BuiltinTool):
         if suffix == ".pdf":
             from vivace.tools.pdfs import pdf_text
 
-            text, is_whole = pdf_text(read_bytes(path, MAX_PDF_BYTES), label, window.pages)
-            result = _rendered(path, text, window, room)
+            text, is_whole = pdf_text(read_bytes(path, MAX_PDF_BYTES), label, part.pages)
+            result = _rendered(path, text, part, max_chars)
             return replace(result, is_partial=result.is_partial or not is_whole)
         file = self.tool_context.files.read(path)
         if suffix == ".ipynb" and (text := _cells(file)):
-            return replace(_rendered(path, text, window, room), seen=(file.seen(False),))
-        return _excerpt(file, window, room)
+            return replace(_rendered(path, text, part, max_chars), seen=(file.seen(False),))
+        return _excerpt(file, part, max_chars)
 
     async def _nearest(self, path: Path) -> str | None:
         with suppress(TimeoutError):
@@ -122,7 +124,7 @@ class ReadFile(BuiltinTool):
 
 
 def _cells(file: TextFile) -> str:
-    """Empty for a broken notebook, which is shown as text so that it can be mended."""
+    """Renders a notebook's cells. A broken one gives "", and is shown as text to be mended."""
     from vivace.tools.notebook import notebook_text, parse_notebook
 
     with suppress(ToolError):
@@ -130,26 +132,26 @@ def _cells(file: TextFile) -> str:
     return ""
 
 
-def _rendered(path: Path, text: str, window: Window, room: int) -> ToolResult:
-    """For text that stands for a file, and is not what the file holds."""
-    return replace(_excerpt(TextFile(path, text.encode()), window, room), syntax="", seen=())
+def _rendered(path: Path, text: str, part: ReadRange, max_chars: int) -> ToolResult:
+    """Returns an excerpt of text that was made from a file, such as a PDF's or a notebook's."""
+    return replace(_excerpt(TextFile(path, text.encode()), part, max_chars), syntax="", seen=())
 
 
-def _excerpt(file: TextFile, window: Window, room: int) -> ToolResult:
-    offset, limit, total = window.offset, window.limit, len(file.lines)
+def _excerpt(file: TextFile, part: ReadRange, max_chars: int) -> ToolResult:
+    offset, limit, total = part.offset, part.limit, len(file.lines)
     if offset and offset >= total:
         message = f"offset {offset} is past the end: {file.path} has {counted(total, 'line')}."
         raise ToolError("invalid_arguments", message)
     lines = file.lines[offset : offset + limit]
-    fitting = bisect_right(list(accumulate(len(line) + 1 for line in lines)), room)
+    fitting = bisect_right(list(accumulate(len(line) + 1 for line in lines)), max_chars)
     is_whole = fitting == total
     if is_whole:
         content = file.text or "(empty file)"
     else:
         end = offset + max(fitting, 1)
-        cut = "" if fitting else f", cut at {room:,} characters"
+        cut = "" if fitting else f", cut at {max_chars:,} characters"
         more = f" For more, use offset {end}." if end < total else ""
-        text = "\n".join(lines[:fitting]) if fitting else lines[0][:room]
+        text = "\n".join(lines[:fitting]) if fitting else lines[0][:max_chars]
         content = f"[Lines {offset + 1}-{end} of {total}{cut}.{more}]\n{text}\n"
     return ToolResult(
         content,
@@ -162,7 +164,7 @@ def _excerpt(file: TextFile, window: Window, room: int) -> ToolResult:
 
 
 def _closest(wanted: str, files: list[str]) -> str | None:
-    """The likeliest of the files of that name, or else of those with a name like it."""
+    """Returns the likeliest of the files with that name, or else with a similar name."""
     from difflib import get_close_matches
 
     def base(path: str) -> str:

@@ -1,4 +1,4 @@
-"""Puts the model's text into a file's own, keeping its BOM, its line endings and all other bytes.
+"""Replaces text in a file, keeping its BOM, its line endings and all other bytes.
 
 The model writes LF and may miss spaces at the end of a line, so matching is done on a view of the
 file that lacks those. Only the ends of lines differ, so a line and column mean the same in both.
@@ -16,7 +16,10 @@ Span = tuple[int, int]
 
 
 def replaced(source: str, old: str, new: str, *, every: bool) -> str | None:
-    """None if `old` is not there. Raises ToolError if it is there more often than it may be."""
+    """Returns the source with `old` replaced by `new`, or None if `old` is not there.
+
+    Raises ToolError if it occurs more than once and `every` is not set.
+    """
     bom, source = _split_bom(source)
     old, new = (_split_bom(text)[1].replace("\r\n", "\n") for text in (old, new))
     lines = source.split("\n")
@@ -34,20 +37,25 @@ def replaced(source: str, old: str, new: str, *, every: bool) -> str | None:
     for span in spans:
         rows = [bisect_right(view_starts, offset) - 1 for offset in span]
         start, end = (starts[r] + at - view_starts[r] for r, at in zip(rows, span, strict=True))
-        pieces += source[done:start], _fitted(source[start:end], old, new, _ending(lines, rows[0]))
+        pieces += (
+            source[done:start],
+            _keeping_shared_lines(source[start:end], old, new, _ending(lines, rows[0])),
+        )
         done = end
     return "".join(pieces) + source[done:]
 
 
 def rewritten(source: str, new: str) -> str:
-    """`new` as the whole of a file that now holds `source`."""
+    """Returns `new` as a file's whole text, with the BOM and line endings of `source`."""
     if not source or not new:
         return new
     bom, source = _split_bom(source)
     if "\n" in source:
         ending = "\r\n" if 2 * source.count("\r\n") > source.count("\n") else "\n"
         as_read = source.encode(errors="surrogateescape").decode(errors="replace")
-        new = _fitted(source, as_read.replace("\r\n", "\n"), new.replace("\r\n", "\n"), ending)
+        new = _keeping_shared_lines(
+            source, as_read.replace("\r\n", "\n"), new.replace("\r\n", "\n"), ending
+        )
     return bom + new.removeprefix(bom)
 
 
@@ -60,7 +68,7 @@ def _starts(lines: list[str]) -> list[int]:
 
 
 def _ending(lines: list[str], row: int) -> str:
-    """That of this line or, as the last has none, of the one before."""
+    """Returns this line's ending. The last line has none, so it takes that of the one before."""
     return "\r\n" if lines[min(row, len(lines) - 2)].endswith("\r") else "\n"
 
 
@@ -82,8 +90,8 @@ def _loose_occurrences(text: str, old: str) -> list[Span]:
     ]
 
 
-def _fitted(actual: str, old: str, new: str, ending: str) -> str:
-    """`new`, in which each line that it shares with `old` has the bytes that it has in `actual`."""
+def _keeping_shared_lines(actual: str, old: str, new: str, ending: str) -> str:
+    """Returns `new`, with the bytes from `actual` for each line that it shares with `old`."""
     kept: defaultdict[str, deque[str]] = defaultdict(deque)
     for line, as_stored in zip(old.split("\n")[:-1], actual.split("\n"), strict=False):
         kept[line].append(as_stored + "\n")

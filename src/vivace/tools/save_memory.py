@@ -1,4 +1,4 @@
-"""Saves a fact for later conversations. This one has it already, in the call."""
+"""Saves a fact for later conversations. The current one already has it, in the call."""
 
 from vivace.context.memory import SCOPES, memory_file, remember
 from vivace.core.errors import VivaceError

@@ -63,7 +63,7 @@ async def search(
 
 
 def resolve_place(workspace: Workspace, path: Path) -> Path:
-    """The real folder or file to look in."""
+    """Returns the real folder or file to search. Refuses a link out of the workspace."""
     label, place = workspace.label(path), real(path)
     if not os.path.isdir(place) and not os.path.isfile(place):
         raise ToolError("not_found", f"There is no folder or file {label}.")
@@ -100,23 +100,23 @@ async def _worker(
 async def _collect(
     process: Process, folder: Path, may_show: Callable[[str], bool], limit: int
 ) -> list[Match]:
-    """Stops at the first match past the limit."""
+    """Parses the searcher's output, and stops at the first match past the limit."""
     matches: list[Match] = []
-    complaints: list[bytes] = []
+    errors: list[bytes] = []
     rest = b""
     async for chunk in process.output():
         *rows, rest = (rest + chunk).split(b"\n")
         for row in rows:
             if not row.startswith(b"./"):
-                complaints.append(row)
+                errors.append(row)
             elif b"\0" in row:  # the other rows are notes on binary files
                 name, _, found = row[2:].partition(b"\0")
                 if may_show(os.fsdecode(name)):
                     matches.append(_match(folder / os.fsdecode(name), found))
                 if len(matches) > limit:
                     return matches
-    if await process.finish() > 1 and complaints and not matches:
-        reason = b"\n".join(complaints).decode(errors="replace")
+    if await process.finish() > 1 and errors and not matches:
+        reason = b"\n".join(errors).decode(errors="replace")
         raise ToolError("bad_pattern", f"The pattern is not a valid regex: {reason}")
     return matches
 

@@ -1,7 +1,7 @@
-"""Stands in for rg, and prints matches as it does.
+"""Searches files when rg is not installed, and prints matches as rg does.
 
-It runs as a program of its own, since only a process can be stopped in the middle of a regex.
-Its arguments: a pattern, the longest text to print, and a file of names that end in NUL.
+It runs as a separate program, since only a process can be stopped in the middle of a regex. Its
+arguments are a pattern, the longest text to print, and a file of NUL-terminated names.
 """
 
 import os

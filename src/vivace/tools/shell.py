@@ -65,6 +65,7 @@ class RunShellCommand(BuiltinTool):
 
 
 def command_access(arguments: Json, folder: Path) -> Access:
+    """Describes a command for the permission check: as a read, if it is proven read-only."""
     line = arguments["command"]
     if len(line.encode(errors="replace")) > MAX_COMMAND_BYTES:
         message = (
@@ -86,16 +87,16 @@ async def run_bash(
     progress: Progress,
     is_background: bool = False,
 ) -> ToolResult:
-    """`words` follow `bash -c`; `line` is what they amount to.
+    """Runs `bash -c` with `words`. `line` is the equivalent command line, for display.
 
-    The result has no details if the command goes on in the background.
+    The result has no details if the command continues in the background.
     """
     from vivace.process.shell_run import ShellRun
 
     output = Output(tool_context.output_folder, progress)
     run = ShellRun(tool_context.launcher, tool_context.tasks, words, folder, output.add)
     try:
-        if is_background or await _is_moved_first(tool_context, run, timeout_ms):
+        if is_background or await _wait_in_foreground(tool_context, run, timeout_ms):
             from vivace.tools.background_shell import move_to_background
 
             return move_to_background(tool_context.tasks, run, output, line)
@@ -119,8 +120,8 @@ async def run_bash(
     return ToolResult(content, error=error, is_partial=output.is_long, details=details)
 
 
-async def _is_moved_first(tool_context: ToolContext, run: "ShellRun", timeout_ms: int) -> bool:
-    """Waits for the exit, the time limit, or the user to send it to the background."""
+async def _wait_in_foreground(tool_context: ToolContext, run: "ShellRun", timeout_ms: int) -> bool:
+    """Waits for the exit or the time limit. True if the user backgrounds the command first."""
     tool_context.tasks.foreground.add(is_moved := asyncio.Event())
     waits = run.exited, asyncio.create_task(is_moved.wait())
     try:
@@ -132,6 +133,7 @@ async def _is_moved_first(tool_context: ToolContext, run: "ShellRun", timeout_ms
 
 
 def _with_directives(result: ToolResult, line: str, folder: Path) -> ToolResult:
+    """Marks the output of `git status`, `git log` and `cat` as ready to show as it is."""
     analysis = analyse(line)
     if not analysis.is_simple or len(analysis.commands) != 1:
         return result
@@ -146,7 +148,7 @@ def _with_directives(result: ToolResult, line: str, folder: Path) -> ToolResult:
 
 
 def _seen(paths: list[Path], printed: str) -> tuple[Seen, ...]:
-    """Only if the files still hold just what was printed."""
+    """Records the files as seen by the model, if they still hold exactly what was printed."""
     try:
         files = [read_text_file(path) for path in paths]
     except ToolError:

@@ -10,7 +10,7 @@ from vivace.workspace.ignore import read_ignore_file as read_ignore_file
 
 
 def real(path: Path) -> Path:
-    """The path with every link resolved, whether or not it exists."""
+    """Returns the path with every link resolved, whether or not it exists."""
     try:
         return Path(os.path.realpath(path))
     except ValueError:  # a NUL, or a letter that the locale lacks: nothing can open this name
@@ -22,6 +22,8 @@ def repository_root(folder: Path) -> Path | None:
 
 
 class Workspace:
+    """The working folder, the extra folders that the user added, and their ignore files."""
+
     def __init__(
         self,
         root: Path,
@@ -35,14 +37,14 @@ class Workspace:
         self.respects_git_ignore, self.agent_ignores = respects_git_ignore, agent_ignores
 
     def locate(self, text: str) -> Path:
-        """The absolute form of a path that the model or the user wrote. Links stay unresolved."""
+        """Makes a path that the model or the user wrote absolute. Links stay unresolved."""
         return self.root / os.path.expanduser(text)
 
     def contains(self, path: Path) -> bool:
         return any(map(real(path).is_relative_to, self.folders))
 
     def label(self, path: Path) -> str:
-        """The path as it is shown: from the root, if it is below it."""
+        """Returns the path for display: relative to the root, if it is below it."""
         return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)
 
     def is_hidden(self, path: Path) -> bool:

@@ -1,4 +1,4 @@
-"""From a file's name, as a person or a compiler writes it, to the file."""
+"""Finds the file that a person or a compiler means by a name."""
 
 import os
 import re
@@ -9,7 +9,7 @@ from vivace.workspace.folders import Workspace
 
 
 def split_line(name: str) -> tuple[str, int | None]:
-    """`a.py:12:3` is a.py and line 12."""
+    """Splits a line number off a file's name: `a.py:12:3` is a.py and line 12."""
     found = re.fullmatch(r"(.+?):(\d{1,9})(?:[-:]\d+)?", name)
     return (found[1], int(found[2])) if found else (name, None)
 
@@ -20,7 +20,7 @@ def existing_file(folder: Path, name: str) -> Path | None:
 
 
 def unique_file(workspace: Workspace, files: Iterable[str], name: str) -> Path | None:
-    """The one listed file whose path ends in this name. README also finds README.md."""
+    """Returns the one listed file whose path ends in this name. README also finds README.md."""
     ending = f"/{name}"
     found = [file for file in files if file.endswith(ending)]
     if not found and name.isupper():

@@ -29,7 +29,7 @@ def read_text(path: Path) -> str:
 
 
 def read_object(path: Path, *, allows_comments: bool = True) -> Json:
-    """The object in a JSON file. A file that is missing or empty holds an empty one."""
+    """Reads the object in a JSON file. A missing or empty file gives an empty one."""
     text = read_text(path) if os.path.isfile(path) else ""
     try:
         try:
@@ -53,7 +53,7 @@ def _loads(text: str) -> Any:
 
 
 def _has_comments(text: str) -> bool:
-    """Outside a string, a slash can only begin a comment."""
+    """Whether JSON text has comments. Outside a string, a slash can only begin one."""
     unescaped = text.replace("\\\\", "").replace('\\"', "")
     return any("/" in outside for outside in unescaped.split('"')[::2])
 
@@ -72,7 +72,10 @@ def _parse_commented(path: Path, text: str) -> Any:
 
 
 def _line_of(head: str, lines: list[str]) -> int:
-    """The library counts lines after it has cut comments out. This finds where `head` ends."""
+    """Returns the line on which `head` ends.
+
+    The library's own line number is wrong, because it counts after removing comments.
+    """
 
     def reaches_fault(count: int) -> bool:
         try:

@@ -1,4 +1,4 @@
-"""A text file as the model sees it, and the bytes behind that."""
+"""Reads text files within a size limit, and keeps their bytes beside their text."""
 
 import hashlib
 import stat
@@ -14,17 +14,19 @@ MAX_FILE_BYTES = 20_000_000
 
 
 class TextFile:
+    """A file's bytes, and the text that the model sees for them."""
+
     def __init__(self, path: Path, data: bytes) -> None:
         self.path, self.data = real(path), data
 
     @cached_property
     def text(self) -> str:
-        """For the model: no BOM, LF for CRLF, and U+FFFD for bytes that are not UTF-8."""
+        """The text with no BOM, LF for CRLF, and U+FFFD for bytes that are not UTF-8."""
         return self.data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
 
     @cached_property
     def lines(self) -> list[str]:
-        """Without their endings. Only LF ends a line, as for compilers and grep."""
+        """The lines without their endings. Only LF ends a line, as for compilers and grep."""
         return self.text.removesuffix("\n").split("\n") if self.text else []
 
     @cached_property
@@ -36,22 +38,22 @@ class TextFile:
 
 
 class Files:
-    """Where text is read and written: the disk, unless an editor's buffers stand before it."""
+    """Reads and writes files on disk. A subclass uses an editor's buffers instead."""
 
     def read(self, path: Path) -> TextFile:
-        """Raises ToolError. Called from threads too."""
+        """Reads a text file, or raises ToolError. Worker threads call this too."""
         return read_text_file(path)
 
     def write(self, path: Path, data: bytes) -> None:
-        """Raises OSError."""
+        """Replaces the file atomically. Raises OSError."""
         replace_file(path, data)
 
     def contents(self, path: Path) -> bytes | None:
-        """Of any file, text or not, and None if there is none. Raises OSError."""
+        """Returns the bytes of any file, or None if there is no file. Raises OSError."""
         return path.read_bytes() if path.is_file() else None
 
     def delete(self, path: Path) -> None:
-        """Raises OSError."""
+        """Deletes the file. Raises OSError."""
         path.unlink()
 
 
@@ -59,9 +61,9 @@ def read_text_file(path: Path) -> TextFile:
     return as_text_file(path, _head(path, MAX_FILE_BYTES + 1))
 
 
-def read_bytes(path: Path, most: int) -> bytes:
-    if len(data := _head(path, most + 1)) > most:
-        raise ToolError("too_large", f"{path} is over the limit of {most:,} bytes.")
+def read_bytes(path: Path, max_bytes: int) -> bytes:
+    if len(data := _head(path, max_bytes + 1)) > max_bytes:
+        raise ToolError("too_large", f"{path} is over the limit of {max_bytes:,} bytes.")
     return data
 
 

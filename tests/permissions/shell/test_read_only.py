@@ -3,8 +3,9 @@ import subprocess
 
 import pytest
 
+from vivace.permissions.shell.git import git_is_inert
 from vivace.permissions.shell.parsing import analyse
-from vivace.permissions.shell.read_only import git_is_inert, is_read_only
+from vivace.permissions.shell.read_only import is_read_only
 
 from support.files import commit_all, git, write
 

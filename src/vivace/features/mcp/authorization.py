@@ -84,7 +84,7 @@ class BrowserSignIn:
 
 
 class TokenStore:
-    """The SDK's storage. A new sign-in replaces the old one only once it has succeeded."""
+    """Stores a server's tokens for the SDK. A new sign-in replaces them only on success."""
 
     def __init__(self, name: str, url: str, oauth: McpOAuth, *, is_new: bool) -> None:
         self._oauth = oauth
@@ -128,7 +128,7 @@ def auth_for(
         return None
 
     async def scopes(offered: list[str]) -> list[str]:
-        """The SDK asks this before it registers a client or sends anyone anywhere."""
+        """Chooses the scopes. The SDK calls this before it registers or opens a browser."""
         if browser is None:
             raise ToolError("mcp", sign_in_advice(name))
         return list(oauth.scopes) or offered

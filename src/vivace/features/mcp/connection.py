@@ -69,25 +69,25 @@ class Connection:
             try:
                 async with asyncio.timeout(idle_s) as silence:
                     result = self._client.call_tool(tool, arguments, progress_callback=on_progress)
-                    return _plain(await result)
+                    return _as_json(await result)
             except TimeoutError:
                 self._end(f"was silent for {idle_s:g} s (mcp.toolIdleTimeoutMs)")
                 raise
 
-        return await self._ask(called())
+        return await self._request(called())
 
     async def read(self, uri: str) -> Json:
-        return _plain(await self._ask(self._client.read_resource(uri)))
+        return _as_json(await self._request(self._client.read_resource(uri)))
 
     async def prompt(self, name: str, arguments: dict[str, str]) -> Json:
-        return _plain(await self._ask(self._client.get_prompt(name, arguments)))
+        return _as_json(await self._request(self._client.get_prompt(name, arguments)))
 
     async def resources(self) -> list[Json]:
-        fixed = await self._ask(_all(self._client.list_resources, "resources"))
-        templates = _all(self._client.list_resource_templates, "resourceTemplates")
-        return fixed + await self._ask(templates)
+        fixed = await self._request(_all_pages(self._client.list_resources, "resources"))
+        templates = _all_pages(self._client.list_resource_templates, "resourceTemplates")
+        return fixed + await self._request(templates)
 
-    async def _ask(self, request: Awaitable[T]) -> T:
+    async def _request(self, request: Awaitable[T]) -> T:
         return await self._within(request, self._request_s, "timeout")
 
     async def _within(self, work: Awaitable[T], seconds: float, setting: str) -> T:
@@ -101,7 +101,7 @@ class Connection:
             self._end(f"did not answer within {seconds:g} s ({setting})")
         elif (error := task.exception()) is None:
             return task.result()
-        elif _is_answer(error) and not (self.fault or self._transport.refusal):
+        elif _is_refused_request(error) and not (self.fault or self._transport.refusal):
             raise self._error(f"answered: {self._without_secrets(str(error))[:MAX_FAULT_CHARS]}")
         else:
             self._end(_cause(error, self._transport.refusal))
@@ -154,14 +154,14 @@ class Connection:
 
 
 async def _manifest_of(client: Client) -> McpManifest:
-    able = client.server_capabilities
-    tools = await _all(client.list_tools, "tools") if able.tools else []
-    prompts = await _all(client.list_prompts, "prompts") if able.prompts else []
+    capabilities = client.server_capabilities
+    tools = await _all_pages(client.list_tools, "tools") if capabilities.tools else []
+    prompts = await _all_pages(client.list_prompts, "prompts") if capabilities.prompts else []
     return McpManifest(
         VERSION,
         tuple(map(_entry, tools)),
         msgspec.convert(prompts, tuple[PromptEntry, ...]),
-        able.resources is not None,
+        capabilities.resources is not None,
     )
 
 
@@ -170,12 +170,13 @@ def _entry(tool: Json) -> ToolEntry:
     return ToolEntry(tool["name"], tool.get("description", "")[:MAX_DESCRIPTION_CHARS], schema)
 
 
-async def _all(page_of: Callable[..., Awaitable[Any]], key: str) -> list[Json]:
+async def _all_pages(page_of: Callable[..., Awaitable[Any]], key: str) -> list[Json]:
+    """Fetches every page of a list."""
     items: list[Json] = []
     page: Json = {}
     for _ in range(MAX_PAGES):
         try:
-            page = _plain(await page_of(cursor=page.get("nextCursor")))
+            page = _as_json(await page_of(cursor=page.get("nextCursor")))
         except MCPError as error:
             if error.code != types.METHOD_NOT_FOUND:
                 raise
@@ -188,13 +189,13 @@ async def _all(page_of: Callable[..., Awaitable[Any]], key: str) -> list[Json]:
     raise ToolError("mcp", f"lists more than {MAX_LISTED:,} {key}, or {MAX_PAGES} pages of them")
 
 
-def _plain(result: Any) -> Json:
+def _as_json(result: Any) -> Json:
     plain: Json = result.model_dump(mode="json", by_alias=True, exclude_none=True)
     return plain
 
 
-def _is_answer(error: BaseException) -> bool:
-    """Whether the server refused one request, and is otherwise well."""
+def _is_refused_request(error: BaseException) -> bool:
+    """Whether the server refused one request, and is otherwise working."""
     return type(error) is MCPError and error.code != types.CONNECTION_CLOSED
 
 

@@ -1,4 +1,4 @@
-"""A server behind a URL: streamable HTTP, or the older SSE."""
+"""The transport for a server at a URL: streamable HTTP, or the older SSE."""
 
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
@@ -66,10 +66,12 @@ class HttpTransport:
             self.refusal = sign_in_advice(self._name)
         if "text/event-stream" not in response.headers.get("content-type", "").lower():
             assert isinstance(response.stream, httpx2.AsyncByteStream)
-            response.stream = _Bounded(response.stream, self._end)
+            response.stream = _SizeLimitedStream(response.stream, self._end)
 
 
-class _Bounded(httpx2.AsyncByteStream):
+class _SizeLimitedStream(httpx2.AsyncByteStream):
+    """A response body that ends the connection if it passes the size limit."""
+
     def __init__(self, stream: httpx2.AsyncByteStream, end: Callable[[str], None]) -> None:
         self._stream, self._end = stream, end
 

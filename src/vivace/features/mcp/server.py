@@ -30,6 +30,8 @@ SECRET_NAME = r"(?i)(KEY|TOKEN|SECRET|PASSWORD)$"
 
 
 class Server:
+    """A configured MCP server: its cached manifest, and its connection once it has one."""
+
     def __init__(self, name: str, declared: McpServer, config: Config) -> None:
         self.name, self.declared, self.config = name, declared, config
         self.prefix = prefix_of(name)
@@ -43,7 +45,7 @@ class Server:
 
     @property
     def fault(self) -> str:
-        """Why its last session ended."""
+        """Why its last connection ended, or ""."""
         return self._connection.fault if self._connection else ""
 
     @property
@@ -55,7 +57,7 @@ class Server:
         return "cached" if self.manifest else "connecting"
 
     def tools(self) -> dict[str, ToolEntry]:
-        """Those that its declaration lets through, by the names that the model sees."""
+        """Returns the tools that its settings let through, by the names that the model sees."""
         included, excluded = self.declared.include_tools, self.declared.exclude_tools
         chosen = None if included is None else {name.partition("(")[0] for name in included}
         return {
@@ -65,14 +67,17 @@ class Server:
         }
 
     def without_secrets(self, text: str) -> str:
-        """Its errors reach the model and the transcript, and may quote what it was given."""
+        """Removes its keys and headers from an error, which the model and transcript will get."""
         env = self.config.env | self.declared.env
         given = {name: value for name, value in env.items() if re.search(SECRET_NAME, name)}
         secrets = {name: str(value) for name, value in (given | self.declared.headers).items()}
         return Endpoint(self.url, "", headers=secrets).without_secrets(text)
 
     async def session(self, sign_in: "BrowserSignIn | None" = None) -> "Connection":
-        """Raises ToolError. Callers share one start, which goes on if they are cancelled."""
+        """Returns the connection, and starts it if needed. Raises ToolError.
+
+        Callers share one start, which continues if they are cancelled.
+        """
         if self._starting is None or (self._starting.done() and self.status != "connected"):
             self._starting = asyncio.create_task(self._start(sign_in))
             self._starting.add_done_callback(lambda task: task.cancelled() or task.exception())
@@ -121,7 +126,10 @@ class Server:
 
 
 async def import_aside(module: str) -> None:
-    """The SDK takes over a second. Not asyncio's own threads, which an exit would wait for."""
+    """Imports a module in a thread, since the SDK takes over a second to load.
+
+    The thread is not one of asyncio's own, which an exit would wait for.
+    """
     pool = ThreadPoolExecutor(1)
     imported = pool.submit(import_module, module)
     pool.shutdown(wait=False)

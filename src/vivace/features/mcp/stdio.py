@@ -1,4 +1,7 @@
-"""A server as a child process. The SDK's own transport bounds no output, and is slow to end."""
+"""The transport for a server that is a child process.
+
+The SDK's own transport does not limit output, and is slow to end.
+"""
 
 import os
 import signal
@@ -23,7 +26,7 @@ TOO_LARGE = f"sent a message of over {MAX_MESSAGE_BYTES >> 20} MiB"
 MAX_STRAY_LINES = 10_000  # in a row; a banner or a stray print is common, and harmless
 KEPT_ERROR_BYTES = 1_000
 GRACE_SECONDS = 0.3  # after its input closes, and again after SIGTERM
-GONE = (anyio.BrokenResourceError, anyio.ClosedResourceError, OSError)
+CLOSED_ERRORS = (anyio.BrokenResourceError, anyio.ClosedResourceError, OSError)
 
 
 class StdioTransport:
@@ -82,7 +85,7 @@ class StdioTransport:
             self._end("flooded its output with text that is not MCP")
         except anyio.DelimiterNotFound:
             self._end(TOO_LARGE)
-        except (anyio.IncompleteRead, *GONE):
+        except (anyio.IncompleteRead, *CLOSED_ERRORS):
             with anyio.move_on_after(GRACE_SECONDS):
                 await process.wait()
                 await self._has_all_errors.wait()
@@ -90,14 +93,14 @@ class StdioTransport:
             self._end("closed its output" if code is None else f"exited with code {code}")
 
     async def _keep_errors(self, stream: ByteReceiveStream) -> None:
-        with suppress(*GONE):
+        with suppress(*CLOSED_ERRORS):
             async for chunk in stream:
                 self._errors = (self._errors + chunk)[-KEPT_ERROR_BYTES:]
         self._has_all_errors.set()
 
 
 def as_text(value: object) -> str:
-    """People leave the quotes off a port or a flag."""
+    """Turns a setting's number or boolean into text, since people leave the quotes off."""
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
@@ -105,15 +108,15 @@ async def _write(process: Process, leaving: ObjectReceiveStream[SessionMessage])
     assert process.stdin
     async for each in leaving:
         line = each.message.model_dump_json(by_alias=True, exclude_unset=True)
-        with suppress(*GONE):  # the reader finds out why
+        with suppress(*CLOSED_ERRORS):  # the reader finds out why
             await process.stdin.send(f"{line}\n".encode())
 
 
 async def _stop(process: Process) -> None:
-    """Signals its whole group, since `npx` and `uvx` run the server as a child of their own."""
+    """Ends the server's whole process group, since `npx` and `uvx` run it as their own child."""
     assert process.stdin
     try:
-        with suppress(*GONE):
+        with suppress(*CLOSED_ERRORS):
             await process.stdin.aclose()
         await _wait_briefly(process)
         signal_group(process.pid, signal.SIGTERM)

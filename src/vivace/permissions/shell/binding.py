@@ -1,4 +1,4 @@
-"""Joins a skill's `run` line to its arguments, which never become shell text."""
+"""Binds a skill's arguments to its `run` line, so that they are never parsed as shell code."""
 
 import re
 import shlex
@@ -15,10 +15,12 @@ Patch = tuple[int, int, str]
 
 
 def bind(run: str, words: list[str], folder: Path) -> tuple[str, str]:
-    """The script to run with these words as "$@", and a line for rules that does the same."""
+    """Returns the script to run with these words as "$@", and an equivalent line for rules."""
     source = run.strip().encode()
     nodes = list(descend(parse(source)))
-    uses = [Use(node, found, words, folder) for node in nodes if (found := _parameter(node))]
+    uses = [
+        ParameterUse(node, found, words, folder) for node in nodes if (found := _parameter(node))
+    ]
     positional = [use for use in uses if use.name != ROOT]
     quoting = [use.quoted() for use in uses if use.is_bare and use.values]
     if any(map(_moves_parameters, nodes)) or not all(use.is_plain for use in positional):
@@ -32,7 +34,7 @@ def bind(run: str, words: list[str], folder: Path) -> tuple[str, str]:
     return _patched(source, quoting), _patched(source, filling)
 
 
-class Use:
+class ParameterUse:
     """One mention of a positional parameter, or of the skill's folder."""
 
     def __init__(self, node: Node, found: re.Match[bytes], words: list[str], folder: Path) -> None:

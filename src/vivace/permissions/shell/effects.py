@@ -1,4 +1,4 @@
-"""What one command does, as far as its words tell."""
+"""Works out what one command does, as far as its words tell."""
 
 from collections.abc import Sequence
 from itertools import takewhile
@@ -15,6 +15,8 @@ HERE = Word(".")
 
 
 class Effects(Struct):
+    """The files and URLs that a command uses, and whether it is proven to be read-only."""
+
     is_read_only: bool = False  # for git, provided that the repository is inert
     files: list[tuple[Use, Word]] = []
     urls: list[Word] = []
@@ -24,7 +26,7 @@ class Effects(Struct):
 
 
 def effects_of(words: Sequence[Word]) -> Effects:
-    """`words` have had their tildes and globs expanded."""
+    """Returns the effects of a command whose tildes and globs have been expanded."""
     name, rest = words[0].text.rpartition("/")[2], words[1:]
     if name == "git":
         effects = _git(rest)
@@ -51,7 +53,7 @@ def _reader(name: str, program: Program, words: Sequence[Word]) -> Effects:
         arguments.is_understood
         and not arguments.marked(">")
         and not any(script.is_match for script in scripts)
-        and _has_room(program, arguments)
+        and _has_few_enough_operands(program, arguments)
         and _has_safe_operands(name, arguments, scripts)
     )
     searches = _is_on(program.searches, arguments)
@@ -75,10 +77,10 @@ def _is_on(switches: str | bool, arguments: Arguments) -> bool:
     return switches if isinstance(switches, bool) else arguments.has(switches)
 
 
-def _has_room(program: Program, arguments: Arguments) -> bool:
-    if program.most is None or arguments.has(program.lists):
+def _has_few_enough_operands(program: Program, arguments: Arguments) -> bool:
+    if program.max_operands is None or arguments.has(program.lists):
         return True
-    return len(arguments.operands) <= program.most and not arguments.is_mixed
+    return len(arguments.operands) <= program.max_operands and not arguments.is_mixed
 
 
 def _has_safe_operands(name: str, arguments: Arguments, scripts: list[Word]) -> bool:
@@ -134,7 +136,7 @@ def _find(words: Sequence[Word]) -> Effects:
 
 
 def _test(words: Sequence[Word]) -> Effects:
-    """`-v` evaluates an array's index, which can run a command."""
+    """Returns the effects of `test`. Its `-v` evaluates an array index, which can run a command."""
     files = [(Use.LIST, word) for word in words if "/" in word.text]
     return Effects(not any(word.text in ("-v", "-R") for word in words), files)
 

@@ -1,4 +1,4 @@
-"""Whether a repository can make git run a program of its choosing."""
+"""Checks whether a repository can make git run a program of its choosing."""
 
 import os
 import subprocess
@@ -11,7 +11,7 @@ from vivace.workspace.folders import real, repository_root
 TIMEOUT = 2  # seconds; a config file may be a pipe
 MAX_DEPTH = 4  # of submodules
 SUBMODULE_MODE = 0o160000
-ACTIVE_KEYS = (
+PROGRAM_KEYS = (
     *("core.fsmonitor", "core.pager", "pager.*", "core.alternaterefscommand", "hook.*"),
     *("diff.external", "diff.*.command", "diff.*.textconv", "filter.*", "merge.*.driver"),
     *("gpg.*program", "gpg.*command", "log.showsignature", "include.*", "includeif.*"),
@@ -37,7 +37,7 @@ def _is_inert(folder: Path, depth: int) -> bool:
         return False
     fields = config.split("\0")
     entries = zip(fields[::2], fields[1::2], strict=False)
-    if any(_is_active(entry) for scope, entry in entries if scope in ("local", "worktree")):
+    if any(_may_run_program(entry) for scope, entry in entries if scope in ("local", "worktree")):
         return False
     hook_path = "hooks/post-index-change"  # runs when a status refreshes the index
     places = _git(folder, "rev-parse", "--show-toplevel", "--git-dir", "--git-path", hook_path)
@@ -49,15 +49,15 @@ def _is_inert(folder: Path, depth: int) -> bool:
     return all(_is_inert(inner, depth + 1) for inner in _submodules(top, git_folder))
 
 
-def _is_active(entry: str) -> bool:
+def _may_run_program(entry: str) -> bool:
     key, _, value = entry.lower().partition("\n")
     if key.startswith(SWITCHES) and value == "false":
         return False
-    return any(fnmatchcase(key, pattern) for pattern in ACTIVE_KEYS)
+    return any(fnmatchcase(key, pattern) for pattern in PROGRAM_KEYS)
 
 
 def _submodules(top: Path, git_folder: Path) -> list[Path]:
-    """A status enters each one that the index has, whatever .gitmodules says."""
+    """Lists the submodules in the index. `git status` enters each, whatever .gitmodules says."""
     indexes = (file for file in git_folder.glob("*index*") if file.is_file())
     if not any(SUBMODULE_MODE.to_bytes(4) in index.read_bytes() for index in indexes):
         return []

@@ -14,10 +14,13 @@ NO_VALUE = Word("")
 
 
 class Arguments:
-    """An undeclared option, an abbreviation too, counts as a switch and clears `is_understood`."""
+    """A command's options and operands.
+
+    An undeclared or abbreviated option counts as a switch, and clears `is_understood`.
+    """
 
     def __init__(self, words: Sequence[Word], declared: str, *, stops: bool = False) -> None:
-        """With `stops`, everything from the first operand on is an operand."""
+        """Parses `words`. With `stops`, everything from the first operand on is an operand."""
         self.marks = _marks(declared)
         self.options: list[tuple[str, Word]] = []
         self.operands: list[Word] = []
@@ -42,6 +45,7 @@ class Arguments:
         return [value for name, value in self.options if name in wanted]
 
     def marked(self, mark: str) -> list[Word]:
+        """Returns the values of the options that were declared with this mark."""
         return [value for name, value in self.options if self.marks.get(name) == mark]
 
     def _read(self, word: Word, rest: Iterator[Word]) -> None:

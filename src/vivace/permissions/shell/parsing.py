@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from vivace.permissions.shell.syntax import descend, is_faithful, parse, text_of
+from vivace.permissions.shell.syntax import agrees_with_bash, descend, parse, text_of
 from vivace.permissions.shell.words import Word, read_word
 from vivace.permissions.shell.wrappers import unwrap
 
@@ -21,7 +21,7 @@ COMMANDS = ("command", "declaration_command", "unset_command")
 REDIRECTS = ("file_redirect", "heredoc_redirect", "herestring_redirect")
 SUBSTITUTIONS = ("command_substitution", "process_substitution")
 # Syntax that can set a variable, repeat, evaluate text or outlive the line.
-INTRICATE = (
+COMPLEX_SYNTAX = (
     *("for_statement", "c_style_for_statement", "while_statement", "function_definition"),
     *("arithmetic_expansion", "subscript", "array", "((", "[[", "&"),
 )
@@ -30,6 +30,8 @@ RESERVED = "! { } [[ ]] case coproc do done elif else esac fi for function if th
 
 
 class Command(Struct, frozen=True):
+    """One simple command: its words, and the variable assignments before them."""
+
     parts: tuple[Word, ...]  # none for a bare assignment
     assignments: tuple[str, ...] = ()
     is_transparent: bool = False  # it does nothing but run the command listed after it
@@ -53,26 +55,30 @@ class Command(Struct, frozen=True):
 
 
 class Redirect(Struct, frozen=True):
-    """To or from a file. Those between descriptors and to /dev/null are left out."""
+    """A redirection to or from a file. Those between descriptors or to /dev/null are left out."""
 
     target: Word
     writes: bool
 
 
 class ShellLine(Struct, frozen=True):
+    """The commands and redirections of a line, and how far its syntax is understood."""
+
     is_parsed: bool  # if not, `commands` has only what could be made out
     commands: tuple[Command, ...] = ()
     redirects: tuple[Redirect, ...] = ()
     is_simple: bool = False  # one command of literal words, and nothing else
     is_plain: bool = False  # its syntax does nothing but run the commands and redirections
-    has_opener: bool = False  # the first command ends, in this shell, before any other starts
+    starts_in_sequence: bool = (
+        False  # the first command ends, in this shell, before any other starts
+    )
 
 
 @lru_cache(maxsize=128)
 def analyse(line: str) -> ShellLine:
     if len(line) > MAX_LINE:
         return ShellLine(is_parsed=False)
-    found = _Finder()
+    found = _CommandFinder()
     root = found.read(line, 0)
     top = [node for node in root.children if node.type != "comment"]
     is_simple = (
@@ -88,11 +94,13 @@ def analyse(line: str) -> ShellLine:
         tuple(found.redirects),
         is_simple=found.is_parsed and is_simple,
         is_plain=found.is_parsed and found.is_plain,
-        has_opener=not before and after.lstrip(" ").startswith(("&&", ";", "\n")),
+        starts_in_sequence=not before and after.lstrip(" ").startswith(("&&", ";", "\n")),
     )
 
 
-class _Finder:
+class _CommandFinder:
+    """Walks a syntax tree, and collects its commands and redirections."""
+
     def __init__(self) -> None:
         self.commands: list[Command] = []
         self.redirects: list[Redirect] = []
@@ -101,8 +109,8 @@ class _Finder:
     def read(self, line: str, depth: int) -> "Node":
         source = line.encode(errors="replace")
         root = parse(source)
-        self.is_parsed &= is_faithful(root, source)
-        strays: dict[int, list[Node]] = {}
+        self.is_parsed &= agrees_with_bash(root, source)
+        misplaced: dict[int, list[Node]] = {}
         taken: set[int] = set()
         enclosing: list[int] = []  # where each substitution around this node ends
         for node in descend(root):
@@ -111,14 +119,14 @@ class _Finder:
                 if len(enclosing) > MAX_NESTING:
                     self.is_parsed = False
                     break
-            self.is_plain &= not _is_intricate(node)
+            self.is_plain &= not _is_complex(node)
             if node.type == "redirected_statement":
-                self._return_strays(node, strays)
+                self._reassign_misplaced(node, misplaced)
             elif node.type == "file_redirect":
                 self._redirect(node, source)
             elif node.type in COMMANDS:
                 taken.update(child.id for child in node.children)
-                self._command([*node.children, *strays.pop(node.id, [])], source, depth)
+                self._command([*node.children, *misplaced.pop(node.id, [])], source, depth)
             elif node.type == "test_command" and node.children[0].type == "[":
                 self._test(node, source)
             elif node.type == "variable_assignment" and node.id not in taken:
@@ -127,14 +135,17 @@ class _Finder:
                 self.commands.append(Command((), (f"{text_of(node.children[1], source)}=",)))
         return root
 
-    def _return_strays(self, statement: "Node", strays: dict[int, list["Node"]]) -> None:
-        """In `a >f b`, the grammar gives `b` to the redirection; bash gives it to `a`."""
-        words = [word for child in statement.children for word in _strays(child)]
+    def _reassign_misplaced(self, statement: "Node", misplaced: dict[int, list["Node"]]) -> None:
+        """Gives the words after a redirection back to their command.
+
+        In `a >f b`, the grammar gives `b` to the redirection, but bash gives it to `a`.
+        """
+        words = [word for child in statement.children for word in _misplaced_words(child)]
         owner = statement.child_by_field_name("body") if words else None
         while owner and owner.type in ("list", "pipeline", "negated_command"):
             owner = owner.children[-1]
         if owner and owner.type in COMMANDS:
-            strays[owner.id] = words
+            misplaced[owner.id] = words
         elif words:
             self.is_parsed = False
 
@@ -152,12 +163,15 @@ class _Finder:
     def _command(self, nodes: list["Node"], source: bytes, depth: int) -> None:
         leading = list(takewhile(lambda n: n.type in ("variable_assignment", *REDIRECTS), nodes))
         assignments = tuple(text_of(node, source) for node in leading if node.type not in REDIRECTS)
-        self.is_parsed &= not any(map(_strays, nodes))
+        self.is_parsed &= not any(map(_misplaced_words, nodes))
         rest = [node for node in nodes[len(leading) :] if node.type not in REDIRECTS]
         self._add(self._words(rest, source), assignments, depth)
 
     def _test(self, node: "Node", source: bytes) -> None:
-        """The grammar reads `[ a > b ]` as a comparison; bash, as a command that writes b."""
+        """Adds `[ ... ]` as a command.
+
+        The grammar reads `[ a > b ]` as a comparison, but in bash it writes the file b.
+        """
         nodes, stack = [], [node]
         while stack:
             part = stack.pop()
@@ -171,11 +185,11 @@ class _Finder:
         self.commands.append(Command(tuple(self._words(nodes, source))))
 
     def _words(self, nodes: Sequence["Node"], source: bytes) -> list[Word]:
-        """Nodes that touch are one word."""
+        """Turns nodes into words. Adjacent nodes make one word."""
         spans: list[tuple[int, int]] = []
         for node in nodes:
-            touches = spans and spans[-1][1] == node.start_byte
-            spans.append((spans.pop()[0] if touches else node.start_byte, node.end_byte))
+            is_adjacent = spans and spans[-1][1] == node.start_byte
+            spans.append((spans.pop()[0] if is_adjacent else node.start_byte, node.end_byte))
             self.is_parsed &= node.type != "subshell"
         words = []
         for start, end in spans:
@@ -202,12 +216,13 @@ class _Finder:
                 self._add(command[len(own) :], assignments + own, depth + 1)
 
 
-def _strays(node: "Node") -> list["Node"]:
+def _misplaced_words(node: "Node") -> list["Node"]:
+    """Returns the command's words that the grammar has put inside a redirection."""
     if node.type == "file_redirect":
         closes = any(child.type in (">&-", "<&-") for child in node.children)
         return node.children_by_field_name("destination")[0 if closes else 1 :]
     if node.type == "heredoc_redirect":
-        inner = [word for child in node.children for word in _strays(child)]
+        inner = [word for child in node.children for word in _misplaced_words(child)]
         return node.children_by_field_name("argument") + inner
     return []
 
@@ -216,9 +231,9 @@ def _is_assignment(word: Word) -> bool:
     return "=" in word.text.partition("/")[0]
 
 
-def _is_intricate(node: "Node") -> bool:
+def _is_complex(node: "Node") -> bool:
     if node.type == "expansion":
         return [child.type for child in node.children] != ["${", "variable_name", "}"]
     if node.type in ("heredoc_body", "herestring_redirect"):
         return any(inner.type == "variable_name" for inner in descend(node))
-    return node.type in INTRICATE
+    return node.type in COMPLEX_SYNTAX

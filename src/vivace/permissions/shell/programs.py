@@ -1,7 +1,7 @@
-"""What is known of programs, as data. `options` explains the notation.
+"""Tables of known programs and their options. options.py explains the notation.
 
-A read-only program lists only options that write nothing and run nothing. Any other option,
-and any abbreviation, leaves the command unproven.
+A read-only program lists only options that write nothing and run nothing. With any other option, or
+an abbreviation, the command does not count as read-only.
 """
 
 from enum import Enum, auto
@@ -19,11 +19,13 @@ class Use(Enum):
 
 
 class Program(Struct, frozen=True):
+    """The options with which a program only reads, and what it does with its operands."""
+
     options: str = ""
     operands: Use | None = Use.READ  # None: they are not paths
     is_harmless: bool = False  # no argument at all makes it write or run anything
     script: str = ""  # the first operand is a pattern or script, unless one of these is given
-    most: int | None = None  # further operands would be written to, or would make something
+    max_operands: int | None = None  # further operands would be written to, or would make something
     lists: str = ""  # options that lift that limit
     searches: str | bool = False  # options that make it read whole folders, or always
     follows: str | bool = False  # the same for following the links in them
@@ -52,7 +54,7 @@ READERS = {
     **dict.fromkeys(("grep", "egrep", "fgrep"), GREP),
     **dict.fromkeys(("cat", "rev"), Program(is_harmless=True)),
     **dict.fromkeys(("readlink", "realpath"), Program("-efmnqs", Use.LIST)),
-    "cd": Program("-LP", Use.LIST, most=1),
+    "cd": Program("-LP", Use.LIST, max_operands=1),
     "cmp": Program("-bls -n="),
     "column": Program("-tx -cs="),
     "comm": Program(),
@@ -96,7 +98,7 @@ READERS = {
     "tac": Program(),
     "tail": Program("-qrv -cn= --bytes= --lines="),
     "tree": Program("-aCdfFhips -ILP= --dirsfirst --gitignore --noreport --prune", Use.LIST),
-    "uniq": Program("-cdiu -fs= --count --repeated --unique", most=1),
+    "uniq": Program("-cdiu -fs= --count --repeated --unique", max_operands=1),
     "wc": Program("-clLmw --bytes --chars --lines --words"),
 }
 
@@ -120,7 +122,10 @@ GIT_OPTIONS = "-P -C= --no-pager --no-optional-locks"
 GIT_READERS = {
     "blame": Program("-CelMsw -L= --date= --line-porcelain --porcelain"),
     "branch": Program(
-        f"{REFS} -arv --all --remotes --show-current --verbose", None, most=0, lists="--list"
+        f"{REFS} -arv --all --remotes --show-current --verbose",
+        None,
+        max_operands=0,
+        lists="--list",
     ),
     "describe": Program("--abbrev --all --always --dirty --long --match= --tags", None),
     "diff": Program(DIFFS, searches=True),
@@ -136,8 +141,8 @@ GIT_READERS = {
     ),
     "ls-tree": Program("-dlrtz --name-only", Use.LIST),
     "merge-base": Program("--all --is-ancestor", None),
-    "reflog": Program(COMMITS, None, most=0),
-    "remote": Program("-v --verbose", None, most=0),
+    "reflog": Program(COMMITS, None, max_operands=0),
+    "remote": Program("-v --verbose", None, max_operands=0),
     "remote get-url": Program("--all --push", None),
     "rev-list": Program(COMMITS, Use.LIST),
     "rev-parse": Program(
@@ -154,11 +159,11 @@ GIT_READERS = {
         Use.LIST,
         searches="-v",
     ),
-    "tag": Program(f"{REFS} -l -n?", None, most=0, lists="-l --list"),
+    "tag": Program(f"{REFS} -l -n?", None, max_operands=0, lists="-l --list"),
     "worktree list": Program("--porcelain", None),
 }
 
-# The tests and actions of `find` that only look, by how many values each takes.
+# The tests and actions of `find` that only read, by how many values each takes.
 FIND_SWITCHES = (
     "( ) ! -a -and -o -or -not -depth -empty -executable -false -ls -print -print0 -prune -quit "
     "-readable -true -writable -xdev"

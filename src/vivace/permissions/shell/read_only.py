@@ -1,4 +1,4 @@
-"""Places a shell line in its folder: which commands only read, and which files it touches."""
+"""Works out which commands of a shell line only read, and which files the line uses."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -16,35 +16,27 @@ from vivace.permissions.shell.programs import Use
 from vivace.permissions.shell.words import UNKNOWN, Word, expand
 from vivace.workspace.folders import real, repository_root
 
-__all__ = [
-    "ShellAnalysis",
-    "Step",
-    "Touch",
-    "analyse_effects",
-    "entries_below",
-    "git_is_inert",
-    "is_read_only",
-]
-
 MAX_FOLDERS = 16  # that a line may be in; with more, its folder is unknowable
 MAX_ENTRIES = 5_000  # that are looked through below a folder
 NETWORK = ("/dev/tcp/", "/dev/udp/")  # bash opens a connection for these
 
 Folders = set[Path | None]  # None is one that cannot be known
-Touch = tuple[Use, Path | None]
+FileUse = tuple[Use, Path | None]
 
 
 class Step(Struct):
+    """One command of a line, with the files and URLs that it uses."""
+
     command: Command
     is_read_only: bool
-    touches: list[Touch] = []
+    file_uses: list[FileUse] = []
     urls: list[Word] = []
 
 
 class ShellAnalysis(Struct):
     line: ShellLine
     steps: list[Step]
-    redirects: list[Touch]
+    redirects: list[FileUse]
     is_read_only: bool
 
 
@@ -84,14 +76,14 @@ def analyse_effects(text: str, folder: Path) -> ShellAnalysis:
 
 
 def entries_below(folder: Path) -> list[Path] | None:
-    """Without following links. None if there are too many to look through."""
+    """Lists all that is below a folder, following no links. Returns None if there is too much."""
     found = (Path(up, name) for up, folders, files in os.walk(folder) for name in folders + files)
     entries = list(islice(found, MAX_ENTRIES + 1))
     return entries if len(entries) <= MAX_ENTRIES else None
 
 
 def _folders(line: ShellLine, start: Path) -> tuple[dict[int, Folders], Folders]:
-    """Where each `cd` may start from, and where any other command may run.
+    """Returns the folders in which each `cd` may start, and in which other commands may run.
 
     Only a `cd` that opens the line is sure to take effect; the others add possibilities.
     """
@@ -102,12 +94,14 @@ def _folders(line: ShellLine, start: Path) -> tuple[dict[int, Folders], Folders]
             continue
         starts[position] = folders
         targets = {target for folder in folders for target in _destinations(command, folder)}
-        is_opener = position == 0 and line.has_opener
+        is_first_in_sequence = position == 0 and line.starts_in_sequence
         can_enter = all(t and os.path.isdir(t) and os.access(t, os.X_OK) for t in targets)
-        folders = targets if is_opener and can_enter and line.is_plain else folders | targets
+        folders = (
+            targets if is_first_in_sequence and can_enter and line.is_plain else folders | targets
+        )
         if len(folders) > MAX_FOLDERS:
             folders = {start, None}
-        elif not (line.is_plain or is_opener):
+        elif not (line.is_plain or is_first_in_sequence):
             folders |= {None}  # in a loop, it may be taken any number of times
     return starts, folders
 
@@ -137,12 +131,12 @@ def _step(
         if effects.git_folder is not None:
             folder = _locate(Word(effects.git_folder), folder)
             step.is_read_only = step.is_read_only and folder is not None and is_inert(folder)
-        step.touches += _touches(effects, folder)
+        step.file_uses += _file_uses(effects, folder)
         step.urls = effects.urls
     return step
 
 
-def _touches(effects: Effects, folder: Path | None) -> Iterator[Touch]:
+def _file_uses(effects: Effects, folder: Path | None) -> Iterator[FileUse]:
     if effects.shows_repository:
         yield Use.SEARCH, folder and (repository_root(real(folder)) or folder)
     for use, word in effects.files:
@@ -153,7 +147,7 @@ def _touches(effects: Effects, folder: Path | None) -> Iterator[Touch]:
             yield from _links(path)
 
 
-def _links(folder: Path) -> Iterator[Touch]:
+def _links(folder: Path) -> Iterator[FileUse]:
     entries = entries_below(folder)
     if entries is None:
         yield Use.READ, None

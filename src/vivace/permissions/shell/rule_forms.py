@@ -7,9 +7,9 @@ from vivace.permissions.shell.options import Arguments
 from vivace.permissions.shell.parsing import Command
 
 # Variables that choose which program runs or what it loads.
-STEERING_STARTS = ("LD_", "DYLD_", "GIT_", "BASH", "NPM_CONFIG_", "PERL5", "XDG_")
-STEERING_ENDS = ("PATH", "HOME", "_OPTIONS", "OPT", "OPTS", "PAGER", "EDITOR", "WRAPPER", "PROXY")
-STEERING = ("ENV", "IFS", "PS4", "SHELL", "CC", "CXX", "GOFLAGS", "MAKEFLAGS", "GLOBIGNORE")
+LOADER_PREFIXES = ("LD_", "DYLD_", "GIT_", "BASH", "NPM_CONFIG_", "PERL5", "XDG_")
+LOADER_SUFFIXES = ("PATH", "HOME", "_OPTIONS", "OPT", "OPTS", "PAGER", "EDITOR", "WRAPPER", "PROXY")
+LOADER_VARIABLES = ("ENV", "IFS", "PS4", "SHELL", "CC", "CXX", "GOFLAGS", "MAKEFLAGS", "GLOBIGNORE")
 
 # Commands that do one job whatever their arguments, so that a rule may leave those open.
 ROUTINES = (
@@ -25,14 +25,20 @@ SCRIPT_RUNNERS = ("npm run", "pnpm run", "yarn run", "bun run", "make", "just") 
 
 
 def allowed_forms(command: Command) -> list[str]:
-    """An allow rule may leave out leading assignments, unless they could change what runs."""
+    """Returns the spellings of a command that an allow rule may match.
+
+    A rule may leave out leading assignments, unless they could change what runs.
+    """
     forms = [command.source, *([shlex.join(command.words)] if command.is_literal else [])]
     whole = [" ".join([*command.assignments, form]).strip() for form in forms]
-    return whole if steers(command) else whole + forms
+    return whole if changes_what_runs(command) else whole + forms
 
 
-def guarded_forms(command: Command) -> list[str]:
-    """A deny or ask rule also sees through quotes, a program's folder and git's own options."""
+def restricted_forms(command: Command) -> list[str]:
+    """Returns the spellings of a command that a deny or ask rule may match.
+
+    These also leave out quotes, the program's folder and git's own options.
+    """
     if not command.parts:
         return list(command.assignments)
     name, rest = command.words[0].rpartition("/")[2], command.parts[1:]
@@ -45,34 +51,35 @@ def guarded_forms(command: Command) -> list[str]:
 
 
 def known_start(command: Command) -> str:
-    """The words before the first that only running the line would tell."""
+    """Returns the command's words up to the first that is only known when the line runs."""
     name, *rest = [w.text for w in takewhile(lambda w: not w.is_computed, command.parts)] or [""]
     return " ".join([name.rpartition("/")[2], *rest])
 
 
-def steers(command: Command) -> bool:
+def changes_what_runs(command: Command) -> bool:
+    """Whether the command sets a variable, such as PATH, that changes which code runs."""
     names = (text.partition("=")[0].rstrip("+").upper() for text in command.assignments)
     return any(
         not name.isidentifier()
-        or name in STEERING
-        or name.startswith(STEERING_STARTS)
-        or name.endswith(STEERING_ENDS)
+        or name in LOADER_VARIABLES
+        or name.startswith(LOADER_PREFIXES)
+        or name.endswith(LOADER_SUFFIXES)
         for name in names
     )
 
 
 def rule_for(command: Command) -> str | None:
-    """The narrowest allow rule that is of use, or None if any would allow too much."""
-    is_steered = steers(command)
-    if not is_steered and (length := _routine_length(command.words)):
+    """Returns the narrowest useful allow rule, or None if any would allow too much."""
+    sets_loader_variable = changes_what_runs(command)
+    if not sets_loader_variable and (length := _routine_length(command.words)):
         start = command.parts[:length]
         if all(part.is_literal for part in start):
             return f"Bash({' '.join(part.source for part in start)} *)"
-    exact = allowed_forms(command)[0] if is_steered else command.source
+    exact = allowed_forms(command)[0] if sets_loader_variable else command.source
     # A rule also covers further arguments, so one for `python` or `rm -rf` would cover any.
-    has_object = any(not word.startswith("-") for word in command.words[1:])
+    has_operand = any(not word.startswith("-") for word in command.words[1:])
     is_script = bool(command.words) and "/" in command.words[0] and not _is_installed(command)
-    is_narrow = command.is_literal and (has_object or is_script)
+    is_narrow = command.is_literal and (has_operand or is_script)
     return f"Bash({exact})" if is_narrow and "*" not in exact and "\n" not in exact else None
 
 
@@ -81,7 +88,7 @@ def _is_installed(command: Command) -> bool:
 
 
 def _routine_length(words: tuple[str, ...]) -> int:
-    """How many words name a routine command; 0 if it is none."""
+    """Returns how many words name a routine command, or 0 if it is not one."""
     names = [words[0].rpartition("/")[2], *words[1:]] if words else []
     skipped = _length_of(names, LAUNCHERS)
     if length := _length_of(names[skipped:], ROUTINES):

@@ -5,7 +5,7 @@ BLANKS = " \t"
 
 
 def only_prints(script: str) -> bool:
-    """False for whatever else, since `w` writes, `r` reads and `e` runs."""
+    """Whether the script is proven only to print. In sed, `w` writes, `r` reads and `e` runs."""
     position: int | None = 0
     while position is not None and position < len(script):
         position = _step(script, position)
@@ -13,7 +13,7 @@ def only_prints(script: str) -> bool:
 
 
 def _step(script: str, position: int) -> int | None:
-    """Passes one address, separator or command."""
+    """Skips one address, separator or command. Returns None if it is not known to be safe."""
     character = script[position]
     if character in f"{DIGITS}{BLANKS}\n$,+~!;{{}}=dnNpPq":
         return position + 1
@@ -30,7 +30,7 @@ def _step(script: str, position: int) -> int | None:
 
 
 def _past(script: str, position: int, delimiter: str, *, is_pattern: bool) -> int | None:
-    """Where the text that ends with this delimiter is over."""
+    """Returns the position after the closing delimiter, or None if that is uncertain."""
     while position < len(script) and script[position] != "\n":
         if script[position] == delimiter:
             return position + 1

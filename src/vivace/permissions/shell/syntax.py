@@ -1,4 +1,4 @@
-"""Parses with tree-sitter, and notices where its grammar reads a line otherwise than bash does."""
+"""Parses shell lines with tree-sitter, and detects where its grammar differs from bash."""
 
 from collections.abc import Iterator
 from functools import cache
@@ -32,14 +32,14 @@ def text_of(node: "Node", source: bytes) -> str:
 
 
 def descend(root: "Node") -> Iterator["Node"]:
-    """Every node in the order of the source, without recursion, since nesting has no bound."""
+    """Yields every node in source order. It does not recurse, since nesting has no limit."""
     stack = [root]
     while stack:
         yield (node := stack.pop())
         stack += reversed(node.children)
 
 
-def is_faithful(root: "Node", source: bytes) -> bool:
+def agrees_with_bash(root: "Node", source: bytes) -> bool:
     """Whether bash would find the same words and commands as the tree has."""
     if root.has_error or b"\0" in source:
         return False
@@ -48,7 +48,7 @@ def is_faithful(root: "Node", source: bytes) -> bool:
     stack = [(root, False)]
     while stack:
         node, is_expanded = stack.pop()
-        if not _is_sound(node, source, is_expanded):
+        if not _node_agrees(node, source, is_expanded):
             return False
         if node.type in EXPANSIONS or node.type == "command_substitution":
             is_expanded = node.type in EXPANSIONS
@@ -58,12 +58,12 @@ def is_faithful(root: "Node", source: bytes) -> bool:
     return True
 
 
-def _is_sound(node: "Node", source: bytes, is_expanded: bool) -> bool:
+def _node_agrees(node: "Node", source: bytes, is_expanded: bool) -> bool:
     kind = node.type
     if kind in TEXTS:
         return not any(map(_substitutes, _gaps(node, source)))
     if not node.child_count:
-        return _is_sound_leaf(node, source, is_expanded)
+        return _leaf_agrees(node, source, is_expanded)
     if kind == "heredoc_redirect" and not _ends_as_in_bash(node, source):
         return False
     if kind == "command_substitution" and node.children[0].type.endswith("`"):
@@ -75,7 +75,7 @@ def _is_sound(node: "Node", source: bytes, is_expanded: bool) -> bool:
     return all(gap and not gap.strip(blanks) for gap in joined)
 
 
-def _is_sound_leaf(node: "Node", source: bytes, is_expanded: bool) -> bool:
+def _leaf_agrees(node: "Node", source: bytes, is_expanded: bool) -> bool:
     text = source[node.start_byte : node.end_byte]
     if node.type == "comment":
         return source[node.start_byte - 1 : node.start_byte] in b" \t\n;"
@@ -114,7 +114,10 @@ def _has_quoted_delimiter(heredoc: "Node", source: bytes) -> bool:
 
 
 def _ends_as_in_bash(heredoc: "Node", source: bytes) -> bool:
-    """The grammar also ends a document at a line that merely resembles the delimiter."""
+    """Whether a here-document ends where bash would end it.
+
+    The grammar also ends one at a line that merely resembles the delimiter.
+    """
     parts = {child.type: child for child in heredoc.children}
     if "heredoc_start" not in parts or "heredoc_end" not in parts:
         return False

@@ -1,4 +1,4 @@
-"""One shell word: what is left when its quotes are gone, and whether that can be known."""
+"""Unquotes and expands shell words, and tells which are only known when the line runs."""
 
 import glob
 import os
@@ -42,7 +42,7 @@ def read_word(source: str) -> Word:
 
 
 def expand(word: Word, folder: Path | None) -> list[Word]:
-    """What the shell makes of a tilde and a glob in this folder, which may be unknown."""
+    """Expands a tilde and a glob as the shell would in this folder. None is an unknown folder."""
     home = os.path.expanduser("~") if word.has_tilde else ""
     text = home + word.text[word.has_tilde :]
     if not word.pattern:
@@ -55,7 +55,7 @@ def expand(word: Word, folder: Path | None) -> list[Word]:
 
 
 def _characters(source: str) -> Iterator[tuple[str, bool]]:
-    """Each character of the value, and whether the shell leaves it as it is."""
+    """Yields each character of the word's value, and whether it is quoted."""
     quote, position = "", 0
     while position < len(source):
         character, following = source[position], source[position + 1 : position + 2]
@@ -88,7 +88,10 @@ def _is_computed(shape: str) -> bool:
 
 
 def _matches(pattern: str, folder: Path) -> list[str] | None:
-    """Goes a level at a time, to stop early. None where shells and Python may disagree."""
+    """Expands a glob, one level at a time so that it can stop early.
+
+    Returns None if there are too many matches, or if shells and Python may disagree.
+    """
     if any(mark in pattern for mark in ("[^", "[:", "[=", "[.")):
         return None
     found = [""]

@@ -10,6 +10,8 @@ from vivace.permissions.shell.words import UNKNOWN, Word
 
 
 class Wrapper(Struct, frozen=True):
+    """How to find the command in the arguments of a program such as `sudo`."""
+
     options: str = ""
     own_operands: int = 0  # before the command
     is_transparent: bool = False  # it adds nothing to what the command can do
@@ -47,7 +49,7 @@ Inner = Sequence[Word] | str  # a command's words, or a line for a shell
 
 
 def unwrap(words: Sequence[Word]) -> tuple[list[Inner], bool]:
-    """What a command runs in its turn, and whether that is all it does."""
+    """Returns the commands that this command runs, and whether that is all it does."""
     name, rest = words[0].text.rpartition("/")[2], words[1:]
     if name in WRAPPERS:
         inner = _wrapped(name, rest)
@@ -82,7 +84,7 @@ def _wrapped(name: str, words: Sequence[Word]) -> list[Word]:
     if name != "xargs" or not inner:
         return inner
     marks = [value.text or "{}" for value in arguments.values("-I -i")]
-    return _filled(inner, marks[-1]) if marks else [*inner, UNKNOWN]
+    return _with_placeholder(inner, marks[-1]) if marks else [*inner, UNKNOWN]
 
 
 def _scripts(words: Sequence[Word]) -> list[Inner]:
@@ -104,10 +106,10 @@ def _find_actions(words: Sequence[Word]) -> list[Inner]:
         for word in rest
         if word.text in FIND_ACTIONS
     )
-    return [_filled(action, "{}") for action in actions if action]
+    return [_with_placeholder(action, "{}") for action in actions if action]
 
 
-def _filled(words: Sequence[Word], mark: str) -> list[Word]:
+def _with_placeholder(words: Sequence[Word], mark: str) -> list[Word]:
     return [Word(w.text, w.source, is_computed=True) if mark in w.text else w for w in words]
 
 

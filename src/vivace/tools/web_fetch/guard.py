@@ -1,4 +1,4 @@
-"""Which addresses a fetch may connect to."""
+"""Decides which addresses a fetch may connect to."""
 
 import asyncio
 import socket
@@ -13,15 +13,15 @@ NAT64 = "64:ff9b::/96"
 def is_public(text: str) -> bool:
     address = ip_address(text)
     if isinstance(address, IPv6Address):
-        if inner := _carried(address):
+        if inner := _embedded_ipv4(address):
             return is_public(str(inner))
         if address.is_site_local:
             return False
     return address.is_global and not (address.is_multicast or address.is_reserved)
 
 
-def _carried(address: IPv6Address) -> IPv4Address | None:
-    """The IPv4 address that it stands for."""
+def _embedded_ipv4(address: IPv6Address) -> IPv4Address | None:
+    """Returns the IPv4 address that an IPv6 address embeds, if any."""
     if address in IPv6Network(NAT64):
         return IPv4Address(address.packed[-4:])
     return address.ipv4_mapped or address.sixtofour
@@ -33,7 +33,7 @@ def is_named(host: str, rules: Iterable[Rule]) -> bool:
 
 
 async def resolve(host: str) -> list[str]:
-    """Empty if the name has no address."""
+    """Returns the host's addresses, or an empty list if it has none."""
     try:
         found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
     except (OSError, UnicodeError):

@@ -1,4 +1,4 @@
-"""A fetched page as text for the model."""
+"""Converts a fetched page to text for the model."""
 
 import warnings
 from contextlib import suppress
@@ -11,7 +11,7 @@ from vivace.core.tool import ToolError
 from vivace.models.pages import Page
 
 HTML = ("text/html", "application/xhtml+xml")
-UNSEEN = ("script", "style", "template", "svg", "iframe")
+INVISIBLE_TAGS = ("script", "style", "template", "svg", "iframe")
 
 
 def page_text(page: Page, url: str, format: str) -> str:
@@ -33,7 +33,7 @@ def page_text(page: Page, url: str, format: str) -> str:
 def _converted(page: Page, url: str, format: str) -> str:
     warnings.simplefilter("ignore", UnusualUsageWarning)
     soup = BeautifulSoup(page.body, "html.parser", from_encoding=page.charset)
-    for tag in soup.find_all(UNSEEN):
+    for tag in soup.find_all(INVISIBLE_TAGS):
         tag.clear()
     if format != "text":
         _complete_links(soup, url)
@@ -44,7 +44,7 @@ def _converted(page: Page, url: str, format: str) -> str:
 
 
 def _complete_links(soup: BeautifulSoup, url: str) -> None:
-    """So that the model can fetch them. Inline images would only cost tokens."""
+    """Makes links absolute, so that the model can fetch them. Drops costly inline data."""
     for name, attribute in (("a", "href"), ("img", "src")):
         for tag in soup.find_all(name):
             if target := str(tag.get(attribute, "")):
