@@ -8,6 +8,7 @@ from vivace.providers.selection import NoModelError
 from vivace.runtime.options import Options
 
 from support.files import write
+from support.hub import hub, tiny_repository  # noqa: F401
 from support.real_model import real_model  # noqa: F401
 from support.server import Forever, Status, chunk, say
 from support.talk import run_vivace
@@ -123,6 +124,18 @@ def test_a_variable_beats_the_local_setting(server, project, home):
     assert "missing.gguf" in run_vivace(project, {}, "Hello").stderr
     server.play(say("ok"))
     assert run_vivace(project, server.env, "Hello").stdout == "ok\n"
+
+
+async def test_the_embedded_model_follows_the_list_of_defaults(project, home, hub, monkeypatch):  # noqa: F811
+    pytest.importorskip("xllamacpp")
+    hub.files, hub.refusals = tiny_repository(), {"unsloth": 403}
+    for name, value in hub.env.items():
+        monkeypatch.setenv(name, value)
+    best = "unsloth/Qwen3-4B-Instruct-2507-GGUF:Q4_K_M (a 2.5 GB download)"
+    endpoint, said = await first_run(project, "The embedded", best)
+    assert endpoint.model == "SmolLM3-3B"
+    assert "(403 Forbidden). Trying HuggingFaceTB/SmolLM3-3B (a 6.2 GB download)." in said
+    assert json.loads((home / ".vivace/settings.json").read_text())["model"] == {"local": True}
 
 
 @pytest.mark.real_model

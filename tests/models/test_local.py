@@ -1,13 +1,11 @@
-import hashlib
+# ruff: noqa: F811  (fixtures are imported)
 import json
 import os
 import signal
 import socket
 import subprocess
 import sys
-import threading
 import time
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.error import HTTPError
 from urllib.parse import urlsplit
@@ -16,14 +14,20 @@ from urllib.request import Request, urlopen
 import pytest
 
 from vivace.core.errors import VivaceError
+from vivace.core.events import PrefillProgress
+from vivace.core.messages import UserMessage
+from vivace.core.model import Request as ModelRequest
+from vivace.models.client import Client
+from vivace.models.endpoint import Endpoint
 from vivace.models.local import serve
+from vivace.models.local.choice import DEFAULT_MODELS
 
+from support.hub import hub, tiny_repository  # noqa: F401
 from support.real_model import real_model  # noqa: F401
 
 pytest.importorskip("xllamacpp")
-gguf = pytest.importorskip("gguf")
-np = pytest.importorskip("numpy")
-safetensors = pytest.importorskip("safetensors.numpy")
+
+BEST, SECOND, LAST = DEFAULT_MODELS
 
 # The hub client reads its address as it is imported, so each use of it has a process of its own.
 PRELUDE = """
@@ -49,99 +53,13 @@ with serve(choice, cache) as local:
 """
 
 
-def tiny_repository(config=(), tokenizer=(), chat=(), tensors=()):
-    """The files of a one-layer model with random weights."""
-    special = ["<|endoftext|>", "<|im_start|>", "<|im_end|>"]
-    tokens = [*special, *gguf.vocab.bytes_to_unicode().values(), "ab"]
-    shapes = {"model.embed_tokens": (len(tokens), 64), "model.norm": (64,)}
-    for name in ("input_layernorm", "post_attention_layernorm"):
-        shapes[f"model.layers.0.{name}"] = (64,)
-    for name in ("q", "k", "v", "o"):
-        shapes[f"model.layers.0.self_attn.{name}_proj"] = (64, 64)
-    for name in ("gate", "up", "down"):
-        shapes[f"model.layers.0.mlp.{name}_proj"] = (64, 64)
-    rng = np.random.default_rng(0)
-    weights = {f"{name}.weight": shape for name, shape in shapes.items()} | dict(tensors)
-    steps = [
-        {"type": "Digits", "individual_digits": True},
-        {"type": "ByteLevel", "add_prefix_space": False},
-    ]
-    documents = {
-        "config.json": {
-            "model_type": "llama",
-            "num_hidden_layers": 1,
-            "max_position_embeddings": 100_000,
-            "hidden_size": 64,
-            "intermediate_size": 64,
-            "num_attention_heads": 1,
-            "num_key_value_heads": 1,
-            "rms_norm_eps": 1e-5,
-            "rope_theta": 10_000,
-            "vocab_size": len(tokens),
-            "bos_token_id": 1,
-            "eos_token_id": 2,
-        }
-        | dict(config),
-        "tokenizer.json": {
-            "normalizer": None,
-            "pre_tokenizer": {"pretokenizers": steps},
-            "added_tokens": [
-                {"id": i, "content": t, "special": True} for i, t in enumerate(special)
-            ],
-            "model": {
-                "type": "BPE",
-                "vocab": {t: i for i, t in enumerate(tokens)},
-                "merges": ["a b"],
-            },
-        }
-        | dict(tokenizer),
-        "tokenizer_config.json": {"chat_template": "<|im_start|>"} | dict(chat),
-    }
-    files = {name: json.dumps(document).encode() for name, document in documents.items()}
-    arrays = {name: rng.normal(size=shape).astype(np.float16) for name, shape in weights.items()}
-    return files | {"model.safetensors": safetensors.save(arrays)}
-
-
-class Hub(BaseHTTPRequestHandler):
-    """Serves `server.files` as any repository. `server.tamper` may change a file on its way."""
-
-    def do_GET(self):
-        hub, name = self.server, self.path.partition("/resolve/main/")[2]
-        if not hub.files:
-            return self.send_error(403)
-        listing = {"id": "me/m", "siblings": [{"rfilename": file} for file in hub.files]}
-        data = hub.files[name] if name else json.dumps(listing).encode()
-        start = int(self.headers.get("Range", "bytes=0-")[6:-1])
-        self.send_response(206 if start else 200)
-        self.send_header("ETag", hashlib.sha256(data).hexdigest())
-        if self.command == "GET" and name:
-            hub.downloads.append((name, start))
-            data = hub.tamper(data)
-        self.send_header("Content-Length", str(len(data) - start))
-        self.end_headers()
-        if self.command == "GET":
-            self.wfile.write(data[start:])
-        return None
-
-    do_HEAD = do_GET
-
-    def log_message(self, *_):
-        pass
-
-
 @pytest.fixture
-def hub(tmp_path):
-    def fetch(choice):
-        env = os.environ | {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}"}
-        env |= {"HF_HOME": str(tmp_path / "hf"), "HF_TOKEN": ""}
+def fetch(hub, tmp_path):
+    def run(choice):
         command = [sys.executable, "-c", FETCH, choice, tmp_path / "cache"]
-        return subprocess.run(command, env=env, capture_output=True, text=True)
+        return subprocess.run(command, env=os.environ | hub.env, capture_output=True, text=True)
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
-        server.files, server.downloads, server.tamper, server.fetch = {}, [], bytes, fetch
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield server
-        server.shutdown()
+    return run
 
 
 def convert(folder, **changes):
@@ -150,7 +68,7 @@ def convert(folder, **changes):
     for name, data in tiny_repository(**changes).items():
         (folder / name).write_bytes(data)
     model = convert.describe(*(folder / name for name in convert.DESCRIPTION_FILES))
-    convert.write(model, [folder / "model.safetensors"], folder / "tiny.gguf")
+    convert.write(model, [folder / "model.safetensors"], folder / "tiny.gguf", lambda _: None)
     return folder / "tiny.gguf"
 
 
@@ -166,12 +84,12 @@ def is_listening(base_url):
         return probe.connect_ex(("127.0.0.1", urlsplit(base_url).port)) == 0
 
 
-def test_a_repository_is_converted_once_and_served_until_the_end(hub, tmp_path, capfd):
+def test_a_repository_is_converted_once_and_served_until_the_end(hub, fetch, tmp_path, capfd):
     hub.files = tiny_repository()
-    assert hub.fetch("me/tiny").returncode == 0
+    assert fetch("me/tiny").returncode == 0
     hub.files = {}
-    assert hub.fetch("me/tiny").returncode == 0
-    with serve("me/tiny", tmp_path / "cache") as local:
+    assert fetch("me/tiny").returncode == 0
+    with serve("me/tiny", tmp_path / "cache", is_quiet=True) as local:
         assert (local.model, local.context_window) == ("tiny", 32_768)
         assert local.base_url.startswith("http://127.0.0.1:")
         assert chat(local.base_url, local.api_key, max_tokens=1)["model"] == "tiny"
@@ -203,41 +121,151 @@ def test_the_server_outlives_ctrl_c_but_not_its_parent(tmp_path, project):
 @pytest.mark.parametrize(
     ("choice", "file"), [("me/m", "m-Q4_K_M.gguf"), ("me/m:q8_0", "sub/m.Q8_0.gguf")]
 )
-def test_a_quantisation_is_picked(hub, choice, file):
+def test_a_quantisation_is_picked(hub, fetch, choice, file):
     names = ["mmproj-Q8_0.gguf", "m-IQ4_K_M.gguf", "m-Q4_K_M.gguf", "sub/m.Q8_0.gguf"]
     hub.files = {name: name.encode() for name in names}
-    assert Path(hub.fetch(choice).stdout).read_text() == file
+    assert Path(fetch(choice).stdout).read_text() == file
 
 
-def test_a_missing_quantisation_lists_the_others(hub):
+def test_a_missing_quantisation_lists_the_others(hub, fetch):
     hub.files = {"m-Q2_K.gguf": b"x", "m-F16-00001-of-00002.gguf": b"x"}
-    assert "It has: m-Q2_K.gguf." in hub.fetch("me/m:F16").stderr
+    assert "It has: m-Q2_K.gguf." in fetch("me/m:F16").stderr
 
 
-def test_a_download_resumes_in_the_next_run(hub):
+def test_a_download_resumes_in_the_next_run(hub, fetch):
     hub.files, hub.tamper = {"m.gguf": b"0123456789"}, lambda data: data[:4]
-    assert "Run again to resume" in hub.fetch("me/m").stderr
+    assert "Run again to resume" in fetch("me/m").stderr
     hub.tamper = bytes
-    assert Path(hub.fetch("me/m").stdout).read_bytes() == b"0123456789"
+    assert Path(fetch("me/m").stdout).read_bytes() == b"0123456789"
     assert hub.downloads == [("m.gguf", 0), ("m.gguf", 4)]
 
 
-def test_a_damaged_download_is_not_kept(hub):
+def test_a_damaged_download_is_not_kept(hub, fetch):
     hub.files, hub.tamper = {"m.gguf": b"abc"}, bytes.upper
-    assert "damaged" in hub.fetch("me/m").stderr
+    assert "damaged" in fetch("me/m").stderr
     hub.tamper = bytes
-    assert Path(hub.fetch("me/m").stdout).read_bytes() == b"abc"
+    assert Path(fetch("me/m").stdout).read_bytes() == b"abc"
 
 
-def test_a_refused_download_names_the_cause_and_another_model(hub):
-    error = hub.fetch("").stderr
-    assert error.startswith("refused: Could not download unsloth/Qwen3-4B-Instruct-2507-GGUF: 403")
-    assert "--local HuggingFaceTB/SmolLM2-1.7B-Instruct" in error
+def test_a_download_and_a_conversion_show_their_progress(hub, tmp_path):
+    hub.files = tiny_repository()
+    eager = "from vivace.models import progress; progress.QUIET_S = 0"
+    command = [sys.executable, "-c", eager + FETCH, "me/m", tmp_path]
+    done = subprocess.run(command, env=os.environ | hub.env, capture_output=True, text=True)
+    assert "Downloading model.safetensors: 100% of " in done.stderr
+    assert 2 < done.stderr.count("Converting: ") <= 11 and "\r" not in done.stderr
+    assert done.stdout == str(tmp_path / "me/m.v1.gguf")
 
 
-def test_a_model_is_refused_before_its_weights_are_downloaded(hub):
+@pytest.mark.parametrize(
+    ("request_pattern", "status", "cause"),
+    [
+        ("api/models/unsloth", 403, "403 Forbidden"),
+        ("api/models/unsloth", 404, "404 Not Found"),
+        ("api/models/unsloth", 200, "a web page"),
+        ("unsloth.*resolve", 401, "401 Unauthorized"),  # a gated repository lists its files
+        ("unsloth.*resolve", 200, "a web page"),
+        ("GET /unsloth", 451, "451 Unavailable"),  # the store of large files is another host
+        ("GET /unsloth", 200, "a web page"),
+    ],
+)
+def test_a_refused_default_gives_way_to_the_next(hub, fetch, request_pattern, status, cause):
+    hub.files, hub.refusals = {"m-Q4_K_M.gguf": b"model"}, {request_pattern: status}
+    first = fetch("")
+    assert first.stdout.endswith(f"{SECOND}.v1.gguf")
+    [line] = [line for line in first.stderr.splitlines() if "refused" in line]
+    assert line.startswith(f"The hub refused {BEST.partition(':')[0]} ({cause}")
+    assert line.endswith(f"Trying {SECOND} (a 6.2 GB download).")
+    hub.requests.clear()
+    later = fetch("")
+    assert (later.stdout, later.stderr, hub.requests) == (first.stdout, "", [])
+
+
+def test_a_default_that_the_mirror_has_only_in_part_gives_way_too(hub, fetch):
+    hub.files, hub.refusals = {"m-Q2_K.gguf": b"model"}, {"SmolLM3": 403}
+    assert fetch("").stdout.endswith(f"{LAST}.v1.gguf")
+
+
+def test_naming_a_better_default_once_makes_it_the_default(hub, fetch):
+    hub.files, hub.refusals = {"m-Q4_K_M.gguf": b"model"}, {"unsloth": 403}
+    worse = fetch("").stdout
+    named = fetch(BEST)
+    assert named.returncode == 1 and "403" in named.stderr and "Trying" not in named.stderr
+    hub.refusals = {}
+    assert fetch(BEST).stdout == fetch("").stdout != worse
+
+
+def test_when_every_default_is_refused_the_next_start_tries_them_again(hub, fetch):
+    error = fetch("").stderr
+    assert error.count("(403 Forbidden") == 3 and "No default model is available" in error
+    hub.files = {"m-Q4_K_M.gguf": b"model"}
+    assert "unsloth" in fetch("").stdout
+
+
+@pytest.mark.parametrize("outage", ["no connection", "503"])
+def test_an_outage_is_not_a_refusal(hub, fetch, outage):
+    hub.files, working = {"m-Q4_K_M.gguf": b"model"}, hub.env
+
+    def fetch_in_outage():
+        with socket.socket() as closed:
+            closed.bind(("127.0.0.1", 0))
+            if outage == "503":
+                hub.refusals = {"": 503}
+            else:
+                hub.env = working | {"HF_ENDPOINT": f"http://127.0.0.1:{closed.getsockname()[1]}"}
+            done = fetch("")
+        hub.refusals, hub.env = {}, working
+        return done
+
+    error = fetch_in_outage().stderr
+    assert error.startswith("refused: Could not download unsloth") and "SmolLM" not in error
+    on_disk = fetch(LAST).stdout
+    done = fetch_in_outage()
+    assert done.stdout == on_disk and f"Using {LAST} (already on disk)." in done.stderr
+    assert "unsloth" in fetch("").stdout
+
+
+def test_a_smollm3_model_is_converted_and_is_shown_its_earlier_calls(tmp_path):
+    from vivace.models.local.convert import FAMILIES
+
+    steps = [FAMILIES["smollm3"].first_step, {"type": "ByteLevel", "add_prefix_space": False}]
+    path = convert(
+        tmp_path,
+        config={"model_type": "smollm3", "no_rope_layer_interval": 4, "no_rope_layers": [1]},
+        tokenizer={"pre_tokenizer": {"pretokenizers": steps}},
+        chat={"chat_template": None, "eos_token": "<|im_end|>"},
+    )
+    call = {"id": "1", "type": "function", "function": {"name": "look", "arguments": "{}"}}
+    messages = [
+        {"role": "user", "content": "ab"},
+        {"role": "assistant", "content": None, "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "1", "content": "seen"},
+    ]
+    with serve(str(path), tmp_path) as local:
+        assert chat(local.base_url, local.api_key, max_tokens=1)["usage"]["completion_tokens"] == 1
+        url = local.base_url.replace("/v1", "/apply-template")
+        body = json.dumps({"messages": messages}).encode()
+        with urlopen(Request(url, body, {"Authorization": f"Bearer {local.api_key}"})) as reply:
+            prompt = json.load(reply)["prompt"]
+    assert '</think>\n<tool_call>\n{"name": "look", "arguments": {}}' in prompt
+    assert prompt.endswith("<|im_start|>assistant\n<think>\n\n</think>\n")
+
+
+async def test_the_embedded_server_reports_its_prefill_often(tmp_path):
+    seen = []
+    with serve(str(convert(tmp_path)), tmp_path) as local:
+        place = local.base_url, local.model, local.api_key
+        client = Client(Endpoint(*place, row="llama.cpp", extra_body={"grammar": 'root ::= "a"'}))
+        await client.reply(ModelRequest("", [], [UserMessage("x" * 600)]), seen.append)
+        await client.close()
+    progress = [event for event in seen if isinstance(event, PrefillProgress)]
+    assert [event.done_tokens for event in progress[:3]] == [0, 128, 256]
+    assert progress[-1].done_tokens == progress[-1].total_tokens > 600
+
+
+def test_a_model_is_refused_before_its_weights_are_downloaded(hub, fetch):
     hub.files = tiny_repository(config={"model_type": "gemma"})
-    assert "Cannot convert me/m: its architecture is gemma" in hub.fetch("me/m").stderr
+    assert "Cannot convert me/m: its architecture is gemma" in fetch("me/m").stderr
     assert ("model.safetensors", 0) not in hub.downloads
 
 
@@ -245,6 +273,8 @@ def test_a_model_is_refused_before_its_weights_are_downloaded(hub):
     ("changes", "reason"),
     [
         ({"config": {"rope_scaling": {"factor": 8}}}, "rope_scaling"),
+        ({"config": {"model_type": "smollm3", "no_rope_layers": [0]}}, "no_rope_layers"),
+        ({"config": {"model_type": "smollm3"}}, "tokenizer"),
         ({"config": {"head_dim": 32}}, "head_dim"),
         ({"config": {"vocab_size": 999}}, "vocabulary"),
         ({"config": {"rope_theta": None}}, "rope_theta"),
@@ -293,7 +323,7 @@ def test_without_the_extra(tmp_path):
 
 @pytest.mark.real_model
 @pytest.mark.timeout(600)
-def test_a_real_model_answers_only_with_the_key(real_model, tmp_path):  # noqa: F811
+def test_a_real_model_answers_only_with_the_key(real_model, tmp_path):
     with serve(str(real_model), tmp_path) as local:
         assert local.context_window == 8192
         question = "What is the capital of France?"

@@ -38,8 +38,9 @@ async def test_notes_come_first_then_examples_and_the_users_words_last(talk, ser
     assert len(t.parts.conversation.history.messages) == 4  # the examples are not kept
 
 
-async def test_no_example_calls_a_tool_that_is_not_declared(server):
-    body = await sent(server, SMOL)
+@pytest.mark.parametrize("model", [SMOL, "SmolLM3-3B"])
+async def test_no_example_calls_a_tool_that_is_not_declared(server, model):
+    body = await sent(server, model)
     assert len(body["messages"]) > 2 and not called(body)
 
 

@@ -35,6 +35,12 @@ def usage(prompt=100, output=10, cached=0):
     return {"choices": [], "usage": counts | {"prompt_tokens_details": {"cached_tokens": cached}}}
 
 
+def prefill(done, total, cached=0):
+    """llama.cpp's report of how much of the prompt it has read."""
+    counts = {"total": total, "cache": cached, "processed": done, "time_ms": 1}
+    return chunk(role="assistant", content=None) | {"prompt_progress": counts}
+
+
 def ending(reason="stop", **counts):
     return [chunk(reason), usage(**counts), b"data: [DONE]\n\n"]
 

@@ -56,6 +56,16 @@ class SummaryStarted(Event, frozen=True):
     """The user already has the result of this turn, so a new message may cancel this round."""
 
 
+class PrefillProgress(Event, frozen=True):
+    """How much of the prompt the server has read. Only llama.cpp reports this.
+
+    Both counts leave out the tokens that were already in its cache.
+    """
+
+    done_tokens: int
+    total_tokens: int
+
+
 class TextDelta(Event, frozen=True):
     text: str
 

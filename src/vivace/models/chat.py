@@ -6,7 +6,7 @@ from itertools import groupby
 import msgspec
 from msgspec import Struct
 
-from vivace.core.events import Usage
+from vivace.core.events import PrefillProgress, Usage
 from vivace.core.history import repaired
 from vivace.core.messages import AssistantMessage, Json, SentMessage, ToolMessage, UserMessage
 from vivace.models.assembly import Assembly, Draft, sendable_arguments
@@ -145,9 +145,16 @@ class _Usage(Struct):
     prompt_cache_hit_tokens: int | None = None
 
 
+class _PromptProgress(Struct):
+    total: int = 0
+    cache: int = 0
+    processed: int = 0  # includes `cache`
+
+
 class _Chunk(Struct):
     choices: list[_Choice] | None = None
     usage: _Usage | None = None
+    prompt_progress: _PromptProgress | None = None
     error: object = None
 
 
@@ -167,6 +174,9 @@ class Reader:
         chunk = msgspec.convert(json.loads(data), _Chunk, strict=False)
         if chunk.error or any(choice.finish_reason == "error" for choice in chunk.choices or ()):
             raise failure(data.decode(errors="replace"))
+        if (progress := chunk.prompt_progress) and progress.total > progress.cache:
+            done = max(progress.processed - progress.cache, 0)
+            self.assembly.emit(PrefillProgress(done, progress.total - progress.cache))
         if (usage := chunk.usage) and usage.prompt_tokens:
             details = usage.prompt_tokens_details
             cached = details.cached_tokens if details else usage.prompt_cache_hit_tokens

@@ -104,8 +104,8 @@ LOCAL = Quirks(
 LOCAL_QWEN = replace(LOCAL, cache_survives_no_thinking=True)
 VLLM = replace(LOCAL, cache_survives_no_calls=True)
 VLLM_QWEN = replace(LOCAL_QWEN, cache_survives_no_calls=True)
-LLAMA_CPP = replace(LOCAL, body=LOCAL.body | {"parallel_tool_calls": True})
-# At llama.cpp's own temperature, 0.8, it often draws the wrong tool.
+LLAMA_CPP = replace(LOCAL, body=LOCAL.body | {"parallel_tool_calls": True, "return_progress": True})
+# At llama.cpp's own temperature, 0.8, SmolLM often picks the wrong tool.
 LLAMA_CPP_SMOL = replace(LLAMA_CPP, body=LLAMA_CPP.body | {"temperature": 0.2}, needs_primer=True)
 LLAMA_CPP_QWEN = replace(LOCAL_QWEN, body=LLAMA_CPP.body)
 # It may cut a long prompt without a word, so its smallest default window is assumed.
@@ -157,7 +157,7 @@ ROWS = (
     ServerProfile("sglang", "openai", LOCAL_QWEN, SGLANG_CODE, model="qwen3"),
     ServerProfile("sglang", "openai", LOCAL, SGLANG_CODE),
     ServerProfile("llama.cpp", "openai", LLAMA_CPP_QWEN, LLAMA_CPP_DOCS, model="qwen3"),
-    ServerProfile("llama.cpp", "openai", LLAMA_CPP_SMOL, LLAMA_CPP_DOCS, model="smollm2"),
+    ServerProfile("llama.cpp", "openai", LLAMA_CPP_SMOL, LLAMA_CPP_DOCS, model="smollm[23]"),
     ServerProfile("llama.cpp", "openai", LLAMA_CPP, LLAMA_CPP_DOCS),
     ServerProfile("ollama", "openai", OLLAMA, OLLAMA_DOCS),
     # These two go by the model, on any host. Unmarked, Claude behind a gateway caches nothing.

@@ -12,7 +12,7 @@ from vivace.store.files import home
 
 
 def endpoint_for(config: Config, choice: ModelChoice, exit_stack: ExitStack) -> Endpoint:
-    """An embedded model is served until `exit_stack` is closed."""
+    """Returns the chosen endpoint. An embedded model is served until `exit_stack` is closed."""
     if not wants_local(config, choice):
         return find_endpoint(config, choice)
     local = config.settings.model.local
@@ -20,7 +20,7 @@ def endpoint_for(config: Config, choice: ModelChoice, exit_stack: ExitStack) -> 
 
 
 def wants_local(config: Config, choice: ModelChoice) -> bool:
-    """Flags and variables beat `model.local`, as they beat any setting."""
+    """Whether `model.local` applies. Flags and variables override it, as they do any setting."""
     is_named = choice.model or choice.base_url or choice.auth_type
     return bool(config.settings.model.local) and not (
         is_named or first(config.env, *OPENAI.model_variables)
@@ -28,11 +28,11 @@ def wants_local(config: Config, choice: ModelChoice) -> bool:
 
 
 @contextmanager
-def local_endpoint(choice: str | None) -> Iterator[Endpoint]:
+def local_endpoint(choice: str | None, *, is_quiet: bool = False) -> Iterator[Endpoint]:
     """Serves a model on this machine for as long as the context lasts."""
     from vivace.models.local import serve
 
-    with serve(choice, home() / "models") as local:
+    with serve(choice, home() / "models", is_quiet=is_quiet) as local:
         # Reading a long prompt on a laptop can take many minutes.
         retry_policy = RetryPolicy(first_event_s=None, retries=2)
         yield Endpoint(

@@ -1,8 +1,7 @@
-"""The embedded model, fetched and started while the screen stays live."""
+"""The first run's steps for the embedded model: choose it, download it and start it."""
 
 import asyncio
 import os
-import re
 import sys
 from contextlib import ExitStack, suppress
 from subprocess import DEVNULL, PIPE
@@ -10,48 +9,43 @@ from subprocess import DEVNULL, PIPE
 from vivace.commands.first_run.steps import Setup, given, patiently
 from vivace.core.errors import VivaceError
 from vivace.models.endpoint import Endpoint
-from vivace.models.local.choice import DEFAULT_MODEL, model_file
+from vivace.models.local.choice import defaults_to_try, describe_default, get_default, model_file
 from vivace.providers.local import local_endpoint
 from vivace.runtime.command import Host
 from vivace.store.files import home
 
-STEP_PERCENT = 10
-# A bar of a file that is large enough to be worth showing: its percentage, and its sizes.
-PROGRESS = rb"(\d+)%\|[^|\r\n]*\| *([\d.]+[kMG]?/[\d.]+[MG])"
-
 
 async def set_up(host: Host, exit_stack: ExitStack) -> Setup:
-    names = [f"{DEFAULT_MODEL} (about 2.5 GB)", "Another"]
-    choice = DEFAULT_MODEL
-    if given(await host.choose("Which model?", names)):
-        choice = given(await host.ask("A .gguf file, or a Hugging Face name:") or None)
-    if os.path.isfile(path := os.path.expanduser(choice)):
-        choice = os.path.abspath(path)  # the next start may be in another folder
-    await patiently(host, f"Getting {choice}", _download(host, choice))
-    endpoint = await patiently(host, "Loading the model", _serve(choice, exit_stack))
-    return Setup(endpoint, {"model.local": choice == DEFAULT_MODEL or choice})
+    cache, named = home() / "models", ""
+    options = [describe_default(defaults_to_try(cache)[0], cache), "Another"]
+    if given(await host.choose("Which model?", options)):
+        named = given(await host.ask("A .gguf file, or a Hugging Face name:") or None)
+    if os.path.isfile(path := os.path.expanduser(named)):
+        named = os.path.abspath(path)  # the next start may be in another folder
+    model = await patiently(host, f"Getting {named or 'the model'}", _download(host, named))
+    endpoint = await patiently(host, "Loading the model", _serve(model, exit_stack))
+    return Setup(endpoint, {"model.local": named or True})
 
 
-async def _download(host: Host, choice: str) -> None:
-    """In a process of its own, which can be stopped, and whose bars stay off the screen."""
+async def _download(host: Host, named: str) -> str:
+    """Downloads the named model, or else the best default, and returns which it was.
+
+    A child process does the work, so that it can be stopped and does not draw on the screen.
+    """
     child = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-P", "-c", f"from {__name__} import main; main()", choice),
-        env=os.environ | {"TQDM_POSITION": "-1"},  # draws bars although it has no terminal
+        *(sys.executable, "-P", "-c", f"from {__name__} import main; main()", named),
         stdin=DEVNULL,
         stdout=PIPE,
         stderr=PIPE,
     )
     assert child.stdout and child.stderr
     try:
-        shown = None
-        while chunk := await child.stderr.read(1 << 16):
-            for percent, sizes in re.findall(PROGRESS, chunk)[-1:]:
-                if (step := int(percent) // STEP_PERCENT) != shown:
-                    host.say(f"Downloaded {int(percent)}% ({sizes.decode()})")
-                shown = step
-        complaint = (await child.stdout.read()).decode(errors="replace").strip()
+        async for line in child.stderr:
+            host.say(line.decode(errors="replace").rstrip())
+        output = (await child.stdout.read()).decode(errors="replace").strip()
         if await child.wait():
-            raise VivaceError(complaint or f"Could not get {choice}.")
+            raise VivaceError(output or f"Could not get {named or 'a default model'}.")
+        return named or output
     finally:
         with suppress(ProcessLookupError):
             child.kill()
@@ -59,8 +53,13 @@ async def _download(host: Host, choice: str) -> None:
 
 
 def main() -> None:
+    """Runs in the child process. It prints the default model that it got, or the error."""
+    named, cache = sys.argv[1], home() / "models"
     try:
-        model_file(sys.argv[1], home() / "models")
+        if named:
+            model_file(named, cache)
+        else:
+            print(get_default(cache))
     except (VivaceError, OSError) as error:
         print(error)
         sys.exit(1)
@@ -68,11 +67,10 @@ def main() -> None:
 
 async def _serve(choice: str, exit_stack: ExitStack) -> Endpoint:
     loading = asyncio.ensure_future(
-        asyncio.to_thread(exit_stack.enter_context, local_endpoint(choice))
+        asyncio.to_thread(exit_stack.enter_context, local_endpoint(choice, is_quiet=True))
     )
     try:
         return await asyncio.shield(loading)
     finally:
-        await asyncio.wait(
-            [loading]
-        )  # a thread cannot be cancelled, and `held` must get its server
+        # A thread cannot be cancelled, and `exit_stack` must get its server to stop it.
+        await asyncio.wait([loading])

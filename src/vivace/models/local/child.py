@@ -1,4 +1,4 @@
-"""The server's own process. It reads an order, answers with its address, and serves."""
+"""The server process. It reads its settings on standard input, prints its address and serves."""
 
 import os
 import sys
@@ -7,9 +7,10 @@ import threading
 import msgspec
 
 PROMPT_CACHE_MIB = 1024  # llama.cpp's own 8 GiB is too much for a laptop
+BATCH_TOKENS = 128  # progress is reported once a batch, and the default 2,048 can take minutes
 
 
-class Order(msgspec.Struct):
+class ServerSettings(msgspec.Struct):
     path: str
     name: str
     window: int
@@ -17,7 +18,7 @@ class Order(msgspec.Struct):
 
 
 def main() -> None:
-    order = msgspec.json.decode(sys.stdin.buffer.readline(), type=Order)
+    settings = msgspec.json.decode(sys.stdin.buffer.readline(), type=ServerSettings)
     watch = threading.Thread(target=_exit_with_parent, daemon=True)
     watch.start()
     parent = os.dup(1)
@@ -26,14 +27,15 @@ def main() -> None:
     import xllamacpp
 
     params = xllamacpp.CommonParams()
-    params.model.path = order.path
-    params.model_alias = {order.name}
-    params.n_ctx = order.window
+    params.model.path = settings.path
+    params.model_alias = {settings.name}
+    params.n_ctx = settings.window
     params.n_parallel = 1
+    params.n_batch = params.n_ubatch = BATCH_TOKENS
     params.cache_ram_mib = PROMPT_CACHE_MIB
     params.hostnames = ["127.0.0.1"]
     params.port = 0
-    params.api_keys = [order.api_key]
+    params.api_keys = [settings.api_key]
     params.use_jinja = True
     params.ui = False
     try:
@@ -45,6 +47,6 @@ def main() -> None:
 
 
 def _exit_with_parent() -> None:
-    """The pipe closes however the parent ends, even by SIGKILL."""
+    """Exits when standard input closes, which it does however the parent ends, even by SIGKILL."""
     os.read(0, 1)
     os._exit(0)
