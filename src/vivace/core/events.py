@@ -1,4 +1,4 @@
-"""A turn, as every front end, the transcript and the meter see it."""
+"""The events of a turn, which every front end, the transcript and the meter listen to."""
 
 from asyncio import Future
 from collections.abc import Callable, Iterable
@@ -13,7 +13,7 @@ from vivace.core.tool import Kind, ToolResult
 
 
 class Event(Struct, frozen=True):
-    """Consumers ignore the kinds that they do not know."""
+    """The base class of all events. Listeners ignore the kinds that they do not know."""
 
 
 Emit = Callable[[Event], None]
@@ -38,7 +38,7 @@ class MessageAdded(Event, frozen=True):
 
 
 class HistoryReplaced(Event, frozen=True):
-    """With a change of model, the only thing that may break the cached prefix."""
+    """The history was rewritten. Only this and a change of model may break the cached prefix."""
 
     cause: str  # "compaction", "rewind", "clear" or "resume"
     messages: tuple[Message, ...]
@@ -53,7 +53,7 @@ class RoundStarted(Event, frozen=True):
 
 
 class SummaryStarted(Event, frozen=True):
-    """The user already has the result of this turn, so a new message may cancel this round."""
+    """This round only summarises a result that the user has, so a new message may cancel it."""
 
 
 class PrefillProgress(Event, frozen=True):
@@ -81,7 +81,7 @@ class CallArrived(Event, frozen=True):
 
 
 class Retrying(Event, frozen=True):
-    """The round starts again. All that it has streamed is void."""
+    """The round starts again. Discard all that it has streamed."""
 
     reason: str  # empty where the user need not know
     wait_s: float = 0
@@ -90,19 +90,19 @@ class Retrying(Event, frozen=True):
 class RoundEnded(Event, frozen=True):
     model: str
     usage: Usage | None
-    first_token_s: float  # both of the attempt that succeeded
+    first_token_s: float  # this and `seconds` cover only the attempt that succeeded
     seconds: float
 
 
 class SideRoundEnded(Event, frozen=True):
-    """What a request cost that is no round of a turn, such as warming or compacting."""
+    """The cost of a request outside a turn's rounds, such as warming the cache or compacting."""
 
     model: str
     usage: Usage | None
 
 
 def only_costs(emit: Emit) -> Emit:
-    """For such a request. Its other events would be shown as an answer."""
+    """Wraps `emit` to pass on only a side request's cost. Its text would look like an answer."""
 
     def take(event: Event) -> None:
         if isinstance(event, RoundEnded):
@@ -118,7 +118,7 @@ class Approval(StrEnum):
 
 
 class ApprovalRequested(Event, frozen=True):
-    """The turn waits until `answer` is called, or until it is cancelled."""
+    """A call needs approval. The turn waits until `answer` is called, or it is cancelled."""
 
     call: ToolCall
     title: str
@@ -133,12 +133,14 @@ class ApprovalRequested(Event, frozen=True):
 
 
 class Option(Struct, frozen=True):
+    """One of the answers that a question offers."""
+
     label: str
     description: str = ""
 
 
 class QuestionAsked(Event, frozen=True):
-    """A call waits until `answer` is called, or until it is cancelled."""
+    """A tool asks the user a question, and waits until `answer` is called or it is cancelled."""
 
     question: str
     options: tuple[Option, ...]
@@ -147,7 +149,7 @@ class QuestionAsked(Event, frozen=True):
     text: str = ""  # Markdown to read before answering, such as a plan
 
     def answer(self, answers: Iterable[str]) -> None:
-        """Each is a label or the user's own words. None at all declines to answer."""
+        """Gives the answers, each a label or the user's own words. An empty list declines."""
         if not self.reply.done():
             self.reply.set_result(tuple(answers))
 
@@ -163,7 +165,7 @@ class CallOutput(Event, frozen=True):
 
 
 class CallEnded(Event, frozen=True):
-    """Also sent for a call that was refused, and so never started."""
+    """A tool call has its result. This is also sent for a refused call, which never started."""
 
     call: ToolCall
     title: str
@@ -192,10 +194,12 @@ class TodosChanged(Event, frozen=True):
 
 
 class ShortcutDecided(Event, frozen=True):
-    name: str  # its switch
+    """A shortcut was taken or passed over."""
+
+    name: str  # of its switch in the settings
     is_taken: bool
-    reason: str = ""  # fixed words, with no text from a prompt or a file
-    subjects: tuple[str, ...] = ()  # what it attached, for the user's eyes
+    reason: str = ""  # a constant, with no text from a prompt or a file
+    subjects: tuple[str, ...] = ()  # what it attached, to show to the user
     saved_s: float = 0  # an estimate
     tokens: int = 0  # of what it attached
     seen: tuple[Seen, ...] = ()
@@ -205,7 +209,7 @@ class SavingWithdrawn(Event, frozen=True):
     """A shortcut of this turn has not saved what it claimed."""
 
     name: str
-    reason: str  # fixed words
+    reason: str  # a constant, as in ShortcutDecided
     saved_s: float  # as claimed
 
 
@@ -214,7 +218,7 @@ FallbackReason = Literal["tool_call_seen", "timeout", "error"]
 
 
 class RouteDecided(Event, frozen=True):
-    """Comes before each round that follows a batch, whether routing is on or off."""
+    """Says which model takes the round after a batch of calls. It is sent with routing off too."""
 
     tier_requested: Tier
     model: str
@@ -224,7 +228,7 @@ class RouteDecided(Event, frozen=True):
 
 
 class RouteFellBack(Event, frozen=True):
-    """The fast model's attempt is void, and the primary takes the same request."""
+    """The fast model's attempt is discarded, and the primary model gets the same request."""
 
     reason: FallbackReason
     ttft_s: float | None
@@ -233,6 +237,8 @@ class RouteFellBack(Event, frozen=True):
 
 
 class Notice(Event, frozen=True):
+    """A warning to show to the user."""
+
     text: str
 
 

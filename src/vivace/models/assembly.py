@@ -29,13 +29,13 @@ class Draft:
             self.arguments = _first_object("".join(self.pieces))
 
 
-class WholeCharacters:
-    """A surrogate pair may be split between events, and no encoder accepts half of one."""
+class SurrogateJoiner:
+    """Rejoins surrogate pairs that are split between events. No encoder accepts half of one."""
 
     def __init__(self) -> None:
         self._half = ""
 
-    def of(self, piece: str) -> str:
+    def feed(self, piece: str) -> str:
         text, self._half = self._half + piece, ""
         if "\ud800" <= text[-1:] < "\udc00":
             text, self._half = text[:-1], text[-1]
@@ -43,6 +43,8 @@ class WholeCharacters:
 
 
 class Assembly:
+    """Collects one reply's text, reasoning and calls, and emits events as they arrive."""
+
     def __init__(self, emit: Emit, written: WrittenCalls) -> None:
         self.emit, self.written = emit, written
         self.text: list[str] = []
@@ -55,15 +57,15 @@ class Assembly:
         self.is_finished = False  # the model has said that the reply is whole
         self.is_closed = False  # nothing more will come, not even usage
         self.is_cut_short = False
-        self._whole_text, self._whole_reasoning = WholeCharacters(), WholeCharacters()
+        self._text_joiner, self._reasoning_joiner = SurrogateJoiner(), SurrogateJoiner()
 
     def add_text(self, text: str) -> None:
         self.grow(len(text))
-        self._show(self.written.let_through(self._whole_text.of(text)))
+        self._show(self.written.let_through(self._text_joiner.feed(text)))
 
     def add_reasoning(self, text: str) -> None:
         self.grow(len(text))
-        if text := self._whole_reasoning.of(text):
+        if text := self._reasoning_joiner.feed(text):
             self.reasoning.append(text)
             self.emit(ReasoningDelta(text))
 
@@ -84,14 +86,14 @@ class Assembly:
         draft.size += len(piece)
         if draft.size <= EAGER_CHARS and "}" in piece:
             draft.try_to_close()
-        self._announce()
+        self._emit_complete_calls()
 
     def close_call(self, draft: Draft) -> None:
         draft.try_to_close()
-        self._announce()
+        self._emit_complete_calls()
 
     def finish(self, model: str) -> AssistantMessage:
-        """Only for a stream that ended well: it releases the calls that are still open."""
+        """Closes the open calls and returns the reply. Call it only if the stream ended well."""
         self._release_held_text()
         for draft in self.drafts:
             draft.try_to_close()
@@ -100,7 +102,7 @@ class Assembly:
                 written = "".join(draft.pieces)
                 # Some servers' parsers lose the opening brace.
                 draft.arguments = _first_object("{" + written) or written.strip() or "{}"
-        self._announce()
+        self._emit_complete_calls()
         text, reasoning = "".join(self.text), "".join(self.reasoning)
         replay = json.loads(well_formed(json.dumps(self.replay, ensure_ascii=False)))
         return AssistantMessage(text, reasoning, tuple(self.calls), model, replay)
@@ -115,13 +117,13 @@ class Assembly:
         if not calls:
             self._show(self.written.held)
             return
-        self.replay = {}  # it has the markup as text
+        self.replay = {}  # it would repeat the calls' markup as text
         self.text = ["".join(self.text).rstrip()]
         for name, arguments in calls:
             draft = self.open_call("")
             draft.name, draft.arguments = name, json.dumps(arguments, ensure_ascii=False)
 
-    def _announce(self) -> None:
+    def _emit_complete_calls(self) -> None:
         for draft in self.drafts[len(self.calls) :]:
             if draft.arguments is None or not draft.name:
                 return
@@ -130,13 +132,14 @@ class Assembly:
             self.emit(CallArrived(self.calls[-1]))
 
     def grow(self, size: int) -> None:
+        """Counts received characters, which show progress and are limited."""
         self.size += size
         if self.size > MAX_REPLY_CHARS:
             raise ModelError(f"The reply passed {MAX_REPLY_CHARS:,} characters.")
 
 
 def _first_object(text: str) -> str | None:
-    """The JSON object that starts the text. Some servers send the whole again after its pieces."""
+    """Returns the JSON object that starts the text. Some servers repeat it after its pieces."""
     text = text.lstrip()
     try:
         value, end = json.JSONDecoder().raw_decode(text)
@@ -146,5 +149,5 @@ def _first_object(text: str) -> str | None:
 
 
 def sendable_arguments(call: ToolCall) -> str:
-    """Servers refuse a history in which a call's arguments are not a JSON object."""
+    """Returns a call's arguments as a JSON object, since servers refuse any other history."""
     return _first_object(call.arguments) or "{}"

@@ -1,4 +1,4 @@
-"""OpenAI's chat completions, and the many servers that imitate them. No I/O."""
+"""The wire format of OpenAI's chat completions, which many servers imitate. It does no I/O."""
 
 import json
 from itertools import groupby
@@ -45,7 +45,7 @@ def body(outgoing: Outgoing) -> Json:
 
 
 def _with_images_apart(outgoing: Outgoing) -> list[SentMessage]:
-    """A result cannot hold an image, so a user message after its batch does."""
+    """Moves tool results' images to a user message after the batch: a result cannot hold one."""
     out: list[SentMessage] = []
     for _, group in groupby(outgoing.messages, type):
         out += (run := list(group))
@@ -57,7 +57,10 @@ def _with_images_apart(outgoing: Outgoing) -> list[SentMessage]:
 
 
 def _content(texts: list[str], outgoing: Outgoing) -> str | list[Json]:
-    """With markers it is parts throughout, so that it keeps its shape when they move on."""
+    """Returns a message's content, as a string or as a list of parts.
+
+    With cache markers it is always parts, so that it keeps its shape when a marker moves on.
+    """
     return _parts(texts) if outgoing.quirks.marks_cache else "\n\n".join(texts)
 
 
@@ -99,7 +102,7 @@ def _calls(message: AssistantMessage, outgoing: Outgoing) -> list[Json]:
 
 
 def _reasoning(message: AssistantMessage, quirks: Quirks) -> Json:
-    """It goes back under the name by which it came."""
+    """Returns a reply's reasoning, under the field name that the server used for it."""
     if details := message.replay.get("reasoning_details"):
         return {"reasoning_details": details}
     if message.reasoning or quirks.needs_reasoning:
@@ -159,6 +162,8 @@ class _Chunk(Struct):
 
 
 class Reader:
+    """Decodes the chunks of a stream into an `Assembly`."""
+
     def __init__(self, assembly: Assembly) -> None:
         self.assembly = assembly
         self.content = ThinkTags(assembly)
@@ -202,11 +207,14 @@ class Reader:
     def _finish(self) -> None:
         self.content.flush()
         if self.details:
-            self.assembly.replay["reasoning_details"] = _whole_details(self.details)
+            self.assembly.replay["reasoning_details"] = _joined_details(self.details)
         self.assembly.is_finished = True
 
     def _add_call_piece(self, piece: _CallPiece) -> None:
-        """A new id opens a call. Otherwise the index decides, and without one the latest call."""
+        """Adds a streamed piece to the call that it belongs to.
+
+        A new id opens a call. Otherwise the index picks one, and with no index it is the latest.
+        """
         function = piece.function or _Function()
         sent_id, draft = self.by_index.get(piece.index, ("", None))
         if draft and piece.id:
@@ -229,8 +237,11 @@ class Reader:
         )
 
 
-def _whole_details(pieces: list[Json]) -> list[Json]:
-    """OpenRouter streams a text in pieces, the last with its signature, and wants it back whole."""
+def _joined_details(pieces: list[Json]) -> list[Json]:
+    """Joins the pieces of each reasoning detail.
+
+    OpenRouter streams a text in pieces, the last with its signature, and wants it back whole.
+    """
     whole: list[Json] = []
     for (kind, _), group in groupby(pieces, lambda d: (str(d.get("type")), d.get("index"))):
         run = list(group)

@@ -1,8 +1,8 @@
-"""Recasts a conversation for a model that is too small to follow instructions.
+"""Adds practice exchanges to a conversation, for a model too small to follow instructions.
 
-Such a model copies what it last saw. Straight after its tools' declarations, it calls one whatever
-it is told, and picks the name from the notes. So the notes go first, then examples, and each
-message ends with the user's own words.
+Such a model copies what it last saw. Straight after the tool declarations, it calls a tool whatever
+it is told, and picks the tool's name from the notes. So the notes go first, then the examples, and
+each message ends with the user's own words.
 """
 
 import json
@@ -22,19 +22,21 @@ from vivace.core.messages import (
 )
 
 
-class Question(NamedTuple):
-    name: str  # of the file
-    text: str  # of the file
-    words: str
+class Example(NamedTuple):
+    """A practice question about a made-up file."""
+
+    file_name: str
+    file_text: str
+    question: str
     answer: str
 
 
 PRACTICE = "The first requests are practice, on made-up files."
-PAIRS = (
+EXAMPLE_PAIRS = (
     (
         "practice3",
-        Question("box.cfg", "size = 3", "What is the size in box.cfg?", "The size is 3."),
-        Question(
+        Example("box.cfg", "size = 3", "What is the size in box.cfg?", "The size is 3."),
+        Example(
             "NOTES.txt",
             "Written by the release team.",
             "Who wrote NOTES.txt?",
@@ -43,45 +45,50 @@ PAIRS = (
     ),
     (
         "practice4",
-        Question("stop.sh", "exit 1", "What does stop.sh do?", "It exits with an error."),
-        Question("wait.sh", "sleep 5", "What does wait.sh do?", "It waits for five seconds."),
+        Example("stop.sh", "exit 1", "What does stop.sh do?", "It exits with an error."),
+        Example("wait.sh", "sleep 5", "What does wait.sh do?", "It waits for five seconds."),
     ),
 )
 
 
 def primed(messages: Sequence[Message], tools: Container[str]) -> list[Message]:
+    """Returns `messages` after the practice exchanges that use only the given tools."""
     notes = ""
     if messages and isinstance(first := messages[0], UserMessage):
         notes, messages = first.notes, [replace(first, notes=""), *messages[1:]]
     opening = UserMessage(PRACTICE, notes), AssistantMessage("Understood.")
-    return [_words_last(message) for message in (*opening, *_examples(tools), *messages)]
+    return [_attachments_first(message) for message in (*opening, *_examples(tools), *messages)]
 
 
 def _examples(tools: Container[str]) -> Iterator[Message]:
-    """The last is in words: after a call, the model reads attached files again."""
+    """Yields the exchanges. The last has no call: after one, the model rereads attached files."""
     if "run_shell_command" in tools:
         yield UserMessage("Show me the disk space.")
         yield from _call("practice1", "run_shell_command", "12G free", command="df -h .")
         yield AssistantMessage("12 GB are free.")
     if "edit" in tools:
-        # A whole line: shown a word, the model puts a new value in the place of its name.
+        # Replace a whole line. Shown one word, the model overwrites a name instead of its value.
         old, new = "<h1>Start</h1>", "<h1>Home</h1>"
-        yield _about("index.html", f"{old}\n<p>Hi</p>", "Make the title in index.html say Home")
+        yield _with_attachment(
+            "index.html", f"{old}\n<p>Hi</p>", "Make the title in index.html say Home"
+        )
         change = {"file_path": "index.html", "old_string": old, "new_string": new}
         yield from _call("practice2", "edit", "Updated index.html.", **change)
         yield AssistantMessage("The title now says Home.")
-    # In pairs: shown only answers from attachments, it makes up what a file says.
-    for call_id, unseen, attached in PAIRS:
+    # Show both cases. Shown only attached files, the model makes up what other files say.
+    for call_id, unattached, attached in EXAMPLE_PAIRS:
         if "read_file" in tools:
-            yield UserMessage(unseen.words)
-            yield from _call(call_id, "read_file", unseen.text, file_path=unseen.name)
-            yield AssistantMessage(unseen.answer)
-        yield _about(attached.name, attached.text, attached.words)
+            yield UserMessage(unattached.question)
+            yield from _call(
+                call_id, "read_file", unattached.file_text, file_path=unattached.file_name
+            )
+            yield AssistantMessage(unattached.answer)
+        yield _with_attachment(attached.file_name, attached.file_text, attached.question)
         yield AssistantMessage(attached.answer)
 
 
-def _about(name: str, text: str, words: str) -> UserMessage:
-    return UserMessage(words, attachments=framed([block(name, text)], {name: True}))
+def _with_attachment(name: str, text: str, prompt: str) -> UserMessage:
+    return UserMessage(prompt, attachments=framed([block(name, text)], {name: True}))
 
 
 def _call(call_id: str, tool: str, result: str, **arguments: str) -> Iterator[Message]:
@@ -89,7 +96,7 @@ def _call(call_id: str, tool: str, result: str, **arguments: str) -> Iterator[Me
     yield ToolMessage(call_id, result)
 
 
-def _words_last(message: Message) -> Message:
+def _attachments_first(message: Message) -> Message:
     if not isinstance(message, UserMessage):
         return message
     return replace(message, text=paragraphs(message.attachments, message.text), attachments="")

@@ -1,15 +1,15 @@
-"""The ways in which servers differ. `rows` has the values."""
+"""The ways in which servers differ. `quirks_table` has the values for each."""
 
 from msgspec import Struct, field
 
 from vivace.core.messages import Json
 
-# In the fields that a row adds to a body, these stand for the conversation's values.
+# Placeholders in a profile's request fields, which are replaced by the conversation's values.
 SESSION, EFFORT = "${session_id}", "${effort}"
 
 
 class Quirks(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
-    """The defaults are for a chat completions server of which nothing is known."""
+    """What one server needs and supports. The defaults suit an unknown chat completions server."""
 
     context_window: int | None = None
 
@@ -17,7 +17,7 @@ class Quirks(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
     must_alternate: bool = True  # no user message straight after a result
     call_id: str = ".+"  # a pattern; other ids are replaced
     needs_reasoning: bool = False  # on each assistant message, whoever wrote it
-    unsigned_call: Json = {}  # for a call that lacks this model's signature
+    unsigned_call: Json = {}  # fields added to a call that lacks this model's signature
     takes_images: bool = True
 
     # Fields of a request.
@@ -30,7 +30,7 @@ class Quirks(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
     # The cache.
     marks_cache: bool = False
     cache_lifetime_s: float = 300
-    warming: Json | None = field(default_factory=lambda: {"max_tokens": 1})  # None: of no use
+    warming: Json | None = field(default_factory=lambda: {"max_tokens": 1})  # None: do not warm
     cache_survives_no_thinking: bool = False
     cache_survives_no_calls: bool = False
 

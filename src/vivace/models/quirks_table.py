@@ -1,4 +1,4 @@
-"""What is known of each server and model. What could not be confirmed has its safe value."""
+"""The quirks of each known server and model. One that is unconfirmed has its safe value."""
 
 import re
 
@@ -12,11 +12,13 @@ from vivace.models.quirks import EFFORT, SESSION, Quirks
 
 
 class ServerProfile(Struct, frozen=True):
+    """A server's quirks, and the patterns that say which endpoints they apply to."""
+
     name: str
     api: Api
     quirks: Quirks
     source: str
-    host: str = ""  # a pattern for the end of the host; without one, only its name picks the row
+    host: str = ""  # a pattern for the end of the host; without one, it is chosen by name only
     model: str = ""  # a pattern for a part of the model's name
 
 
@@ -127,7 +129,7 @@ ALIBABA = r"dashscope(-\w+)?\.aliyuncs\.com"
 OPENAI_HOST, ROUTER = r"api\.openai\.com", r"openrouter\.ai"
 FROM_GPT_5_6 = r"gpt-(5\.([6-9]|\d\d)|[6-9])"
 
-# The first that fits is taken.
+# The first profile that matches is used.
 ROWS = (
     ServerProfile(
         "dashscope-coding", "openai", DASHSCOPE, ALIBABA_DOCS, rf"coding(-intl)?\.{ALIBABA}"
@@ -160,7 +162,7 @@ ROWS = (
     ServerProfile("llama.cpp", "openai", LLAMA_CPP_SMOL, LLAMA_CPP_DOCS, model="smollm[23]"),
     ServerProfile("llama.cpp", "openai", LLAMA_CPP, LLAMA_CPP_DOCS),
     ServerProfile("ollama", "openai", OLLAMA, OLLAMA_DOCS),
-    # These two go by the model, on any host. Unmarked, Claude behind a gateway caches nothing.
+    # These two match by the model, on any host. Unmarked, Claude behind a gateway caches nothing.
     ServerProfile("claude", "anthropic", CLAUDE, ANTHROPIC_DOCS, ".*", "claude"),
     ServerProfile("mistral", "openai", MISTRAL, MISTRAL_CODE, ".*", "(mi|dev|code|magi|mini)stral"),
 )
@@ -171,7 +173,8 @@ PLAIN: dict[Api, Quirks] = {
     "anthropic": MESSAGES,
 }
 
-# Of the vendors' own services, as in packages/core/src/core/tokenLimits.ts of Qwen Code.
+# Context windows on the vendors' own services, as in
+# packages/core/src/core/tokenLimits.ts of Qwen Code.
 WINDOWS = (
     (r"gemini-|claude-opus-(4.[678]|5)|deepseek-(v4|flash)|minimax-m3|kimi-k3(?!-256k)", 1_000_000),
     (r"qwen(3-coder|[3-9]\.\d+|4)-(plus|flash)|qwen-(plus|flash)-latest", 1_000_000),
@@ -188,7 +191,7 @@ def quirks_of(endpoint: Endpoint) -> Quirks:
     names = sorted({"plain", *(row.name for row in ROWS)})
     if endpoint.row and endpoint.row not in names:
         raise ConfigError(f"quirks names no row: {endpoint.row!r}. They are: {', '.join(names)}.")
-    quirks = next((row.quirks for row in ROWS if _fits(row, endpoint)), PLAIN[endpoint.api])
+    quirks = next((row.quirks for row in ROWS if _matches(row, endpoint)), PLAIN[endpoint.api])
     if not endpoint.quirks:
         return quirks
     try:
@@ -205,7 +208,7 @@ def usual_window(endpoint: Endpoint) -> int | None:
     return quirks_of(endpoint).context_window or next(by_name, None)
 
 
-def _fits(row: ServerProfile, endpoint: Endpoint) -> bool:
+def _matches(row: ServerProfile, endpoint: Endpoint) -> bool:
     if row.api != endpoint.api:
         return False
     if endpoint.row and row.name != endpoint.row:

@@ -71,6 +71,7 @@ def defaults_to_try(cache: Path) -> list[str]:
 
 
 def describe_default(model: str, cache: Path) -> str:
+    """Returns a default model's name with the size of its download, to show to the user."""
     is_cached = cached_path(model, cache).exists()
     return f"{model} ({'already on disk' if is_cached else f'a {DEFAULT_MODELS[model]} download'})"
 

@@ -12,7 +12,7 @@ from vivace.core.errors import VivaceError
 
 MAX_KEY_BYTES = 65_535
 STRING, ARRAY = 8, 9
-NUMBERS = dict(zip((0, 1, 2, 3, 4, 5, 6, 7, 10, 11, 12), "BbHhIif?Qqd", strict=True))
+NUMBER_FORMATS = dict(zip((0, 1, 2, 3, 4, 5, 6, 7, 10, 11, 12), "BbHhIif?Qqd", strict=True))
 
 
 def context_length(path: Path) -> int:
@@ -33,14 +33,14 @@ def _find_context_length(file: BinaryIO) -> int:
         key = file.read(min(_number(file, "Q"), MAX_KEY_BYTES))
         kind = _number(file, "I")
         if key.partition(b".")[2] == b"context_length":
-            return _number(file, NUMBERS[kind])
+            return _number(file, NUMBER_FORMATS[kind])
         _skip(file, kind)
     raise LookupError
 
 
 def _skip(file: BinaryIO, kind: int, count: int = 1) -> None:
-    if kind in NUMBERS:
-        file.seek(count * struct.calcsize(NUMBERS[kind]), os.SEEK_CUR)
+    if kind in NUMBER_FORMATS:
+        file.seek(count * struct.calcsize(NUMBER_FORMATS[kind]), os.SEEK_CUR)
         return
     for _ in range(count):
         if kind == STRING:
