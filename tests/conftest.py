@@ -53,7 +53,7 @@ async def talk(server, project):
 
     yield start
     for one in started:
-        await one.runner.close()
+        await one.session.close()
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """Vivace, a terminal coding agent. `__all__` is the library; everything else is private."""
 
-__version__ = "0.1.0"
+from vivace.core.version import __version__ as __version__
+
 __all__ = [
     "Agent",
     "ApprovalRequested",
@@ -16,7 +17,7 @@ __all__ = [
     "VivaceError",
 ]
 
-TYPE_CHECKING = False  # the command imports this module too, so it imports nothing, not even typing
+TYPE_CHECKING = False  # the command imports this module too, so even typing is not imported
 if TYPE_CHECKING:
     from vivace.core.errors import VivaceError
     from vivace.core.events import (

@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 import threading
@@ -55,7 +56,7 @@ async def test_a_command_that_has_to_wait_is_given_back(talk):
     user, go = User(one := talk()), threading.Event()
     one.send("Hello", [go, *say("ok")])
     with pytest.raises(InputError, match="has to wait"):
-        await submit(one.runner, user, "/model other")
+        await submit(one.session, user, "/model other")
     go.set()
     assert user.input == "/model other"
 
@@ -82,10 +83,10 @@ async def test_a_change_of_mode_is_appended(talk, server):
     await user.type("/plan Think it over", say("A plan."))
     assert server.text().endswith("end with a plan.\n\nThink it over")
     await user.type("/plan")
-    assert one.parts.policy.mode == "auto-edit"
+    assert one.session.policy.mode == "auto-edit"
     await user.type("/approval-mode YOLO")
     await user.type("Go", say("ok"))
-    assert one.parts.policy.mode == "yolo"
+    assert one.session.policy.mode == "yolo"
     assert_valid(server.requests)
 
 
@@ -150,7 +151,7 @@ async def test_a_plain_skill_goes_with_the_message(talk, server, project):
     assert [m["role"] for m in server.requests[0]["messages"]] == ["system", "user"]
     assert "Do the steps." in server.text() and "x = 1" in server.text()
     assert "/tidy [file]" in await user.type("/help")
-    assert not list(completions(one.runner, "/inner"))
+    assert not list(completions(one.session, "/inner"))
 
 
 async def test_a_skill_that_answers_needs_no_round(talk, server, project):
@@ -185,7 +186,7 @@ async def test_a_skill_that_does_not_answer_gets_one_round(
 async def test_a_skills_command_needs_approval(talk, server, project, approval):
     write(project, skill("make", f"run: touch made\n{SKIPS}"))
     one = talk(mode="default", can_ask=True)
-    await submit(one.runner, User(), "/make")
+    await submit(one.session, User(), "/make")
     (await one.until(ApprovalRequested)).answer(approval)
     await one.runner.idle()
     assert (project / "made").exists() is (approval is Approval.ONCE)
@@ -225,9 +226,9 @@ def test_a_plain_message_imports_no_command(server, project, monkeypatch):
         monkeypatch.setenv(name, value)
     code = "import sys, vivace.cli; vivace.cli.run_command(['hello']); print(*sys.modules)"
     out = subprocess.check_output([sys.executable, "-c", code], cwd=project, input="", text=True)
-    loaded = {name.rpartition(".")[2] for name in out.split() if "agent.commands." in name}
-    assert loaded == {"command", "registry"}
-    assert "prefixes.mentions" not in out and "first_run" not in out
+    loaded = {name.rpartition(".")[2] for name in out.split() if "vivace.commands." in name}
+    assert loaded == {"dispatch", "input", "sending"}
+    assert not re.search(r"features\.\w+\.commands", out)
 
 
 @pytest.mark.parametrize(
@@ -244,7 +245,7 @@ async def test_a_skills_rules_cover_its_own_command(talk, project, allowed, rule
     t = talk(mode="default", settings={"permissions": rules})
     await t.turn("Go", call("skill", skill="make"), say("Done."))
     assert (project / "made").exists() == runs
-    assert list(t.parts.policy.rules.allow) == ([allowed] if runs else [])
+    assert list(t.session.policy.rules.allow) == ([allowed] if runs else [])
 
 
 async def test_trust_says_when_nothing_changed(talk):

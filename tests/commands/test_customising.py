@@ -120,7 +120,7 @@ async def test_a_refused_part_stops_the_command(project, talk, server, prompt):
 async def test_a_command_asks(project, talk, server, answer):
     write(project, {".qwen/commands/go.md": "!{touch {{args}}}"})
     t = talk(mode="default", can_ask=True)
-    t.parts.listeners.append(
+    t.session.listeners.append(
         lambda e: isinstance(e, ApprovalRequested) and e.reply.set_result(answer)
     )
     await User(t).type("/go a b", say("Ok."))
@@ -157,7 +157,7 @@ async def test_a_broken_command_names_its_line(project, talk, name, text, line):
 
 async def test_a_file_cannot_take_a_built_in_name(project, talk):
     write(project, {".qwen/commands/permissions.md": "Mine."})
-    ((_, about),) = completions(talk().runner, "/permissions")
+    ((_, about),) = completions(talk().session, "/permissions")
     assert "permissions.md" not in about
 
 
@@ -176,7 +176,7 @@ async def test_paths_wait_for_a_call_and_are_told_once(project, talk, server):
     await t.turn("Look around", *reads, say("Ok."))
     for text in ("Use tabs.", "- lint: Does it."):
         assert [server.text(n).count(text) for n in range(4)] == [0, 0, 1, 1]
-    await t.runner.close()
+    await t.session.close()
     again = talk(opening=ResumeOptions())
     await again.turn("Again", call("read_file", file_path="src/a.py"), say("Ok."))
     assert server.text().count("Use tabs.") == 1
@@ -192,16 +192,16 @@ async def test_an_attachment_brings_its_rule(project, talk, server, prompt):
 
 async def test_an_import_obeys_deny_rules(project, talk):
     write(project, {"QWEN.md": "@a.md @b.md", "a.md": "Open.", "b.md": "Closed."})
-    parts = talk(settings={"permissions": {"deny": ["Read(./b.md)"]}}).parts
-    assert [file.text for file in parts.context] == ["@a.md @b.md", "Open."]
-    assert "b.md: a deny or ask rule" in parts.config.warnings[0]
+    session = talk(settings={"permissions": {"deny": ["Read(./b.md)"]}}).session
+    assert [file.text for file in session.context.files] == ["@a.md @b.md", "Open."]
+    assert "b.md: a deny or ask rule" in session.warnings[0]
 
 
 @pytest.mark.parametrize("loads", [True, False])
 async def test_context_of_further_folders(project, talk, loads):
     write(project, {"../lib/AGENTS.md": "Of lib."})
     context = {"includeDirectories": ["../lib"], "loadFromIncludeDirectories": loads}
-    assert len(talk(settings={"context": context}).parts.context) == loads
+    assert len(talk(settings={"context": context}).session.context.files) == loads
 
 
 @pytest.mark.parametrize(
@@ -215,7 +215,7 @@ async def test_context_of_further_folders(project, talk, loads):
 )
 async def test_output_language(home, talk, marker, setting, told):
     write(home, {".qwen/output-language.md": f"<!-- qwen-code:llm-output-language: {marker} -->"})
-    files = talk(settings={"general": {"outputLanguage": setting}}).parts.context
+    files = talk(settings={"general": {"outputLanguage": setting}}).session.context.files
     assert [told in file.text for file in files] == [True] * bool(told)
 
 

@@ -20,10 +20,10 @@ NO_MODEL = dict.fromkeys(("OPENAI_BASE_URL", "OPENAI_API_KEY", "OPENAI_MODEL"), 
 
 async def first_run(project, *answers):
     user = User(answers=answers)
-    runner = await start(Options(project, can_ask=True), user)
-    await runner.close()
+    session = await start(Options(project, can_ask=True), user)
+    await session.close()
     assert not user.answers
-    return runner.parts.client.endpoint, "\n".join(user.said)
+    return session.models.primary.endpoint, "\n".join(user.said)
 
 
 async def test_a_key_is_tested_then_saved_privately(server, project, home, monkeypatch):

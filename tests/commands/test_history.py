@@ -4,8 +4,8 @@ import shutil
 import pytest
 
 from vivace.commands.dispatch import submit
-from vivace.context.prompt import PLAN_ON
 from vivace.core.errors import InputError
+from vivace.features.planning import PLAN_ON
 from vivace.permissions.modes import Mode
 from vivace.runtime.options import ResumeOptions
 
@@ -38,7 +38,7 @@ class User:
 
 
 async def run(t, line, *answers):
-    await submit(t.runner, user := User(*answers), line)
+    await submit(t.session, user := User(*answers), line)
     assert not user.answers
     return user
 
@@ -58,12 +58,12 @@ async def edited(talk, project):
 
 
 async def test_both_are_rewound_also_after_a_resume(edited, talk, server, project):
-    await edited.runner.close()
+    await edited.session.close()
     t = talk(opening=ResumeOptions())
     user = await run(t, "/rollback", "two", "The conversation and 2 files")
     assert (user.input, (project / "a.py").read_bytes()) == ("two", b"x = 3\r\n")
     assert not (project / "b").exists()
-    await t.runner.close()
+    await t.session.close()
     t = talk(opening=ResumeOptions())
     await t.turn("instead", say("ok"))
     assert_valid([*server.requests[:3], server.requests[-1]])
@@ -78,7 +78,7 @@ async def test_both_are_rewound_also_after_a_resume(edited, talk, server, projec
 
 async def test_the_model_hears_of_files_that_alone_were_restored(edited, talk, server):
     await run(edited, "/rewind", "two", "Only")
-    await edited.runner.close()
+    await edited.session.close()
     await talk(opening=ResumeOptions()).turn("next", say("ok"))
     assert "undid your recent edits to: a.py, b" in server.requests[-1]["messages"][-1]["content"]
     assert_valid(server.requests)
@@ -87,7 +87,7 @@ async def test_the_model_hears_of_files_that_alone_were_restored(edited, talk, s
 async def test_a_rewound_mode_is_told_again(talk, server):
     t = talk()
     await t.turn("one", say("ok"))
-    t.parts.set_mode(Mode.PLAN)
+    t.session.policy.set_mode(Mode.PLAN)
     await t.turn("two", say("ok"))
     await run(t, "/rewind", "two", "The conversation")
     await t.turn("three", say("ok"))
@@ -113,7 +113,7 @@ async def test_a_change_between_two_edits_is_asked_about(edited, project):
 
 
 async def test_a_lost_copy_leaves_its_file(edited, project):
-    shutil.rmtree(edited.parts.recording.snapshots.folder)
+    shutil.rmtree(edited.session.transcript.snapshots.folder)
     user = await run(edited, "/rewind", "two", "Only")
     lost = "a.py is not restored: its saved copy is gone."
     assert user.told[-2:] == [lost, "Restored b (deleted)."]
@@ -149,7 +149,7 @@ async def test_compress_takes_instructions_and_can_be_rewound(talk, server, proj
 async def test_an_export_keeps_text_as_text_and_overwrites_nothing(talk, project):
     t = talk()
     await t.turn("Is <b>this</b> bold?", shell("echo '```'"), say("<script>x</script> & no"))
-    stem = f"vivace-{t.parts.id[:8]}"
+    stem = f"vivace-{t.session.id[:8]}"
     write(project, {f"{stem}.html": "mine"})
     for kind in ("HTML", "md", "json", "jsonl"):
         await run(t, f"/export {kind}")

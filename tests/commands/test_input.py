@@ -29,7 +29,7 @@ async def test_a_shell_line_needs_no_round_and_no_approval(talk, server, project
 
 async def test_a_shell_line_can_be_stopped(talk):
     one = talk()
-    await submit(one.runner, User(), "!echo begun; sleep 60")
+    await submit(one.session, User(), "!echo begun; sleep 60")
     await one.until(CallOutput)
     one.runner.cancel()
     await one.runner.idle()
@@ -40,7 +40,7 @@ async def test_a_shell_line_can_be_stopped(talk):
 async def test_a_shell_line_waits_for_the_turn(talk, server):
     one, go = talk(), threading.Event()
     one.send("Hello", [go, *say("ok")])
-    await submit(one.runner, User(), "!echo later")
+    await submit(one.session, User(), "!echo later")
     go.set()
     await one.runner.idle()
     assert (one.runner.last.answer, len(server.requests)) == ("later\n", 1)
@@ -122,7 +122,7 @@ async def test_steering_carries_the_file_as_it_is_then(talk, server, project):
     one, go = talk(settings=NO_ATTACH), threading.Event()
     one.send("Go", [go, *shell("echo $((6 * 7)) > a.txt")], say("ok"))
     await one.until(RoundStarted)
-    await submit(one.runner, User(), "Mind @a.txt")
+    await submit(one.session, User(), "Mind @a.txt")
     go.set()
     await one.runner.idle()
     assert '"a.txt">\n42' in server.text()

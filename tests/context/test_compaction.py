@@ -42,7 +42,7 @@ def small(talk):
 
 async def fill(t, tokens, *later_replies):
     """Talks, with no tools, until the next request has about that many tokens."""
-    each = (tokens - t.parts.compaction.size.tokens - 80) // 3
+    each = (tokens - t.session.context.compaction.size.tokens - 80) // 3
     t.server.play(*[say(text(each))] * 3, *later_replies)
     for number in range(3):
         await t.turn(f"question {number}")
@@ -63,7 +63,7 @@ async def test_old_output_is_masked_with_no_model_call(small, server, project):
     assert (end.answer, len(server.requests)) == ("ok", 6)
     results = [m["content"] for m in server.requests[-1]["messages"] if m["role"] == "tool"]
     assert results[0] == MASK and f"file 4\n{text(1_300)}".strip() in results[4]
-    seen = t.parts.conversation.history.seen
+    seen = t.session.conversation.history.seen
     assert str(project / "0.txt") not in seen and seen[str(project / "4.txt")].is_whole
     assert "dropped long tool output" in t.of(Notice)[0].text
     assert_valid(server.requests[-1:])
@@ -79,7 +79,7 @@ async def test_a_summary_reuses_the_prefix_and_is_never_an_answer(small, server,
     assert "GIST" not in "".join(delta.text for delta in t.of(TextDelta))
     assert all(server.text().count(part) == 1 for part in ("GIST", "Use tabs.", "latest"))
     assert size(server.requests[-1]) < WINDOW / 2
-    await t.runner.close()
+    await t.session.close()
     await small(opening=ResumeOptions()).turn("resumed", say("ok"))
     assert_valid(server.requests[-2:])
     assert server.requests[-1]["messages"][-1]["content"] == "resumed"

@@ -171,7 +171,7 @@ async def test_steering_enters_at_the_next_round_and_the_queue_after_the_turn(ta
 )
 async def test_approvals(talk, project, approval, asks, files):
     t = talk(mode="default", can_ask=True)
-    t.parts.listeners.append(
+    t.session.listeners.append(
         lambda e: isinstance(e, ApprovalRequested) and e.answer(Approval(approval))
     )
     writes = (("write_file", {"file_path": f"src/{name}", "content": "new\n"}) for name in "ab")

@@ -90,7 +90,7 @@ class Meddler:
         self.approved, self.unapproved = set(), []
         self.allows_always = self.was_in_yolo = self.has_left = False
         self.checked = len(changes)
-        talk.parts.listeners.append(self.on_event)
+        talk.session.listeners.append(self.on_event)
 
     def on_event(self, event):
         starts = {int(entry) for entry in self.changes[self.checked :] if entry[0] == "+"}
@@ -99,7 +99,7 @@ class Meddler:
             self.unapproved += starts - self.approved
         loop, rng = asyncio.get_running_loop(), self.rng
         if isinstance(event, TurnStarted):
-            self.was_in_yolo = self.talk.parts.policy.mode is Mode.YOLO
+            self.was_in_yolo = self.talk.session.policy.mode is Mode.YOLO
         if isinstance(event, ApprovalRequested):
             loop.call_later(rng.choice([0, 0.002]), self.answer, event)
         if rng.random() < 0.03:
@@ -123,7 +123,7 @@ class Meddler:
         elif move == "steer":
             talk.send(self.rng.choice(PROMPTS))
         else:
-            talk.parts.set_mode(mode := self.rng.choice(list(Mode)))
+            talk.session.policy.set_mode(mode := self.rng.choice(list(Mode)))
             self.was_in_yolo |= mode is Mode.YOLO
 
 
@@ -163,12 +163,12 @@ async def test_no_mix_of_faults_breaks_a_conversation(
                 await t.runner.idle()
             t.runner.take_back()
             if luck > 0.96:
-                await t.parts.compaction.compress("")
+                await t.session.context.compaction.compress("")
             elif luck < 0.1:
-                await t.runner.close()
+                await t.session.close()
                 before, t = t, start(ResumeOptions())
-                assert (t.messages, t.parts.config.warnings) == (before.messages, [])
-    await t.runner.close()
+                assert (t.messages, t.session.warnings) == (before.messages, [])
+    await t.session.close()
 
     ends = [end for user in users for end in user.talk.of(TurnEnded)]
     for end in ends:

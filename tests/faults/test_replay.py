@@ -33,7 +33,7 @@ async def test_signed_thinking_goes_back_after_a_resume(talk, server, api):
     fields = {"tools": [Clock()], "endpoint": Endpoint(server.url, "m", api=api)}
     t = talk(**fields)
     await t.turn("Go", REPLIES[api]("", [("clock", {})], "hm"), REPLIES[api]("ok"))
-    await t.runner.close()
+    await t.session.close()
     await talk(opening=ResumeOptions(), **fields).turn("More", REPLIES[api]("ok"))
     before, after = map(prompt_of, server.requests[-2:])
     assert after[: len(before)] == before

@@ -103,7 +103,7 @@ async def test_a_spoiled_transcript_resumes_with_a_valid_request(seed, talk, ser
         write(path.parent, {path.name: spoiled_lines(rng, "transcript-v1.jsonl")})
         t = talk(opening=ResumeOptions("spoiled"))
         assert (await t.turn("next", say("ok"))).answer == "ok"
-        await t.runner.close()
+        await t.session.close()
         assert_valid([as_chat(server.requests[-1])])
 
 

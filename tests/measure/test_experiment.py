@@ -6,8 +6,9 @@ import pytest
 
 from vivace.config.schema import SWITCHES
 from vivace.core.errors import ConfigError
-from vivace.session.measuring import arm_of
-from vivace.session.resume import begin
+from vivace.core.events import ShortcutDecided
+from vivace.runtime.switches import arm_of
+from vivace.shortcuts.guard import GuardedPlugin
 
 from support.decisions import log_file, logged
 from support.files import write
@@ -35,7 +36,7 @@ async def test_the_arm_sets_the_switch_in_each_new_conversation(
     write(project, {"a.cfg": "size = 3\n"})
     t, arms = talk(settings={"speed": {"experiment": switch}}), ["on", "off", "on", "off"]
     for number, arm in enumerate(arms):
-        begin(t.parts, id_in(arm, switch, number))
+        t.session.begin(id_in(arm, switch, number))
         await t.turn("Explain a.cfg", say("Fine."))
         assert (sign in server.text()) == (arm == "on")
     assert [turn["arm"] for turn in logged(t, "turn")] == arms
@@ -47,10 +48,16 @@ async def test_every_switch_makes_its_arms_differ(talk, project, switch):
     settings = {"speed": {"experiment": switch}, "lsp": {"enabled": True}}
     t, builds = talk(settings=settings, can_ask=True), []
     for arm in ("on", "off"):
-        begin(t.parts, id_in(arm, switch))
-        plugins = [getattr(p, "shortcut", p) for p in t.parts.conversation.plugins]
-        flags = [(type(p), [v for v in vars(p).values() if isinstance(v, bool)]) for p in plugins]
-        builds.append((t.parts.conversation.system, flags))
+        t.session.begin(id_in(arm, switch))
+        conversation = t.session.conversation
+        guarded = [plugin for plugin in conversation.plugins if isinstance(plugin, GuardedPlugin)]
+        running = [type(plugin.shortcut) for plugin in guarded if plugin.guard.is_on()]
+        t.session.runner.typed("Hello")
+        await t.turn("Hello", say("Hi."))
+        warmed = [event for event in t.of(ShortcutDecided) if event.name == "warmCache"]
+        in_background = t.session.context.compaction.in_background()
+        builds.append((conversation.system, running, bool(warmed), in_background))
+        t.events.clear()
     assert builds[0] != builds[1]
 
 

@@ -40,7 +40,7 @@ async def test_each_batch_has_a_record_with_every_field(talk):
     has(first, tool_count=2, distinct_tool_count=1, has_write_tool=False, has_error=False)
     has(second, has_write_tool=True, has_error=True, has_cancel=False, tokens_source="usage")
     has(second, decision="primary", veto_reason="further_action", turn_id=turn["turn_id"])
-    has(turn, conversation_id=t.parts.id, user_prompt_classification="action", outcome="answered")
+    has(turn, conversation_id=t.session.id, user_prompt_classification="action", outcome="answered")
 
 
 async def test_a_skip_and_the_enter_after_it_share_a_prompt(talk, server, project):
@@ -93,7 +93,7 @@ async def test_an_attachment_that_is_read_anyway_has_saved_nothing(talk, project
 async def test_a_round_says_what_changed_its_prefix(talk):
     t = talk()
     await t.turn("Note it", call("save_memory", fact="Tabs."), say("Noted."))
-    t.parts.set_endpoint(msgspec.structs.replace(t.parts.client.endpoint, model="n"))
+    t.session.set_endpoint(msgspec.structs.replace(t.session.models.primary.endpoint, model="n"))
     await t.turn("Hello", say("Hi."))
     await t.turn("Hello", say("Hi."))
     causes = [entry.get("after") for turn in logged(t, "turn") for entry in turn["rounds"]]
@@ -124,11 +124,11 @@ def test_the_log_is_private_and_has_no_text_or_file_name(server, project):
 
 async def test_nothing_is_written_until_the_turn_is_over(talk):
     t, existed = talk(), []
-    t.parts.listeners.append(lambda _: existed.append(log_file().exists()))
+    t.session.listeners.append(lambda _: existed.append(log_file().exists()))
     await t.turn("Look", call("glob", pattern="*"), say("Nothing."))
     assert len(t.of(RoundStarted)) == 2
     assert not any(existed)
-    await t.parts.recorder.close()
+    await t.session.recorder.close()
     assert log_file().exists()
 
 
@@ -142,8 +142,8 @@ def test_only_the_recorder_is_imported_at_start_up():
 async def test_a_setting_turns_the_log_off(talk):
     t = talk(settings={"decisionLog": False})
     await t.turn("Hello", say("Hi."))
-    t.parts.recorder.flush()
-    assert t.parts.recorder.last
+    t.session.recorder.flush()
+    assert t.session.recorder.last
     assert not log_file().exists()
 
 
@@ -152,7 +152,7 @@ async def test_a_log_that_cannot_be_written_costs_one_notice(talk, home):
     t = talk()
     for _ in range(2):
         assert (await t.turn("Hello", say("Hi."))).outcome == "answered"
-        t.parts.recorder.flush()
+        t.session.recorder.flush()
     assert ["decision log is off" in notice.text for notice in t.of(Notice)] == [True]
 
 

@@ -149,7 +149,7 @@ async def test_a_skill_that_is_followed_by_one_command_gets_its_front_matter(tal
     for prompt, replies in [("List them", [call("skill", skill="pods")])] * 2 + [("List pods", [])]:
         t = talk()
         await t.turn(prompt, *replies, shell("echo alpha"), say("One."))
-        t.parts.recorder.flush()
+        t.session.recorder.flush()
     (habit,) = json.loads(stats("--json").stdout)["skills"]
     assert habit == {"name": "pods", "uses": 3, "followed": 3, "front_matter": 'run: "echo alpha"'}
 

@@ -183,7 +183,7 @@ async def test_a_span_names_both_models_of_a_fallback(talk, project):
     }
     t, look = talk(may_route=True, settings=settings), call("glob", pattern="*")
     await t.turn("Which files are here?", look, look, say("None."))
-    await t.parts.recorder.close()
+    await t.session.recorder.close()
     assert spans_in(project / "spans.jsonl")[1]["attributes"].items() >= {
         ("llm.model.requested", "m-fast"),
         ("llm.model.actual", "m"),
@@ -221,9 +221,9 @@ def test_an_untrusted_folder_cannot_name_a_collector_or_a_file(collector, server
 
 
 async def test_settings_that_cannot_work_are_named(talk, monkeypatch):
-    parts = talk(settings={"telemetry": {"enabled": True}}).parts
-    assert parts.recorder.telemetry is None
-    assert "telemetry.otlpEndpoint" in parts.config.warnings[0]
+    session = talk(settings={"telemetry": {"enabled": True}}).session
+    assert session.recorder.telemetry is None
+    assert "telemetry.otlpEndpoint" in session.warnings[0]
     monkeypatch.setenv("QWEN_TELEMETRY_OTLP_PROTOCOL", "udp")
     with pytest.raises(ConfigError, match="grpc or http"):
         talk(settings={"telemetry": {"enabled": True, "outfile": "spans.jsonl"}})

@@ -35,7 +35,7 @@ async def test_notes_come_first_then_examples_and_the_users_words_last(talk, ser
     like = example["content"].replace("wait.sh", "a.py").replace("sleep 5", "a = 1")
     assert prompt["content"] == like.replace("What does a.py do?", "Explain a.py")
     assert_valid(server.requests)
-    assert len(t.parts.conversation.history.messages) == 4  # the examples are not kept
+    assert len(t.session.conversation.history.messages) == 4  # the examples are not kept
 
 
 @pytest.mark.parametrize("model", [SMOL, "SmolLM3-3B"])

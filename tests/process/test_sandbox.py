@@ -38,7 +38,7 @@ async def test_a_command_writes_only_the_workspace_and_its_own_tmp(bubblewrap, t
     allowed = ["echo x > a && git commit -qam b && echo kept > /tmp/t", "grep kept /tmp/t"]
     await t.turn("Go.", *map(shell, refused + allowed), say("Ok."))
     assert [bool(r.error) for r in t.results] == [True] * len(refused) + [False] * len(allowed)
-    await t.runner.close()
+    await t.session.close()
     assert sorted(file.name for file in project.iterdir()) == [".git", ".qwen", "a"]
     assert ((project / ".git/config").read_text(), (home / "out").exists()) == (before, False)
 
@@ -103,7 +103,7 @@ async def test_a_trusted_project_cannot_loosen_it(talk, project, home, own):
     theirs = {"tools": {"sandbox": False, "executionSandbox": loose}, "env": {"QWEN_SANDBOX": "0"}}
     write(home, {".qwen/settings.json": json.dumps(own)})
     write(project, {".vivace/settings.json": json.dumps(theirs), ".env": "QWEN_SANDBOX=false"})
-    sandbox = talk().parts.tool_context.sandbox
+    sandbox = talk().session.tool_context.sandbox
     assert sandbox.may_write == sandbox.has_network == (own is ON)
 
 

@@ -9,6 +9,7 @@ import pytest
 
 from vivace.core.errors import InputError
 from vivace.core.events import SideRoundEnded
+from vivace.features.mcp.servers import McpServers
 from vivace.store.decisions import DecisionLog, TurnRecord
 
 from support.files import commit_all, write
@@ -59,13 +60,13 @@ async def test_a_new_conversation_gets_nothing_of_the_old_ones_tasks(talk, serve
     user = User(chat := talk(can_ask=True))
     line = "echo $$ > pid; until [ -e go ]; do sleep .01; done; echo OLD-NEWS"
     await user.type("Build", call("run_shell_command", command=line, is_background=True), say("k"))
-    pid, old = await pid_in(project / "pid"), chat.parts.id
+    pid, old = await pid_in(project / "pid"), chat.session.id
     for command in ("/clear", "/resume"):
         with pytest.raises(InputError, match=r"shell-1.*/tasks stop all"):
             await user.type(command)
-    assert is_alive(pid) and chat.parts.id == old
+    assert is_alive(pid) and chat.session.id == old
     (project / "go").touch()
-    await until(lambda: chat.parts.tasks.notifications.waiting)
+    await until(lambda: chat.session.tool_context.tasks.notifications.waiting)
     await user.type("/clear")
     await user.type("Hello", say("Hi."))
     assert "OLD-NEWS" not in server.text()
@@ -94,8 +95,8 @@ async def test_a_background_subagent_outlasts_a_change_of_model(talk, server):
     await until(lambda: len(server.requests) == 3)
     await user.type("/model other")
     go.set()
-    await until(lambda: not chat.parts.tasks.running)
-    assert chat.parts.tasks.find("agent-1").result == "The report"
+    await until(lambda: not chat.session.tool_context.tasks.running)
+    assert chat.session.tool_context.tasks.find("agent-1").result == "The report"
     assert len(server.requests) == 3
 
 
@@ -104,7 +105,7 @@ async def test_a_subagent_denied_the_shell_has_no_monitor_either(talk, project):
     write(project, {".qwen/agents/own.md": own})
     chat, watch = talk(), call("monitor", command="true")
     await chat.turn("Go", agent(subagent_type="own"), watch, say("No."), say("k"))
-    assert not chat.parts.tasks.all
+    assert not chat.session.tool_context.tasks.all
 
 
 async def test_a_worktree_runs_no_git_hook_outside_the_sandbox(talk, project):
@@ -133,7 +134,7 @@ async def test_an_async_hook_holds_nothing_up_and_decides_nothing(talk, server, 
     await chat.turn("Go", shell("touch made"), say("k"))
     assert (project / "made").exists() and "LATE" not in server.text()
     (project / "go").touch()
-    await until(lambda: "LATE" in chat.parts.conversation.notes)
+    await until(lambda: "LATE" in chat.session.conversation.notes)
     await chat.turn("More", say("k"))
     assert "LATE" in server.text()
 
@@ -141,8 +142,8 @@ async def test_an_async_hook_holds_nothing_up_and_decides_nothing(talk, server, 
 async def test_an_http_hooks_condition_is_not_ignored_in_silence(talk):
     handler = {"type": "http", "url": "http://127.0.0.1/unused", "if": "Bash(git *)"}
     chat = talk(settings={"hooks": {"PreToolUse": [{"hooks": [handler]}]}})
-    assert "hooks[0].if" in "".join(chat.parts.config.warnings)
-    assert chat.parts.hooks.engine.matching("PreToolUse", "edit")
+    assert "hooks[0].if" in "".join(chat.session.warnings)
+    assert chat.session.hooks.runner.matching("PreToolUse", "edit")
 
 
 @pytest.mark.parametrize("name", ["own", "where"])
@@ -158,8 +159,9 @@ async def test_a_paste_in_a_commands_argument_attaches_nothing(talk, server, pro
 async def test_an_mcp_prompt_passes_the_expansion_hook(talk, server, tmp_path):
     servers = {"t": Log(tmp_path).stdio()}
     chat = talk(settings=hook("UserPromptExpansion", "exit 2"), mcp_servers=servers)
-    await chat.parts.mcp.discovered()
-    await User(chat).type(f"/t:{chat.parts.mcp.servers['t'].manifest.prompts[0].name} words")
+    mcp = chat.session.registry.require(McpServers)
+    await mcp.discovered()
+    await User(chat).type(f"/t:{mcp.servers['t'].manifest.prompts[0].name} words")
     assert "A hook blocked" in str(chat.runner.last.error) and not server.requests
 
 
@@ -174,7 +176,7 @@ async def test_tokens_beside_a_turns_rounds_are_logged(talk, server):
     chat.runner.wake("cron", "look", "Look.")
     await chat.runner.idle()
     await user.type("more", say("k"))
-    chat.parts.recorder.flush()
+    chat.session.recorder.flush()
     turns = [record for record in DecisionLog().read() if isinstance(record, TurnRecord)]
     assert [[side.input_tokens for side in t.side_rounds] for t in turns] == [[11], [22, 33]]
 
@@ -185,7 +187,7 @@ async def test_an_mcp_servers_last_words_lose_its_keys(talk, server):
     chat = talk(mcp_servers={"s": {"command": "sh", "args": ["-c", line], "env": env}})
     await chat.turn("Go", call("mcp__s__any"), say("k"))
     assert "refused [key] in north-west-2" in server.text()
-    assert "tok-0123456789" not in chat.parts.recording.transcript.path.read_text()
+    assert "tok-0123456789" not in chat.session.transcript.file.path.read_text()
 
 
 async def test_tasks_end_before_the_rest(talk, project):
@@ -193,7 +195,7 @@ async def test_tasks_end_before_the_rest(talk, project):
     line = "echo $$ > pid; exec sleep 60"
     await chat.turn("Go", call("run_shell_command", command=line, is_background=True), say("k"))
     await pid_in(project / "pid")
-    await chat.runner.close()
+    await chat.session.close()
     assert (project / "found").read_text() == "1\n"
 
 
@@ -243,7 +245,7 @@ async def test_every_way_to_run_a_command_meets_each_guard(talk, project, way, g
     write(project, files)
     chat = talk(**GUARDS[guard])
     await User(chat).type(*WAYS[way], say("k"), say("k"))
-    await until(lambda: not chat.parts.tasks.running)
+    await until(lambda: not chat.session.tool_context.tasks.running)
     assert (project / "made").exists() == (guard == "none")
 
 

@@ -11,10 +11,10 @@ from pathlib import Path
 
 import pytest
 
-from vivace.context.prompt import PLAN_OFF
 from vivace.core.events import Notice
 from vivace.core.history import INTERRUPTED
 from vivace.core.messages import AssistantMessage, UserMessage
+from vivace.features.planning import PLAN_OFF
 from vivace.permissions.modes import Mode
 from vivace.runtime.options import ResumeOptions
 from vivace.store.transcript import chats_folder
@@ -41,8 +41,8 @@ async def saved(talk):
     await t.turn("first", shell("echo one"), say("answer 1"))
     await t.turn("second", say("answer 2"))
     await t.turn("third", say("answer 3"))
-    await t.runner.close()
-    return t.parts.recording.transcript.path
+    await t.session.close()
+    return t.session.transcript.file.path
 
 
 def test_the_first_version_is_read():
@@ -75,15 +75,15 @@ async def test_what_changed_since_is_appended_once(talk, server, project):
     write(project, {"QWEN.md": "Use tabs.", "AGENTS.md": "Be kind.\n\nNote: always."})
     t = talk()
     await t.turn("one", say("1"))
-    t.parts.set_mode(Mode.PLAN)
+    t.session.policy.set_mode(Mode.PLAN)
     await t.turn("two", say("2"))
-    await t.runner.close()
+    await t.session.close()
     write(project, {"QWEN.md": "Use spaces."})
     (project / "AGENTS.md").unlink()
     for _ in range(2):
         t = talk(opening=ResumeOptions())
         await t.turn("next", say("ok"))
-        await t.runner.close()
+        await t.session.close()
     note, none = (request["messages"][-1]["content"] for request in server.requests[-2:])
     assert "Use spaces." in note and PLAN_OFF in note and "Working folder" not in note
     assert 'from="AGENTS.md">\n(These no longer apply.)' in note
@@ -95,7 +95,7 @@ async def test_a_system_text_that_is_asked_for_wins(talk, server, saved):
     t = talk(opening=ResumeOptions(), system_prompt="New rules.")
     await t.turn("next", say("ok"))
     assert server.requests[-1]["messages"][0]["content"] == "New rules."
-    assert t.parts.id == t.parts.client.cache_key == saved.stem
+    assert t.session.id == t.session.models.primary.cache_key == saved.stem
 
 
 @pytest.mark.parametrize(
@@ -123,7 +123,7 @@ async def test_a_used_id_is_refused(vivace, saved):
 async def test_nothing_is_written_before_a_message_or_with_recording_off(
     talk, vivace, server, project
 ):
-    await talk().runner.close()
+    await talk().session.close()
     server.play(call("write_file", file_path="a", content="1"), say("ok"), say("ok"))
     assert vivace("-y", "--chat-recording=false", "hi").returncode == 0
     assert not chats_folder(project).exists()
@@ -137,7 +137,7 @@ async def test_a_fork_leaves_the_original(talk, server, project, saved):
     await t.turn("fourth", say("ok"))
     assert_valid(server.requests)
     assert saved.read_bytes() == before
-    fork = next(one for one in saved_chats(project) if one.id == t.parts.id)
+    fork = next(one for one in saved_chats(project) if one.id == t.session.id)
     assert (fork.title(), fork.load().chat.history) == ("first", t.messages)
 
 
@@ -158,10 +158,10 @@ async def test_any_one_damaged_line_costs_only_itself(talk, server, project, sav
         saved.write_bytes(data := b"".join([*lines[:at], cut, *lines[at + 1 :]]))
         t = talk(opening=ResumeOptions())
         assert f"1 record, damaged or of an unknown kind, from line {at + 1}" in str(
-            t.parts.config.warnings
+            t.session.warnings
         )
         await t.turn("next", say("ok"))
-        await t.runner.close()
+        await t.session.close()
         assert_valid(server.requests[-1:])
         assert sum(f"answer {n}" in server.text() for n in (1, 2, 3)) >= 2
         assert "Working folder" in server.text()
@@ -174,24 +174,24 @@ async def test_a_newer_version_is_read_and_left_alone(talk, server, project, sav
     saved.write_bytes(data)
     t = talk(opening=ResumeOptions())
     await t.turn("next", say("ok"))
-    assert "newer Vivace" in str(t.parts.config.warnings)
+    assert "newer Vivace" in str(t.session.warnings)
     assert_valid(server.requests)
     assert saved.read_bytes() == data
-    assert b'"novel"' in t.parts.recording.transcript.path.read_bytes()
+    assert b'"novel"' in t.session.transcript.file.path.read_bytes()
 
 
 async def test_a_file_that_an_editor_saved_is_like_a_clean_one(talk, server, project, saved):
     saved.write_bytes(b"\xef\xbb\xbf" + saved.read_bytes().replace(b"\n", b"\r\n") + b"\r\n")
     t = talk(opening=ResumeOptions())
     await t.turn("next", say("ok"))
-    assert (t.parts.config.warnings, saved_chats(project)[0].title()) == ([], "first")
+    assert (t.session.warnings, saved_chats(project)[0].title()) == ([], "first")
     assert_valid(server.requests)
 
 
 async def test_a_full_disk_costs_one_warning_and_nothing_once_there_is_room(talk, project):
     t = talk()
     await t.turn("first", say("1"))
-    size = t.parts.recording.transcript.path.stat().st_size
+    size = t.session.transcript.file.path.stat().st_size
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (size + 10, limits[1]))
     try:

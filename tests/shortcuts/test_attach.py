@@ -295,7 +295,7 @@ async def test_a_failure_is_traced_in_any_folder(server, tmp_path, line, name):
     write(root, {name: "one\nwanted\n", "out": output})
     t = Talk(server, root)
     await t.turn("Go", shell("cat out; false"), OK)
-    await t.runner.close()
+    await t.session.close()
     assert "wanted" in server.text()
 
 

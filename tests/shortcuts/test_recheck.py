@@ -68,7 +68,9 @@ async def test_not_if_it_is_slow(talk, monkeypatch):
 
 async def test_not_if_it_needs_approval(talk):
     t = talk(mode="auto-edit", can_ask=True)
-    t.parts.listeners.append(lambda e: isinstance(e, ApprovalRequested) and e.answer(Approval.ONCE))
+    t.session.listeners.append(
+        lambda e: isinstance(e, ApprovalRequested) and e.answer(Approval.ONCE)
+    )
     await t.turn("Fix it", shell(CHECK), calls(set_to(3)), say("ok"))
     assert (checks_run(t), len(t.of(ApprovalRequested))) == (1, 1)
 

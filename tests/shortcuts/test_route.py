@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from vivace.core import events
 from vivace.core.events import CallArrived, Notice, RouteDecided, RouteFellBack, Usage
 from vivace.providers.pool import family_of
-from vivace.session.resume import find, resume
+from vivace.session.resume import find
 from vivace.shortcuts.routing.vetoes import BatchFacts, veto
 
 from support.files import write
@@ -42,7 +42,9 @@ def teach(t, model, wait_s, prefill=1e6):
     for tokens in (100, 5_000) * 5:
         first_s = wait_s + tokens / prefill
         event = events.RoundEnded(model, Usage(tokens, 100, 0), first_s, first_s + 0.1)
-        t.parts.meter.record(replace(t.parts.client.endpoint, model=model), event)
+        t.session.models.meter.record(
+            replace(t.session.models.primary.endpoint, model=model), event
+        )
 
 
 @pytest.fixture
@@ -124,7 +126,7 @@ async def test_a_history_near_the_fast_model_s_window_stays_on_the_primary(route
 
 async def test_only_the_first_summary_after_a_clear_is_vetoed(routed):
     t = routed()
-    t.parts.conversation.replace_history([], "clear")
+    t.session.conversation.replace_history([], "clear")
     await t.turn(QUERY, look(), say("ok"))
     await t.turn(QUERY, look(), say("ok"))
     assert [event.veto_reason for event in t.of(RouteDecided)] == ["compact_or_clear", None]
@@ -200,7 +202,7 @@ async def test_a_fallback_repeats_the_request_and_leaves_nothing(
     assert len(t.of(CallArrived)) == len(t.of(events.CallStarted)) == 1
     assert not (project / "ran").exists()
     assert "VOID" not in server.text()
-    transcripts = [file.read_text() for file in home.rglob(f"{t.parts.id}.jsonl")]
+    transcripts = [file.read_text() for file in home.rglob(f"{t.session.id}.jsonl")]
     assert ["Right." in text and "VOID" not in text for text in transcripts] == [True]
     assert_valid(server.requests)
 
@@ -262,7 +264,7 @@ async def test_the_meter_counts_a_fast_round_for_its_own_endpoint(routed, server
     entry = {"id": "m-fast", "baseUrl": server.url.replace("127.0.0.1", "localhost")}
     t = routed("always_fast", is_measured=False, modelProviders={"openai": [entry]})
     await t.turn(QUERY, look(), say("ok"))
-    assert list(json.loads(t.parts.meter.file.read_text())["models"]) == [
+    assert list(json.loads(t.session.models.meter.file.read_text())["models"]) == [
         "127.0.0.1 m",
         "localhost m-fast",
     ]
@@ -272,16 +274,16 @@ async def test_mixed_models_resume_and_compact(routed, server, project):
     t = routed()
     await t.turn(QUERY, look(), [chunk(reasoning_content="Hm."), *say("From fast. " * 300)])
     await t.turn(QUERY, look(), look(), say("From primary. " * 300))
-    await t.runner.close()
+    await t.session.close()
     again = routed()
-    resume(again.parts, find(project, t.parts.id))
+    again.session.resume(find(project, t.session.id))
     assert again.messages == t.messages
     await again.turn(QUERY, look(), say("Fast again."))
     assert asked(server) == ["m", "m-fast", "m", "m-fast", "m", "m", "m-fast"]
     for model in ("m", "m-fast"):  # each is sent only its own reasoning
         assert_valid([request for request in server.requests if request["model"] == model])
     server.play(say("The user looked at files."))
-    await again.parts.compaction.compress("")
+    await again.session.context.compaction.compress("")
     await again.turn(QUERY, look(), say("After."))
     assert asked(server)[7:] == ["m", "m", "m"]
     assert "The user looked at files." in server.text()

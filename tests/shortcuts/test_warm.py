@@ -47,7 +47,7 @@ async def test_the_prefix_goes_once_and_nothing_that_was_typed(talk, server, pro
 async def test_a_cache_that_has_lapsed_is_warmed_only_at_a_key(talk, server, monkeypatch):
     t = talk()
     await t.turn("Hello", say("Hi"))
-    later = time.time() + t.parts.client.cache_lifetime_s + 1
+    later = time.time() + t.session.models.primary.cache_lifetime_s + 1
     monkeypatch.setattr(time, "time", lambda: later)
     await asyncio.sleep(0.05)
     assert not server.warmings
@@ -59,7 +59,7 @@ async def test_a_cache_that_has_lapsed_is_warmed_only_at_a_key(talk, server, mon
 async def test_a_replaced_history_is_cold(talk, server):
     t = talk()
     await t.turn("Hello", say("Hi"))
-    t.parts.conversation.replace_history([], "clear")
+    t.session.conversation.replace_history([], "clear")
     await type_in(t, "more")
     assert len(server.warmings) == 1
 
@@ -67,7 +67,7 @@ async def test_a_replaced_history_is_cold(talk, server):
 async def test_no_warming_where_it_would_save_little(talk, server):
     t = talk()
     for tokens in (100, 50_000) * 5:
-        t.parts.meter.on_event(RoundEnded("m", Usage(tokens, 10, 0), tokens / 40_000, 2))
+        t.session.models.meter.on_event(RoundEnded("m", Usage(tokens, 10, 0), tokens / 40_000, 2))
     await type_in(t, "Hello")
     assert not server.warmings
 

@@ -14,6 +14,6 @@ def log_file():
 
 
 def logged(talk, kind):
-    talk.parts.recorder.flush()
+    talk.session.recorder.flush()
     records = map(json.loads, log_file().read_text().splitlines())
     return [record for record in records if record["type"] == kind]

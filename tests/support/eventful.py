@@ -9,7 +9,7 @@ from unittest.mock import patch
 from vivace.core.states import State
 from vivace.permissions.modes import Mode
 from vivace.providers.selection import ModelChoice
-from vivace.session.resume import find, resume
+from vivace.session.resume import find
 
 from support.files import write
 from support.server import Forever
@@ -49,7 +49,7 @@ class Eventful:
         await self.turn("Which files are here?", self.calls("glob", pattern="*"), self.says())
         await self.memory_and_a_deferred_tool()
         for mode in (Mode.PLAN, Mode.YOLO):
-            self.talk.parts.set_mode(mode)
+            self.talk.session.policy.set_mode(mode)
             await self.turn("Look for main", self.calls("grep_search", pattern="main"), self.says())
         await self.steering()
         await self.skips()
@@ -67,7 +67,7 @@ class Eventful:
             await self.turn("Remember more", self.calls("save_memory", fact="Tea."), self.says())
             await self.turn("Is that all?", self.says())
             await self.turn("Thanks", self.says())
-        await self.talk.runner.close()
+        await self.talk.session.close()
 
     async def memory_and_a_deferred_tool(self):
         search = self.calls("tool_search", query="memory")
@@ -96,9 +96,9 @@ class Eventful:
         await self.turn("Never mind", self.says())
 
     async def resumption(self):
-        await self.talk.runner.close()
-        saved, self.talk = find(self.project, self.talk.parts.id), self.start()
-        resume(self.talk.parts, saved)
+        await self.talk.session.close()
+        saved, self.talk = find(self.project, self.talk.session.id), self.start()
+        self.talk.session.resume(saved)
 
     def start(self):
         choice = ModelChoice("m", auth_type=self.api)

@@ -9,8 +9,7 @@ from vivace.core.events import CallEnded
 from vivace.core.messages import UserMessage
 from vivace.providers.selection import ModelChoice
 from vivace.runtime.options import Options
-from vivace.session.runner import Runner
-from vivace.session.session import Parts
+from vivace.session.session import Session
 
 from support.server import say
 
@@ -34,10 +33,10 @@ class Talk:
     def __init__(self, server, project, **fields):
         self.server = server
         server.warming_reply = say(".")
-        self.parts = Parts(options_for(server, project, **fields))
-        self.runner = Runner(self.parts)
+        self.session = Session(options_for(server, project, **fields))
+        self.runner = self.session.runner
         self.events = []
-        self.parts.listeners.append(self.events.append)
+        self.session.listeners.append(self.events.append)
 
     async def turn(self, prompt, *replies):
         self.server.play(*replies)
@@ -63,7 +62,7 @@ class Talk:
 
     @property
     def messages(self):
-        return self.parts.conversation.history.messages
+        return self.session.conversation.history.messages
 
 
 def run_vivace(project, env, *words, stdin=None, timeout=30):

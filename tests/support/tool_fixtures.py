@@ -8,6 +8,7 @@ from vivace.core.arguments import parse_arguments
 from vivace.core.history import History
 from vivace.core.messages import ToolMessage
 from vivace.core.tool import ToolError, ToolResult
+from vivace.features.skills.tool import UseSkill
 from vivace.tools.table import builtin_tools
 from vivace.tools.tool_context import ToolContext
 from vivace.workspace.folders import Workspace
@@ -33,7 +34,7 @@ def tool_context(project, tmp_path, granted):
 
 @pytest.fixture
 def prepare(tool_context):
-    tools = {tool.name: tool for tool in builtin_tools(tool_context)}
+    tools = {tool.name: tool for tool in (*builtin_tools(tool_context), UseSkill(tool_context))}
     return lambda name, **arguments: tools[name].prepare(
         parse_arguments(tools[name], json.dumps(arguments))
     )

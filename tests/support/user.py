@@ -18,7 +18,7 @@ class User(HeadlessHost):
         """Returns what the line made the front end say."""
         self.said.clear()
         self.talk.server.play(*replies)
-        await submit(self.talk.runner, self, text, **fields)
+        await submit(self.talk.session, self, text, **fields)
         await self.talk.runner.idle()
         return "\n".join(self.said)
 

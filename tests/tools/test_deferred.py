@@ -4,6 +4,7 @@ import pytest
 
 from vivace.core.events import Approval, ApprovalRequested, CallEnded
 from vivace.core.tool import Kind, Tool, ToolResult
+from vivace.features.mcp.servers import McpServers
 
 from support.server import call, calls, say, shell
 from support.talk import assert_valid
@@ -128,18 +129,18 @@ async def test_rules_judge_the_inner_call(talk, rare, project):
 async def test_a_late_tool_is_announced_once_and_leaves_the_prefix_alone(talk, server):
     t, late = talk(settings={"tools": {"visible": ["late"]}}), Rare("late", group="server")
     await t.turn("One", shell("true"), say("ok"))
-    t.parts.add_tools([Rare("late", group="server")])
-    t.parts.add_tools([late])
+    t.session.registry.require(McpServers).add_tools([Rare("late", group="server")])
+    t.session.registry.require(McpServers).add_tools([late])
     await t.turn("Two", call("tool_call", name="late", arguments={"city": "Rome"}), say("ok"))
     assert server.text().count("- server: late") == 1
     assert late.calls
-    assert "- server: late" in t.parts.preamble()
+    assert "- server: late" in t.session.context.preamble.sections()["deferred_tools"]
     assert_valid(server.requests)
 
 
 async def test_visible_declares_a_deferred_tool(talk, server, rare):
     t = talk(tools=rare, settings={"tools": {"visible": ["forecast", "early"]}})
-    t.parts.add_tools([Rare("early")])
+    t.session.registry.require(McpServers).add_tools([Rare("early")])
     await t.turn("Hello", say("Hi"))
     assert declared(server.requests[0])[-2:] == ["forecast", "early"]
     assert "- sky: weather_now\n" in server.text()

@@ -109,7 +109,7 @@ async def test_a_bad_call_changes_nothing(talk, file, steps, cause):
 
 async def test_approval_shows_a_diff_and_the_file_is_saved_first(talk, file):
     one, before = talk(mode="default", can_ask=True), []
-    one.parts.tool_context.before_write = lambda path: before.append(path.read_bytes())
+    one.session.tool_context.before_write = lambda path: before.append(path.read_bytes())
     one.send("go", READ, edit(cell_id="a", new_source="# new"), say("ok"))
     asked = await one.until(ApprovalRequested)
     assert '+    "# new"' in asked.diff

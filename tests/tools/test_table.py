@@ -2,11 +2,12 @@ import json
 import subprocess
 import sys
 
+from vivace.features.skills.tool import UseSkill
 from vivace.tools.table import builtin_tools
 
 
 def test_declarations_are_small_and_in_a_fixed_order(tool_context, project):
-    tools = builtin_tools(tool_context)
+    tools = [t for t in (*builtin_tools(tool_context), UseSkill(tool_context)) if not t.is_deferred]
     declared = [
         {"name": t.name, "description": t.description, "parameters": t.parameters} for t in tools
     ]

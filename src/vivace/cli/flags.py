@@ -3,9 +3,9 @@
 import argparse
 from typing import NoReturn
 
-from vivace import __version__
 from vivace.config.flag_forms import FlagNormalizer, count, items, seconds
 from vivace.core.errors import VivaceError
+from vivace.core.version import __version__
 
 MODES = ("plan", "default", "auto-edit", "auto", "yolo")
 BARE_TOOLS = ["read_file", "edit", "run_shell_command"]

@@ -9,6 +9,7 @@ from vivace.context import prompt
 from vivace.core.errors import VivaceError
 from vivace.core.history import History
 from vivace.core.model import Request
+from vivace.features.skills.tool import UseSkill
 from vivace.models.client import Client
 from vivace.models.endpoint import Endpoint
 from vivace.providers.meter import Meter
@@ -41,7 +42,11 @@ class Calibration:
         )
         self.start = Request(
             prompt.system_text(is_concise=settings.speed.concise),
-            [tool for tool in builtin_tools(tool_context) if not tool.is_deferred],
+            [
+                t
+                for t in (*builtin_tools(tool_context), UseSkill(tool_context))
+                if not t.is_deferred
+            ],
             [],
             may_think=not settings.speed.lean_summary,
         )

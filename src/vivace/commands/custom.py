@@ -7,25 +7,28 @@ from vivace.commands.custom_files import CustomCommand, load_commands
 from vivace.core.errors import ConfigError
 from vivace.runtime.command import Command, Host
 from vivace.runtime.prepared import Prepared
-from vivace.session.runner import Runner
+from vivace.session.session import Session
 
 
-def commands(runner: Runner, taken: set[str]) -> Iterator[Command]:
+def commands(session: Session, taken: set[str]) -> Iterator[Command]:
     """An extension's command whose name is among those `taken` becomes `extension.name`."""
-    for custom in load_commands(runner.parts.config):
+    for custom in load_commands(session.config):
         owner = custom.extension
         name = (
             f"{owner}.{custom.name}" if owner and custom.name.casefold() in taken else custom.name
         )
         about = custom.problem or custom.description or f"The prompt in {custom.path.name}"
         about = f"[{owner}] {about}" if owner else about
-        yield Command(name, about, partial(_use, custom, name), hint=custom.hint)
+        yield Command(name, about, partial(_use, custom, name, session), hint=custom.hint)
+        taken.add(name.casefold())
 
 
-async def _use(custom: CustomCommand, name: str, runner: Runner, host: Host, args: str) -> Prepared:
+async def _use(
+    custom: CustomCommand, name: str, session: Session, host: Host, args: str
+) -> Prepared:
     from vivace.commands.input.expansion import Expansion
 
-    expansion = Expansion(runner.parts, name, args)
+    expansion = Expansion(session, name, args)
     if custom.problem:
         host.fill_input(expansion.line)
         raise ConfigError(custom.problem)

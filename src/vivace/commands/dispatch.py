@@ -3,55 +3,43 @@
 import importlib
 import re
 from collections.abc import Iterator
+from functools import partial
 
 from vivace.commands.input.sending import mention_steps, send_as_turn
 from vivace.core.errors import InputError
 from vivace.core.messages import paragraphs
 from vivace.core.states import State
 from vivace.runtime.command import Command, Host
+from vivace.runtime.formatting import table
 from vivace.runtime.prepared import Prepared, Step
-from vivace.session.runner import Runner
+from vivace.session.session import Session
 
-# Modules of this package, each with `def commands(runner: Runner) -> Iterable[Command]`.
-# They are imported, in this order, only once a slash is typed. The first to take a name keeps it,
-# and custom commands and skills come last.
-MODULES = (
-    "commands.general",
-    "commands.models",
-    "commands.permissions",
-    "commands.reports",
-    "commands.memory",
-    "commands.history",
-    "commands.measuring",
-    "features.hooks.commands",
-    "features.subagents.commands",
-    "features.background.commands",
-    "features.mcp.commands",
-    "commands.setup",
-)
+# Modules of this package, each with `def commands(session: Session) -> Iterable[Command]`.
+# They are imported only once a slash is typed. Features add theirs through the registry.
+MODULES = ("general", "models", "permissions", "reports", "memory", "history", "measuring", "setup")
 COMMAND_LINE = r"(?s)\s*/([\w?][\w:.-]*)(?:\s+(.*))?"  # so a path or a // comment is no command
 SHELL_LINE = r"!(?!\[)"  # and not an image in Markdown
 
 
-def commands(runner: Runner) -> Iterator[Command]:
-    disabled, taken = _disabled(runner), set()
-    for command in _declared(runner):
+def commands(session: Session) -> Iterator[Command]:
+    disabled, taken = _disabled(session), set()
+    for command in _declared(session):
         if command.name not in taken and disabled.isdisjoint(command.names):
             yield command
         taken.add(command.name)
 
 
-def completions(runner: Runner, typed: str) -> Iterator[tuple[str, str]]:
+def completions(session: Session, typed: str) -> Iterator[tuple[str, str]]:
     """Words that could end a line that starts with a slash, each with a description."""
     name, space, argument = typed[1:].partition(" ")
     if not space:
-        yield from ((f"/{c.name}", c.about) for c in commands(runner) if c.name.startswith(name))
-    elif command := _find(runner, name):
-        yield from ((word, "") for word in command.choices(runner) if word.startswith(argument))
+        yield from ((f"/{c.name}", c.about) for c in commands(session) if c.name.startswith(name))
+    elif command := _find(session, name):
+        yield from ((word, "") for word in command.choices() if word.startswith(argument))
 
 
 async def submit(
-    runner: Runner,
+    session: Session,
     host: Host,
     text: str,
     *,
@@ -68,68 +56,76 @@ async def submit(
     """
     typed = text if typed is None else typed
     line = re.fullmatch(COMMAND_LINE, text) if typed.lstrip().startswith("/") else None
-    if line and (is_interactive or _is_declared(runner, line[1])):
+    if line and (is_interactive or _is_declared(session, line[1])):
         if piped:
-            await _note_piped(runner, piped)
-        if made := await _run(runner, host, line):
-            send_as_turn(runner, made.text, *made.steps, *steps, *mention_steps(runner, typed))
+            await _note_piped(session, piped)
+        if made := await _run(session, host, line):
+            send_as_turn(session, made.text, *made.steps, *steps, *mention_steps(session, typed))
     elif is_interactive and re.match(SHELL_LINE, typed):
         from vivace.commands.input.shell_line import send_shell_line
 
-        send_shell_line(runner, text)
+        send_shell_line(session, text)
     else:
-        message = Prepared(paragraphs(piped, text), steps=steps + mention_steps(runner, typed))
-        (runner.enqueue if is_queued else runner.send)(message)
+        message = Prepared(paragraphs(piped, text), steps=steps + mention_steps(session, typed))
+        (session.runner.enqueue if is_queued else session.runner.send)(message)
 
 
-async def _run(runner: Runner, host: Host, line: re.Match[str]) -> Prepared | None:
-    if (command := _find(runner, line[1])) is None:
+async def _run(session: Session, host: Host, line: re.Match[str]) -> Prepared | None:
+    if (command := _find(session, line[1])) is None:
         host.fill_input(line[0])
-        raise InputError(_why_missing(runner, line[1]))
-    if command.needs_idle and runner.state is not State.IDLE:
+        raise InputError(_why_missing(session, line[1]))
+    if command.needs_idle and session.runner.state is not State.IDLE:
         host.fill_input(line[0])
         raise InputError(f"/{line[1]} has to wait until the turn ends. Esc stops it.")
-    return await command.run(runner, host, (line[2] or "").strip())
+    return await command.run(host, (line[2] or "").strip())
 
 
-async def _note_piped(runner: Runner, piped: str) -> None:
+async def _note_piped(session: Session, piped: str) -> None:
     """It goes with whatever the command sends, so hooks see it as they see any prompt."""
     fields = {"prompt": piped, "submitted_prompt": piped}
-    outcome = await runner.parts.hooks.fire("UserPromptSubmit", "", fields)
+    outcome = await session.hooks.fire("UserPromptSubmit", "", fields)
     if outcome.is_blocked:
         raise InputError(f"A hook blocked the piped input: {outcome.reason}")
-    runner.parts.conversation.notes.append(piped)
+    session.conversation.notes.append(piped)
 
 
-def _is_declared(runner: Runner, name: str) -> bool:
-    return any(name.casefold() in command.names for command in _declared(runner))
+def _is_declared(session: Session, name: str) -> bool:
+    return any(name.casefold() in command.names for command in _declared(session))
 
 
-def _declared(runner: Runner) -> Iterator[Command]:
-    taken: set[str] = set()
-    for module in (*MODULES, "commands.custom", "features.skills.commands", "features.mcp.prompts"):
-        declare = importlib.import_module(f"vivace.{module}").commands
-        for command in declare(runner, taken) if module == "commands.custom" else declare(runner):
-            taken.update(command.names)
-            yield command
+def _declared(session: Session) -> list[Command]:
+    """Every command, disabled ones too. The first to take a name keeps it."""
+    from vivace.commands import custom
+
+    builtin = [Command("help", "List the commands", partial(_help, session), ("?",))]
+    for name in MODULES:
+        builtin += importlib.import_module(f"{__package__}.{name}").commands(session)
+    of_features = list(session.registry.load_commands())
+    builtin += (command for command in of_features if command.is_builtin)
+    taken = {name for command in builtin for name in command.names}
+    others = (command for command in of_features if not command.is_builtin)
+    return [*builtin, *custom.commands(session, taken), *others]
 
 
-def _disabled(runner: Runner) -> set[str]:
-    parts = runner.parts
-    by_variable = parts.config.env.get("QWEN_DISABLED_SLASH_COMMANDS", "").split(",")
-    names = (*parts.settings.slash_commands.disabled, *by_variable)
+async def _help(session: Session, host: Host, _: str) -> None:
+    host.say(table((f"/{c.name} {c.hint}".rstrip(), c.about) for c in commands(session)))
+
+
+def _disabled(session: Session) -> set[str]:
+    by_variable = session.config.env.get("QWEN_DISABLED_SLASH_COMMANDS", "").split(",")
+    names = (*session.config.settings.slash_commands.disabled, *by_variable)
     return {name.strip().lstrip("/").casefold() for name in names}
 
 
-def _find(runner: Runner, name: str) -> Command | None:
-    return next((c for c in commands(runner) if name.casefold() in c.names), None)
+def _find(session: Session, name: str) -> Command | None:
+    return next((c for c in commands(session) if name.casefold() in c.names), None)
 
 
-def _why_missing(runner: Runner, name: str) -> str:
+def _why_missing(session: Session, name: str) -> str:
     from difflib import get_close_matches
 
-    if _is_declared(runner, name):
+    if _is_declared(session, name):
         return f"/{name} is switched off (slashCommands.disabled, QWEN_DISABLED_SLASH_COMMANDS)."
-    nearest = get_close_matches(name, [n for c in commands(runner) for n in c.names], 1)
+    nearest = get_close_matches(name, [n for c in commands(session) for n in c.names], 1)
     advice = f"Did you mean /{nearest[0]}?" if nearest else "/help lists them."
     return f"There is no command /{name}. {advice}"

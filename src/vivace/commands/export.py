@@ -12,7 +12,7 @@ from vivace.core.errors import InputError, VivaceError
 from vivace.core.messages import AssistantMessage, Message, ToolMessage, UserMessage
 from vivace.core.text import printable
 from vivace.runtime.command import Host
-from vivace.session.runner import Runner
+from vivace.session.session import Session
 from vivace.store.files import replace_file
 from vivace.store.transcript import encode
 from vivace.store.transcript_records import VERSION
@@ -34,17 +34,17 @@ class _Document(msgspec.Struct):
     messages: Sequence[Message]
 
 
-async def export(runner: Runner, host: Host, argument: str) -> None:
-    parts, kind = runner.parts, argument.lower().removeprefix(".") or "md"
+async def export(session: Session, host: Host, argument: str) -> None:
+    kind = argument.lower().removeprefix(".") or "md"
     if kind not in FORMATS:
         raise InputError(f"/export takes one of {', '.join(FORMATS)}, not {argument}.")
-    if not parts.recording.chat.said:
+    if not session.transcript.chat.said:
         raise InputError("There is nothing to export yet.")
-    data = FORMATS[kind](parts.recording.chat.said)
-    names = (f"vivace-{parts.id[:8]}{f'-{n}' if n > 1 else ''}.{kind}" for n in count(1))
-    name = next(name for name in names if not os.path.lexists(parts.options.folder / name))
+    data = FORMATS[kind](session.transcript.chat.said)
+    names = (f"vivace-{session.id[:8]}{f'-{n}' if n > 1 else ''}.{kind}" for n in count(1))
+    name = next(name for name in names if not os.path.lexists(session.options.folder / name))
     try:
-        replace_file(parts.options.folder / name, data)
+        replace_file(session.options.folder / name, data)
     except OSError as error:
         raise VivaceError(f"Cannot write {name}: {error.strerror}.") from None
     host.say(f"Wrote {name}.")

@@ -2,37 +2,43 @@
 
 import asyncio
 from collections.abc import Iterator
+from functools import partial
 
 from vivace.core.errors import InputError
 from vivace.runtime.command import Command, Host
-from vivace.session.runner import Runner
+from vivace.session.session import Session
 
 
-def commands(_: Runner) -> Iterator[Command]:
-    yield Command("timing", "Show where the last turn's time went", _timing)
-    yield Command("stats", "Show times, cache hits, tokens and cost", _stats, ("usage",), "[SINCE]")
+def commands(session: Session) -> Iterator[Command]:
+    yield Command("timing", "Show where the last turn's time went", partial(_timing, session))
+    yield Command(
+        "stats",
+        "Show times, cache hits, tokens and cost",
+        partial(_stats, session),
+        ("usage",),
+        "[SINCE]",
+    )
 
 
-async def _timing(runner: Runner, host: Host, _: str) -> None:
+async def _timing(session: Session, host: Host, _: str) -> None:
     from vivace.measure.waterfall import as_text
 
-    recorder = runner.parts.recorder
+    recorder = session.recorder
     recorder.flush()
     if not recorder.last:
         raise InputError("No turn has ended yet.")
     host.say(as_text(recorder.last))
 
 
-async def _stats(runner: Runner, host: Host, argument: str) -> None:
+async def _stats(session: Session, host: Host, argument: str) -> None:
     from vivace.measure.stats.report import parse_since, survey
     from vivace.measure.stats.tables import as_text
 
-    parts = runner.parts
     since = parse_since(argument.removeprefix("--since").lstrip("= ")) if argument else 0
-    parts.recorder.flush()
-    report, _ = await asyncio.to_thread(survey, parts.config, parts.skills, since)
+    session.recorder.flush()
+    report, _ = await asyncio.to_thread(survey, session.config, session.tool_context.skills, since)
     host.say(as_text(report))
     for warning in report.warnings:
         host.warn(warning)
-    if not parts.recorder.keeps_log:
+    if not session.recorder.keeps_log:
         host.warn("The decision log is off, so these figures lack the latest turns.")

@@ -1,6 +1,7 @@
 """Commands for what the model is told at the start of every conversation."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from vivace.context.memory import load_memory, memory_file, remember
 from vivace.core.errors import InputError
@@ -8,7 +9,7 @@ from vivace.core.turn import Round, Turn
 from vivace.runtime.command import Command, Host
 from vivace.runtime.formatting import option
 from vivace.runtime.prepared import Prepared, attach
-from vivace.session.runner import Runner
+from vivace.session.session import Session
 
 INIT = """\
 The user wants an AGENTS.md in the working folder: the notes that a coding agent reads before each \
@@ -16,47 +17,50 @@ conversation here. First look at the README, the build and CI files and the layo
 notes that exist for other agents. Then write down only what a capable newcomer could not guess:
 - what the project is, in a sentence or two;
 - the exact commands to set up, build, lint, run all tests and run one test;
-- where the main parts live, and how they depend on each other;
+- where the main session live, and how they depend on each other;
 - conventions and traps that are particular to it.
 State nothing that you did not see in the files, and stay under 60 lines. If AGENTS.md exists, \
 keep what its authors wrote: only correct it and add to it."""
 
 
-def commands(_: Runner) -> Iterator[Command]:
+def commands(session: Session) -> Iterator[Command]:
     yield Command("init", "Write an AGENTS.md for this project", _init)
     yield Command(
         "memory",
         "Show or edit saved memory",
-        _memory,
+        partial(_memory, session),
         hint="[edit [--user]]",
-        choices=lambda _: ("show", "edit"),
+        choices=lambda: ("show", "edit"),
     )
-    yield Command("remember", "Save a fact for later", _remember, hint="[--user] FACT")
+    yield Command(
+        "remember", "Save a fact for later", partial(_remember, session), hint="[--user] FACT"
+    )
 
 
-async def _init(runner: Runner, _: Host, wishes: str) -> Prepared:
+async def _init(_: Host, wishes: str) -> Prepared:
     async def instruct(turn: Turn, round: Round) -> None:
         attach(round, INIT)
 
     return Prepared(f"/init {wishes}".rstrip(), steps=(instruct,))
 
 
-async def _memory(runner: Runner, host: Host, argument: str) -> None:
-    parts = runner.parts
+async def _memory(session: Session, host: Host, argument: str) -> None:
     match argument.split():
         case [] | ["show"]:
-            saved = [f"{file.path}\n{file.text}" for file in load_memory(parts.config)]
-            names = ", ".join(parts.workspace.label(file.path) for file in parts.context)
+            saved = [f"{file.path}\n{file.text}" for file in load_memory(session.config)]
+            names = ", ".join(
+                session.tool_context.workspace.label(file.path) for file in session.context.files
+            )
             blocks = saved or ["Nothing is saved yet. /remember saves a fact."]
             host.say("\n\n".join([*blocks, f"Context files: {names or 'none'}."]))
         case ["edit"] | ["edit", "--user"] as words:
-            await _edit(runner, host, "user" if "--user" in words else "project")
+            await _edit(session, host, "user" if "--user" in words else "project")
         case _:
             raise InputError("Write /memory, /memory edit or /memory edit --user.")
 
 
-async def _edit(runner: Runner, host: Host, scope: str) -> None:
-    config = runner.parts.config
+async def _edit(session: Session, host: Host, scope: str) -> None:
+    config = session.config
     path = memory_file(scope, config.folder)
 
     def text() -> str:
@@ -68,12 +72,12 @@ async def _edit(runner: Runner, host: Host, scope: str) -> None:
     await host.edit(path)
     if (after := text()) != before:
         note = f"The user has rewritten {path}. It now says:\n{after or '(nothing)'}"
-        runner.parts.conversation.notes.append(note)
+        session.conversation.notes.append(note)
 
 
-async def _remember(runner: Runner, host: Host, argument: str) -> None:
+async def _remember(session: Session, host: Host, argument: str) -> None:
     is_for_user, fact = option(argument, "--user")
     scope = "user" if is_for_user else "project"
-    remember(memory_file(scope, runner.parts.config.folder), fact)
-    runner.parts.conversation.notes.append(f"The user has saved this to memory: {fact}")
+    remember(memory_file(scope, session.config.folder), fact)
+    session.conversation.notes.append(f"The user has saved this to memory: {fact}")
     host.say(f"Saved to {scope} memory.")

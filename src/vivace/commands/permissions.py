@@ -1,6 +1,7 @@
 """Commands that say what may happen without asking."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from vivace.config import places
@@ -13,73 +14,58 @@ from vivace.permissions.trust import remember_trust
 from vivace.runtime.command import Command, Host
 from vivace.runtime.formatting import option, pick, table
 from vivace.runtime.options import config_for
-from vivace.runtime.prepared import Prepared
-from vivace.session.runner import Runner
-from vivace.session.session import Parts
+from vivace.session.session import Session
 from vivace.workspace.reading import read_object
 
 LISTS = ("allow", "ask", "deny")
 USAGE = "Write /permissions allow|ask|deny [--project] RULE, or /permissions remove RULE."
 
 
-def commands(_: Runner) -> Iterator[Command]:
+def commands(session: Session) -> Iterator[Command]:
     yield Command(
-        "approval-mode", "Choose what needs approval", _mode, hint="[mode]", choices=lambda _: Mode
+        "approval-mode",
+        "Choose what needs approval",
+        partial(_mode, session),
+        hint="[mode]",
+        choices=lambda: Mode,
     )
-    yield Command("plan", "Only read and plan, or stop that", _plan, hint="[task|exit]")
     yield Command(
         "permissions",
         "List, add or remove rules",
-        _permissions,
+        partial(_permissions, session),
         hint="[action RULE]",
-        choices=lambda _: (*LISTS, "remove"),
+        choices=lambda: (*LISTS, "remove"),
     )
-    yield Command("trust", "Trust this folder, or stop trusting it", _trust)
+    yield Command("trust", "Trust this folder, or stop trusting it", partial(_trust, session))
 
 
-async def _mode(runner: Runner, host: Host, typed: str) -> None:
-    parts = runner.parts
-    if name := await pick(host, "approval mode", list(Mode), parts.policy.mode, typed):
-        _set_mode(parts, host, Mode(name))
+async def _mode(session: Session, host: Host, typed: str) -> None:
+    if name := await pick(host, "approval mode", list(Mode), session.policy.mode, typed):
+        session.policy.set_mode(Mode(name))
+        host.say(f"The approval mode is {name}.")
 
 
-async def _plan(runner: Runner, host: Host, task: str) -> Prepared | None:
-    parts = runner.parts
-    is_planning = parts.policy.mode is Mode.PLAN
-    if task == "exit" or (is_planning and not task):
-        _set_mode(parts, host, parts.mode_before_plan if is_planning else parts.policy.mode)
-        return None
-    _set_mode(parts, host, Mode.PLAN)
-    return Prepared(task) if task else None
-
-
-def _set_mode(parts: Parts, host: Host, mode: Mode) -> None:
-    parts.set_mode(mode)
-    host.say(f"The approval mode is {mode}.")
-
-
-async def _permissions(runner: Runner, host: Host, argument: str) -> None:
-    parts = runner.parts
+async def _permissions(session: Session, host: Host, argument: str) -> None:
     verb, *rest = option(argument, "add")[1].split(maxsplit=1) or [""]
     is_for_project, rule = option("".join(rest), "--project")
     if argument in ("", "list"):
-        rows = ((name, rule) for name in LISTS for rule in _rules(parts, name))
+        rows = ((name, rule) for name in LISTS for rule in _rules(session, name))
         host.say(table(rows) or f"There are no rules. {USAGE}")
     elif verb in LISTS and rule:
-        file = _project_settings(parts) if is_for_project else user_settings()
-        _add(parts, file, verb, rule)
+        file = _project_settings(session) if is_for_project else user_settings()
+        _add(session, file, verb, rule)
         host.say(f"Added to {verb}, in {file}.")
-        if is_for_project and verb == "allow" and not parts.config.is_trusted:
+        if is_for_project and verb == "allow" and not session.config.is_trusted:
             host.warn("Later conversations will use it only if you trust this folder (/trust).")
     elif verb == "remove" and rule:
-        _remove(parts, rule)
+        _remove(session, rule)
         host.say(f"Removed {rule}.")
     else:
         raise InputError(USAGE)
 
 
-def _add(parts: Parts, file: Path, name: str, rule: str) -> None:
-    rules = _rules(parts, name)
+def _add(session: Session, file: Path, name: str, rule: str) -> None:
+    rules = _rules(session, name)
     Rules(
         [rule], rules.root, is_restriction=rules.is_restriction
     )  # a saved typo would stop the next start
@@ -87,23 +73,23 @@ def _add(parts: Parts, file: Path, name: str, rule: str) -> None:
     rules.add([rule])
 
 
-def _remove(parts: Parts, rule: str) -> None:
-    if not (names := [name for name in LISTS if rule in _rules(parts, name)]):
+def _remove(session: Session, rule: str) -> None:
+    if not (names := [name for name in LISTS if rule in _rules(session, name)]):
         raise InputError(f"There is no rule {rule}. /permissions lists them.")
-    for file in (user_settings(), _project_settings(parts)):
+    for file in (user_settings(), _project_settings(session)):
         for name in names:
             written = _written(file, name)
             if (kept := [other for other in written if other.strip() != rule]) != written:
                 save_setting(file, f"permissions.{name}", kept)
-    left = config_for(parts.options).settings.permissions
+    left = config_for(session.options).settings.permissions
     if any(rule == other.strip() for name in names for other in getattr(left, name)):
         raise InputError(f"{rule} stays: a flag, or a file that is not Vivace's own, sets it.")
     for name in names:
-        _rules(parts, name).remove(rule)
+        _rules(session, name).remove(rule)
 
 
-def _rules(parts: Parts, name: str) -> Rules:
-    rules: Rules = getattr(parts.policy.rules, name)
+def _rules(session: Session, name: str) -> Rules:
+    rules: Rules = getattr(session.policy.rules, name)
     return rules
 
 
@@ -112,12 +98,12 @@ def _written(file: Path, name: str) -> list[str]:
     return [rules] if isinstance(rules, str) else list(rules)
 
 
-def _project_settings(parts: Parts) -> Path:
-    return parts.config.folder / places.VIVACE / places.SETTINGS
+def _project_settings(session: Session) -> Path:
+    return session.config.folder / places.VIVACE / places.SETTINGS
 
 
-async def _trust(runner: Runner, host: Host, _: str) -> None:
-    config = runner.parts.config
+async def _trust(session: Session, host: Host, _: str) -> None:
+    config = session.config
     grants = [f"  {grant.description}" for grant in project_grants(config.folder)]
     status = f"{config.folder} is {'' if config.is_trusted else 'not '}trusted."
     host.say("\n".join([f"{status} Its own files ask for:", *grants]) if grants else status)

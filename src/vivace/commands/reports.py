@@ -2,54 +2,57 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 
 import msgspec
 
-from vivace import __version__
 from vivace.core.errors import VivaceError
 from vivace.core.messages import AssistantMessage, ToolMessage, UserMessage
 from vivace.core.text import estimate_tokens
 from vivace.core.turn import Conversation
+from vivace.core.version import __version__
 from vivace.models.endpoint import public_url
 from vivace.process.children import git
 from vivace.runtime.command import Command, Host
-from vivace.runtime.formatting import table
-from vivace.session.runner import Runner
+from vivace.runtime.formatting import first_sentence, table
+from vivace.session.session import Session
 
-MAX_ABOUT_CHARS = 100
 MAX_DIFF_LINES = 2_000
 DIFF = ("diff", "--no-color", "--no-ext-diff", "--no-textconv")
 
 
-def commands(_: Runner) -> Iterator[Command]:
-    yield Command("status", "Show the version, model and folder", _status, ("about",))
-    yield Command("context", "Show what fills the context window", _context)
-    yield Command("diff", "Show the uncommitted changes", _diff)
-    yield Command("tools", "List the model's tools", _tools)
-    yield Command("skills", "List the skills", _skills)
+def commands(session: Session) -> Iterator[Command]:
+    yield Command(
+        "status", "Show the version, model and folder", partial(_status, session), ("about",)
+    )
+    yield Command("context", "Show what fills the context window", partial(_context, session))
+    yield Command("diff", "Show the uncommitted changes", partial(_diff, session))
+    yield Command("tools", "List the model's tools", partial(_tools, session))
 
 
-async def _status(runner: Runner, host: Host, _: str) -> None:
-    parts = runner.parts
-    endpoint, trust = parts.client.endpoint, "trusted" if parts.config.is_trusted else "not trusted"
+async def _status(session: Session, host: Host, _: str) -> None:
+    endpoint, trust = (
+        session.models.primary.endpoint,
+        "trusted" if session.config.is_trusted else "not trusted",
+    )
     facts = {
         "Version": __version__,
         "Model": endpoint.model,
-        "Fast model": parts.fast_model,
+        "Fast model": session.models.fast_name,
         "Effort": endpoint.effort,
         "Server": f"{public_url(endpoint.base_url)} ({endpoint.api})",
-        "Approval mode": parts.policy.mode,
-        "Folder": f"{parts.workspace.root} ({trust})",
-        "Conversation": parts.id,
+        "Approval mode": session.policy.mode,
+        "Folder": f"{session.tool_context.workspace.root} ({trust})",
+        "Conversation": session.id,
     }
     host.say(table((name, fact) for name, fact in facts.items() if fact))
 
 
-async def _context(runner: Runner, host: Host, _: str) -> None:
+async def _context(session: Session, host: Host, _: str) -> None:
     tokens = Counter[str]()
-    for name, text in _pieces(runner.parts.conversation):
+    for name, text in _pieces(session.conversation):
         tokens[name] += estimate_tokens(text)
-    window = runner.parts.client.endpoint.context_window
+    window = session.models.primary.endpoint.context_window
     rows = (*(+tokens).items(), ("Free", max(window - tokens.total(), 0)))
     host.say(
         f"About {tokens.total():,} of {window:,} tokens are in use.\n"
@@ -77,8 +80,8 @@ def _pieces(conversation: Conversation) -> Iterator[tuple[str, str]]:
                 yield "Attachments", message.text
 
 
-async def _diff(runner: Runner, host: Host, _: str) -> None:
-    tool_context = runner.parts.tool_context
+async def _diff(session: Session, host: Host, _: str) -> None:
+    tool_context = session.tool_context
     new = await git(tool_context.launcher, "ls-files", "-z", "--others", "--exclude-standard")
     diff = await git(tool_context.launcher, *DIFF, "HEAD")
     if diff is None:  # there may be no commit yet
@@ -94,17 +97,7 @@ async def _diff(runner: Runner, host: Host, _: str) -> None:
         host.warn(f"These are the first {MAX_DIFF_LINES:,} of {len(lines):,} lines.")
 
 
-async def _tools(runner: Runner, host: Host, _: str) -> None:
-    tools = runner.parts.conversation.tools.values()
-    rows = ((t.name, "(deferred) " * t.is_deferred + _gist(t.description)) for t in tools)
+async def _tools(session: Session, host: Host, _: str) -> None:
+    tools = session.conversation.tools.values()
+    rows = ((t.name, "(deferred) " * t.is_deferred + first_sentence(t.description)) for t in tools)
     host.say(table(rows) or "There are no tools.")
-
-
-async def _skills(runner: Runner, host: Host, _: str) -> None:
-    skills = runner.parts.skills.values()
-    rows = (("/" * skill.user_invocable + skill.name, _gist(skill.description)) for skill in skills)
-    host.say(table(rows) or "There are no skills. One goes in .vivace/skills/NAME/SKILL.md.")
-
-
-def _gist(description: str) -> str:
-    return " ".join(description.split()).partition(". ")[0].rstrip(".")[:MAX_ABOUT_CHARS]

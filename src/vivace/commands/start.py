@@ -10,17 +10,16 @@ from vivace.permissions.trust import remember_trust, trust_of
 from vivace.providers.selection import NoModelError
 from vivace.runtime.command import Host
 from vivace.runtime.options import Options
-from vivace.session.runner import Runner
-from vivace.session.session import Parts
+from vivace.session.session import Session
 
 
-async def start(options: Options, host: Host) -> Runner:
+async def start(options: Options, host: Host) -> Session:
     options = await _with_choice(replace(options, may_route=True), host)
-    parts = await _with_model(await with_trust(options, host), host)
-    host.replay(parts.recording.chat.said)
-    for warning in parts.config.warnings:
+    session = await _with_model(await with_trust(options, host), host)
+    host.replay(session.transcript.chat.said)
+    for warning in session.warnings:
         host.warn(warning)
-    return Runner(parts)
+    return session
 
 
 async def _with_choice(options: Options, host: Host) -> Options:
@@ -32,9 +31,9 @@ async def _with_choice(options: Options, host: Host) -> Options:
     return replace(options, opening=replace(options.opening, resume=saved.id) if saved else None)
 
 
-async def _with_model(options: Options, host: Host) -> Parts:
+async def _with_model(options: Options, host: Host) -> Session:
     try:
-        return Parts(options)
+        return Session(options)
     except NoModelError as error:
         host.say("No model is set up yet.")
         return await _first_run(options, host, error)
@@ -43,15 +42,15 @@ async def _with_model(options: Options, host: Host) -> Parts:
         return await _first_run(options, host, error)
 
 
-async def _first_run(options: Options, host: Host, if_left: Exception) -> Parts:
+async def _first_run(options: Options, host: Host, if_left: Exception) -> Session:
     from vivace.commands.first_run.dialogue import choose_model
 
     with ExitStack() as exit_stack:
         if (endpoint := await choose_model(options, host, exit_stack)) is None:
             raise if_left
-        parts = Parts(replace(options, endpoint=endpoint))
-        parts.exit_stack.enter_context(exit_stack.pop_all())
-        return parts
+        session = Session(replace(options, endpoint=endpoint))
+        session.exit_stack.enter_context(exit_stack.pop_all())
+        return session
 
 
 async def with_trust(options: Options, host: Host) -> Options:

@@ -9,6 +9,7 @@ from vivace.config import environment, places, safe_mode
 from vivace.config.layers import Entry, Layer, dropped_keys, merge, project_layers
 from vivace.config.schema import VERSION, Settings
 from vivace.core.messages import Json
+from vivace.store import debug_log
 from vivace.workspace.folders import Workspace, real
 from vivace.workspace.ignore import ALWAYS_IGNORES
 
@@ -79,6 +80,7 @@ def load_config(
         if is_newer(layer.data)
     ]
     settings = merge(entries, env)
+    debug_log.hide(settings, env)
     return Config(
         folder, is_trusted, settings, env, warnings, unsupported, is_safe_mode, extensions, entries
     )

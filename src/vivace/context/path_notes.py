@@ -1,23 +1,20 @@
 """Tells the model of a rule or a skill with `paths`, once a file that it is about is touched."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from vivace.config.load import Config
 from vivace.config.places import project_root
+from vivace.config.skills import Skill
 from vivace.context.files import load_path_rules
 from vivace.context.prompt import skill_line
-from vivace.context.updates import notes_in
 from vivace.core.errors import ConfigError
 from vivace.core.events import Event, HistoryReplaced, MessageAdded
-from vivace.core.messages import AssistantMessage, Message, paragraphs
-from vivace.core.scheduler import Batch, Job
-from vivace.core.turn import Plugin, Round, Turn
+from vivace.core.job import Job
+from vivace.core.messages import AssistantMessage, Message, notes_in, paragraphs
+from vivace.core.turn import Batch, Plugin, Round, Turn
 from vivace.workspace.globs import PathPattern
-
-if TYPE_CHECKING:
-    from vivace.session.session import Parts
 
 
 class PathNotes(Plugin):
@@ -42,7 +39,7 @@ class PathNotes(Plugin):
         if isinstance(event, MessageAdded):
             self._see(event.message)
         elif isinstance(event, HistoryReplaced):
-            told = paragraphs(*notes_in(event.messages))
+            told = notes_in(event.messages)
             self._untold = [note for note in self.notes if note not in told]
             self._touched.clear()
 
@@ -59,29 +56,33 @@ class PathNotes(Plugin):
                 turn.conversation.notes.append(note)
 
 
-def path_plugins(parts: "Parts") -> Iterator[Plugin]:
-    roots, notes = {parts.config.folder, project_root(parts.config.folder)}, {}
-    for file, globs, note in _declared(parts):
+def load_path_notes(
+    config: Config, hides: Callable[[Path], bool], skills: Iterable[Skill]
+) -> dict[str, list[PathPattern]]:
+    """Each note for the model, with the paths that call for it."""
+    roots, notes = {config.folder, project_root(config.folder)}, {}
+    for file, globs, note in _declared(config, hides, skills):
         try:
             notes[note] = [
                 PathPattern(g, root, is_restriction=False) for g in globs for root in roots
             ]
         except (ConfigError, ValueError) as error:
-            parts.config.warn(f"{file}: paths: {error}")
-    if notes:
-        yield PathNotes(notes)
+            config.warn(f"{file}: paths: {error}")
+    return notes
 
 
-def _declared(parts: "Parts") -> Iterator[tuple[Path, tuple[str, ...], str]]:
-    for rule in load_path_rules(parts.config, parts.policy.hides):
+def _declared(
+    config: Config, hides: Callable[[Path], bool], skills: Iterable[Skill]
+) -> Iterator[tuple[Path, tuple[str, ...], str]]:
+    for rule in load_path_rules(config, hides):
         if rule.files:
             text = paragraphs(*(file.text for file in rule.files))
             note = (
                 f'<instructions-for files="{", ".join(rule.paths)}">\n{text}\n</instructions-for>'
             )
             yield rule.files[0].path, rule.paths, note
-    for skill in parts.skills.values():
-        if skill.paths and not skill.disable_model_invocation and parts.offers("skill"):
+    for skill in skills:
+        if skill.paths and not skill.disable_model_invocation:
             yield (
                 skill.path,
                 skill.paths,

@@ -1,13 +1,10 @@
-"""The system text, which is small and never varies, and the facts that follow it."""
+"""The wording of the system text, which is small and never varies, and of the preamble."""
 
 import sys
 from collections.abc import Iterable
 from datetime import date
 
 from vivace.config.skills import Skill
-from vivace.context.files import ContextFile
-from vivace.core.messages import paragraphs
-from vivace.permissions.modes import Mode
 from vivace.workspace.folders import Workspace, repository_root
 
 SYSTEM = """\
@@ -26,9 +23,8 @@ unless asked to.
 CONCISE = """
 - Be brief. The user sees tool output and diffs, so do not retell them."""
 
-PLAN_ON = "Plan mode is on: read and search, change nothing, and end with a plan."
-PLAN_OFF = "Plan mode is off: you may make changes."
-# Of a description. Many skills share the last figure, down to the first.
+
+# Limits on a skill's description. With many skills, each gets a share of the list's limit.
 MIN_SKILL_CHARS, MAX_SKILL_CHARS, SKILL_LIST_CHARS = 80, 250, 7_500
 
 
@@ -36,27 +32,17 @@ def system_text(*, is_concise: bool) -> str:
     return SYSTEM + CONCISE if is_concise else SYSTEM
 
 
-def preamble(workspace: Workspace, context: Iterable[ContextFile], skills: Iterable[Skill]) -> str:
-    """What differs between projects and days, with the most stable first."""
-    files = (
-        f'<instructions from="{workspace.label(file.path)}">\n{file.text.strip()}\n</instructions>'
-        for file in context
-    )
+def instructions(label: str, text: str) -> str:
+    return f'<instructions from="{label}">\n{text.strip()}\n</instructions>'
+
+
+def environment(workspace: Workspace) -> str:
     kind = " (a git repository)" if repository_root(workspace.root) else ""
     further = "".join(f" Also open to you: {folder}." for folder in workspace.folders[1:])
-    return paragraphs(
-        *files,
-        skill_list(skills),
+    return (
         f"Working folder: {workspace.root}{kind}.{further} System: {sys.platform}. "
-        f"Date: {date.today()}.",
+        f"Date: {date.today()}."
     )
-
-
-def mode_note(old: Mode | None, new: Mode) -> str:
-    """Only plan mode changes what the model should do."""
-    if (old is Mode.PLAN) == (new is Mode.PLAN):
-        return ""
-    return PLAN_ON if new is Mode.PLAN else PLAN_OFF
 
 
 def skill_list(skills: Iterable[Skill]) -> str:

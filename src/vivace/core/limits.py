@@ -1,14 +1,15 @@
-"""Keeps a turn from running for ever."""
+"""Plugins that stop a turn: too many rounds, a repeated call, or the user's no."""
 
 from collections import Counter
 
-from vivace.core.errors import RoundLimitError, VivaceError
+from vivace.core.errors import LoopError, RoundLimitError
+from vivace.core.job import Job
 from vivace.core.messages import Addendum
-from vivace.core.scheduler import Batch
 from vivace.core.text import counted
-from vivace.core.tool import Kind
-from vivace.core.turn import Plugin, Round, Turn
+from vivace.core.tool import DECLINED, Kind
+from vivace.core.turn import Batch, Plugin, Round, Turn
 
+MAX_ROUNDS = 200  # unless a setting or an agent file gives another limit
 MAX_REPEATS = 5
 REPEATED = (
     "You made the same call before and got the same result. "
@@ -45,6 +46,17 @@ class RepeatGuard(Plugin):
             self.counts.clear()
         self.counts[key] += 1
         if self.counts[key] >= MAX_REPEATS:
-            raise VivaceError(f"Stopped: the model made the same call {MAX_REPEATS} times.")
+            raise LoopError(f"Stopped: the model made the same call {MAX_REPEATS} times.")
         if self.counts[key] > 1:
             turn.conversation.add(Addendum(REPEATED))
+
+
+class StopOnDecline(Plugin):
+    """Stops the turn when the user declines within a call: a question, or a subagent's request."""
+
+    async def after_call(self, turn: Turn, job: Job) -> None:
+        if job.result.error and job.result.error.code == DECLINED and not turn.outcome:
+            turn.end("declined")
+            for other in turn.batches[-1].jobs:
+                if other.task and other is not job:
+                    other.task.cancel()

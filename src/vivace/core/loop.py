@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from vivace.core.events import CallArrived, Event, Retrying, RoundStarted, SummaryStarted, TextDelta
 from vivace.core.messages import AssistantMessage
-from vivace.core.scheduler import Batch
+from vivace.core.scheduler import Scheduler
 from vivace.core.turn import Round, Turn
 
 
@@ -48,10 +48,10 @@ class _Stream:
 
     def __init__(self, turn: Turn, round: Round) -> None:
         self.turn, self.round = turn, round
-        self.batch = Batch(turn)
+        self.batch = Scheduler(turn)
         self.text: list[str] = []
 
-    async def read(self) -> tuple[AssistantMessage, Batch]:
+    async def read(self) -> tuple[AssistantMessage, Scheduler]:
         conversation, round = self.turn.conversation, self.round
         request = replace(
             conversation.request(), may_think=round.may_think, may_call=round.may_call
@@ -80,5 +80,5 @@ class _Stream:
                 self.batch.add(event.call)
             case Retrying():
                 self.batch.cancel()
-                self.batch = Batch(self.turn)
+                self.batch = Scheduler(self.turn)
                 self.text.clear()

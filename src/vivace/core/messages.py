@@ -1,5 +1,6 @@
 """The messages of a conversation, in no provider's format."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from msgspec import Struct
@@ -38,6 +39,8 @@ class UserMessage(Record, frozen=True, tag="user"):
     attachments: str = ""
     images: tuple[Image, ...] = ()
     seen: tuple[Seen, ...] = ()
+    digests: dict[str, str] = {}  # of the preamble's sections that the notes hold, by key
+    summary: str = ""  # after a compaction, the part of the notes that summarizes what was dropped
 
     @property
     def content(self) -> str:
@@ -65,10 +68,22 @@ class Addendum(Record, frozen=True, tag="addendum"):
 
     text: str
     seen: tuple[Seen, ...] = ()
+    digests: dict[str, str] = {}  # as in UserMessage
 
 
 SentMessage = UserMessage | AssistantMessage | ToolMessage
 Message = SentMessage | Addendum
+
+
+def notes_in(messages: Iterable[Message]) -> str:
+    """All the notes that Vivace has added to these messages, as one text."""
+    notes = []
+    for message in messages:
+        if isinstance(message, UserMessage):
+            notes.append(message.notes)
+        elif isinstance(message, Addendum) and not message.seen:
+            notes.append(message.text)
+    return paragraphs(*notes)
 
 
 def paragraphs(*texts: str) -> str:

@@ -1,45 +1,29 @@
 """Runs the calls of one round: safe neighbours together, the others alone and in order."""
 
 import asyncio
+import logging
 import time
+
+from msgspec.structs import replace
 
 from vivace.core.arguments import parse_arguments, unwrapped
 from vivace.core.events import Approval, ApprovalRequested, CallEnded, CallOutput, CallStarted
 from vivace.core.gate import Decision, Verdict, strictest
+from vivace.core.job import Job
 from vivace.core.messages import ToolCall, ToolMessage
-from vivace.core.tool import Action, Kind, ToolError, ToolResult
-from vivace.core.turn import Turn
+from vivace.core.tool import Action, Kind, Tool, ToolError, ToolResult
+from vivace.core.turn import Batch, Turn
 
-NOT_RUN = ToolError("cancelled", "Not run: the user stopped the turn.")
+logger = logging.getLogger(__name__)
+
 STOPPED = ToolError("cancelled", "Stopped before it finished. It may have taken partial effect.")
 
 
-class Job:
-    """One call on its way to a result."""
+class Scheduler(Batch):
+    """Checks, approves and runs the calls of a batch, and adds their results to the history."""
 
-    def __init__(self, call: ToolCall) -> None:
-        self.call = call
-        self.action: Action | None = None
-        self.result = ToolResult.failed(NOT_RUN)
-        self.task: asyncio.Task[None] | None = None
-        self.seconds = 0.0
-        self.is_wanted = False
-
-    @property
-    def title(self) -> str:
-        return self.action.title if self.action else ""
-
-    @property
-    def kind(self) -> Kind:
-        """That of its least safe part."""
-        kinds = [access.kind for access in self.action.accesses] if self.action else []
-        return min(kinds, key=lambda kind: kind.is_safe, default=Kind.OTHER)
-
-
-class Batch:
     def __init__(self, turn: Turn) -> None:
-        self.turn, self.conversation = turn, turn.conversation
-        self.jobs: list[Job] = []
+        super().__init__(turn)
         self._stored = 0
         self._slots = asyncio.Semaphore(self.conversation.concurrency)
 
@@ -49,19 +33,20 @@ class Batch:
             plugin.on_call(self, job)
 
     def check(self, job: Job) -> Verdict:
-        """Validates and judges a call. Raises ToolError if it is malformed."""
         tools = self.conversation.tools
         if (tool := tools.get(job.call.name)) is None:
             message = f"There is no tool {job.call.name}. The tools are: {', '.join(tools)}."
             raise ToolError("unknown_tool", message)
         try:
-            job.action = tool.prepare(parse_arguments(tool, job.call.arguments))
-            return strictest(map(self.conversation.gate.judge, job.action.accesses))
+            action = tool.prepare(parse_arguments(tool, job.call.arguments))
+            job.action = _with_rule_group(action, tool)
+            verdict = strictest(map(self.conversation.gate.judge, job.action.accesses))
         except Exception as error:
             raise _as_tool_error(error) from error
+        logger.debug("Permission for %s %s: %s", tool.name, job.title, verdict)
+        return verdict
 
     def start(self, job: Job) -> asyncio.Task[None]:
-        """Starts a call that has been checked and allowed."""
         job.task = asyncio.create_task(self._execute(job))
         return job.task
 
@@ -171,8 +156,19 @@ class Batch:
             )
 
 
+def _with_rule_group(action: Action, tool: Tool) -> Action:
+    if not tool.rule_group:
+        return action
+    accesses = [
+        replace(access, rule_group=tool.rule_group) if access.tool == tool.name else access
+        for access in action.accesses
+    ]
+    return replace(action, accesses=accesses)
+
+
 def _as_tool_error(error: Exception) -> ToolError:
-    """A fault in a tool costs its call, never the turn."""
+    """Turns any exception into a failed call, so that a bug in a tool never ends the turn."""
     if isinstance(error, ToolError):
         return error
+    logger.debug("A tool call raised an exception", exc_info=error)
     return ToolError("failed", f"{type(error).__name__}: {error}")

@@ -42,6 +42,9 @@ class ToolError(Exception):
         self.code, self.message, self.details = code, message, details
 
 
+DECLINED = "declined"  # the code of a ToolError with which the user stops the turn
+
+
 class ToolResult(Struct, frozen=True):
     content: str  # for the model
     display: str | None = None  # for the user, where it differs

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import time
+from abc import ABC, abstractmethod
+from asyncio import Task
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -12,15 +13,15 @@ from msgspec.structs import replace
 from vivace.core.events import Emit, Event, HistoryReplaced, MessageAdded, Origin, Outcome
 from vivace.core.gate import Gate, Verdict
 from vivace.core.history import History
+from vivace.core.job import Job
 from vivace.core.messages import Addendum, Message, UserMessage, paragraphs
 from vivace.core.model import Model, Request
 from vivace.core.tool import Access, Tool
 
-if TYPE_CHECKING:
-    from vivace.core.scheduler import Batch, Job
-
 
 class Conversation(Struct):
+    """What the loop needs from one turn to the next: a model, tools, a history and plugins."""
+
     model: Model
     system: str
     tools: dict[str, Tool]
@@ -28,14 +29,16 @@ class Conversation(Struct):
     emit: Emit
     history: History = field(default_factory=History)
     plugins: list[Plugin] = []
-    notes: list[str] = []  # news for the model, which goes with the next thing that it is sent
+    notes: list[str] = []  # for the model; they go with the next thing that it is sent
+    digests: dict[str, str] = {}  # of the preamble's sections among those notes
     can_ask: bool = False  # whether someone answers ApprovalRequested
     concurrency: int = 10
+    id: str = ""
 
     def add(self, message: Message) -> None:
         if self.notes and isinstance(message, UserMessage):
-            message = replace(message, notes=paragraphs(*self.notes, message.notes))
-            self.notes.clear()
+            notes, digests = self.take_notes()
+            message = replace(message, notes=paragraphs(notes, message.notes), digests=digests)
         self.history.append(message)
         self.emit(MessageAdded(message))
 
@@ -45,8 +48,14 @@ class Conversation(Struct):
 
     def add_notes_to_batch(self) -> None:
         if self.notes:
-            self.add(Addendum(paragraphs(*self.notes)))
-            self.notes.clear()
+            notes, digests = self.take_notes()
+            self.add(Addendum(notes, digests=digests))
+
+    def take_notes(self) -> tuple[str, dict[str, str]]:
+        taken = paragraphs(*self.notes), dict(self.digests)
+        self.notes.clear()
+        self.digests.clear()
+        return taken
 
     def is_watched(self, accesses: Iterable[Access]) -> bool:
         return any(plugin.watches(access) for access in accesses for plugin in self.plugins)
@@ -57,6 +66,8 @@ class Conversation(Struct):
 
 
 class Turn(Struct):
+    """Everything from the user's Enter to the answer."""
+
     conversation: Conversation
     prompt: str  # all that the user has said in this turn, steering included
     inbox: list[UserMessage] = []  # what the next round takes in
@@ -105,8 +116,24 @@ class Round(Struct):
     may_call: bool = True
 
 
+class Batch(ABC):
+    """The calls of one round, as a plugin sees them. The scheduler implements it."""
+
+    def __init__(self, turn: Turn) -> None:
+        self.turn, self.conversation = turn, turn.conversation
+        self.jobs: list[Job] = []
+
+    @abstractmethod
+    def check(self, job: Job) -> Verdict:
+        """Validates a call and judges its permission. Raises ToolError if it is malformed."""
+
+    @abstractmethod
+    def start(self, job: Job) -> Task[None]:
+        """Starts a call that has been checked and allowed."""
+
+
 class Plugin:
-    """The seams: before a round, around a call, after a batch, and at the answer."""
+    """The loop's seams: before a round, around a call, after a batch, at the answer."""
 
     async def before_round(self, turn: Turn, round: Round) -> None:
         """May attach to the message, choose the model, or end the turn without a round."""
@@ -132,7 +159,7 @@ class Plugin:
         """May add an Addendum, or end the turn."""
 
     async def at_answer(self, turn: Turn) -> None:
-        """The turn has its answer, from the model or from a skip. May make it `go_on`."""
+        """The turn has its answer, from the model or from a skip. May `reopen` it."""
 
     # The loop calls only those above.
 
@@ -143,7 +170,7 @@ class Plugin:
         """Sees the prompt before it is sent. None of it may leave the machine."""
 
     def watches(self, access: Access) -> bool:
-        """Whether it must see this done as a call, so that no shortcut may do it on the quiet."""
+        """Whether it must see this access as a real call, so that no shortcut may make it."""
         return False
 
     async def close(self) -> None:

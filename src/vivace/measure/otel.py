@@ -18,8 +18,8 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor, ConsoleSpanExporter, SpanExporter
 from opentelemetry.trace import Span, SpanKind, StatusCode, set_span_in_context
 
-from vivace import __version__
 from vivace.config.schema import TelemetrySettings
+from vivace.core.version import __version__
 from vivace.measure.timeline import Trace
 from vivace.providers.table import AUTH_TYPES
 from vivace.store.decisions import CallEntry, RoundEntry, TurnRecord

@@ -17,8 +17,8 @@ from pyreqwest.http import Url
 from pyreqwest.proxy import ProxyBuilder
 from pyreqwest.response import Response
 
-from vivace import __version__
 from vivace.core.errors import ConfigError, ModelError
+from vivace.core.version import __version__
 from vivace.models.endpoint import Endpoint, Network, public_url
 from vivace.models.failures import TransientError, failure
 from vivace.models.sse import MAX_EVENT_BYTES, EventParser

@@ -52,7 +52,7 @@ class ModelChoice(Struct, frozen=True):
 def find_endpoint(config: Config, choice: ModelChoice) -> Endpoint:
     settings, env = config.settings, config.env
     listed_keys = [env.get(one.entry.env_key or "") for one in listed_models(settings)]
-    debug_log.hide(settings, env, {"keys": listed_keys})
+    debug_log.hide({"keys": listed_keys})
     config.warnings.extend(
         text for text in unmapped_providers(settings) if text not in config.warnings
     )

@@ -8,14 +8,13 @@ from msgspec import Struct
 
 from vivace.core.messages import Message
 from vivace.runtime.prepared import Prepared
-from vivace.session.runner import Runner
 
 
 class Host(Protocol):
-    """A front end. One that cannot ask its user answers None."""
+    """A front end, as a command sees it. One that cannot ask its user answers None."""
 
     def say(self, text: str, syntax: str = "") -> None:
-        """`syntax` is "markdown", "diff" or a file's name."""
+        """Shows text. `syntax` is "markdown", "diff" or a file's name."""
 
     def warn(self, text: str) -> None: ...
 
@@ -32,20 +31,24 @@ class Host(Protocol):
 
     def copy(self, text: str) -> None: ...
 
-    def use_vim_keys(self, is_on: bool) -> None: ...
+    def use_vim_keys(self, is_on: bool | None) -> bool:
+        """Switches Vim's keys on or off, or with None toggles them. Returns the new state."""
 
     def quit(self) -> None: ...
 
 
 class Command(Struct, frozen=True):
+    """A slash command."""
+
     name: str
     about: str
     # Raises VivaceError for bad arguments. A message that it returns is sent as a turn.
-    run: Callable[[Runner, Host, str], Awaitable[Prepared | None]]
+    run: Callable[[Host, str], Awaitable[Prepared | None]]
     aliases: tuple[str, ...] = ()
     hint: str = ""  # its arguments
     needs_idle: bool = False
-    choices: Callable[[Runner], Iterable[str]] = lambda _: ()  # completions of its argument
+    choices: Callable[[], Iterable[str]] = tuple  # completions of its argument
+    is_builtin: bool = True  # False for a skill or an MCP prompt, which yields its name to others
 
     @property
     def names(self) -> list[str]:

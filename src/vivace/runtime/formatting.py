@@ -6,6 +6,11 @@ from vivace.core.errors import InputError
 from vivace.runtime.command import Host
 
 MAX_COLUMN = 30
+MAX_SENTENCE_CHARS = 100
+
+
+def first_sentence(description: str) -> str:
+    return " ".join(description.split()).partition(". ")[0].rstrip(".")[:MAX_SENTENCE_CHARS]
 
 
 def table(rows: Iterable[tuple[str, str]]) -> str:

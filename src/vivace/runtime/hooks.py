@@ -1,23 +1,18 @@
-"""A conversation's way to its hooks. Where none is set, this is all that is loaded."""
+"""How other packages fire the user's hooks. `features/hooks` runs them."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from vivace.config.extensions import installed_extensions
-from vivace.core.errors import InputError
 from vivace.core.gate import Decision
 from vivace.core.messages import Json
 from vivace.core.tool import Access
 from vivace.core.turn import Plugin
 
-if TYPE_CHECKING:
-    from vivace.features.hooks.runner import HookRunner
-    from vivace.session.session import Parts
-
 
 class HookOutcome(Struct, frozen=True):
+    """What the hooks of one event decided together."""
+
     is_blocked: bool = False
     reason: str = ""
     context: str = ""  # for the model
@@ -27,54 +22,20 @@ class HookOutcome(Struct, frozen=True):
 
 
 class Hooks:
-    def __init__(self, parts: "Parts") -> None:
-        self.parts = parts
-        self.engine: HookRunner | None = None
-        if not parts.settings.disable_all_hooks and _has_any(parts):
-            from vivace.features.hooks import runner as engine
+    """The hooks of a conversation that has none. A subclass takes its place where one is set."""
 
-            self.engine = engine.HookRunner(parts)
+    is_active = False
 
-    async def fire(self, event: str, target: str = "", fields: Json = {}) -> HookOutcome:  # noqa: B006
+    async def fire(self, event: str, target: str, fields: Json) -> HookOutcome:
         """Runs the event's hooks whose matcher fits `target`. `fields` join their input."""
-        return await self.engine.fire(event, target, fields) if self.engine else HookOutcome()
-
-    def plugins(self) -> list[Plugin]:
-        if not self.engine:
-            return []
-        from vivace.features.hooks import calls, session, turns
-
-        engine = self.engine
-        return [session.SessionHooks(engine), turns.TurnHooks(engine), calls.CallHooks(engine, {})]
-
-    def plugins_for_subagent(self, agent_id: str, agent_type: str) -> list[Plugin]:
-        """They bind its calls, and go before its shortcuts."""
-        if not self.engine:
-            return []
-        from vivace.features.hooks.calls import CallHooks
-
-        return [CallHooks(self.engine, {"agent_id": agent_id, "agent_type": agent_type})]
+        return HookOutcome()
 
     async def before_expansion(self, name: str, args: str, prompt: str) -> None:
-        """For a command that becomes a prompt. Raises InputError if a hook blocks it."""
-        fields = {"command_name": name, "command_args": args, "prompt": prompt}
-        outcome = await self.fire("UserPromptExpansion", name, fields)
-        if outcome.is_blocked:
-            raise InputError(f"A hook blocked /{name}: {outcome.reason}")
-        if outcome.context:
-            self.parts.conversation.notes.append(outcome.context)
+        """Shows hooks a command that becomes a prompt. Raises InputError if one blocks it."""
 
     async def before_attaching(self, access: Access, read: Callable[[], str]) -> None:
-        """Shows the user's attachment as the call that it stands for. May raise ToolError."""
-        if self.engine:
-            from vivace.features.hooks.calls import vet
+        """Shows hooks the user's attachment as the call that it stands for. May raise ToolError."""
 
-            await vet(self.engine, access, read)
-
-
-def _has_any(parts: "Parts") -> bool:
-    return (
-        bool(parts.settings.hooks)
-        or any(skill.hooks for skill in parts.skills.values())
-        or any(extension.hooks for extension in installed_extensions(parts.config))
-    )
+    def subagent_plugins(self, agent_id: str, agent_type: str) -> list[Plugin]:
+        """The plugins that show a subagent's calls to the hooks."""
+        return []

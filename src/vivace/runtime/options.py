@@ -46,22 +46,27 @@ class Options(Struct, frozen=True):
 
 
 def config_for(options: Options) -> Config:
-    """With nobody to ask, refuses an untrusted folder whose endpoint or hooks would be missed."""
+    """Loads the settings. Raises ConfigError if the folder must be trusted first."""
     config = load_config_for(options)
-    grants = (
-        []
-        if config.is_trusted
-        else project_grants(options.folder, is_safe_mode=options.is_safe_mode)
-    )
+    check_trust(options, config)
+    return config
+
+
+def check_trust(options: Options, config: Config) -> str:
+    """Returns a warning about what an untrusted folder asks for in vain, if there is any.
+
+    With nobody to ask, raises ConfigError rather than run without the folder's endpoint or hooks.
+    """
+    if config.is_trusted:
+        return ""
+    grants = project_grants(options.folder, is_safe_mode=options.is_safe_mode)
     if not options.can_ask and (fatal := [g.description for g in grants if g.is_fatal]):
         raise ConfigError(
             f"This folder is not trusted, and {'; '.join(fatal)}. Pass --trust to run with that."
         )
-    if grants:
-        ignored = "; ".join(grant.description for grant in grants)
-        how = "/trust" if options.can_ask else "--trust"
-        config.warnings.append(f"{UNTRUSTED} ({how}): {ignored}.")
-    return config
+    ignored = "; ".join(grant.description for grant in grants)
+    how = "/trust" if options.can_ask else "--trust"
+    return ignored and f"{UNTRUSTED} ({how}): {ignored}."
 
 
 def load_config_for(options: Options) -> Config:

@@ -7,8 +7,9 @@ from msgspec.structs import replace
 
 from vivace.core.events import Event, MessageAdded
 from vivace.core.history import History
+from vivace.core.job import Job
 from vivace.core.messages import Json, ToolCall
-from vivace.core.scheduler import Batch, Job
+from vivace.core.scheduler import Scheduler
 from vivace.core.tool import Action, Tool
 from vivace.core.turn import Conversation, Turn
 
@@ -39,7 +40,7 @@ async def run_aside(turn: Turn, job: Job, conversation: Conversation) -> None:
 
     tools: dict[str, Tool] = {job.call.name: _Ready(job.call.name, job.action)}
     aside = Turn(replace(conversation, tools=tools, history=History(), emit=emit), turn.prompt)
-    batch = Batch(aside)
+    batch = Scheduler(aside)
     batch.jobs.append(job)
     await batch.run()
     turn.needs_round |= aside.needs_round

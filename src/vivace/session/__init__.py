@@ -1,1 +1,1 @@
-"""Puts one conversation together from the layers below, and runs its turns."""
+"""Builds one conversation from the packages below, and runs its turns."""

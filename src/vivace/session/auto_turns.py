@@ -9,7 +9,9 @@ from vivace.core.errors import VivaceError
 from vivace.core.events import Event, Notice, TurnEnded
 from vivace.core.states import State
 from vivace.core.turn import Plugin
-from vivace.session.runner import Runner
+from vivace.features.background.cron import Cron
+from vivace.runtime.registry import Phase
+from vivace.session.session import Session
 
 # Jobs are held against the wall clock at each look, since a timer stands still in a suspend.
 LOOK_S = 1.0
@@ -17,17 +19,21 @@ AFTER_STOP_S = 10.0  # a user who stops a turn is about to say something
 
 
 class AutoTurnStarter(Plugin):
-    """Without one, a notification waits for the next message, and no job runs."""
+    """Starts a turn for a notification or a due job, when the user is doing nothing.
 
-    def __init__(self, runner: Runner, is_user_busy: Callable[[], bool]) -> None:
-        self.runner, self.parts, self.is_user_busy = runner, runner.parts, is_user_busy
+    In a front end without one, a notification waits for the next message, and no job runs.
+    """
+
+    def __init__(self, session: Session, is_user_busy: Callable[[], bool]) -> None:
+        self.runner, self._emit, self.is_user_busy = session.runner, session.emit, is_user_busy
+        self._tasks, self._cron = session.tool_context.tasks, session.registry.require(Cron)
         self._timer: asyncio.TimerHandle | None = None
         self._quiet_until = 0.0
         self._problem = ""
-        self.parts.tasks.watchers.append(self._look_soon)
-        self.parts.conversation.plugins.insert(0, self)
-        if self.parts.background.has_cron and os.path.exists(self.parts.background.job_file):
-            self.parts.background.open_schedule()
+        self._tasks.watchers.append(self._look_soon)
+        session.registry.plugin(Phase.CONTROL, self)
+        if self._cron.is_enabled and os.path.exists(self._cron.job_file):
+            self._cron.open_schedule()
 
     def on_event(self, event: Event) -> None:
         if isinstance(event, TurnEnded):
@@ -38,21 +44,21 @@ class AutoTurnStarter(Plugin):
     def _look_soon(self, seconds: float = 0) -> None:
         if self._timer:
             self._timer.cancel()
-        if self.parts.tasks.notifications.waiting or self.parts.background.schedule:
+        if self._tasks.notifications.waiting or self._cron.schedule:
             self._timer = asyncio.get_running_loop().call_later(seconds, self._look)
 
     def _look(self) -> None:
-        if self.parts.tasks.is_closed or self.runner.state is not State.IDLE:
+        if self._tasks.is_closed or self.runner.state is not State.IDLE:
             return
         self._look_soon(LOOK_S)
         if self.runner.queue or self.is_user_busy() or time.monotonic() < self._quiet_until:
             return
         # Jobs go first, or a busy monitor would starve them. Notifications ride along.
-        if not self._run_job() and (notifications := self.parts.tasks.notifications).waiting:
+        if not self._run_job() and (notifications := self._tasks.notifications).waiting:
             self.runner.wake("notification", *notifications.take())
 
     def _run_job(self) -> bool:
-        schedule, emit = self.parts.background.schedule, self.parts.emit
+        schedule, emit = self._cron.schedule, self._emit
         try:
             job = schedule.claim(lambda text: emit(Notice(text))) if schedule else None
         except VivaceError as error:

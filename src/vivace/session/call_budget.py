@@ -2,16 +2,16 @@
 
 from vivace.core.errors import BudgetError
 from vivace.core.gate import Verdict
-from vivace.core.scheduler import Batch, Job
+from vivace.core.job import Job
 from vivace.core.text import counted
 from vivace.core.tool import Access, ToolError
-from vivace.core.turn import Plugin, Turn
+from vivace.core.turn import Batch, Plugin, Turn
 
 FREE_TOOL = "structured_output"  # it is the answer, and no work
 
 
 class CallBudget(Plugin):
-    """It goes first among the plugins, so that it has counted a call before any can start it."""
+    """Refuses calls past the cap. It counts each one before any shortcut can start it."""
 
     def __init__(self, most: int) -> None:
         self.most = most

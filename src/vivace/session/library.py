@@ -18,8 +18,7 @@ from vivace.core.text import well_formed
 from vivace.core.tool import Tool
 from vivace.providers.selection import ModelChoice
 from vivace.runtime.options import Options, config_for
-from vivace.session.runner import Runner
-from vivace.session.session import Parts
+from vivace.session.session import Session
 from vivace.workspace.folders import real
 
 PublicEvent = events.TextDelta | events.Retrying | events.CallStarted | events.CallEnded | TurnEnded
@@ -48,7 +47,7 @@ class Agent:
             tools=tuple(tools),
         )
         self._approve = approve
-        self._opened: Runner | None = None
+        self._opened: Session | None = None
         self._approvals: set[asyncio.Task[None]] = set()
 
     async def __aenter__(self) -> Self:
@@ -60,16 +59,15 @@ class Agent:
         if self._approve:
             config_for(options)  # refuses an untrusted folder: `approve` answers only for calls
             options = replace(options, can_ask=True)
-        parts = Parts(options)
-        self._opened = Runner(parts)
-        parts.listeners.append(self._on_event)
-        for warning in parts.config.warnings:
+        self._opened = session = Session(options)
+        session.listeners.append(self._on_event)
+        for warning in session.warnings:
             _warn(warning)
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        runner, self._opened = self._runner, None
-        await runner.close()
+        session, self._opened = self._session, None
+        await session.close()
 
     async def run(self, prompt: str) -> TurnEnded:
         """Runs one turn. Raises VivaceError if it fails."""
@@ -79,8 +77,8 @@ class Agent:
     async def stream(self, prompt: str) -> AsyncGenerator[PublicEvent]:
         """Runs one turn, once any earlier one has ended. Leaving the loop cancels it."""
         message = _message(prompt)
-        while (runner := self._runner).state is not State.IDLE:
-            await runner.idle()
+        while (session := self._session).runner.state is not State.IDLE:
+            await session.runner.idle()
         queue = asyncio.Queue[PublicEvent]()
         ended = asyncio.Event()
 
@@ -90,35 +88,35 @@ class Agent:
             if isinstance(event, TurnEnded):
                 ended.set()
 
-        runner.parts.listeners.append(listen)
+        session.listeners.append(listen)
         try:
-            runner.send(message)
+            session.runner.send(message)
             while not isinstance(event := await queue.get(), TurnEnded):
                 yield event
             if event.error:
                 raise event.error
             yield event
         finally:
-            runner.parts.listeners.remove(listen)
+            session.listeners.remove(listen)
             if not ended.is_set():
                 self.cancel()
-                await runner.idle()
+                await session.runner.idle()
 
     def steer(self, text: str) -> bool:
         """Adds to the running turn's next round. False if no round is left to take it."""
-        runner = self._runner
+        runner = self._session.runner
         if is_taken := runner.can_steer:
             runner.send(_message(text))
         return is_taken
 
     def cancel(self) -> None:
         """Stops the running turn, if there is one."""
-        if self._opened and self._opened.state is not State.IDLE:
-            self._opened.take_back()
-            self._opened.cancel()
+        if self._opened and self._opened.runner.state is not State.IDLE:
+            self._opened.runner.take_back()
+            self._opened.runner.cancel()
 
     @property
-    def _runner(self) -> Runner:
+    def _session(self) -> Session:
         if self._opened is None:
             raise VivaceError("This agent is not open. Use it inside `async with`.")
         return self._opened

@@ -8,7 +8,10 @@ Question = ApprovalRequested | QuestionAsked
 
 
 class QuestionQueue:
-    """With two on the screen, an answer could be given to the wrong one."""
+    """Queues approvals and questions so that the user sees one at a time.
+
+    With two on screen, an answer could go to the wrong one.
+    """
 
     def __init__(self, emit: Emit) -> None:
         self._emit = emit
@@ -20,7 +23,7 @@ class QuestionQueue:
         return bool(self._open and not self._open.reply.done())
 
     def holds_back(self, event: Event) -> bool:
-        """If it does, the event is emitted again when its time comes."""
+        """Whether the event must wait. If so, it is emitted again when its time comes."""
         if not isinstance(event, Question):
             return False
         if self.is_open:

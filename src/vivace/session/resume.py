@@ -1,42 +1,26 @@
-"""Finds a saved conversation and goes on with it, or begins a new one."""
+"""Finds and opens saved conversations."""
 
 import re
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from vivace.context.updates import news
 from vivace.core.errors import VivaceError
 from vivace.core.text import new_id
-from vivace.runtime.options import ResumeOptions
 from vivace.store.transcript import Transcript, transcript_path
 from vivace.store.transcript_reading import Saved, saved_chats
 from vivace.store.transcript_records import Chat
 
 if TYPE_CHECKING:
     from vivace.runtime.command import Host
-    from vivace.session.session import Parts
 
 MAX_LISTED = 500
 UUID = r"[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
 IN_USE = "That conversation is open in another Vivace."
 
 
-def open_as_asked(parts: "Parts", opening: ResumeOptions) -> list[str]:
-    """Follows the caller's options, and returns warnings."""
-    folder = parts.options.folder
-    if opening.new_id is not None:
-        begin(parts, _unused(folder, opening.new_id))
-        return []
-    if opening.resume is not None:
-        return resume(parts, find(folder, opening.resume), is_fork=opening.is_fork)
-    if saved := saved_chats(folder):
-        return resume(parts, saved[0], is_fork=opening.is_fork)
-    return ["This folder has no saved conversation, so this is a new one."]
-
-
 def find(folder: Path, wanted: str) -> Saved:
-    """By its id, or by enough of the start of it."""
+    """Finds a saved conversation by its id, or by enough of the start of it."""
     if not wanted:
         raise VivaceError("--resume needs an id here. --continue takes the latest conversation.")
     found = [saved for saved in saved_chats(folder) if saved.id.lower().startswith(wanted.lower())]
@@ -56,16 +40,14 @@ async def pick(folder: Path, host: "Host", but: str = "") -> Saved | None:
     return None if chosen is None else chats[chosen]
 
 
-def begin(parts: "Parts", chat_id: str) -> None:
-    _switch(parts, Chat(), Transcript(transcript_path(parts.options.folder, chat_id)), "clear")
-
-
-def resume(parts: "Parts", saved: Saved, *, is_fork: bool = False) -> list[str]:
-    """Returns warnings."""
-    folder, transcript, warnings = parts.options.folder, Transcript(saved.path), []
+def open_saved(
+    folder: Path, saved: Saved, *, is_recording: bool, is_fork: bool
+) -> tuple[Chat, Transcript, list[str]]:
+    """Loads a conversation. Returns it, the file to go on in, and warnings."""
+    transcript, warnings = Transcript(saved.path), []
     is_own = saved.path == transcript_path(folder, saved.id)
     # Locked before it is read, so that nothing is added in between.
-    if is_own and parts.recording.is_on and not is_fork:
+    if is_own and is_recording and not is_fork:
         try:
             transcript.reopen()
         except BlockingIOError:
@@ -87,21 +69,10 @@ def resume(parts: "Parts", saved: Saved, *, is_fork: bool = False) -> list[str]:
         transcript.begin(loaded.title, loaded.lines)
     if is_forced:
         warnings.append(f"Going on in a copy, {transcript.path.stem}.")
-    _switch(parts, loaded.chat, transcript, "resume")
-    return warnings
+    return loaded.chat, transcript, warnings
 
 
-def _switch(parts: "Parts", chat: Chat, transcript: Transcript, cause: str) -> None:
-    conversation, options = parts.conversation, parts.options
-    parts.recording.follow(chat, transcript)
-    parts.set_id(transcript.path.stem)
-    is_asked_for = options.system_prompt or options.further_system_prompt
-    conversation.system = chat.system if chat.system and not is_asked_for else parts.system_text()
-    conversation.notes[:] = [*news(parts.preamble(), chat.history, ()), *chat.notes]
-    conversation.replace_history(chat.history, cause)
-
-
-def _unused(folder: Path, chat_id: str) -> str:
+def unused_id(folder: Path, chat_id: str) -> str:
     if not re.fullmatch(UUID, chat_id):
         raise VivaceError(f"--session-id takes a UUID, such as {new_id()}, not {chat_id!r}.")
     if transcript_path(folder, chat_id.lower()).exists():

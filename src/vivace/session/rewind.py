@@ -4,9 +4,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from vivace.context.updates import news
 from vivace.core.errors import VivaceError
-from vivace.session.session import Parts
+from vivace.session.session import Session
 from vivace.store.snapshots import digest_of
 from vivace.store.transcript_records import Editing, Note, Prompt, Rewound
 from vivace.workspace.folders import real
@@ -19,56 +18,55 @@ class Undo(Struct):
     has_other_change: bool = False  # made by the user, or by a command
 
 
-def undos_for(parts: Parts, prompt: Prompt) -> list[Undo]:
+def undos_for(session: Session, prompt: Prompt) -> list[Undo]:
     undos: dict[str, Undo] = {}
-    for edit in parts.recording.chat.edits[prompt.edit_count :]:
+    for edit in session.transcript.chat.edits[prompt.edit_count :]:
         undo = undos.setdefault(edit.path, Undo(Path(edit.path), edit.digest, edit.digest))
         undo.has_other_change |= isinstance(edit, Editing) and edit.digest != undo.now
         undo.now = edit.digest
     for undo in undos.values():
-        left, undo.now = undo.now, _digest(parts, undo.path)
+        left, undo.now = undo.now, _digest(session, undo.path)
         undo.has_other_change |= undo.now != left
     return [undo for undo in undos.values() if undo.now != undo.wanted]
 
 
-def restore(parts: Parts, undo: Undo) -> None:
-    recording, path = parts.recording, undo.path
-    problem = f"{parts.workspace.label(path)} is not restored"
+def restore(session: Session, undo: Undo) -> None:
+    transcript, path = session.transcript, undo.path
+    problem = f"{session.tool_context.workspace.label(path)} is not restored"
     if real(path) != path:
         raise VivaceError(f"{problem}: a link has taken its place.")
-    if _digest(parts, path) != undo.now:
+    if _digest(session, path) != undo.now:
         raise VivaceError(f"{problem}: it changed in the meantime.")
     try:
-        data = recording.snapshots.get(undo.wanted) if undo.wanted else None
+        data = transcript.snapshots.get(undo.wanted) if undo.wanted else None
         if undo.wanted and data is None:
             raise VivaceError(f"{problem}: its saved copy is gone.")
-        recording.before_write(path)
+        transcript.before_write(path)
         if data is None:
-            parts.tool_context.files.delete(path)
+            session.tool_context.files.delete(path)
         else:
-            parts.tool_context.files.write(path, data)
+            session.tool_context.files.write(path, data)
     except OSError as error:
         raise VivaceError(f"{problem}: {error.strerror}.") from None
     finally:
-        recording.after_writes()
+        transcript.after_writes()
 
 
-def tell_of_restored(parts: Parts, labels: list[str]) -> None:
+def tell_of_restored(session: Session, labels: list[str]) -> None:
     note = f"The user undid your recent edits to: {', '.join(labels)}. Read before editing again."
-    parts.recording.record(Note(note))
-    parts.conversation.notes.append(note)
+    session.transcript.record(Note(note))
+    session.conversation.notes.append(note)
 
 
-def rewind_conversation(parts: Parts, prompt: Prompt) -> None:
-    conversation, recording = parts.conversation, parts.recording
-    recording.record(Rewound(prompt.number))
-    conversation.replace_history(recording.chat.history, "rewind")
-    waiting = conversation.notes if recording.chat.history else ()
-    conversation.notes += news(parts.preamble(), recording.chat.history, waiting)
+def rewind_conversation(session: Session, prompt: Prompt) -> None:
+    conversation, transcript = session.conversation, session.transcript
+    transcript.record(Rewound(prompt.number))
+    conversation.replace_history(transcript.chat.history, "rewind")
+    session.context.preamble.send_changes(transcript.chat.history)
 
 
-def _digest(parts: Parts, path: Path) -> str | None:
+def _digest(session: Session, path: Path) -> str | None:
     try:
-        return digest_of(parts.tool_context.files.contents(path))
+        return digest_of(session.tool_context.files.contents(path))
     except OSError:
         return "unreadable"

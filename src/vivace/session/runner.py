@@ -16,27 +16,26 @@ from vivace.core.events import (
 from vivace.core.loop import run_turn
 from vivace.core.messages import AssistantMessage, UserMessage
 from vivace.core.states import State
-from vivace.core.turn import Turn
-from vivace.session.session import Parts
+from vivace.core.turn import Conversation, Turn
+from vivace.session.question_queue import QuestionQueue
 
 
 class Runner:
-    def __init__(self, parts: Parts) -> None:
-        self.parts = parts
+    def __init__(self, conversation: Conversation, questions: QuestionQueue) -> None:
+        self._conversation, self._questions = conversation, questions
         self._state = State.IDLE
         self.queue: list[UserMessage] = []  # each becomes a turn of its own
         self.last: TurnEnded | None = None
-        self._turn = Turn(parts.conversation, "")
+        self._turn = Turn(conversation, "")
         self._task: asyncio.Task[None] | None = None
         self._saved_s = 0.0
         self.holds_queue = False
         self._is_idle = asyncio.Event()
         self._is_idle.set()
-        parts.listeners.append(self._on_event)
 
     @property
     def state(self) -> State:
-        is_asking = self._state is State.RESPONDING and self.parts.asking.is_open
+        is_asking = self._state is State.RESPONDING and self._questions.is_open
         return State.CONFIRMING if is_asking else self._state
 
     @property
@@ -51,7 +50,7 @@ class Runner:
         return [*self._turn.inbox, *self.queue]
 
     def typed(self, text: str) -> None:
-        for plugin in self.parts.conversation.plugins:
+        for plugin in self._conversation.plugins:
             plugin.on_typing(text)
 
     def send(self, message: UserMessage) -> None:
@@ -71,7 +70,7 @@ class Runner:
             self.queue.append(message)
 
     def wake(self, origin: Origin, shown: str, text: str) -> None:
-        """Only when idle. The message has no words of the user's for a shortcut to act on."""
+        """Starts a turn that the user did not type. Call it only when idle."""
         self._start("", UserMessage("", attachments=text), origin, shown)
 
     def take_back(self) -> list[UserMessage]:
@@ -81,7 +80,7 @@ class Runner:
 
     def continue_turn(self) -> bool:
         """Asks for the round that a skip, a failure or a cancel left out, if there is one."""
-        messages = self.parts.conversation.history.messages
+        messages = self._conversation.history.messages
         if (
             self.state is not State.IDLE
             or not messages
@@ -92,7 +91,7 @@ class Runner:
         return True
 
     def cancel(self) -> None:
-        """What is queued then waits, until it is taken back or another turn ends."""
+        """Stops the turn. What is queued waits, until it is taken back or another turn ends."""
         self.holds_queue = True
         # A second cancel would cut the cleaning up short.
         if self._task and not self._is_stopping:
@@ -107,11 +106,6 @@ class Runner:
     async def idle(self) -> None:
         await self._is_idle.wait()
 
-    async def close(self) -> None:
-        self.cancel()
-        await self.idle()
-        await self.parts.close()
-
     @property
     def _is_stopping(self) -> bool:
         return bool(self._task and (self._task.cancelling() or self._task.done()))
@@ -119,12 +113,12 @@ class Runner:
     def _start(
         self, prompt: str, message: UserMessage | None, origin: Origin = "user", shown: str = ""
     ) -> None:
-        self._turn = Turn(self.parts.conversation, prompt, [message] if message else [], origin)
+        self._turn = Turn(self._conversation, prompt, [message] if message else [], origin)
         self._saved_s, self.holds_queue = 0.0, False
         self._is_idle.clear()
         self._task = asyncio.create_task(run_turn(self._turn))
         self._task.add_done_callback(self._end)
-        self.parts.emit(TurnStarted(shown or (message.text if message else ""), origin))
+        self._conversation.emit(TurnStarted(shown or (message.text if message else ""), origin))
 
     def _end(self, task: asyncio.Task[None]) -> None:
         turn, error = self._turn, None if task.cancelled() else _for_user(task.exception())
@@ -134,14 +128,14 @@ class Runner:
         self.holds_queue |= outcome in ("failed", "declined")
         self.last = TurnEnded(outcome, turn.answer, turn.rounds, seconds, self._saved_s, error)
         try:
-            self.parts.emit(self.last)
+            self._conversation.emit(self.last)
         finally:
             if self.queue and not self.holds_queue and not self._task:
                 self.send(self.queue.pop(0))
             elif not self._task:
                 self._is_idle.set()
 
-    def _on_event(self, event: Event) -> None:
+    def on_event(self, event: Event) -> None:
         self._state = states.after(self._state, event)
         if isinstance(event, ShortcutDecided):
             self._saved_s += event.saved_s

@@ -1,192 +1,137 @@
-"""Builds the parts of one conversation, and joins them."""
+"""One conversation from its start to its end, as front ends and commands hold it."""
 
-import os
-from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 
-from vivace.config.load import workspace_of
-from vivace.context import prompt
-from vivace.context.compaction.plugin import Compaction
-from vivace.context.files import load_context, system_override
-from vivace.context.memory import load_memory
-from vivace.core.events import Event, ModelChanged
-from vivace.core.history import History
-from vivace.core.messages import paragraphs
+from vivace.config.load import Config
+from vivace.core.events import Emit, Event, ModelChanged
 from vivace.core.text import new_id
-from vivace.core.tool import Tool
-from vivace.core.turn import Conversation
-from vivace.features.background import Background
-from vivace.features.mcp.servers import Mcp
-from vivace.features.planning import mode_note
-from vivace.features.skills.model import SkillModel
-from vivace.features.subagents.tool import Subagents
-from vivace.models.client import Client
 from vivace.models.endpoint import Endpoint
-from vivace.permissions.modes import Mode
-from vivace.permissions.policy import Policy
-from vivace.process.sandbox_settings import sandbox_for
-from vivace.providers.local import endpoint_for
-from vivace.providers.meter import Meter
-from vivace.providers.pool import ModelPool
-from vivace.providers.selection import whole_number
-from vivace.runtime.hooks import Hooks
-from vivace.runtime.options import Options, config_for
-from vivace.session.measuring import recorder_for
-from vivace.session.plugins import plugins_for
+from vivace.runtime.options import Options, ResumeOptions, check_trust, load_config_for
+from vivace.runtime.registry import Phase
+from vivace.session import resume
+from vivace.session.building import build, system_text
+from vivace.session.measuring import ShortcutLogger, recorder_for
 from vivace.session.question_queue import QuestionQueue
-from vivace.session.toolset import is_offered, language_servers, skills_for, tools_for
+from vivace.session.runner import Runner
 from vivace.session.transcript_writer import TranscriptWriter
-from vivace.store.files import home
-from vivace.tools.deferred import ToolSet, listing
-from vivace.tools.tool_context import ToolContext
-
-Listener = Callable[[Event], None]
+from vivace.store.transcript import Transcript, transcript_path
+from vivace.store.transcript_reading import Saved, saved_chats
+from vivace.store.transcript_records import Chat
 
 
-class Parts:
-    """What the features of one conversation share. Each step builds on those before it."""
+class Session:
+    """Builds a conversation, passes its events to the listeners, and closes all that it started.
+
+    `runner` starts and stops its turns. What a feature shares is found through `registry`.
+    """
 
     def __init__(self, options: Options) -> None:
-        self.options = options
-        self.id = new_id()
-        self.config = config = config_for(options)
-        self.settings = config.settings
-        self.workspace = workspace_of(config)
-        self.listeners: list[Listener] = []
-        self.exit_stack = ExitStack()  # the embedded model's server, if there is one
-        self.skills = skills_for(self)
-        self._build_models()
-        self._build_toolbox()
-        self._build_tools()
-        self._build_conversation()
-        self.set_id(self.id)
-        if options.opening:
-            from vivace.session.resume import open_as_asked
+        self.options, self.config = options, load_config_for(options)
+        self._trust_warning = check_trust(options, self.config)
+        self.listeners: list[Emit] = []
+        self._questions = QuestionQueue(self.emit)
+        with ExitStack() as exit_stack:
+            services, self.registry = build(options, self.config, self.emit, exit_stack)
+            self.conversation, self.models = services.conversation, services.models
+            self.policy, self.hooks = services.policy, services.hooks
+            self.context, self._switches = services.context, services.switches
+            self.tool_set, self.tool_context = services.tool_set, services.tool_context
+            self.runner = Runner(self.conversation, self._questions)
 
-            config.warnings.extend(open_as_asked(self, options.opening))
+            self._set_id(new_id())
+            self.conversation.system = system_text(options, self.config, self._switches)
+            self.context.preamble.send_changes([])
+            self._start_recording()
+            if options.opening:
+                self._open(options.opening)
+            self.exit_stack = exit_stack.pop_all()  # it ends the embedded model, if there is one
 
-    def _build_models(self) -> None:
-        config, options = self.config, self.options
-        endpoint = options.endpoint or endpoint_for(config, options.choice, self.exit_stack)
-        self.client = Client(endpoint)
-        self.meter = Meter(home() / "meter.json", endpoint)
-        self.fast_model = self.settings.fast_model
-        self.other_models = ModelPool(config, lambda: self.client, self.meter)
-        self.skill_model = SkillModel(self.skills, self.other_models, lambda: self.fast_model)
+    @property
+    def id(self) -> str:
+        return self.conversation.id
 
-    def _build_toolbox(self) -> None:
-        config = self.config
-        output_folder = home() / "output" / os.urandom(6).hex()
-        rules = self.settings.permissions
-        self.mode_before_plan = Mode.DEFAULT
-        self.policy = Policy(
-            self.workspace,
-            Mode(self.settings.tools.approval_mode),
-            allow=rules.allow,
-            ask=rules.ask,
-            deny=rules.deny,
-            readable=[output_folder, *(skill.folder for skill in self.skills.values())],
-        )
-        self.context = load_context(config, self.policy.hides)
-        self.tool_context = ToolContext(
-            self.workspace,
-            History(),
-            config.child_env,
-            self.policy.hides,
-            self.policy.allow,
-            self.skills,
-            output_folder,
-            self.settings.tools.shell.default_timeout_ms,
-        )
-        self.tool_context.sandbox = sandbox_for(
-            config, output_folder / "tmp", [skill.folder for skill in self.skills.values()]
-        )
-
-    def _build_tools(self) -> None:
-        self.tasks, self.background = self.tool_context.tasks, Background(self)
-        self.asking, self.subagents = QuestionQueue(self.emit), Subagents(self)
-        self.language_servers = language_servers(self)
-        self.tool_set = ToolSet(self.settings.tools.visible)
-        self.tool_set.add(tools_for(self))
-        self.mcp = Mcp(self)
-
-    def _build_conversation(self) -> None:
-        config, options = self.config, self.options
-        self.conversation = Conversation(
-            self.other_models.with_fallbacks(),
-            self.system_text(),
-            self.tool_set.tools,
-            self.policy,
-            self.emit,
-            self.tool_context.history,
-            notes=[self.preamble()],
-            can_ask=options.can_ask,
-            concurrency=whole_number(config.env, "QWEN_CODE_MAX_TOOL_CONCURRENCY") or 10,
-        )
-        self.recording = TranscriptWriter(self)
-        self.tool_context.before_write = self.recording.before_write
-        self.compaction = Compaction(
-            self.conversation,
-            self.meter,
-            self.preamble,
-            self.settings.context.auto_compact_threshold,
-            in_background=self.settings.speed.background_compaction and options.can_ask,
-        )
-        self.hooks = Hooks(self)
-        self.recorder = recorder_for(self)
-        self.conversation.plugins += plugins_for(self)
+    @property
+    def warnings(self) -> list[str]:
+        """What a front end shows at the start."""
+        return [*filter(None, [self._trust_warning]), *self.config.warnings]
 
     def emit(self, event: Event) -> None:
-        if self.asking.holds_back(event):
+        if self._questions.holds_back(event):
             return
         for plugin in self.conversation.plugins:
             plugin.on_event(event)
+        self.runner.on_event(event)
         for listener in self.listeners:
             listener(event)
 
-    def preamble(self) -> str:
-        skills = self.skills.values() if self.offers("skill") else ()
-        facts = prompt.preamble(self.workspace, self.context + load_memory(self.config), skills)
-        deferred = paragraphs(listing(self.tool_set.tools.values()), self.mcp.note())
-        kinds = self.subagents.listing(self.tool_set.tools)
-        return paragraphs(deferred, kinds, facts, mode_note(self, None, self.policy.mode))
+    def set_endpoint(self, endpoint: Endpoint, config: Config | None = None) -> None:
+        """Changes the model, and with `config` the settings in which other models are looked up.
 
-    def add_tools(self, tools: Iterable[Tool]) -> None:
-        """Once a request has gone, new tools are deferred, so that the prefix stays as it is."""
-        if note := self.tool_set.add(tools):
-            self.conversation.notes.append(note)
-
-    def set_id(self, chat_id: str) -> None:
-        self.id = self.client.cache_key = chat_id
-
-    def set_mode(self, mode: Mode) -> None:
-        if note := mode_note(self, self.policy.mode, mode):
-            self.conversation.notes.append(note)
-        if self.policy.mode is not Mode.PLAN:
-            self.mode_before_plan = self.policy.mode
-        self.policy.mode = mode
-
-    def set_endpoint(self, endpoint: Endpoint) -> None:
-        self.other_models.keep(self.client)  # a round or a subagent may still be using it
-        self.client = Client(endpoint)
-        self.client.cache_key = self.id
-        self.conversation.model = self.other_models.with_fallbacks()
-        self.meter.follow(endpoint)
+        If it raises VivaceError, nothing has changed.
+        """
+        self.models.switch_to(endpoint, config or self.models.config)
+        self.models.primary.cache_key = self.id
+        self.conversation.model = self.models.with_fallbacks
         self.emit(ModelChanged(endpoint.model))
 
-    def offers(self, name: str) -> bool:
-        return is_offered(self, name)
+    def begin(self, conversation_id: str) -> None:
+        """Leaves this conversation for a new, empty one."""
+        path = transcript_path(self.options.folder, conversation_id)
+        self._switch(Chat(), Transcript(path), "clear")
+
+    def resume(self, saved: Saved, *, is_fork: bool = False) -> list[str]:
+        """Leaves this conversation for a saved one. Returns warnings."""
+        chat, transcript, warnings = resume.open_saved(
+            self.options.folder, saved, is_recording=self.transcript.is_on, is_fork=is_fork
+        )
+        self._switch(chat, transcript, "resume")
+        return warnings
 
     async def close(self) -> None:
-        await self.tasks.close()  # first, or a subagent would start again what has been closed
+        self.runner.cancel()
+        await self.runner.idle()
+        # Tasks go first, or a subagent would start again what has been closed.
+        await self.tool_context.tasks.close()
         for plugin in self.conversation.plugins:
             await plugin.close()
-        await self.client.close()
+        await self.models.close()
         self.exit_stack.close()
         if self.tool_context.sandbox:
             self.tool_context.sandbox.close()
 
-    def system_text(self) -> str:
-        own = self.options.system_prompt or system_override(self.config)
-        usual = prompt.system_text(is_concise=self.settings.speed.concise)
-        return paragraphs(own or usual, self.options.further_system_prompt)
+    def _start_recording(self) -> None:
+        conversation, context = self.conversation, self.tool_context
+        is_on = self.config.settings.general.chat_recording
+        self.transcript = TranscriptWriter(self.options.folder, conversation, context, is_on=is_on)
+        context.before_write = self.transcript.before_write
+        self.recorder = recorder_for(
+            self.options, self.config, conversation, self.models, context.skills, self._switches
+        )
+        for plugin in (self.recorder, self.transcript, self.models.meter, ShortcutLogger()):
+            self.registry.plugin(Phase.RECORD, plugin)
+
+    def _open(self, wanted: ResumeOptions) -> None:
+        folder, warnings = self.options.folder, self.config.warnings
+        if wanted.new_id is not None:
+            self.begin(resume.unused_id(folder, wanted.new_id))
+        elif wanted.resume is not None:
+            warnings += self.resume(resume.find(folder, wanted.resume), is_fork=wanted.is_fork)
+        elif saved := saved_chats(folder):
+            warnings += self.resume(saved[0], is_fork=wanted.is_fork)
+        else:
+            warnings.append("This folder has no saved conversation, so this is a new one.")
+
+    def _switch(self, chat: Chat, transcript: Transcript, cause: str) -> None:
+        conversation, options = self.conversation, self.options
+        self.transcript.follow(chat, transcript)
+        self._set_id(transcript.path.stem)
+        is_chosen = options.system_prompt or options.further_system_prompt
+        saved_system = None if is_chosen else chat.system
+        conversation.system = saved_system or system_text(options, self.config, self._switches)
+        conversation.take_notes()  # they were for the conversation that is left
+        self.context.preamble.send_changes(chat.history)
+        conversation.notes += chat.notes
+        conversation.replace_history(chat.history, cause)
+
+    def _set_id(self, conversation_id: str) -> None:
+        self.conversation.id = self.models.primary.cache_key = conversation_id

@@ -10,10 +10,10 @@ from referencing import Registry
 
 from vivace.core.errors import ConfigError, VivaceError
 from vivace.core.gate import Verdict
+from vivace.core.job import Job
 from vivace.core.messages import Json
-from vivace.core.scheduler import Batch, Job
 from vivace.core.tool import Kind, Tool, ToolError, ToolResult
-from vivace.core.turn import Plugin, Turn
+from vivace.core.turn import Batch, Plugin, Turn
 from vivace.runtime.options import Options
 from vivace.session.call_budget import FREE_TOOL as NAME
 from vivace.workspace.reading import read_text
@@ -23,10 +23,11 @@ MAX_FAULT_CHARS = 300
 
 
 class StructuredOutput(Tool, Plugin):
-    """As a plugin it goes first, so that nothing else follows the answer."""
+    """The tool that takes the answer, and the plugin that ends the turn once it has."""
 
     name = NAME
     description = "Give the final answer. Call it last and alone; an answer in prose is a failure."
+    main_only = True
     kind = Kind.READ  # it has no effects, so no mode asks about it
 
     def __init__(self, source: str) -> None:

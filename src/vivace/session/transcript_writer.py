@@ -2,38 +2,35 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from vivace.core import events
 from vivace.core.messages import Message, UserMessage
-from vivace.core.turn import Plugin
+from vivace.core.turn import Conversation, Plugin
 from vivace.store import transcript_records as records
 from vivace.store.files import project_home
 from vivace.store.snapshots import Snapshots, digest_of
 from vivace.store.transcript import Transcript, transcript_path
-
-if TYPE_CHECKING:
-    from vivace.session.session import Parts
+from vivace.tools.tool_context import ToolContext
 
 # A change of history for any other cause comes from the records, and needs no new one.
 RECORDED_CAUSES = ("compaction",)
 
 
 class TranscriptWriter(Plugin):
-    def __init__(self, parts: "Parts") -> None:
-        self.parts = parts
-        self.is_on = parts.settings.general.chat_recording
-        folder = parts.options.folder
+    def __init__(
+        self, folder: Path, conversation: Conversation, context: ToolContext, *, is_on: bool
+    ) -> None:
+        self._conversation, self._context, self.is_on = conversation, context, is_on
         self.snapshots = Snapshots(project_home(folder) / "snapshots" if self.is_on else None)
         self.chat = records.Chat()
-        self.transcript = Transcript(transcript_path(folder, parts.id))
+        self.file = Transcript(transcript_path(folder, conversation.id))
         self._editing: list[Path] = []
         self._copied: set[Path] = set()  # since the last prompt
         self._has_warned = False
 
     def follow(self, chat: records.Chat, transcript: Transcript) -> None:
-        self.transcript.close()
-        self.chat, self.transcript, self._copied = chat, transcript, set()
+        self.file.close()
+        self.chat, self.file, self._copied = chat, transcript, set()
 
     def on_event(self, event: events.Event) -> None:
         match event:
@@ -41,7 +38,7 @@ class TranscriptWriter(Plugin):
                 self._add(event.message)
             case events.HistoryReplaced() if event.cause in RECORDED_CAUSES:
                 self.record(records.Replaced(event.cause, event.messages))
-            case events.CallEnded():
+            case events.CallEnded() | events.SubagentEvent(event=events.CallEnded()):
                 self.after_writes()
             case events.ModelChanged() if self.chat.said:
                 self.record(records.ModelSet(event.model))
@@ -49,7 +46,7 @@ class TranscriptWriter(Plugin):
                 self.record(records.Ended(event.outcome, event.rounds, round(event.seconds, 3)))
 
     def before_write(self, path: Path) -> None:
-        data = self.parts.tool_context.files.contents(path)
+        data = self._context.files.contents(path)
         digest = digest_of(data)
         # A rewind goes back to a prompt, so only the first state after each needs a copy.
         if digest and data is not None and path not in self._copied:
@@ -63,7 +60,7 @@ class TranscriptWriter(Plugin):
         written, self._editing = self._editing, []
         for path in written:
             with suppress(OSError):
-                data = self.parts.tool_context.files.contents(path)
+                data = self._context.files.contents(path)
                 self.record(records.Edited(str(path), digest_of(data)))
 
     def record(self, record: records.Line) -> None:
@@ -71,21 +68,23 @@ class TranscriptWriter(Plugin):
         if not self.is_on:
             return
         try:
-            self.transcript.append(record)
+            self.file.append(record)
         except OSError as error:
             if not self._has_warned:
                 self._has_warned = True
-                problem = f"Cannot save this conversation to {self.transcript.path}"
-                self.parts.emit(events.Notice(f"{problem}: {error.strerror}. It goes on unsaved."))
+                problem = f"Cannot save this conversation to {self.file.path}"
+                self._conversation.emit(
+                    events.Notice(f"{problem}: {error.strerror}. It goes on unsaved.")
+                )
 
     async def close(self) -> None:
-        self.transcript.close()
+        self.file.close()
 
     def _add(self, message: Message) -> None:
         prompt = message.text if isinstance(message, UserMessage) else ""
-        if not self.transcript.has_begun:
-            self.transcript.begin(prompt)
-        if (system := self.parts.conversation.system) != self.chat.system:
+        if not self.file.has_begun:
+            self.file.begin(prompt)
+        if (system := self._conversation.system) != self.chat.system:
             self.record(records.System(system))
         if prompt:
             self._copied.clear()

@@ -5,24 +5,23 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from vivace.core.errors import BudgetError
-from vivace.core.turn import Plugin
-from vivace.session.runner import Runner
+from vivace.runtime.registry import Phase
+from vivace.session.session import Session
 
 
 @asynccontextmanager
-async def unattended(runner: Runner) -> AsyncIterator[None]:
+async def unattended(session: Session) -> AsyncIterator[None]:
     """The body starts the work, and leaving waits for it, though not for background tasks.
 
     Raises BudgetError when the time is up.
     """
-    limits, plugins = runner.parts.settings.model, runner.parts.conversation.plugins
+    limits, runner = session.config.settings.model, session.runner
     seconds = limits.max_wall_time_seconds
-    budgets: list[Plugin] = []
+    budget = None
     if limits.max_tool_calls >= 0:
         from vivace.session.call_budget import CallBudget
 
-        budgets.append(CallBudget(limits.max_tool_calls))
-    plugins[:0] = budgets
+        session.registry.plugin(Phase.CONTROL, budget := CallBudget(limits.max_tool_calls))
     try:
         async with asyncio.timeout(seconds if seconds > 0 else None) as deadline:
             yield
@@ -35,5 +34,5 @@ async def unattended(runner: Runner) -> AsyncIterator[None]:
         runner.cancel()
         await runner.idle()
         runner.holds_queue = False
-        for budget in budgets:
-            plugins.remove(budget)
+        if budget:
+            session.registry.remove(budget)

@@ -4,13 +4,19 @@ import os
 
 from vivace.core.events import ShortcutDecided
 from vivace.core.gate import Decision
+from vivace.core.job import Job
 from vivace.core.messages import Addendum, ToolCall
-from vivace.core.scheduler import Batch, Job
 from vivace.core.tool import Kind, ToolError
-from vivace.core.turn import Plugin, Turn
+from vivace.core.turn import Batch, Plugin, Turn
 from vivace.providers.meter import Meter
+from vivace.runtime.registry import Phase, Registry
+from vivace.runtime.services import Services
 from vivace.shortcuts.checks import has_failed, is_check
 from vivace.tools.details import CommandDetails
+
+
+def setup(services: Services, registry: Registry) -> None:
+    registry.plugin(Phase.SHORTCUTS, Recheck(services.models.meter))
 
 
 class Recheck(Plugin):

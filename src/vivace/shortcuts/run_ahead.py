@@ -3,9 +3,15 @@
 from contextlib import suppress
 
 from vivace.core.gate import Decision
-from vivace.core.scheduler import Batch, Job
+from vivace.core.job import Job
 from vivace.core.tool import ToolError
-from vivace.core.turn import Plugin
+from vivace.core.turn import Batch, Plugin
+from vivace.runtime.registry import Phase, Registry
+from vivace.runtime.services import Services
+
+
+def setup(services: Services, registry: Registry) -> None:
+    registry.plugin(Phase.SHORTCUTS, RunAhead())
 
 
 class RunAhead(Plugin):

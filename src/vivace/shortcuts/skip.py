@@ -7,18 +7,27 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from vivace.core.events import ShortcutDecided
+from vivace.core.job import Job
 from vivace.core.messages import paragraphs
-from vivace.core.scheduler import Batch, Job
-from vivace.core.text import estimate_tokens
 from vivace.core.tool import ToolResult
-from vivace.core.turn import Plugin, Turn
+from vivace.core.turn import Batch, Plugin, Turn
 from vivace.providers.meter import Meter
+from vivace.runtime.registry import Phase, Registry
+from vivace.runtime.services import Services
+from vivace.runtime.skipping import skip
 from vivace.shortcuts.intent import classify
 from vivace.tools.details import CommandDetails
 from vivace.workspace.folders import Workspace, real
 from vivace.workspace.names import split_line
 
 SHOWS_FILES = ("read_file", "run_shell_command")
+
+
+def setup(services: Services, registry: Registry) -> None:
+    if not services.config.settings.always_summarize:
+        registry.plugin(
+            Phase.SHORTCUTS, Skip(services.tool_context.workspace, services.models.meter)
+        )
 
 
 class Skip(Plugin):
@@ -81,10 +90,3 @@ def _is_answer(result: ToolResult) -> bool:
     details = result.details
     text = details.output if isinstance(details, CommandDetails) else result.shown
     return result.skip_llm_round and bool(text.strip())
-
-
-def skip(turn: Turn, answer: str, meter: Meter) -> None:
-    speed = meter.speed
-    retelling_s = min(estimate_tokens(answer), 500) / speed.decode
-    turn.conversation.emit(ShortcutDecided("skipRound", True, saved_s=speed.fixed_s + retelling_s))
-    turn.end("skipped", answer)

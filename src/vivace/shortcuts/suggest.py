@@ -7,9 +7,10 @@ from contextlib import suppress
 from vivace.core import events
 from vivace.core.errors import VivaceError
 from vivace.core.messages import UserMessage
-from vivace.core.model import Model, Request
-from vivace.core.scheduler import Batch
-from vivace.core.turn import Plugin, Turn
+from vivace.core.model import Request
+from vivace.core.turn import Batch, Plugin, Turn
+from vivace.providers.pool import ModelPool
+from vivace.shortcuts.guard import spawn
 
 SUGGEST = (
     "You see a user's request to a coding agent, and its answer. Write what the user would most "
@@ -37,13 +38,13 @@ class Suggest(Plugin):
 
     def __init__(
         self,
-        fast: Callable[[], Model | None],
+        models: ModelPool,
         emit: events.Emit,
         *,
         suggests: bool,
         labels: bool,
     ) -> None:
-        self.fast, self.emit, self.suggests, self.labels = fast, emit, suggests, labels
+        self.models, self.emit, self.suggests, self.labels = models, emit, suggests, labels
         self._prompt = ""
         self._steps: list[str] = []
         self._tasks: list[asyncio.Task[None]] = []
@@ -75,7 +76,7 @@ class Suggest(Plugin):
 
     def _start(self, work: Callable[[str], Coroutine[None, None, None]], text: str) -> None:
         self._tasks = [task for task in self._tasks if not task.done()]
-        self._tasks.append(asyncio.create_task(work(text)))
+        self._tasks.append(spawn(work(text)))
 
     async def _suggest(self, answer: str) -> None:
         said = f"Request:\n{self._prompt[:MAX_SENT_CHARS]}\n\nAnswer:\n{answer}"
@@ -92,7 +93,8 @@ class Suggest(Plugin):
         """Empty if the model fails or rambles: neither is worth the user's attention."""
         request = Request(system, (), [UserMessage(text)], may_think=False, is_side=True)
         with suppress(VivaceError):
-            if model := self.fast():
+            if name := self.models.fast_name:
+                model = self.models.named(name)
                 reply = await model.reply(request, events.only_costs(self.emit))
                 lines = list(filter(None, (line.strip(' "') for line in reply.text.splitlines())))
                 if all(len(line) <= MAX_LINE_CHARS and line.isprintable() for line in lines):

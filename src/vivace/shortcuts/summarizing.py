@@ -1,8 +1,14 @@
 """Marks a round that only retells results which the user already has."""
 
-from vivace.core.scheduler import Job
+from vivace.core.job import Job
 from vivace.core.turn import Plugin, Round, Turn
+from vivace.runtime.registry import Phase, Registry
+from vivace.runtime.services import Services
 from vivace.shortcuts.intent import classify
+
+
+def setup(services: Services, registry: Registry) -> None:
+    registry.plugin(Phase.SHORTCUTS, Summarizing())
 
 
 class Summarizing(Plugin):

@@ -6,11 +6,13 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from vivace.core.events import ShortcutDecided
-from vivace.core.scheduler import Job
+from vivace.core.job import Job
 from vivace.core.text import estimate_tokens, without_decoration
 from vivace.core.turn import Plugin, Turn
 from vivace.process.output import save_output
 from vivace.providers.meter import Meter
+from vivace.runtime.registry import Phase, Registry
+from vivace.runtime.services import Services
 from vivace.tools.details import CommandDetails
 
 MAX_CHARS = 8_000
@@ -19,6 +21,12 @@ MAX_LINE_CHARS = 400
 ERROR_LINE = (
     r"(?i:error|fail|exception|panic|fatal|traceback|assert)|^E |^\s*(File \"|-->)|错误|失败"
 )
+
+
+def setup(services: Services, registry: Registry) -> None:
+    registry.plugin(
+        Phase.SHORTCUTS, Trim(services.tool_context.output_folder, services.models.meter)
+    )
 
 
 class Trim(Plugin):

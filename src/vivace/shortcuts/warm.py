@@ -20,22 +20,32 @@ from vivace.core.messages import UserMessage, paragraphs
 from vivace.core.model import Request
 from vivace.core.text import estimate_tokens
 from vivace.core.turn import Plugin, Round, Turn
-from vivace.providers.meter import Meter
-from vivace.providers.pool import Primary
+from vivace.providers.pool import ModelPool
+from vivace.runtime.registry import Phase, Registry
+from vivace.runtime.services import Services
+from vivace.runtime.switches import Switches
+from vivace.shortcuts.guard import spawn
 
 LEAST_SAVING_S = 0.2
 CONNECTION_LIFETIME_S = 30  # servers close an idle one after a minute or so
 NEVER = float("-inf")
 
 
-class Warm(Plugin):
-    """It goes by the wall clock, since a cache also ages while a laptop sleeps."""
+def setup(services: Services, registry: Registry) -> None:
+    registry.plugin(
+        Phase.SHORTCUTS, Warm(services.context.compaction.size, services.models, services.switches)
+    )
 
-    def __init__(
-        self, size: TokenCounter, primary: Primary, meter: Meter, *, may_warm: bool
-    ) -> None:
-        self.conversation, self.primary, self.meter = size.conversation, primary, meter
-        self.size, self.may_warm = size, may_warm
+
+class Warm(Plugin):
+    """Opens the connection and fills the server's prompt cache while the user types.
+
+    Uses wall-clock time, because the cache ages while a laptop sleeps.
+    """
+
+    def __init__(self, size: TokenCounter, models: ModelPool, switches: Switches) -> None:
+        self.conversation, self.models, self.meter = size.conversation, models, models.meter
+        self.size, self.switches = size, switches
         self._cached_at = self._connected_at = NEVER
         self._is_in_turn = False
         self._warming: asyncio.Task[None] | None = None
@@ -45,13 +55,14 @@ class Warm(Plugin):
     def on_typing(self, text: str) -> None:
         if self._is_in_turn or not text or text.startswith(("/", "!")):
             return
-        client, now = self.primary(), time.time()
-        if self.may_warm and client.can_warm and now - self._cached_at > client.cache_lifetime_s:
+        client, now = self.models.primary, time.time()
+        may_warm = self.switches.is_on("warmCache") and client.can_warm
+        if may_warm and now - self._cached_at > client.cache_lifetime_s:
             self._cached_at = now
             self._start_warming()
         if now - self._connected_at > CONNECTION_LIFETIME_S:
             self._connected_at = now
-            self._connecting = asyncio.create_task(client.connect())
+            self._connecting = spawn(client.connect())
 
     async def before_round(self, turn: Turn, round: Round) -> None:
         if self._decision:
@@ -67,7 +78,7 @@ class Warm(Plugin):
                 self._stop_warming()
             case TurnEnded():
                 self._is_in_turn = False
-            case RoundEnded() if event.model == self.primary().name:
+            case RoundEnded() if event.model == self.models.primary.name:
                 self._cached_at = self._connected_at = time.time()
             case HistoryReplaced() | ModelChanged():
                 self._stop_warming()
@@ -86,20 +97,20 @@ class Warm(Plugin):
         tokens = self.size.tokens + estimate_tokens(notes)
         if tokens / self.meter.speed.prefill < LEAST_SAVING_S:
             self._decision = ShortcutDecided("warmCache", False, "it would save too little")
-        elif tokens >= self.primary().endpoint.context_window:
+        elif tokens >= self.models.primary.endpoint.context_window:
             self._decision = ShortcutDecided("warmCache", False, "the history does not fit")
         else:
             self._stop_warming()
             self._connected_at = time.time()
             self._decision = ShortcutDecided("warmCache", True, "unfinished")
-            self._warming = asyncio.create_task(self._warm(request))
+            self._warming = spawn(self._warm(request))
 
     def _stop_warming(self) -> None:
         if self._warming and self._warming.cancel():
             self._cached_at = self._connected_at = NEVER
 
     async def _warm(self, request: Request) -> None:
-        client, started = self.primary(), time.monotonic()
+        client, started = self.models.primary, time.monotonic()
         if usage := await client.warm(request):
             self.meter.warmed(usage)
             self.conversation.emit(SideRoundEnded(client.name, usage))

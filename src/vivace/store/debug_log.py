@@ -11,9 +11,9 @@ from collections import deque
 from contextlib import suppress
 from pathlib import Path
 
-import vivace
 from vivace.core.errors import InternalError
 from vivace.core.text import printable
+from vivace.core.version import __version__
 from vivace.store.files import append_line, home
 
 MAX_FILE_BYTES = 16 << 20  # then the file becomes debug.log.1, replacing the one before
@@ -41,7 +41,7 @@ class DebugLog(logging.Handler):
     def save_traceback(self, error: BaseException) -> Path | None:
         """Logs an internal error. Returns the log's path, or None if it could not be written."""
         message, info = "Internal error in Vivace %s", (type(error), error, error.__traceback__)
-        args = (vivace.__version__,)
+        args = (__version__,)
         assert self.lock
         with self.lock:
             record = logging.LogRecord("vivace", logging.ERROR, "", 0, message, args, info)
@@ -92,7 +92,7 @@ def enable() -> None:
     logger.propagate = False
     _set_level(logging.DEBUG)
     python = sys.version.split()[0]
-    logging.getLogger(__name__).debug("Vivace %s, Python %s", vivace.__version__, python)
+    logging.getLogger(__name__).debug("Vivace %s, Python %s", __version__, python)
 
 
 def hide(*sources: object) -> None:
@@ -103,7 +103,7 @@ def hide(*sources: object) -> None:
 
 def _set_level(level: int) -> None:
     # Set on each subpackage, so that the "vivace" logger stays the library user's to configure.
-    for name in os.listdir(vivace.__path__[0]):
+    for name in os.listdir(Path(__file__).parents[1]):
         if not name.startswith("_") and "." not in name:
             logging.getLogger(f"vivace.{name}").setLevel(level)
 

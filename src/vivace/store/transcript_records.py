@@ -1,6 +1,7 @@
 """The records of a transcript, and the conversation that they add up to."""
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from vivace.core.messages import (
     Addendum,
@@ -13,6 +14,8 @@ from vivace.core.messages import (
 
 VERSION = 1
 LOST = UserMessage("(A part of this conversation was lost here.)")
+# The first release kept a compaction's summary only in a message's notes, after this line.
+OLD_SUMMARY_HEADING = "The conversation so far was too long to keep. This is a summary of it:"
 
 
 class Start(Record, frozen=True, tag="start"):
@@ -42,7 +45,7 @@ class Rewound(Record, frozen=True, tag="rewind"):
 
 
 class Note(Record, frozen=True, tag="note"):
-    """News that waits for the next prompt."""
+    """A note for the model that waits for the next prompt."""
 
     text: str
 
@@ -82,7 +85,7 @@ class Prompt(Struct, frozen=True):
 
 
 class Chat(Struct):
-    """Follows the same records as they are written and as they are read back."""
+    """A conversation as its records describe it, kept up both while writing and while reading."""
 
     system: str | None = None
     history: list[Message] = []  # as the model has it
@@ -104,7 +107,7 @@ class Chat(Struct):
             case Replaced():
                 self.history = []
                 for message in record.messages:
-                    self._extend_history(message)
+                    self._extend_history(_with_summary(message))
             case Rewound():
                 self._rewind(record.prompt)
             case Note():
@@ -141,3 +144,9 @@ class Chat(Struct):
         if first:
             self.history = first.history[: first.history_count]
             del self.said[first.said_count :]
+
+
+def _with_summary(message: Message) -> Message:
+    if isinstance(message, UserMessage) and not message.digests and not message.summary:
+        return replace(message, summary=message.notes.partition(OLD_SUMMARY_HEADING)[2].strip())
+    return message

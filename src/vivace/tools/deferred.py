@@ -1,19 +1,17 @@
 """Tools that the request leaves out. The model sees their names, and asks for the rest."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
+from copy import copy
 from functools import cached_property
 from importlib import import_module
 
 import msgspec
 
 from vivace.core.arguments import TOOL_CALL
-from vivace.core.events import Event, RoundStarted
 from vivace.core.messages import Json, paragraphs
 from vivace.core.text import counted
-from vivace.core.tool import Access, Action, Kind, Tool, ToolError, ToolResult
-from vivace.core.turn import Plugin
-from vivace.permissions.rules import names_tool
+from vivace.core.tool import Access, Action, Kind, RuleGroup, Tool, ToolError, ToolResult
 from vivace.tools.tool_context import INTEGER, STRING, ToolContext, at_least, schema
 
 USUAL_RESULTS = 5
@@ -26,9 +24,20 @@ class LazyTool(Tool):
 
     is_deferred = True
 
-    def __init__(self, name: str, maker: str, *given: object, group: str = "") -> None:
-        """`maker` is "module:Class", which is called with `given`."""
-        self.name, self.group, self._maker, self._given = name, group, maker, given
+    def __init__(
+        self,
+        name: str,
+        maker: str,
+        *given: object,
+        group: str = "",
+        rule_group: RuleGroup | None = None,
+        label: str = "",
+        main_only: bool = False,
+    ) -> None:
+        """`maker` is "module:Class", which is called with `given`. The rest is as in Tool."""
+        self.name, self._maker, self._given = name, maker, given
+        self.group, self.rule_group = group, rule_group
+        self.label, self.main_only = label, main_only
 
     @cached_property
     def real(self) -> Tool:
@@ -51,11 +60,13 @@ class LazyTool(Tool):
     def prepare(self, arguments: Json) -> Action:
         return self.real.prepare(arguments)
 
-    def given_other(self, tool_context: ToolContext) -> "LazyTool":
-        """The same tool for a conversation that has this toolbox."""
-        given = (tool_context if isinstance(one, ToolContext) else one for one in self._given)
-        other = LazyTool(self.name, self._maker, *given, group=self.group)
-        other.is_deferred = self.is_deferred
+    def with_context(self, context: ToolContext) -> "LazyTool":
+        """The same tool for another conversation."""
+        other = copy(self)
+        other._given = tuple(
+            context if isinstance(one, ToolContext) else one for one in self._given
+        )
+        vars(other).pop("real", None)
         return other
 
 
@@ -110,37 +121,6 @@ class CallTool(Tool):
 
     def prepare(self, arguments: Json) -> Action:
         raise ToolError("invalid_arguments", f"{self.name} needs the name of another tool.")
-
-
-class ToolSet(Plugin):
-    """A conversation's tools. Which of them are declared is fixed by its first request."""
-
-    def __init__(self, visible: Sequence[str]) -> None:
-        self.tools: dict[str, Tool] = {}
-        self.visible = visible
-        self._is_fixed = False
-
-    def own_tools(self) -> list[Tool]:
-        return [ToolSearch(self.tools), CallTool()]
-
-    def add(self, tools: Iterable[Tool]) -> str:
-        """Returns what to tell the model. A tool with a known name takes the old one's place."""
-        given = {tool.name: tool for tool in tools}
-        new = [tool for name, tool in given.items() if name not in self.tools]
-        can_defer = all(n in self.tools or n in given for n in (ToolSearch.name, CallTool.name))
-        for name, tool in given.items():
-            if old := self.tools.get(name):
-                tool.is_deferred = old.is_deferred
-            else:
-                tool.is_deferred = can_defer and (self._is_fixed or self._stays_deferred(tool))
-            self.tools[name] = tool
-        return listing(new)
-
-    def on_event(self, event: Event) -> None:
-        self._is_fixed = self._is_fixed or isinstance(event, RoundStarted)
-
-    def _stays_deferred(self, tool: Tool) -> bool:
-        return tool.is_deferred and not any(names_tool(name, tool.name) for name in self.visible)
 
 
 def listing(tools: Iterable[Tool]) -> str:

@@ -24,6 +24,8 @@ BOOLEAN: Json = {"type": "boolean"}
 
 
 class ToolContext(Struct):
+    """What the tools of one conversation work with. A subagent has its own."""
+
     workspace: Workspace
     history: History
     env: Mapping[str, str]  # the whole environment of a command
@@ -52,7 +54,7 @@ class BuiltinTool(Tool):
         return self.workspace.locate(text)
 
     def file_access(self, arguments: Json) -> Access:
-        """For a call on the one file that its file_path names."""
+        """The access of a call on the one file that its file_path names."""
         path = self.locate(arguments["file_path"])
         return Access(self.name, self.kind, {**arguments, "file_path": str(path)}, path)
 
@@ -82,7 +84,7 @@ def at_most(most: int, arguments: Json, name: str) -> list[Any]:
 
 
 def one_of(choices: Collection[str], arguments: Json, name: str) -> str:
-    """Empty if it is not given."""
+    """An optional argument that must be one of the choices. Empty if it is not given."""
     if name in arguments and arguments[name] not in choices:
         raise ToolError("invalid_arguments", f"{name} must be one of {', '.join(choices)}.")
     return str(arguments.get(name, ""))

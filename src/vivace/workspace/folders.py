@@ -6,7 +6,6 @@ from functools import partial
 from pathlib import Path
 
 from vivace.workspace.ignore import AGENT_IGNORES, GitIgnoreMatcher, IgnoreMatcher
-from vivace.workspace.ignore import read_ignore_file as read_ignore_file
 
 
 def real(path: Path) -> Path:

@@ -9,6 +9,7 @@ import pytest
 
 from vivace.core.errors import InputError
 from vivace.core.events import Notice, TurnEnded, TurnStarted
+from vivace.features.background.cron import Cron
 from vivace.features.background.cron_times import local_zone, next_time
 from vivace.features.background.schedule import Schedule
 from vivace.session import auto_turns as waking
@@ -141,11 +142,11 @@ async def test_the_tools_and_a_cron_turn(talk, server, project, monkeypatch):
     monkeypatch.setattr(waking, "LOOK_S", 0.01)
     (project / "a.py").write_text("UNASKED = 1\n")
     t = talk()
-    AutoTurnStarter(t.runner, lambda: False)
-    assert t.parts.background.schedule is None
+    AutoTurnStarter(t.session, lambda: False)
+    assert t.session.registry.require(Cron).schedule is None
     create = call("cron_create", cron="0 0 1 1 *", prompt="show me a.py", durable=True)
     await t.turn("Plan it.", create, call("cron_list"), say("Planned."), say("Ran."))
-    schedule = t.parts.background.schedule
+    schedule = t.session.registry.require(Cron).schedule
     [job] = schedule.jobs()
     assert job.id in t.results[1].content
     assert [file.name for file in project.iterdir()] == ["a.py"]
@@ -170,7 +171,7 @@ async def test_a_file_of_another_version_is_reported_and_kept(talk, project):
     file.parent.mkdir(parents=True)
     file.write_text(text := '{"version": 2, "jobs": []}')
     t = talk()
-    AutoTurnStarter(t.runner, lambda: False)
+    AutoTurnStarter(t.session, lambda: False)
     assert str(file) in (await t.until(Notice)).text
     await t.turn("Go.", call("cron_create", cron="* * * * *", prompt="x", durable=True), say("No."))
     assert (t.results[0].error.code, file.read_text()) == ("schedule", text)

@@ -59,7 +59,7 @@ async def test_a_hook_gets_the_call_as_data_and_blocks_it(hooked, project, serve
     await chat.turn("go", shell(line), say("ok"))
     (given,) = log()
     assert given["tool_name"] == "run_shell_command" and given["tool_input"] == {"command": line}
-    assert (given["session_id"], given["cwd"]) == (chat.parts.id, str(project))
+    assert (given["session_id"], given["cwd"]) == (chat.session.id, str(project))
     assert (given["hook_event_name"], given["permission_mode"]) == ("PreToolUse", "yolo")
     assert "not today" in server.text()
     assert not (project / "made").exists() and not (project / "leaked").exists()
@@ -130,7 +130,7 @@ async def test_a_question_stands_until_someone_answers(hooked, project, log):
     assert "sure?" in question.reason
     question.answer(Approval.DENY)
     await chat.runner.idle()
-    await chat.parts.hooks.engine.close()
+    await chat.session.hooks.runner.close()
     assert [given["hook_event_name"] for given in log()] == ["PermissionRequest", "Notification"]
 
 
@@ -253,7 +253,7 @@ async def test_the_life_of_a_conversation(hooked, project, server, log):
         **dict.fromkeys(("SessionEnd", "PostCompact", "StopFailure"), on(LOG)),
         **dict.fromkeys(("InstructionsLoaded", "MessageDisplay"), on(LOG)),
     )
-    user, first = User(chat), chat.parts.id
+    user, first = User(chat), chat.session.id
     await user.type("hello", say("Hi. " * 300))
     assert "Welcome." in server.text()
     await user.type("thanks", say("Fine."))
@@ -262,7 +262,7 @@ async def test_the_life_of_a_conversation(hooked, project, server, log):
     await user.type("again", Status(401, "No."))
     await user.type("/clear")
     await user.type("hello", say("Hi."))
-    await chat.parts.hooks.engine.close()
+    await chat.session.hooks.runner.close()
 
     def told(event, key):
         return [given[key] for given in log() if given["hook_event_name"] == event]
@@ -354,7 +354,7 @@ async def test_scopes(talk, project, home, fields, ran):
 
 async def test_a_broken_declaration_is_named_and_the_rest_hold(hooked):
     chat = hooked(Stop=[{"hooks": [{"type": "command"}]}, *on("true", matcher="(")], Stopp=[])
-    warnings = "\n".join(chat.parts.config.warnings)
+    warnings = "\n".join(chat.session.warnings)
     for key in ("hooks.Stop[0].hooks[0]: Object missing", "Stop[1].matcher", "hooks.Stopp"):
         assert key in warnings
     assert "Stop\n  (  true" in await User(chat).type("/hooks")
@@ -364,9 +364,9 @@ def test_the_command_loads_hooks_only_where_there_are_some(server, project, home
     env = server.env | {"PYTHONPROFILEIMPORTTIME": "1"}
     server.play(say("Hi."), say("Hi."))
     plain = run_vivace(project, env, "-p", "hello")
-    assert "agent.hooks" not in plain.stderr and "config.hooks" not in plain.stderr
+    assert "features.hooks." not in plain.stderr
     write(home, {".qwen/settings.json": {"hooks": {"SessionEnd": on("touch ended")}}})
-    assert "agent.hooks" in run_vivace(project, env, "-p", "hello").stderr
+    assert "features.hooks." in run_vivace(project, env, "-p", "hello").stderr
     assert (project / "ended").exists()
 
 

@@ -9,6 +9,7 @@ from vivace.config.grants import project_grants
 from vivace.core.errors import ConfigError
 from vivace.core.events import Notice
 from vivace.features.lsp import server as language_server
+from vivace.features.lsp.servers import LanguageServers
 
 from support.server import call, say
 from support.talk import run_vivace
@@ -104,7 +105,7 @@ async def test_a_server_that_hangs_is_ended(talk, project, monkeypatch):
     monkeypatch.setattr(language_server, "REQUEST_SECONDS", 0.1)
     await one.turn("go", call("lsp", **SYMBOLS), call("lsp", **SYMBOLS, limit=1), say("ok"))
     assert all("did not answer" in result.error.message for result in one.results[1:])
-    await one.parts.language_servers.close()
+    await one.session.registry.require(LanguageServers).close()
     assert_ended(project)
 
 

@@ -13,6 +13,7 @@ from vivace.core.errors import InputError
 from vivace.core.events import Notice
 from vivace.core.text import estimate_tokens
 from vivace.features.mcp.manifest import ToolEntry
+from vivace.features.mcp.servers import McpServers
 from vivace.frontends.headless.host import HeadlessHost
 
 from support.files import write
@@ -77,8 +78,8 @@ async def test_a_stale_list_is_refreshed_and_results_are_bounded(talk, server, p
     declared = log.stdio(env=log.env | {"PORT": 80}, excludeTools=["final"])
     cache(declared, project, []).write_bytes(FIXTURE.read_bytes())
     chat = talk(mcp_servers={"t": declared})
-    tools = chat.parts.conversation.tools
-    assert [(s.name, s.status) for s in chat.parts.mcp.statuses()] == [("t", "cached")]
+    tools = chat.session.conversation.tools
+    assert chat.session.registry.require(McpServers).statuses() == {"t": "cached"}
     assert "text is missing" in (await use(chat, "mcp__t__echo")).content and not log.pids
     assert "has no tool mcp__t__old" in (await use(chat, "mcp__t__old")).content
     assert not {"mcp__t__old", "mcp__t__final"} & tools.keys()
@@ -104,13 +105,13 @@ async def test_a_stale_list_is_refreshed_and_results_are_bounded(talk, server, p
         '/t:critique --focus="the user\'s #1 bug" a.py',
     ):
         server.play(say("Fine."))
-        await submit(chat.runner, HeadlessHost(), line)
+        await submit(chat.session, HeadlessHost(), line)
         await chat.runner.idle()
         assert (
             "Review a.py for the user's #1 bug." in server.requests[-1]["messages"][-1]["content"]
         )
     with pytest.raises(InputError, match="path is missing"):
-        await submit(chat.runner, HeadlessHost(), "/critique")
+        await submit(chat.session, HeadlessHost(), "/critique")
     assert len(log.pids) == 1
 
 
@@ -127,10 +128,10 @@ async def test_a_fault_costs_one_call(talk, log, capfd, how, fields, said):
     chat = talk(mcp_servers={"t": log.stdio(**fields)})
     result = await use(chat, "mcp__t__misbehave", how=how)
     assert result.error and result.content.startswith(f"The MCP server t {said}")
-    assert chat.parts.mcp.statuses()[0].status == "disconnected"
+    assert chat.session.registry.require(McpServers).statuses() == {"t": "disconnected"}
     assert (await use(chat, "mcp__t__echo", text="back")).content == "back"
     assert log.lines.count(how) == 1
-    await chat.parts.mcp.close()
+    await chat.session.registry.require(McpServers).close()
     assert not log.living() and capfd.readouterr() == ("", "")
 
 
@@ -143,7 +144,7 @@ async def test_silence_cancelling_and_a_death_between_calls(talk, log):
     assert chat.results[-1].error.code == "cancelled"
     os.kill(int(log.pids[0]), signal.SIGKILL)
     os.kill(int(log.pids[1]), signal.SIGKILL)
-    await until(lambda: chat.parts.mcp.servers["t"].fault)
+    await until(lambda: chat.session.registry.require(McpServers).servers["t"].fault)
     assert "silent for 2 s" in (await use(chat, "mcp__t__misbehave", how="hang")).content
 
 
@@ -178,8 +179,10 @@ async def test_only_trust_or_a_rule_lets_a_tool_run(talk, project, log):
     cache(servers["t"], project, [ToolEntry("echo"), ToolEntry("final")])
     rules = {"permissions": {"ask": ["mcp__t__final"], "deny": ["mcp__a.b"]}}
     chat = talk(mode="auto", mcp_servers=servers, settings=rules)
-    assert list(chat.parts.mcp.servers) == ["t", "t__x"]
-    await chat.parts.mcp.servers["t__x"].session()  # which says that echo only reads
+    assert list(chat.session.registry.require(McpServers).servers) == ["t", "t__x"]
+    await (
+        chat.session.registry.require(McpServers).servers["t__x"].session()
+    )  # which says that echo only reads
     for name in ("mcp__t__x__echo", "mcp__t__final"):
         assert (await use(chat, name, text="no")).error.code == "denied"
     assert (await use(chat, "mcp__t__echo", text="yes")).content == "yes"

@@ -9,6 +9,7 @@ import pytest
 from vivace.commands.dispatch import submit
 from vivace.core.errors import ConfigError
 from vivace.features.mcp.authorization import TokenStore
+from vivace.features.mcp.servers import McpServers
 from vivace.frontends.headless.host import HeadlessHost
 
 from support.files import write
@@ -37,7 +38,7 @@ async def test_signing_in_renewing_and_losing_a_token(talk, remote, log, home):
     assert "Run /mcp auth web" in await echo(chat)
     assert log.lines[1:] == []
 
-    await submit(chat.runner, HeadlessHost(), "/mcp auth web")
+    await submit(chat.session, HeadlessHost(), "/mcp auth web")
     assert log.lines[1:] == ["registered", "authorized made read", "authorization_code"]
     assert (home / TOKENS).stat().st_mode & 0o777 == 0o600
     assert await echo(chat) == "in"
@@ -67,7 +68,9 @@ async def test_saved_tokens_belong_to_one_address_and_one_version(talk, home):
     )
     write(home, {TOKENS: saved})
     own, other = (
-        talk(mcp_servers={"web": {"httpUrl": url}}).parts.mcp.servers["web"]
+        talk(mcp_servers={"web": {"httpUrl": url}})
+        .session.registry.require(McpServers)
+        .servers["web"]
         for url in ("https://example.com/mcp", "https://example.org/mcp")
     )
 

@@ -2,6 +2,8 @@ import shutil
 
 import pytest
 
+from vivace.features.mcp.servers import McpServers
+
 from support.server import call, say
 
 pytestmark = pytest.mark.differential
@@ -24,7 +26,7 @@ async def test_server_everything(talk):
     uri = (await use(chat, "read_mcp_resource", server_name="all")).content.partition(": ")[0]
     read = await use(chat, "read_mcp_resource", server_name="all", uri=uri)
     assert read.content and not read.error
-    assert chat.parts.mcp.servers["all"].manifest.prompts
+    assert chat.session.registry.require(McpServers).servers["all"].manifest.prompts
 
 
 async def test_server_filesystem(talk, project):

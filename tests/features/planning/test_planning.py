@@ -3,9 +3,9 @@ import sys
 
 import pytest
 
-from vivace.context.prompt import PLAN_OFF, PLAN_ON
 from vivace.core.events import QuestionAsked, TodosChanged
 from vivace.core.states import State
+from vivace.features.planning import PLAN_OFF, PLAN_ON
 from vivace.permissions.modes import Mode
 
 from support.files import write
@@ -40,7 +40,7 @@ async def test_only_an_approved_plan_ends_plan_mode(talk, server, project, answe
     asked.answer(answers)
     await t.runner.idle()
     assert '"name": "exit_plan_mode"' in server.text(0)
-    assert (t.parts.policy.mode, t.runner.last.outcome) == (mode, outcome)
+    assert (t.session.policy.mode, t.runner.last.outcome) == (mode, outcome)
     assert (project / "a").exists() == (PLAN_OFF in server.text()) == (mode is not Mode.PLAN)
     assert ("Add tests" in server.text()) == (answers == ["Add tests"])
     assert_valid(server.requests)

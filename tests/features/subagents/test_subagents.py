@@ -48,7 +48,7 @@ async def test_a_subagent_starts_afresh_gets_attachments_and_reports(talk, serve
     assert all(text in server.text(1) for text in ("x = 1", "Be tidy.", "a subagent"))
     assert "ask_user_question" not in server.text(1)
     assert server.requests[2]["messages"][-1]["content"] == "It sets x."
-    assert not t.parts.conversation.history.seen
+    assert not t.session.conversation.history.seen
     assert inner(t, events.RoundEnded)[0].usage.input_tokens == 7
     assert {e.call_id for e in t.of(SubagentEvent)} == {t.of(events.CallEnded)[0].call.id}
 
@@ -127,7 +127,7 @@ async def test_plan_mode_reaches_one_that_is_running(talk, project):
     t, continue_turn = talk(), threading.Event()
     t.send("Go", agent(), [continue_turn, *create()], say("No."), say("ok"))
     await t.until(SubagentEvent)
-    t.parts.set_mode(Mode.PLAN)
+    t.session.policy.set_mode(Mode.PLAN)
     continue_turn.set()
     await t.runner.idle()
     assert not (project / "new.txt").exists()
@@ -156,7 +156,7 @@ async def test_bad_files_are_named_and_the_rest_are_listed(talk, project, home):
     extension = {"qwen-extension.json": {"name": "x"}, "agents/e.md": kind(name="brought")}
     write(home / ".qwen/extensions/x", extension)
     t = talk(trust=False)
-    warnings = "\n".join(t.parts.config.warnings)
+    warnings = "\n".join(t.session.warnings)
     assert all(place in warnings for place in ("a.md:4", "b.md:4", "c.md:4", "d.md: until"))
     listed = [line.split()[0] for line in (await User(t).type("/agents")).splitlines()[:-1]]
     assert listed == ["general-purpose", "Explore", "brought", "d"]
@@ -251,7 +251,7 @@ async def test_in_the_background_the_report_comes_later(talk, server):
     assert (await t.turn("Go", agent(run_in_background=True), reply, reply)).answer == "ok"
     server.play(say("Seen."))
     continue_turn.set()
-    await t.parts.tasks.find("agent-1").work
+    await t.session.tool_context.tasks.find("agent-1").work
     await t.turn("And?", say("Seen."))
     assert "Late report." in server.text()
 

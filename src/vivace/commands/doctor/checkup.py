@@ -18,21 +18,24 @@ from vivace.core.model import Request
 from vivace.models.client import Client
 from vivace.models.endpoint import Endpoint, RetryPolicy, public_url
 from vivace.providers.local import wants_local
-from vivace.runtime.options import UNTRUSTED, Options, load_config_for
-from vivace.session.session import Parts
+from vivace.runtime.options import Options, load_config_for
+from vivace.session.session import Session
 
 WAIT_S = 30
 UNCHECKED = Finding("Setup", "The endpoint and the speed are not checked.")
 
 
-async def examine(options: Options, parts: Parts | None = None) -> list[Finding]:
-    """`parts` are those of a running conversation, if there is one."""
+async def examine(options: Options, session: Session | None = None) -> list[Finding]:
+    """Runs the checks. `session` is the running conversation, if there is one."""
     findings = list(check_settings(options.folder))
     try:
         config = load_config_for(options)
         findings += [*check_files(config), *_check_setup(config)]
-        if parts:
-            findings += [await _check_endpoint(parts.client.endpoint), *check_speed(parts)]
+        if session:
+            findings += [
+                await _check_endpoint(session.models.primary.endpoint),
+                *check_speed(session),
+            ]
         elif wants_local(config, options.choice):
             findings += [Finding("Setup", "model.local is set, and not started here."), UNCHECKED]
         else:
@@ -45,13 +48,16 @@ async def examine(options: Options, parts: Parts | None = None) -> list[Finding]
 async def _check_new(options: Options) -> list[Finding]:
     # Being able to ask, it starts even where an untrusted folder stops a headless run.
     # Away from the event loop, it starts no hook and no MCP server.
-    parts = await asyncio.to_thread(Parts, replace(options, can_ask=True))
+    session = await asyncio.to_thread(Session, replace(options, can_ask=True))
     try:
-        warnings = (text for text in parts.config.warnings if not text.startswith(UNTRUSTED))
-        findings = [Finding("Broken", text) for text in warnings]
-        return [*findings, await _check_endpoint(parts.client.endpoint), *check_speed(parts)]
+        findings = [Finding("Broken", text) for text in session.config.warnings]
+        return [
+            *findings,
+            await _check_endpoint(session.models.primary.endpoint),
+            *check_speed(session),
+        ]
     finally:
-        await parts.close()
+        await session.close()
 
 
 def _check_setup(config: Config) -> Iterator[Finding]:

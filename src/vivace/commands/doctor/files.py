@@ -14,7 +14,7 @@ from vivace.config.skills import load_skills
 from vivace.context.files import load_context, load_path_rules, system_override
 from vivace.context.memory import load_memory
 from vivace.core.errors import ConfigError
-from vivace.workspace.folders import read_ignore_file
+from vivace.workspace.ignore import read_ignore_file
 
 UNSUPPORTED_FILES = (
     *("output-styles", "workflows", "locales", "channels", "memories", "team-memory"),

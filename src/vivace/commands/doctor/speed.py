@@ -8,55 +8,62 @@ from vivace.commands.doctor.finding import Finding
 from vivace.config.schema import SWITCHES
 from vivace.context.prompt import skill_list
 from vivace.core.errors import VivaceError
+from vivace.core.messages import paragraphs
 from vivace.core.text import estimate_tokens
 from vivace.measure.stats.report import parse_since, survey
-from vivace.session.session import Parts
+from vivace.session.session import Session
 
 MAX_FILES_NAMED = 5
 
 
-def check_speed(parts: Parts) -> Iterator[Finding]:
-    for text in (*_first_request(parts), *_switches(parts), *_meter(parts), *_log(parts)):
+def check_speed(session: Session) -> Iterator[Finding]:
+    for text in (*_first_request(session), *_switches(session), *_meter(session), *_log(session)):
         yield Finding("Speed", text)
 
 
-def _first_request(parts: Parts) -> Iterator[str]:
-    request = parts.conversation.request()
+def _first_request(session: Session) -> Iterator[str]:
+    request = session.conversation.request()
     tools = [[tool.name, tool.description, tool.parameters] for tool in request.tools]
-    files = sorted(parts.context, key=lambda file: -len(file.text))[:MAX_FILES_NAMED]
-    texts = {parts.workspace.label(file.path): file.text for file in files}
-    texts["The list of skills"] = skill_list(parts.skills.values()) * parts.offers("skill")
+    files = sorted(session.context.files, key=lambda file: -len(file.text))[:MAX_FILES_NAMED]
+    texts = {session.tool_context.workspace.label(file.path): file.text for file in files}
+    texts["The list of skills"] = skill_list(
+        session.tool_context.skills.values()
+    ) * session.tool_set.offers("skill")
     sizes = {name: estimate_tokens(text) for name, text in texts.items()}
-    sizes["Other notes"] = max(estimate_tokens(parts.preamble()) - sum(sizes.values()), 0)
+    sizes["Other notes"] = max(
+        estimate_tokens(paragraphs(*session.context.preamble.sections().values()))
+        - sum(sizes.values()),
+        0,
+    )
     sizes["System text"] = estimate_tokens(request.system)
     sizes["Tools"] = estimate_tokens(msgspec.json.encode(tools).decode())
     total = sum(sizes.values())
-    seconds = total / parts.meter.speed.prefill
+    seconds = total / session.models.meter.speed.prefill
     yield f"The first request has about {total:,} tokens, or {seconds:.1f} s with a cold cache:"
     for name, tokens in sorted(sizes.items(), key=lambda item: -item[1]):
         if tokens:
             yield f"{tokens:>9,}  {name}"
 
 
-def _switches(parts: Parts) -> Iterator[str]:
-    speed = msgspec.to_builtins(parts.settings.speed)
+def _switches(session: Session) -> Iterator[str]:
+    speed = msgspec.to_builtins(session.config.settings.speed)
     if off := [f"speed.{name}" for name in SWITCHES if not speed[name]]:
         yield f"Switched off: {', '.join(off)}."
-    if parts.settings.always_summarize:
+    if session.config.settings.always_summarize:
         yield "alwaysSummarize is on, so no round is skipped."
 
 
-def _meter(parts: Parts) -> Iterator[str]:
-    speed = parts.meter.speed
+def _meter(session: Session) -> Iterator[str]:
+    speed = session.models.meter.speed
     yield (
         f"The meter expects {speed.fixed_s:.1f} s before each round, then {speed.prefill:,.0f}"
         f" tokens read and {speed.decode:,.0f} written a second."
     )
 
 
-def _log(parts: Parts) -> Iterator[str]:
+def _log(session: Session) -> Iterator[str]:
     try:
-        report, _ = survey(parts.config, parts.skills, parse_since("7d"))
+        report, _ = survey(session.config, session.tool_context.skills, parse_since("7d"))
     except VivaceError as error:
         yield str(error)
         return

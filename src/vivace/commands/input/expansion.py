@@ -14,15 +14,15 @@ from vivace.permissions.shell.binding import bind
 from vivace.permissions.shell.syntax import descend, parse
 from vivace.runtime.prepared import attach
 from vivace.runtime.user_call import is_all_of, job_for, run_aside
-from vivace.session.session import Parts
+from vivace.session.session import Session
 from vivace.tools.listings import GlobFiles
 from vivace.tools.read_file import ReadFile
 from vivace.tools.shell import command_access, run_bash
 
 
 class Expansion:
-    def __init__(self, parts: Parts, name: str, args: str) -> None:
-        self.parts, self.name, self.args = parts, name, args
+    def __init__(self, session: Session, name: str, args: str) -> None:
+        self.session, self.name, self.args = session, name, args
         self.line = f"/{name} {args}".rstrip()
         self.results: list[ToolResult] = []
 
@@ -38,7 +38,7 @@ class Expansion:
                 return
         is_placed = any(ARGS in piece.text for piece in pieces)
         prompt = paragraphs("".join(texts), "" if is_placed else self.args)
-        await self.parts.hooks.before_expansion(self.name, self.args, prompt)
+        await self.session.hooks.before_expansion(self.name, self.args, prompt)
         turn.prompt = turn.prompt.replace(self.line, prompt, 1)
         round.message = replace(message, text=message.text.replace(self.line, prompt, 1))
         for result in self.results:
@@ -61,13 +61,13 @@ class Expansion:
         return without_decoration(job.result.content).rstrip("\n")
 
     def _reading(self, name: str) -> Action:
-        tool_context = self.parts.tool_context
-        if self.parts.workspace.locate(name).is_dir():
+        tool_context = self.session.tool_context
+        if self.session.tool_context.workspace.locate(name).is_dir():
             return GlobFiles(tool_context).prepare({"pattern": "**/*", "path": name})
         return ReadFile(tool_context).prepare({"file_path": name})
 
     def _running(self, template: str) -> Action:
-        tool_context, root = self.parts.tool_context, self.parts.workspace.root
+        tool_context, root = self.session.tool_context, self.session.tool_context.workspace.root
         words = [self.args] if self.args and ARGS in template else []
         script = line = template
         if ARGS in template:

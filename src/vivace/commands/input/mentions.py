@@ -12,7 +12,7 @@ from vivace.core.text import counted
 from vivace.core.tool import Access, Kind, ToolError
 from vivace.core.turn import Round, Turn
 from vivace.runtime.prepared import attach
-from vivace.session.session import Parts
+from vivace.session.session import Session
 from vivace.shortcuts.attach.bundle import CERTAIN, Bundle
 from vivace.tools.images import MAX_IMAGES, read_image
 from vivace.tools.listings import GlobFiles
@@ -22,31 +22,33 @@ MAX_TOKENS, WINDOW_SHARE = 100_000, 0.5  # for the text of one message, whicheve
 MAX_REFUSALS_SHOWN = 5
 
 
-async def attach_mentions(parts: Parts, typed: str, turn: Turn, round: Round) -> None:
+async def attach_mentions(session: Session, typed: str, turn: Turn, round: Round) -> None:
     assert round.message
-    chosen, refusals = _Chosen(parts, round.message.seen), []
-    for mention in mentions(parts.workspace, typed):
+    chosen, refusals = _Chosen(session, round.message.seen), []
+    for mention in mentions(session.tool_context.workspace, typed):
         try:
             await chosen.take(mention)
         except (ToolError, OSError) as error:
             refusals.append(f"{mention.name} is not attached: {error}")
     attach(round, chosen.text if chosen.blocks else "", chosen.seen, chosen.images.values())
-    if subjects := (*chosen.labels, *map(parts.workspace.label, chosen.images)):
-        parts.emit(ShortcutDecided("mention", True, subjects=subjects))
+    if subjects := (*chosen.labels, *map(session.tool_context.workspace.label, chosen.images)):
+        session.emit(ShortcutDecided("mention", True, subjects=subjects))
     if (more := len(refusals) - MAX_REFUSALS_SHOWN) > 0:
         refusals[MAX_REFUSALS_SHOWN:] = [f"The same goes for {counted(more, 'other')}."]
     if refusals:
-        parts.emit(Notice("\n".join(refusals)))
+        session.emit(Notice("\n".join(refusals)))
 
 
 class _Chosen(Bundle):
     """A bundle whose only budget is the model's window."""
 
-    def __init__(self, parts: Parts, carried: Iterable[Seen]) -> None:
+    def __init__(self, session: Session, carried: Iterable[Seen]) -> None:
         whole = (seen for seen in carried if seen.is_whole)
-        super().__init__(parts.conversation, parts.tool_context, parts.meter, whole)
-        self.hooks = parts.hooks
-        self.most = int(min(MAX_TOKENS, parts.meter.endpoint.context_window * WINDOW_SHARE))
+        super().__init__(session.conversation, session.tool_context, session.models.meter, whole)
+        self.hooks = session.hooks
+        self.most = int(
+            min(MAX_TOKENS, session.models.meter.endpoint.context_window * WINDOW_SHARE)
+        )
         self.images: dict[Path, Image] = {}
 
     def room(self, chance: float) -> int:

@@ -13,7 +13,7 @@ from vivace.core.tool import Access, Action, Kind, Progress, ToolResult
 from vivace.core.turn import Round, Turn
 from vivace.runtime.prepared import attach
 from vivace.runtime.user_call import is_all_of, job_for, run_aside
-from vivace.session.runner import Runner
+from vivace.session.session import Session
 from vivace.tools.shell import RunShellCommand, run_bash
 from vivace.tools.tool_context import ToolContext
 
@@ -28,10 +28,10 @@ class _OpenGate:
         """It never asks, so there is nothing to remember."""
 
 
-def send_shell_line(runner: Runner, text: str) -> None:
+def send_shell_line(session: Session, text: str) -> None:
     if not (line := text.strip().removeprefix("!").strip()):
         raise InputError("Put a command after the !, as in !git status.")
-    send_as_turn(runner, text, partial(_run, runner.parts.tool_context, line))
+    send_as_turn(session, text, partial(_run, session.tool_context, line))
 
 
 async def _run(tool_context: ToolContext, line: str, turn: Turn, round: Round) -> None:

@@ -1,13 +1,14 @@
 """Decides when the history is made shorter: as the user reads, before a round, or on overflow."""
 
 import asyncio
-import re
+import logging
 from collections.abc import Awaitable, Callable
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from vivace.context.compaction.size import Goal, TokenCounter
+from vivace.context.preamble import Preamble
 from vivace.core import events
 from vivace.core.errors import ContextOverflowError, ModelError
 from vivace.core.messages import AssistantMessage, Message
@@ -17,7 +18,8 @@ from vivace.providers.meter import Meter
 
 NEAR = 0.9  # of the limit: from here on, compacting starts when a turn ends
 REST = 0.05  # of the window: the growth to wait for after an attempt, so as not to try every round
-MIN_WINDOW = 4_000  # a smaller number in a server's complaint is not its window
+
+logger = logging.getLogger(__name__)
 
 
 class _Ready(Struct, frozen=True):
@@ -27,16 +29,19 @@ class _Ready(Struct, frozen=True):
 
 
 class Compaction(Plugin):
-    """The work is done on a copy, and takes the history's place only between rounds."""
+    """Keeps the history within the model's window.
+
+    The work is done on a copy, and takes the history's place only between rounds.
+    """
 
     def __init__(
         self,
         conversation: Conversation,
         meter: Meter,
-        preamble: Callable[[], str],
+        preamble: Preamble,
         threshold: float,
         *,
-        in_background: bool,
+        in_background: Callable[[], bool],
     ) -> None:
         self.conversation, self.meter, self.preamble = conversation, meter, preamble
         self.threshold, self.in_background = threshold, in_background
@@ -63,8 +68,9 @@ class Compaction(Plugin):
                 self._is_in_turn = False
                 self._apply()
                 has_ended_well = event.outcome in ("answered", "skipped")
-                if self.in_background and has_ended_well and not self._task and self._is_over(NEAR):
-                    self._start(self._goal())
+                is_due = has_ended_well and not self._task and self._is_over(NEAR)
+                if is_due and self.in_background():
+                    self._start(self._goal()).add_done_callback(self._forget_failure)
 
     async def compress(self, instructions: str) -> None:
         """Summarises now, because the user asks."""
@@ -83,10 +89,9 @@ class Compaction(Plugin):
         self._apply()
 
     async def recover(self, error: ContextOverflowError) -> bool:
-        """The settings were wrong about the window, or the estimate about the request."""
-        named = (int(number) for number in re.findall(r"\b\d{4,8}\b", str(error)))
+        """Compacts after the server refused a request as too long. Returns whether that helped."""
         before = self.size.tokens
-        window = min(self._goal().window, before, *(n for n in named if n >= MIN_WINDOW))
+        window = min(self._goal().window, before, error.limit or before)
         self._start(Goal(window, self.threshold * window))
         await self._finish()
         self._apply()
@@ -104,19 +109,28 @@ class Compaction(Plugin):
     def _is_over(self, share: float) -> bool:
         return self.size.tokens > max(share * self._goal().limit, self._rests_until)
 
-    def _start(self, goal: Goal) -> None:
+    def _start(self, goal: Goal) -> asyncio.Task[None]:
         self._drop()
         self._is_asked_for = goal.instructions is not None
         request = self.conversation.request()
         copy = replace(request, messages=list(request.messages))
         self._task = asyncio.create_task(self._work(copy, goal))
+        return self._task
+
+    def _forget_failure(self, task: asyncio.Task[None]) -> None:
+        """Drops background work that hit a bug, so that it costs the next turn nothing."""
+        if not task.cancelled() and task.exception():
+            logger.debug("Background compaction failed", exc_info=task.exception())
+            if self._task is task:
+                self._task = None
 
     async def _work(self, request: Request, goal: Goal) -> None:
         from vivace.context.compaction.steps import Compactor
 
         if self.before_work:
             goal = replace(goal, advice=await self.before_work(goal.instructions))
-        compactor = Compactor(self.conversation.model, request, self.preamble(), self.size, goal)
+        sections = self.preamble.sections()
+        compactor = Compactor(self.conversation.model, request, sections, self.size, goal)
         try:
             if (new := compactor.without_old_output()) is not None:
                 how = "dropped long tool output"

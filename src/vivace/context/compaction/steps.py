@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from vivace.context.compaction.size import Goal, TokenCounter, tokens_of
 from vivace.context.compaction.summary import SUMMARY, clipped, summarize
+from vivace.context.preamble import digests_of
 from vivace.core.events import Emit
 from vivace.core.messages import (
     Addendum,
@@ -28,14 +29,19 @@ MASK = "[Dropped to save room. Ask for it again if you need it.]"
 
 
 class Compactor:
-    """Its sizes are all estimated tokens."""
+    """Shortens one history, by masking old output or by a summary. Sizes are estimated tokens."""
 
     def __init__(
-        self, model: Model, request: Request, preamble: str, size: TokenCounter, goal: Goal
+        self,
+        model: Model,
+        request: Request,
+        preamble: dict[str, str],
+        size: TokenCounter,
+        goal: Goal,
     ) -> None:
         self.model, self.request, self.preamble, self.goal = model, request, preamble, goal
         self.window = int(goal.window / size.scale) - size.fixed
-        self.preamble_tokens = estimate_tokens(preamble)
+        self.preamble_tokens = estimate_tokens(paragraphs(*preamble.values()))
         self.room = max(goal.limit / size.scale - size.fixed - self.preamble_tokens, MIN_ROOM)
         messages = request.messages
         cut = _cut(messages, RECENT * self.room if goal.instructions is None else 0)
@@ -55,7 +61,10 @@ class Compactor:
         """The summary covers the recent part too, since that request is the cached one."""
         shorter = [*self.masked, *self.recent]
         summary = await summarize(self.model, self.request, shorter, self.window, self.goal, emit)
-        head = UserMessage(self._open_prompt(), paragraphs(self.preamble, SUMMARY, summary))
+        notes = paragraphs(*self.preamble.values(), SUMMARY, summary)
+        head = UserMessage(
+            self._open_prompt(), notes, digests=digests_of(self.preamble), summary=summary
+        )
         return [head, *self.recent]
 
     def is_shorter(self, messages: Sequence[Message]) -> bool:
@@ -128,5 +137,5 @@ def _with_output(message: Message, change: Callable[[str], str]) -> Message:
         case ToolMessage():
             return replace(message, content=change(message.content), seen=())
         case Addendum():
-            return Addendum(change(message.text))
+            return replace(message, text=change(message.text), seen=())
     return message

@@ -74,9 +74,9 @@ def _requests(
 def _told(message: Message) -> str:
     match message:
         case UserMessage(text=""):  # a notification, or a scheduled prompt
-            return paragraphs(message.notes.partition(SUMMARY)[2], message.attachments)
+            return paragraphs(message.summary, message.attachments)
         case UserMessage():
-            return paragraphs(message.notes.partition(SUMMARY)[2], f"User: {message.text}")
+            return paragraphs(message.summary, f"User: {message.text}")
         case AssistantMessage():
             calls = (
                 f"Call: {c.name} {clipped(c.arguments, MIN_TEXT_TOKENS)}" for c in message.calls

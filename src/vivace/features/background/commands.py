@@ -3,15 +3,17 @@
 import re
 import time
 from collections.abc import Iterator
+from functools import partial
 
 from vivace.core.errors import InputError
 from vivace.core.messages import paragraphs
 from vivace.core.text import counted
 from vivace.core.tool import ToolError
-from vivace.process.tasks import Task
+from vivace.core.turn import Conversation
+from vivace.features.background.cron import Cron
+from vivace.process.tasks import Task, Tasks
 from vivace.runtime.command import Command, Host
 from vivace.runtime.formatting import option, table
-from vivace.session.runner import Runner
 
 INTERVAL = r"(?is)(\d{1,9}(?:\.\d+)?)([smhd])(?:\s+(.*))?"
 UNIT_S = {"s": 1, "m": 60, "h": 3_600, "d": 86_400}
@@ -19,21 +21,26 @@ USUAL_INTERVAL_S, MAX_INTERVAL_S = 600, 365 * 86_400
 LOOP_HINT = "[5m] PROMPT | list | clear [ID]"
 
 
-def commands(runner: Runner) -> Iterator[Command]:
+def commands(tasks: Tasks, cron: Cron, conversation: Conversation) -> Iterator[Command]:
     yield Command(
         "tasks",
         "List background tasks, show one, or stop one",
-        _tasks,
+        partial(_tasks, tasks, conversation),
         hint="[ID | stop ID | stop all]",
-        choices=lambda runner: ["stop", *runner.parts.tasks.all],
+        choices=lambda: ["stop", *tasks.all],
     )
-    if runner.parts.background.has_cron:
+    if cron.is_enabled:
         about = "Repeat a prompt, every 10 minutes unless told"
-        yield Command("loop", about, _loop, hint=LOOP_HINT, choices=lambda _: ["list", "clear"])
+        yield Command(
+            "loop",
+            about,
+            partial(_loop, tasks, cron),
+            hint=LOOP_HINT,
+            choices=lambda: ["list", "clear"],
+        )
 
 
-async def _tasks(runner: Runner, host: Host, argument: str) -> None:
-    tasks = runner.parts.tasks
+async def _tasks(tasks: Tasks, conversation: Conversation, host: Host, argument: str) -> None:
     is_stop, name = option(argument, "stop")
     if not argument:
         host.say(table(map(_row, tasks.all.values())) or "There are no background tasks.")
@@ -47,7 +54,7 @@ async def _tasks(runner: Runner, host: Host, argument: str) -> None:
     for task in chosen:
         if is_stop and task.status == "running":
             await tasks.stop(task.id)
-            runner.parts.conversation.notes.append(f"The user stopped the task {task.id}.")
+            conversation.notes.append(f"The user stopped the task {task.id}.")
         host.say(paragraphs(table([_row(task)]), "" if is_stop else task.result or task.glimpse()))
 
 
@@ -56,15 +63,15 @@ def _row(task: Task) -> tuple[str, str]:
     return task.id, f"{task.status:9} {seconds:5.0f} s  {' '.join(task.title.split())}"
 
 
-async def _loop(runner: Runner, host: Host, argument: str) -> None:
-    schedule = runner.parts.background.open_schedule()
+async def _loop(tasks: Tasks, cron: Cron, host: Host, argument: str) -> None:
+    schedule = cron.open_schedule()
     if argument in ("", "list"):
         rows = "\n".join(map(schedule.describe, schedule.jobs()))
         host.say(rows or f"Nothing is scheduled. Write /loop {LOOP_HINT}.")
     elif clear := re.fullmatch(r"clear(?:\s+([0-9a-fA-F]{8}))?", argument):
         ids = [clear[1]] if clear[1] else [job.id for job in schedule.jobs()]
         host.say(f"Deleted {counted(len([*map(schedule.delete, ids)]), 'job')}.")
-    elif not runner.parts.tasks.watchers:
+    elif not tasks.watchers:
         raise InputError("/loop needs a terminal: nothing would run the prompt here.")
     else:
         every_s, prompt = _interval(argument)

@@ -7,10 +7,10 @@ import msgspec
 from msgspec.structs import replace
 
 from vivace.core.gate import Decision, Verdict, strictest
+from vivace.core.job import Job
 from vivace.core.messages import Json
-from vivace.core.scheduler import Batch, Job
 from vivace.core.tool import Access, ToolError, ToolResult
-from vivace.core.turn import Plugin, Turn
+from vivace.core.turn import Batch, Plugin, Turn
 from vivace.features.hooks.replies import combined
 from vivace.features.hooks.runner import HookRunner
 from vivace.runtime.hooks import HookOutcome
@@ -19,13 +19,13 @@ WATCHING = ("PreToolUse", "PostToolUse", "PostToolUseFailure", "PostToolBatch")
 
 
 class CallHooks(Plugin):
-    def __init__(self, hooks: HookRunner, whose: Json) -> None:
+    def __init__(self, runner: HookRunner, whose: Json) -> None:
         """`whose` are the fields that name a subagent."""
-        self.hooks, self.whose = hooks, whose
+        self.runner, self.whose = runner, whose
 
     def watches(self, access: Access) -> bool:
-        wakes_hooks = access.tool == "skill" and access.subject in self.hooks.dormant
-        return wakes_hooks or any(self.hooks.matching(event, access.tool) for event in WATCHING)
+        wakes_hooks = access.tool == "skill" and access.subject in self.runner.dormant
+        return wakes_hooks or any(self.runner.matching(event, access.tool) for event in WATCHING)
 
     async def before_call(self, batch: Batch, job: Job, verdict: Verdict) -> Verdict:
         if verdict.decision is not Decision.DENY:
@@ -54,12 +54,12 @@ class CallHooks(Plugin):
         _take_in(turn, outcome)
 
     async def after_batch(self, turn: Turn, batch: Batch) -> None:
-        if not self.hooks.matching("PostToolBatch"):
+        if not self.runner.matching("PostToolBatch"):
             return
         calls = [_batch_entry(a, job.call.id, job.result) for job in batch.jobs for a in _of(job)]
-        outcome = await self.hooks.fire("PostToolBatch", "", self.whose | {"tool_calls": calls})
+        outcome = await self.runner.fire("PostToolBatch", "", self.whose | {"tool_calls": calls})
         if outcome.is_blocked:
-            self.hooks.tell(f"A hook objects to these calls: {outcome.reason}")
+            self.runner.tell(f"A hook objects to these calls: {outcome.reason}")
             turn.conversation.notes.append(f"A hook objects to these calls: {outcome.reason}")
         _take_in(turn, outcome)
 
@@ -88,34 +88,34 @@ class CallHooks(Plugin):
 
     async def _fire_each(self, event: str, job: Job, fields: Json) -> list[HookOutcome]:
         return [
-            await self.hooks.fire(event, a.tool, self.whose | _named(a, job.call.id) | fields)
+            await self.runner.fire(event, a.tool, self.whose | _named(a, job.call.id) | fields)
             for a in _of(job)
         ]
 
     def _is_hooked(self, event: str, job: Job) -> bool:
-        return any(self.hooks.matching(event, access.tool) for access in _of(job))
+        return any(self.runner.matching(event, access.tool) for access in _of(job))
 
     def _wake_skill(self, job: Job) -> None:
         for access in _of(job):
             if access.tool == "skill" and access.subject:
-                self.hooks.wake(access.subject)
+                self.runner.wake(access.subject)
 
 
-async def vet(hooks: HookRunner, access: Access, read: Callable[[], str]) -> None:
-    """To name a file is to approve it, so a hook's `ask` counts as answered."""
+async def check_attachment(runner: HookRunner, access: Access, read: Callable[[], str]) -> None:
+    """Shows hooks the user's attachment as a read. Naming the file answers a hook's `ask`."""
     call_id = f"user_{os.urandom(6).hex()}"
 
     async def obey(event: str, target: str, fields: Json) -> None:
-        outcome = await hooks.fire(event, target, fields)
+        outcome = await runner.fire(event, target, fields)
         if outcome.is_blocked:
             raise ToolError("denied", f"a hook blocked it: {outcome.reason}")
         if _changes(outcome, access):
             raise ToolError("denied", "a hook changes how it is read.")
         if outcome.context:
-            hooks.parts.conversation.notes.append(outcome.context)
+            runner.conversation.notes.append(outcome.context)
 
     await obey("PreToolUse", access.tool, _named(access, call_id))
-    if hooks.matching("PostToolUse", access.tool) or hooks.matching("PostToolBatch"):
+    if runner.matching("PostToolUse", access.tool) or runner.matching("PostToolBatch"):
         result = ToolResult(read())
         await obey("PostToolUse", access.tool, _named(access, call_id) | _result_fields(result))
         await obey("PostToolBatch", "", {"tool_calls": [_batch_entry(access, call_id, result)]})

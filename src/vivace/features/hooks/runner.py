@@ -1,18 +1,20 @@
 """Finds the hooks of an event, runs them within their time, and joins their answers."""
 
 import asyncio
-from collections.abc import Coroutine, Iterator
+from collections.abc import Coroutine, Iterator, Mapping
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 
 from vivace.config import places
 from vivace.config.extensions import installed_extensions
 from vivace.config.load import Config
+from vivace.config.skills import Skill
 from vivace.core.events import Notice
 from vivace.core.messages import Json
 from vivace.core.text import well_formed
+from vivace.core.turn import Conversation
 from vivace.features.hooks.command import run_command
 from vivace.features.hooks.remote import ask_model, post
 from vivace.features.hooks.replies import HookError, Reply, combined
@@ -25,24 +27,32 @@ from vivace.features.hooks.settings import (
     fits,
 )
 from vivace.models.endpoint import public_url
+from vivace.permissions.policy import Policy
 from vivace.permissions.rules import names_tool
+from vivace.providers.pool import ModelPool
 from vivace.runtime.hooks import HookOutcome
-
-if TYPE_CHECKING:
-    from vivace.session.session import Parts
+from vivace.store.transcript import transcript_path
 
 MAX_LABEL_CHARS, MAX_NOTICE_CHARS = 60, 500
 CLOSING_SECONDS = 5  # for hooks that nothing waits for, once the conversation is over
 
 
 class HookRunner:
-    def __init__(self, parts: "Parts") -> None:
-        self.parts = parts
-        self.hooks = list(_configured(parts.config))
+    def __init__(
+        self,
+        config: Config,
+        skills: Mapping[str, Skill],
+        conversation: Conversation,
+        policy: Policy,
+        models: ModelPool,
+    ) -> None:
+        self.config, self.conversation, self.models = config, conversation, models
+        self._policy = policy
+        self.hooks = list(_configured(config))
         self.dormant: dict[str, list[Hook]] = {}  # by skill, until its first use
-        for name, skill in parts.skills.items():
+        for name, skill in skills.items():
             env, source = {"QWEN_SKILL_ROOT": str(skill.folder)}, str(skill.path)
-            if hooks := list(declared_hooks(skill.hooks, source, env, parts.config.warn)):
+            if hooks := list(declared_hooks(skill.hooks, source, env, config.warn)):
                 self.dormant[name] = hooks
         self.prompt_id = ""
         self._tasks: set[asyncio.Task[Any]] = set()
@@ -89,16 +99,15 @@ class HookRunner:
         return task
 
     def common_fields(self) -> Json:
-        parts = self.parts
         return {
-            "session_id": parts.id,
-            "transcript_path": str(parts.recording.transcript.path),
-            "cwd": str(parts.config.folder),
-            "permission_mode": parts.policy.mode.replace("-", "_"),
+            "session_id": self.conversation.id,
+            "transcript_path": str(transcript_path(self.config.folder, self.conversation.id)),
+            "cwd": str(self.config.folder),
+            "permission_mode": self._policy.mode.replace("-", "_"),
         } | ({"prompt_id": self.prompt_id} if self.prompt_id else {})
 
     def tell(self, text: str) -> None:
-        self.parts.emit(Notice(_cut(text, MAX_NOTICE_CHARS)))
+        self.conversation.emit(Notice(_cut(text, MAX_NOTICE_CHARS)))
 
     async def close(self) -> None:
         if self._tasks:
@@ -119,7 +128,7 @@ class HookRunner:
 
     async def _run_unawaited(self, hook: Hook, given: Json) -> None:
         if context := (await self._run(hook, given)).context:
-            self.parts.conversation.notes.append(context)
+            self.conversation.notes.append(context)
 
     async def _run(self, hook: Hook, given: Json) -> HookOutcome:
         """A hook that fails decides nothing."""
@@ -139,10 +148,10 @@ class HookRunner:
     async def _reply(self, hook: Hook, event: bytes) -> Reply:
         match handler := hook.handler:
             case CommandHook():
-                return await run_command(hook, handler, event, self.parts.config)
+                return await run_command(hook, handler, event, self.config)
             case HttpHook():
-                return await post(hook, handler, event, self.parts.config)
-        return await ask_model(handler, event, self.parts)
+                return await post(hook, handler, event, self.config)
+        return await ask_model(handler, event, self.models, self.conversation.emit)
 
 
 def label(hook: Hook) -> str:

@@ -1,37 +1,27 @@
 """The hooks that follow a conversation's life. None of them can block."""
 
 import asyncio
-import re
 from contextlib import suppress
 
 from vivace.config import places
-from vivace.context.compaction.summary import SUMMARY
-from vivace.context.updates import notes_in
+from vivace.context.model_context import ModelContext
 from vivace.core import events
-from vivace.core.messages import AssistantMessage, Json, UserMessage, paragraphs
+from vivace.core.messages import AssistantMessage, Json, UserMessage, notes_in, paragraphs
 from vivace.core.text import new_id
 from vivace.core.turn import Plugin, Round, Turn
 from vivace.features.hooks.runner import HookRunner
 
-FAILURES = {
-    "rate_limit": r"answered 429",
-    "authentication_failed": r"answered 401",
-    "billing_error": r"answered 40[23]",
-    "invalid_request": r"answered 4\d\d",
-    "server_error": r"answered 5\d\d",
-    "loop_detected": r"made the same call",
-}
-
 
 class SessionHooks(Plugin):
-    def __init__(self, hooks: HookRunner) -> None:
-        self.hooks, self.parts = hooks, hooks.parts
+    def __init__(self, runner: HookRunner, context: ModelContext, has_user: bool) -> None:
+        self.runner, self._conversation = runner, runner.conversation
+        self._files, self._has_user = context.files, has_user
         self._source: str | None = "startup"  # of a start that the hooks have yet to hear of
         self._open: Json = {}  # the common fields of the conversation that they have heard of
         self._starting: asyncio.Task[object] | None = None
         self._context = ""  # what they said at the latest start
         self._trigger = "auto"
-        self.parts.compaction.before_work = self._before_compaction
+        context.compaction.before_work = self._before_compaction
         with suppress(RuntimeError):  # with no event loop yet, the first round starts it
             asyncio.get_running_loop().call_soon(self._start)
 
@@ -51,7 +41,7 @@ class SessionHooks(Plugin):
                 self._notify("permission_prompt", f"Vivace asks to use {event.call.name}")
             case events.MessageAdded(message=AssistantMessage(text=text)) if text:
                 fields = {"message_id": new_id(), "displayed_text": text, "is_final": True}
-                self.hooks.announce("MessageDisplay", "", fields)
+                self.runner.announce("MessageDisplay", "", fields)
             case events.TurnEnded():
                 self._on_turn_end(event)
 
@@ -60,47 +50,46 @@ class SessionHooks(Plugin):
         if self._starting:
             self._starting.cancel()
         if self._open:
-            reason = "prompt_input_exit" if self.parts.options.can_ask else "other"
-            await self.hooks.fire("SessionEnd", reason, {"reason": reason})
-        await self.hooks.close()
+            reason = "prompt_input_exit" if self._has_user else "other"
+            await self.runner.fire("SessionEnd", reason, {"reason": reason})
+        await self.runner.close()
 
     def _start(self) -> None:
         if source := self._source:
             self._source = None
-            self._starting = self.hooks.spawn(self._begin(source))
+            self._starting = self.runner.spawn(self._begin(source))
 
     async def _begin(self, source: str) -> None:
-        old, self._open = self._open, self.hooks.common_fields()
+        old, self._open = self._open, self.runner.common_fields()
         if old and source != "compact":
             reason = "clear" if source == "clear" else "other"
-            await self.hooks.fire("SessionEnd", reason, old | {"reason": reason})
+            await self.runner.fire("SessionEnd", reason, old | {"reason": reason})
         if not old:
             self._announce_instructions()
-        fields = {"source": source, "model": self.parts.conversation.model.name}
-        self._context = (await self.hooks.fire("SessionStart", source, fields)).context
+        fields = {"source": source, "model": self._conversation.model.name}
+        self._context = (await self.runner.fire("SessionStart", source, fields)).context
         if self._context:
-            self.parts.conversation.notes.append(self._context)
+            self._conversation.notes.append(self._context)
 
     def _announce_instructions(self) -> None:
-        root = places.project_root(self.parts.config.folder)
-        for file in self.parts.context:
+        root = places.project_root(self.runner.config.folder)
+        for file in self._files:
             is_users = any(map(file.path.is_relative_to, places.user_folders()))
             kind = "project" if file.path.is_relative_to(root) and not is_users else "user"
             path = str(file.path)
             fields = {"file_path": path, "memory_type": kind, "load_reason": "session_start"}
-            self.hooks.announce("InstructionsLoaded", path, fields)
+            self.runner.announce("InstructionsLoaded", path, fields)
 
     def _on_new_history(self, event: events.HistoryReplaced) -> None:
         if event.cause == "rewind":  # it may have taken the message that carried their context
-            waiting = self.parts.conversation.notes
-            if self._context not in paragraphs(*notes_in(event.messages), *waiting):
+            waiting = self._conversation.notes
+            if self._context not in paragraphs(notes_in(event.messages), *waiting):
                 waiting.append(self._context)
             return
         if event.cause == "compaction":
-            notes = (m.notes for m in event.messages if isinstance(m, UserMessage))
-            summary = next(notes, "").partition(SUMMARY)[2].strip()
+            summary = next((m.summary for m in event.messages if isinstance(m, UserMessage)), "")
             fields = {"trigger": self._trigger, "compact_summary": summary}
-            self.hooks.announce("PostCompact", self._trigger, fields)
+            self.runner.announce("PostCompact", self._trigger, fields)
         if not self._open:  # the command line chose this conversation
             self._source = "resume" if event.cause == "resume" else "startup"
         else:
@@ -109,17 +98,16 @@ class SessionHooks(Plugin):
 
     def _on_turn_end(self, end: events.TurnEnded) -> None:
         if end.error:
-            text = str(end.error)
-            kind = next((k for k, sign in FAILURES.items() if re.search(sign, text)), "unknown")
-            self.hooks.announce("StopFailure", kind, {"error": kind, "error_details": text})
-        if self.parts.options.can_ask and end.outcome != "cancelled":
+            kind, text = end.error.kind, str(end.error)
+            self.runner.announce("StopFailure", kind, {"error": kind, "error_details": text})
+        if self._has_user and end.outcome != "cancelled":
             self._notify("idle_prompt", "Vivace waits for your input")
 
     def _notify(self, kind: str, message: str) -> None:
         fields = {"message": message, "title": "Vivace", "notification_type": kind}
-        self.hooks.announce("Notification", kind, fields)
+        self.runner.announce("Notification", kind, fields)
 
     async def _before_compaction(self, instructions: str | None) -> str:
         self._trigger = "auto" if instructions is None else "manual"
         fields = {"trigger": self._trigger, "custom_instructions": instructions or ""}
-        return (await self.hooks.fire("PreCompact", self._trigger, fields)).context
+        return (await self.runner.fire("PreCompact", self._trigger, fields)).context

@@ -1,28 +1,30 @@
 """`/mcp`: the servers, their tools, and signing in."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from vivace.core.errors import InputError
+from vivace.features.mcp.servers import McpServers
 from vivace.runtime.command import Command, Host
-from vivace.session.runner import Runner
 
 HINT = "[tools|restart|auth] [NAME]"
 VERBS = ("tools", "restart", "auth")
 
 
-def commands(runner: Runner) -> Iterator[Command]:
-    yield Command("mcp", "Show MCP servers; restart or sign in", _mcp, hint=HINT, choices=_choices)
+def commands(mcp: McpServers, has_user: bool) -> Iterator[Command]:
+    about, run = "Show MCP servers; restart or sign in", partial(_mcp, mcp, has_user)
+    yield Command("mcp", about, run, hint=HINT, choices=partial(_choices, mcp))
 
 
-def _choices(runner: Runner) -> list[str]:
-    return [*VERBS, *(f"{verb} {name}" for verb in VERBS for name in runner.parts.mcp.servers)]
+def _choices(mcp: McpServers) -> list[str]:
+    return [*VERBS, *(f"{verb} {name}" for verb in VERBS for name in mcp.servers)]
 
 
-async def _mcp(runner: Runner, host: Host, args: str) -> None:
+async def _mcp(mcp: McpServers, has_user: bool, host: Host, args: str) -> None:
     from vivace.features.mcp.report import named, report, restart
     from vivace.features.mcp.server import import_aside
 
-    servers = runner.parts.mcp.servers
+    servers = mcp.servers
     verb, _, name = args.partition(" ")
     chosen = [named(servers, name.strip())] if name else list(servers.values())
     if verb == "auth" and name:
@@ -34,6 +36,6 @@ async def _mcp(runner: Runner, host: Host, args: str) -> None:
         await restart(chosen)
     elif verb not in ("", "list", "tools", "desc"):
         raise InputError("Use /mcp, /mcp tools [NAME], /mcp restart [NAME] or /mcp auth NAME.")
-    elif not runner.parts.options.can_ask:  # nobody can look again in a moment
-        await runner.parts.mcp.discovered()
+    elif not has_user:  # nobody can look again in a moment
+        await mcp.discovered()
     host.say(report(chosen, with_tools=verb in ("tools", "desc")))

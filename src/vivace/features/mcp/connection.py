@@ -10,9 +10,9 @@ from httpx2 import HTTPStatusError
 from mcp import Client, MCPError, types
 from mcp.shared.exceptions import ConnectionClosedError
 
-from vivace import __version__
 from vivace.core.messages import Json
 from vivace.core.tool import Progress, ToolError
+from vivace.core.version import __version__
 from vivace.features.mcp.manifest import VERSION, McpManifest, PromptEntry, ToolEntry
 from vivace.features.mcp.remote import HttpTransport
 from vivace.features.mcp.stdio import StdioTransport

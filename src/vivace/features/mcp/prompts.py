@@ -4,15 +4,17 @@ import re
 import shlex
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from vivace.core import attachments
 from vivace.core.errors import InputError, VivaceError
 from vivace.core.tool import ToolError
 from vivace.core.turn import Round, Turn
+from vivace.features.mcp.servers import McpServers
 from vivace.runtime.command import Command, Host
+from vivace.runtime.hooks import Hooks
 from vivace.runtime.prepared import Prepared, attach
-from vivace.session.runner import Runner
 
 if TYPE_CHECKING:
     from vivace.features.mcp.manifest import PromptEntry
@@ -21,18 +23,24 @@ if TYPE_CHECKING:
 CHOSEN = "The user chose this prompt. It is their request."
 
 
-def commands(runner: Runner) -> Iterator[Command]:
-    for server in runner.parts.mcp.servers.values():
+def commands(mcp: McpServers, hooks: Hooks, output_folder: Path) -> Iterator[Command]:
+    for server in mcp.servers.values():
         for prompt in server.manifest.prompts if server.manifest else ():
             own, short = (re.sub(r"[^\w.-]", "-", name) for name in (server.name, prompt.name))
             hint = " ".join(a.name if a.required else f"[{a.name}]" for a in prompt.arguments)
-            run = partial(_use, f"{own}:{short}", server, prompt)
+            run = partial(_use, f"{own}:{short}", server, prompt, hooks, output_folder)
             about = " ".join(prompt.description.split())
-            yield Command(f"{own}:{short}", about, run, (short,), hint)
+            yield Command(f"{own}:{short}", about, run, (short,), hint, is_builtin=False)
 
 
 async def _use(
-    name: str, server: "Server", prompt: "PromptEntry", runner: Runner, host: Host, args: str
+    name: str,
+    server: "Server",
+    prompt: "PromptEntry",
+    hooks: Hooks,
+    output_folder: Path,
+    host: Host,
+    args: str,
 ) -> Prepared:
     text = f"/{name} {args}".rstrip()
     try:
@@ -49,8 +57,8 @@ async def _use(
         except ToolError as error:
             raise VivaceError(error.message) from None
         blocks = [message["content"] for message in reply["messages"]]
-        result = result_of(blocks, runner.parts.tool_context.output_folder)
-        await runner.parts.hooks.before_expansion(name, args, result.content)
+        result = result_of(blocks, output_folder)
+        await hooks.before_expansion(name, args, result.content)
         block = attachments.block(f"prompt {name}", result.content)
         attach(round, f"{block}\n\n{CHOSEN}", images=result.images)
 

@@ -3,59 +3,73 @@
 import asyncio
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from msgspec import Struct
-
+from vivace.config.load import Config
+from vivace.config.schema import McpServer
+from vivace.context.preamble import DEFERRED_TOOLS, Preamble
 from vivace.core.events import Event, Notice, RoundStarted
-from vivace.core.scheduler import Batch, Job
+from vivace.core.job import Job
 from vivace.core.tool import Tool, ToolError
-from vivace.core.turn import Plugin
-from vivace.features.mcp.settings import mcp_servers
+from vivace.core.turn import Batch, Conversation, Plugin
+from vivace.permissions.policy import Policy
 from vivace.permissions.rules import names_tool
 from vivace.tools.deferred import LazyTool, ToolSearch
+from vivace.tools.tool_set import ToolSet
 
 if TYPE_CHECKING:
     from vivace.features.mcp.server import Server
-    from vivace.session.session import Parts
 
 READ_RESOURCE = "read_mcp_resource"
 # Importing the SDK slows every other thread, so the request or the first paint goes first.
 HEAD_START_S = 0.25
 
 
-class McpStatus(Struct, frozen=True):
-    name: str
-    status: str  # connected, connecting, disconnected, or cached: known, and not yet needed
+class McpServers(Plugin):
+    """A conversation's servers. Tools that are not cached are discovered in the background."""
 
-
-class Mcp(Plugin):
-    def __init__(self, parts: "Parts") -> None:
-        self._parts, options = parts, parts.options
+    def __init__(
+        self,
+        declared: dict[str, McpServer],
+        config: Config,
+        conversation: Conversation,
+        policy: Policy,
+        tool_set: ToolSet,
+        preamble: Preamble,
+        output_folder: Path,
+    ) -> None:
+        self._conversation, self._policy, self._preamble = conversation, policy, preamble
+        self._tool_set, self._output_folder = tool_set, output_folder
+        self._disabled = config.settings.tools.disabled
         self.servers: dict[str, Server] = {}
-        self._names: dict[str, set[str]] = {}  # of each server's tools in the catalogue
+        self._names: dict[str, set[str]] = {}  # of each server's tools in the tool set
         self._discoveries: dict[str, asyncio.Task[None]] = {}
         self._timer: asyncio.TimerHandle | None = None
-        declared = mcp_servers(parts.config, options.mcp_servers, options.allowed_mcp_servers)
         for name, declaration in declared.items():
             from vivace.features.mcp import server
 
-            if not parts.policy.denies_tool(f"mcp__{name}__"):
-                self.servers[name] = server.Server(name, declaration, parts.config)
+            if not policy.denies_tool(f"mcp__{name}__"):
+                self.servers[name] = server.Server(name, declaration, config)
         for each in self.servers.values():
             each.on_manifest = partial(self._on_manifest, each)
-            parts.tool_set.add(self._tools_of(each))
+            tool_set.add(self._tools_of(each))
         self._unknown = [each for each in self.servers.values() if each.manifest is None]
         if self._unknown:
             self._expect_more()
 
-    def statuses(self) -> list[McpStatus]:
-        return [McpStatus(name, server.status) for name, server in self.servers.items()]
+    def statuses(self) -> dict[str, str]:
+        """By name: connected, connecting, disconnected, or cached (known, and not yet needed)."""
+        return {name: server.status for name, server in self.servers.items()}
 
     def note(self) -> str:
-        """For the preamble, which cannot list what is not yet known."""
+        """The preamble's line about the servers whose tools are not known yet."""
         names = ", ".join(s.name for s in self._unknown if not (s.manifest or s.fault))
         return names and f"MCP servers whose tools {ToolSearch.name} can find: {names}."
+
+    def add_tools(self, tools: list[Tool]) -> None:
+        """Adds tools after the start, and tells the model of the new ones."""
+        self._preamble.send({DEFERRED_TOOLS: self._tool_set.add(tools)})
 
     async def discovered(self) -> None:
         """Returns once each server that was not in the cache has answered or failed."""
@@ -69,16 +83,14 @@ class Mcp(Plugin):
 
     def on_call(self, batch: Batch, job: Job) -> None:
         """A prompt or a resumed history may name a tool before its server has been asked."""
-        name, tools = job.call.name, self._parts.tool_set.tools
+        name, tools = job.call.name, self._tool_set.tools
         waited = [s for s in self._unknown if s.manifest is None and name.startswith(s.prefix)]
         if waited and name not in tools and self._offers(name):
             from vivace.features.mcp.manifest import ToolEntry
             from vivace.features.mcp.tool import McpTool
 
             server = max(waited, key=lambda each: len(each.prefix))
-            tools[name] = McpTool(
-                server, name, ToolEntry(""), self._parts.tool_context.output_folder
-            )
+            tools[name] = McpTool(server, name, ToolEntry(""), self._output_folder)
             self._names[server.name].add(name)
 
     async def close(self) -> None:
@@ -90,10 +102,10 @@ class Mcp(Plugin):
     def _expect_more(self) -> None:
         from vivace.features.mcp.tool import PatientSearch
 
-        tool_set = self._parts.tool_set
+        tool_set = self._tool_set
         if ToolSearch.name in tool_set.tools:
             tool_set.add([PatientSearch(tool_set.tools, self.discovered)])
-        if self._parts.options.can_ask:
+        if self._conversation.can_ask:
             with suppress(RuntimeError):  # with no loop running yet, the first round does it
                 self._discover_soon()
 
@@ -110,12 +122,12 @@ class Mcp(Plugin):
         try:
             await server.session()
         except ToolError as error:
-            self._parts.emit(Notice(error.message))
-            self._parts.conversation.notes.append(error.message.partition("\n")[0])
+            self._conversation.emit(Notice(error.message))
+            self._conversation.notes.append(error.message.partition("\n")[0])
 
     def _on_manifest(self, server: "Server") -> None:
-        tools, before = self._parts.tool_set.tools, self._names[server.name]
-        self._parts.add_tools(self._tools_of(server))
+        tools, before = self._tool_set.tools, self._names[server.name]
+        self.add_tools(self._tools_of(server))
         for name in before - self._names[server.name]:
             if name in tools and tools[name].is_deferred:  # a declared one is part of the prefix
                 del tools[name]
@@ -123,8 +135,8 @@ class Mcp(Plugin):
     def _tools_of(self, server: "Server") -> list[Tool]:
         from vivace.features.mcp.tool import McpTool
 
-        folder = self._parts.tool_context.output_folder
-        taken = self._parts.tool_set.tools.keys() - self._names.get(server.name, set())
+        folder = self._output_folder
+        taken = self._tool_set.tools.keys() - self._names.get(server.name, set())
         tools: list[Tool] = [
             McpTool(server, name, entry, folder)
             for name, entry in server.tools().items()
@@ -133,8 +145,12 @@ class Mcp(Plugin):
         ]
         self._names[server.name] = {tool.name for tool in tools}
         if server.declared.trust:
-            self._parts.policy.allow(self._trust_rules(server))
-        if server.manifest and server.manifest.has_resources and self._parts.offers(READ_RESOURCE):
+            self._policy.allow(self._trust_rules(server))
+        if (
+            server.manifest
+            and server.manifest.has_resources
+            and self._tool_set.offers(READ_RESOURCE)
+        ):
             maker = "vivace.features.mcp.resources:ReadMcpResource"
             tools.append(LazyTool(READ_RESOURCE, maker, self.servers, folder))
         return tools
@@ -148,7 +164,7 @@ class Mcp(Plugin):
         return rules + [f"{READ_RESOURCE}({server.name})"] * is_plain
 
     def _offers(self, *spellings: str) -> bool:
-        disabled, policy = self._parts.settings.tools.disabled, self._parts.policy
+        disabled, policy = self._disabled, self._policy
         return not any(
             policy.denies_tool(name) or any(names_tool(rule, name) for rule in disabled)
             for name in set(spellings)

@@ -14,6 +14,7 @@ from vivace.config.load import Config
 from vivace.config.schema import McpServer
 from vivace.core.errors import ConfigError
 from vivace.core.messages import Json
+from vivace.store import debug_log
 from vivace.workspace.reading import read_object
 
 KEY, PROJECT_FILE = "mcpServers", ".mcp.json"
@@ -25,6 +26,7 @@ def mcp_servers(
     """`given` wins over every file. `only` takes the place of `mcp.allowed` and `mcp.excluded`."""
     servers = _of_extensions(config) | config.settings.mcp_servers | _of_project_file(config)
     servers |= _declared(config, "--mcp-config", given)
+    debug_log.hide(servers)
     chosen = {}
     for name, server in servers.items():
         if not (_is_let_in(config, name) if only is None else _is_among(name, only)):

@@ -1,21 +1,15 @@
-"""The tools with which the model plans, asks and keeps a list. They load on first use."""
+"""Plan mode, questions to the user, and the to-do list. Their tools load on first use."""
 
-from typing import TYPE_CHECKING
-
-from vivace.context import prompt
-from vivace.core.tool import Tool
+from vivace.core.arguments import TOOL_CALL
+from vivace.features.planning.todo_list import TodoList
 from vivace.permissions.modes import Mode
+from vivace.runtime.registry import Phase, Registry
+from vivace.runtime.services import Services
 from vivace.tools.deferred import LazyTool
 
-if TYPE_CHECKING:
-    from vivace.session.session import Parts
-
-MAKERS = {
-    "enter_plan_mode": "plan:EnterPlanMode",
-    "exit_plan_mode": "plan:ExitPlanMode",
-    "ask_user_question": "ask:AskUserQuestion",
-    "todo_write": "todo:TodoWrite",
-}
+SECTION = "plan_mode"
+PLAN_ON = "Plan mode is on: read and search, change nothing, and end with a plan."
+PLAN_OFF = "Plan mode is off: you may make changes."
 # It spares the round that would look the tool up.
 HOW_TO_LEAVE = (
     " To have it approved, call tool_call with "
@@ -23,11 +17,28 @@ HOW_TO_LEAVE = (
 )
 
 
-def planning_tools(parts: "Parts") -> list[Tool]:
-    return [LazyTool(name, f"{__name__}.{maker}", parts) for name, maker in MAKERS.items()]
+def setup(services: Services, registry: Registry) -> None:
+    conversation, policy = services.conversation, services.policy
+    todos = TodoList(conversation.emit)
+    for name, maker, label, *given in (
+        ("enter_plan_mode", "plan:EnterPlanMode", "Plan mode", conversation, policy),
+        ("exit_plan_mode", "plan:ExitPlanMode", "Plan", conversation, policy),
+        ("ask_user_question", "ask:AskUserQuestion", "Question", conversation),
+        ("todo_write", "todo:TodoWrite", "To-dos", todos, services.hooks),
+    ):
+        registry.tool(LazyTool(name, f"{__name__}.{maker}", *given, label=label, main_only=True))
+    registry.plugin(Phase.TOOLS, todos)
+    registry.commands(f"{__name__}.commands", policy)
 
+    offers = services.tool_set.offers
+    can_leave = services.options.can_ask and offers("exit_plan_mode") and offers(TOOL_CALL)
 
-def mode_note(parts: "Parts", old: Mode | None, new: Mode) -> str:
-    note = prompt.mode_note(old, new)
-    can_leave = parts.options.can_ask and all(map(parts.offers, ("exit_plan_mode", "tool_call")))
-    return note + HOW_TO_LEAVE if note == prompt.PLAN_ON and can_leave else note
+    def plan_note() -> str:
+        return PLAN_ON + HOW_TO_LEAVE * can_leave if policy.mode is Mode.PLAN else ""
+
+    def tell_the_model(old: Mode, new: Mode) -> None:
+        if (old is Mode.PLAN) != (new is Mode.PLAN):  # no other mode changes what it should do
+            registry.preamble.send({SECTION: plan_note()})
+
+    registry.section(SECTION, plan_note, PLAN_OFF)
+    policy.mode_listeners.append(tell_the_model)

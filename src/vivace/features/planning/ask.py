@@ -5,9 +5,8 @@ from collections.abc import Iterable
 
 from vivace.core.events import Option, QuestionAsked
 from vivace.core.messages import Json
-from vivace.core.tool import Kind, Tool, ToolError, ToolResult
-from vivace.features.subagents.tool import DECLINED
-from vivace.session.session import Parts
+from vivace.core.tool import DECLINED, Kind, Tool, ToolError, ToolResult
+from vivace.core.turn import Conversation
 from vivace.tools.tool_context import STRING, at_most, schema
 
 MAX_QUESTIONS, MAX_OPTIONS = 4, 7  # with "Done" and "Something else", each has a digit
@@ -20,18 +19,18 @@ QUESTION = schema(
 class UserTool(Tool):
     """A tool that needs someone to be there."""
 
-    def __init__(self, parts: Parts) -> None:
-        self.parts = parts
+    def __init__(self, conversation: Conversation) -> None:
+        self.conversation = conversation
 
     def require_user(self, advice: str) -> None:
-        if not self.parts.conversation.can_ask:
+        if not self.conversation.can_ask:
             raise ToolError("no_user", f"Nobody is here to answer. {advice}")
 
     async def ask(
         self, question: str, options: Iterable[Option], *, several: bool = False, text: str = ""
     ) -> tuple[str, ...]:
         reply: asyncio.Future[tuple[str, ...]] = asyncio.get_running_loop().create_future()
-        self.parts.emit(QuestionAsked(question, tuple(options), several, reply, text))
+        self.conversation.emit(QuestionAsked(question, tuple(options), several, reply, text))
         return await reply
 
 

@@ -2,40 +2,47 @@
 
 from vivace.core.events import Option
 from vivace.core.messages import Json
-from vivace.core.tool import Kind, ToolError, ToolResult
+from vivace.core.tool import DECLINED, Kind, ToolError, ToolResult
+from vivace.core.turn import Conversation
 from vivace.features.planning.ask import UserTool
-from vivace.features.subagents.tool import DECLINED
 from vivace.permissions.modes import Mode
+from vivace.permissions.policy import Policy
 from vivace.tools.tool_context import STRING, schema
 
 KEEP_PLANNING = "No, keep planning"
 
 
-class EnterPlanMode(UserTool):
-    name = "enter_plan_mode"
+class _PlanTool(UserTool):
     kind = Kind.THINK
+
+    def __init__(self, conversation: Conversation, policy: Policy) -> None:
+        super().__init__(conversation)
+        self.policy = policy
+
+
+class EnterPlanMode(_PlanTool):
+    name = "enter_plan_mode"
     description = "Only read until the user approves a plan. Use it when they ask for a plan first."
 
     async def run(self, arguments: Json) -> ToolResult:
         self.require_user("No plan could be approved, so the mode stays as it is.")
-        self.parts.set_mode(Mode.PLAN)
+        self.policy.set_mode(Mode.PLAN)
         return ToolResult("In plan mode.")
 
 
-class ExitPlanMode(UserTool):
+class ExitPlanMode(_PlanTool):
     name = "exit_plan_mode"
-    kind = Kind.THINK
     description = "Show the user your plan, in Markdown. If they approve it, plan mode ends."
     parameters = schema({"plan": STRING})
 
     async def run(self, arguments: Json) -> ToolResult:
-        parts, plan = self.parts, arguments["plan"].strip()
-        if parts.policy.mode is not Mode.PLAN:
+        policy, plan = self.policy, arguments["plan"].strip()
+        if policy.mode is not Mode.PLAN:
             raise ToolError("not_planning", "Plan mode is off, so no approval is needed.")
         if not plan:
             raise ToolError("invalid_arguments", "plan is empty.")
         self.require_user("Give the plan as your answer.")
-        offered = (parts.mode_before_plan, Mode.AUTO_EDIT, Mode.DEFAULT)
+        offered = (policy.mode_before_plan, Mode.AUTO_EDIT, Mode.DEFAULT)
         modes = {f"Yes, in {mode} mode": mode for mode in offered}
         options = map(Option, (*modes, KEEP_PLANNING))
         answer = "".join(await self.ask("Carry out this plan?", options, text=plan))
@@ -44,5 +51,5 @@ class ExitPlanMode(UserTool):
         if answer not in modes:
             said = f"Not approved yet: {answer}"
             return ToolResult(f"Plan mode stays on. The user says of the plan: {answer}", said)
-        parts.set_mode(modes[answer])
+        policy.set_mode(modes[answer])
         return ToolResult("The user approved the plan. Carry it out.", f"Approved: {modes[answer]}")

@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from vivace.core.events import Event, HistoryReplaced, Todo, TodosChanged
+from vivace.core.events import Todo
 from vivace.core.messages import Json
 from vivace.core.tool import Kind, Tool, ToolError, ToolResult
-from vivace.session.session import Parts
+from vivace.features.planning.todo_list import TodoList
+from vivace.runtime.hooks import Hooks
 from vivace.tools.tool_context import STRING, at_most, schema
 
 MAX_TODOS = 100
@@ -22,31 +23,21 @@ class TodoWrite(Tool):
     description = f"Replace the list of steps that the user sees, for long work. {NO_OWN_ROUND}"
     parameters = schema({"todos": {"type": "array", "items": TODO}})
 
-    def __init__(self, parts: Parts) -> None:
-        self.parts = parts
-        self.todos: tuple[Todo, ...] = ()
-        parts.listeners.append(self._on_event)
+    def __init__(self, todo_list: TodoList, hooks: Hooks) -> None:
+        self._list, self._hooks = todo_list, hooks
 
     async def run(self, arguments: Json) -> ToolResult:
         todos = _parsed(at_most(MAX_TODOS, arguments, "todos"))
-        changes = list(_changes(self.todos, todos))
+        changes = list(_changes(self._list.todos, todos))
         for event, fields in changes:
-            outcome = await self.parts.hooks.fire(event, "", fields | {"phase": "validation"})
+            outcome = await self._hooks.fire(event, "", fields | {"phase": "validation"})
             if outcome.is_blocked:
                 raise ToolError("denied", f"A hook refused the list: {outcome.reason}")
-        self._set(todos)
+        self._list.replace(todos)
         for event, fields in changes:
-            await self.parts.hooks.fire(event, "", fields | {"phase": "postWrite"})
+            await self._hooks.fire(event, "", fields | {"phase": "postWrite"})
         done = f"{sum(todo.status == 'completed' for todo in todos)} of {len(todos)} done."
         return ToolResult(f"{done} {NO_OWN_ROUND}", done)
-
-    def _set(self, todos: tuple[Todo, ...]) -> None:
-        self.todos = todos
-        self.parts.emit(TodosChanged(todos))
-
-    def _on_event(self, event: Event) -> None:
-        if isinstance(event, HistoryReplaced) and event.cause != "compaction" and self.todos:
-            self._set(())
 
 
 def _parsed(items: list[Json]) -> tuple[Todo, ...]:

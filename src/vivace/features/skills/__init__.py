@@ -1,1 +1,32 @@
-"""Runs skills, for the model and as slash commands."""
+"""Runs skills: through the model's `skill` tool, and as slash commands."""
+
+from vivace.config.load import Config
+from vivace.config.skills import Skill, load_skills, without_command
+from vivace.context.prompt import skill_list
+from vivace.features.skills.model import SkillModel
+from vivace.features.skills.savings import SkillRun
+from vivace.features.skills.tool import UseSkill
+from vivace.runtime.registry import Phase, Registry
+from vivace.runtime.services import Services
+from vivace.tools.availability import is_enabled
+
+NO_SKILLS = "Skills for the skill tool: none."
+
+
+def load(config: Config) -> dict[str, Skill]:
+    """Loads the skills. A skill's command is a shell call, so it is off when that tool is."""
+    skills = load_skills(config)
+    if is_enabled(config.settings, "run_shell_command"):
+        return skills
+    return {name: without_command(skill) for name, skill in skills.items()}
+
+
+def setup(services: Services, registry: Registry) -> None:
+    context, models = services.tool_context, services.models
+    registry.tool(UseSkill(context))
+    listed = context.skills.values() if services.tool_set.offers(UseSkill.name) else ()
+    registry.section("skills", lambda: skill_list(listed), NO_SKILLS)
+    registry.plugin(Phase.PREPARE, SkillRun(models.meter))
+    registry.plugin(Phase.PREPARE, registry.provide(SkillModel(context.skills, models)))
+    given = context, services.hooks, services.switches, models.meter
+    registry.commands(f"{__name__}.commands", *given)

@@ -1,7 +1,7 @@
 """Counts the round that a skill saves by running its own command."""
 
 from vivace.core.events import ShortcutDecided
-from vivace.core.scheduler import Job
+from vivace.core.job import Job
 from vivace.core.turn import Plugin, Turn
 from vivace.providers.meter import Meter
 from vivace.tools.details import CommandDetails

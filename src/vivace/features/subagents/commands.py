@@ -1,34 +1,34 @@
 """Lists the kinds of subagent."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from vivace.config.agents import AgentKind
 from vivace.core.errors import InputError
 from vivace.runtime.command import Command, Host
 from vivace.runtime.formatting import table
-from vivace.session.runner import Runner
 
 MAX_ABOUT_CHARS = 100
 HOW_TO_ADD = "A new kind goes in .vivace/agents/NAME.md. /agents NAME shows one."
 
 
-def commands(_: Runner) -> Iterator[Command]:
-    yield Command("agents", "List the kinds of subagent", _agents, hint="[NAME]", choices=_names)
+def commands(kinds: dict[str, AgentKind]) -> Iterator[Command]:
+    about, run = "List the kinds of subagent", partial(_agents, kinds)
+    yield Command("agents", about, run, hint="[NAME]", choices=partial(_names, kinds))
 
 
-def _names(runner: Runner) -> list[str]:
-    return [kind.name for kind in runner.parts.subagents.kinds.values()]
+def _names(kinds: dict[str, AgentKind]) -> list[str]:
+    return [kind.name for kind in kinds.values()]
 
 
-async def _agents(runner: Runner, host: Host, name: str) -> None:
-    kinds = runner.parts.subagents.kinds
+async def _agents(kinds: dict[str, AgentKind], host: Host, name: str) -> None:
     if kind := kinds.get(name.casefold()):
         host.say(table((label, fact) for label, fact in _facts(kind).items() if fact))
     elif name in ("", "list", "manage", "create"):  # the last two are Qwen Code's
         rows = ((kind.name, kind.description[:MAX_ABOUT_CHARS]) for kind in kinds.values())
         host.say(f"{table(rows)}\n{HOW_TO_ADD}")
     else:
-        raise InputError(f"There is no agent {name}. There are: {', '.join(_names(runner))}.")
+        raise InputError(f"There is no agent {name}. There are: {', '.join(_names(kinds))}.")
 
 
 def _facts(kind: AgentKind) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""Sees a subagent through: its worktree, its hooks and its report."""
+"""Runs a subagent from start to end: its worktree, its hooks and its report."""
 
 from contextlib import aclosing
 
@@ -6,36 +6,41 @@ from vivace.core.errors import RoundLimitError, VivaceError
 from vivace.core.history import History
 from vivace.core.messages import AssistantMessage, Json, Message, paragraphs
 from vivace.core.text import counted
-from vivace.core.tool import ToolError, ToolResult
+from vivace.core.tool import DECLINED, ToolError, ToolResult
 from vivace.core.turn import Plugin, Turn
 from vivace.features.subagents.gate import Checkout
 from vivace.features.subagents.subagent import Subagent
-from vivace.features.subagents.tool import AGENT, DECLINED, FORKED, Caller, SubagentRequest
+from vivace.features.subagents.types import AGENT, FORKED, Caller, SubagentRequest, Subagents
 from vivace.permissions.modes import Mode
 from vivace.process.worktree import add_worktree, branch_of, remove_if_unchanged
-from vivace.session.session import Parts
+from vivace.runtime.registry import Phase
 from vivace.workspace.folders import Workspace, repository_root
 
 
 async def delegate(
-    parts: Parts, caller: Caller, request: SubagentRequest, *, is_background: bool
+    subagents: Subagents, caller: Caller, request: SubagentRequest, *, is_background: bool
 ) -> ToolResult:
     if request.is_isolated and caller.mode() is Mode.PLAN:
         raise ToolError("denied", "Not allowed: plan mode only reads, so it makes no worktree.")
     history = History(_last_request(caller) if request.kind is FORKED else ())
-    work = _Delegation(parts, caller, request, history).report()
+    work = _Delegation(subagents, caller, request, history).report()
     if not is_background:
         return ToolResult(await work)
-    task_id = parts.tasks.start(AGENT, request.description, work)
+    task_id = caller.tool_context.tasks.start(AGENT, request.description, work)
     started = f"Started in the background as {task_id}."
     return ToolResult(f"{started} Its report will come by itself; do not wait for it.", started)
 
 
 class _Delegation:
     def __init__(
-        self, parts: Parts, caller: Caller, request: SubagentRequest, history: History
+        self, subagents: Subagents, caller: Caller, request: SubagentRequest, history: History
     ) -> None:
-        self.parts, self.caller, self.request, self.history = parts, caller, request, history
+        self.subagents, self.caller, self.request, self.history = (
+            subagents,
+            caller,
+            request,
+            history,
+        )
 
     async def report(self) -> str:
         try:
@@ -48,8 +53,8 @@ class _Delegation:
     async def _in_worktree(self) -> str:
         original = self.caller.tool_context.workspace
         # Git runs outside the sandbox, and a command within it may have written a hook.
-        is_trusted = self.parts.config.is_trusted and not self.caller.tool_context.sandbox
-        async with self.parts.subagents.git_lock:
+        is_trusted = self.subagents.config.is_trusted and not self.caller.tool_context.sandbox
+        async with self.subagents.git_lock:
             path = await add_worktree(original.root, self.request.agent_id, is_trusted=is_trusted)
         below = original.root.relative_to(repository_root(original.root) or original.root)
         failure = None
@@ -58,7 +63,7 @@ class _Delegation:
         except (ToolError, VivaceError) as error:
             report, failure = str(error), error.code if isinstance(error, ToolError) else "failed"
         finally:
-            async with self.parts.subagents.git_lock:
+            async with self.subagents.git_lock:
                 is_removed = await remove_if_unchanged(path, is_trusted=is_trusted)
         kept = f"Its changes are in the worktree {path}, on the branch {branch_of(path)}."
         report = paragraphs(report, "" if is_removed else kept)
@@ -68,19 +73,19 @@ class _Delegation:
 
     async def _work(self, workspace: Workspace) -> str:
         name = self.request.kind.name
-        made = Subagent(self.parts, self.caller, self.request, workspace, self.history)
+        made = Subagent(self.subagents, self.caller, self.request, workspace, self.history)
         async with aclosing(made) as subagent:
             fields = {"agent_id": self.request.agent_id, "agent_type": name}
-            if context := (await self.parts.hooks.fire("SubagentStart", name, fields)).context:
+            if context := (await self.subagents.hooks.fire("SubagentStart", name, fields)).context:
                 subagent.conversation.notes.append(context)
-            subagent.conversation.plugins.append(_StopHook(self.parts, name, fields))
+            subagent.registry.plugin(Phase.HOOKS, _StopHook(self.subagents, name, fields))
             return await _answer(subagent, self.request.prompt)
 
 
 class _StopHook(Plugin):
-    def __init__(self, parts: Parts, name: str, fields: Json) -> None:
-        self.hooks, self.name, self.fields = parts.hooks, name, fields
-        self.most = parts.settings.stop_hook_blocking_cap
+    def __init__(self, subagents: Subagents, name: str, fields: Json) -> None:
+        self.hooks, self.name, self.fields = subagents.hooks, name, fields
+        self.most = subagents.config.settings.stop_hook_blocking_cap
         self._blocks = 0
 
     async def at_answer(self, turn: Turn) -> None:

@@ -8,8 +8,7 @@ from vivace.config.agents import AgentKind
 from vivace.core.arguments import TOOL_CALL
 from vivace.core.gate import Decision, Verdict, strictest
 from vivace.core.tool import Access, Tool
-from vivace.features.planning import MAKERS
-from vivace.features.subagents.tool import AGENT, FORKED, Caller
+from vivace.features.subagents.types import AGENT, FORKED, Caller
 from vivace.permissions.modes import Mode
 from vivace.permissions.policy import Policy
 from vivace.permissions.rules import names_tool
@@ -17,12 +16,9 @@ from vivace.tools.deferred import LazyTool, ToolSearch
 from vivace.tools.tool_context import BuiltinTool, ToolContext
 from vivace.workspace.folders import Workspace
 
-# They speak to the user, or outlast a subagent.
-MAIN_ONLY = (*MAKERS, "monitor", "cron_create", "cron_delete", "cron_list", "structured_output")
-
 
 class SubagentGate:
-    """A subagent's gate. `main` is the policy of the user's conversation."""
+    """Judges a subagent's calls. `main` is the policy of the user's conversation."""
 
     def __init__(
         self,
@@ -34,7 +30,9 @@ class SubagentGate:
     ) -> None:
         self.caller, self.kind = caller, kind
         self.withheld = caller.withheld | {
-            name for name in caller.conversation.tools if not _has(kind, name)
+            name
+            for name, tool in caller.conversation.tools.items()
+            if tool.main_only or not _has(kind, name)
         }
         if kind is FORKED or caller.depth + 1 >= max_depth:
             self.withheld |= {AGENT}
@@ -86,7 +84,7 @@ class Checkout(Workspace):
 def with_tool_context(tool: Tool, tool_context: ToolContext) -> Tool:
     """A copy for another conversation, which has read other files and may be in another folder."""
     if isinstance(tool, LazyTool):
-        return tool.given_other(tool_context)
+        return tool.with_context(tool_context)
     tool = copy(tool)
     if isinstance(tool, BuiltinTool):
         tool.tool_context, tool.workspace = tool_context, tool_context.workspace
@@ -97,7 +95,7 @@ def _has(kind: AgentKind, tool: str) -> bool:
     if tool in (ToolSearch.name, TOOL_CALL):  # a list of tools is declared whole
         return "*" in kind.tools
     is_named = any(_names(name, tool) for name in kind.tools)
-    is_refused = tool in MAIN_ONLY or any(_names(name, tool) for name in kind.disallowed_tools)
+    is_refused = any(_names(name, tool) for name in kind.disallowed_tools)
     return is_named and not is_refused
 
 

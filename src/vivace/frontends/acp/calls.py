@@ -10,11 +10,11 @@ from acp import schema
 
 from vivace.core import events
 from vivace.core.events import Approval
+from vivace.core.job import Job
 from vivace.core.messages import Json, ToolCall, ToolMessage
-from vivace.core.scheduler import Batch, Job
 from vivace.core.text import well_formed, without_decoration
 from vivace.core.tool import Kind, Tool
-from vivace.core.turn import Plugin
+from vivace.core.turn import Batch, Plugin
 from vivace.frontends.acp.editor import DISMISS, Editor, text_content
 from vivace.tools.details import EditDetails
 

@@ -5,13 +5,11 @@ from collections.abc import Iterable
 from acp import schema
 from msgspec.structs import replace
 
-from vivace.commands.models import EFFORTS, model_names
+from vivace.commands.models import EFFORTS
 from vivace.core.errors import InputError
 from vivace.core.messages import Json
 from vivace.permissions.modes import Mode
-from vivace.providers.selection import endpoint_named
-from vivace.session.runner import Runner
-from vivace.session.session import Parts
+from vivace.session.session import Session
 
 MODES = {
     Mode.PLAN: "Plan",
@@ -22,44 +20,47 @@ MODES = {
 }
 
 
-def of(parts: Parts) -> list[schema.SessionConfigOptionSelect]:
-    effort = parts.client.endpoint.effort or "default"
+def of(session: Session) -> list[schema.SessionConfigOptionSelect]:
+    effort = session.models.primary.endpoint.effort or "default"
     efforts = dict.fromkeys([*EFFORTS, effort])
     return [
-        _menu("mode", "Mode", "mode", parts.policy.mode, MODES),
-        _menu("model", "Model", "model", parts.client.name, model_names(parts)),
+        _menu("mode", "Mode", "mode", session.policy.mode, MODES),
+        _menu("model", "Model", "model", session.models.primary.name, session.models.names()),
         _menu("reasoning_effort", "Effort", "thought_level", effort, efforts),
     ]
 
 
-def state(parts: Parts) -> Json:
+def state(session: Session) -> Json:
     """`modes` and `models` say the same as `configOptions`, for editors that predate those."""
     return {
-        "configOptions": [menu.model_dump(by_alias=True, exclude_none=True) for menu in of(parts)],
+        "configOptions": [
+            menu.model_dump(by_alias=True, exclude_none=True) for menu in of(session)
+        ],
         "modes": {
-            "currentModeId": parts.policy.mode,
+            "currentModeId": session.policy.mode,
             "availableModes": [{"id": mode, "name": name} for mode, name in MODES.items()],
         },
         "models": {
-            "currentModelId": parts.client.name,
-            "availableModels": [{"modelId": name, "name": name} for name in model_names(parts)],
+            "currentModelId": session.models.primary.name,
+            "availableModels": [{"modelId": name, "name": name} for name in session.models.names()],
         },
     }
 
 
-async def choose(runner: Runner, menu: str, value: str) -> None:
-    parts = runner.parts
+async def choose(session: Session, menu: str, value: str) -> None:
     if menu == "mode" and value in MODES:
-        parts.set_mode(Mode(value))
+        session.policy.set_mode(Mode(value))
         return
-    await runner.idle()  # a running round needs its connection
+    await session.runner.idle()  # a running round needs its connection
     if menu == "model" and value.strip():
-        endpoint = endpoint_named(parts.config, value, parts.client.endpoint)
+        endpoint = session.models.endpoint_named(value)
     elif menu == "reasoning_effort" and value in EFFORTS:
-        endpoint = replace(parts.client.endpoint, effort=None if value == "default" else value)
+        endpoint = replace(
+            session.models.primary.endpoint, effort=None if value == "default" else value
+        )
     else:
         raise InputError(f"{value!r} is not a choice for {menu!r}.")
-    parts.set_endpoint(endpoint)
+    session.set_endpoint(endpoint)
 
 
 def _menu(

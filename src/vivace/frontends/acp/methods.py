@@ -7,11 +7,11 @@ from typing import Any
 from acp import PROTOCOL_VERSION, schema
 from msgspec.structs import replace
 
-from vivace import __version__
 from vivace.core.errors import InputError
 from vivace.core.messages import Json
+from vivace.core.version import __version__
 from vivace.frontends.acp import choices
-from vivace.frontends.acp.session import Session
+from vivace.frontends.acp.session import EditorSession
 from vivace.frontends.acp.wire import Wire
 from vivace.providers.local import wants_local
 from vivace.providers.selection import find_endpoint
@@ -30,7 +30,7 @@ AUTH_METHOD = schema.AuthMethodAgent(
 class Methods:
     def __init__(self, wire: Wire, options: Options) -> None:
         self.wire, self.options = wire, options
-        self.sessions: dict[str, Session] = {}
+        self.sessions: dict[str, EditorSession] = {}
         self.offers = schema.FileSystemCapabilities()
         wire.on_introduced = lambda session_id: self._session(session_id).announce_commands()
 
@@ -65,24 +65,27 @@ class Methods:
 
     async def new_session(self, cwd: str, mcp_servers: list[Any] | None, **_: Any) -> Json:
         session = self._open(cwd, mcp_servers, None)
-        return {"sessionId": session.id, **choices.state(session.parts)}
+        return {"sessionId": session.id, **choices.state(session.session)}
 
     async def load_session(self, session_id: str, **fields: Any) -> Json:
         state = await self.resume_session(session_id, **fields)
         session = self._session(session_id)
-        session.view.replay(session.parts.recording.chat.said)
+        session.view.replay(session.session.transcript.chat.said)
         return state
 
     async def resume_session(
         self, session_id: str, cwd: str, mcp_servers: list[Any] | None = None, **_: Any
     ) -> Json:
-        if session_id in self.sessions and not self.sessions[session_id].parts.recording.chat.said:
+        if (
+            session_id in self.sessions
+            and not self.sessions[session_id].session.transcript.chat.said
+        ):
             session = self.sessions[session_id]  # nothing of it is on disk yet
         else:
             await self.close_session(session_id)
             session = self._open(cwd, mcp_servers, session_id)
         session.announce_commands()
-        return choices.state(session.parts)
+        return choices.state(session.session)
 
     async def list_sessions(
         self, cwd: str | None = None, cursor: str | None = None, **_: Any
@@ -118,7 +121,7 @@ class Methods:
     ) -> schema.SetSessionConfigOptionResponse:
         session = self._session(session_id)
         await session.choose(config_id, str(value))
-        return schema.SetSessionConfigOptionResponse(config_options=[*choices.of(session.parts)])
+        return schema.SetSessionConfigOptionResponse(config_options=[*choices.of(session.session)])
 
     async def close_session(self, session_id: str, **_: Any) -> None:
         if session := self.sessions.pop(session_id, None):
@@ -128,18 +131,18 @@ class Methods:
         for session_id in list(self.sessions):
             await self.close_session(session_id)
 
-    def _open(self, cwd: str, servers: list[Any] | None, session_id: str | None) -> Session:
+    def _open(self, cwd: str, servers: list[Any] | None, session_id: str | None) -> EditorSession:
         options = replace(
             self.options,
             folder=_folder(cwd),
             opening=None if session_id is None else ResumeOptions(resume=session_id),
             mcp_servers={**self.options.mcp_servers, **{s.name: _server(s) for s in servers or ()}},
         )
-        session = Session(self.wire, options, Path(cwd), self.offers)
+        session = EditorSession(self.wire, options, Path(cwd), self.offers)
         self.sessions[session.id] = session
         return session
 
-    def _session(self, session_id: str) -> Session:
+    def _session(self, session_id: str) -> EditorSession:
         if session_id not in self.sessions:
             raise InputError(f"No conversation {session_id} is open.")
         return self.sessions[session_id]

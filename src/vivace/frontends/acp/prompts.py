@@ -17,13 +17,13 @@ from vivace.core.text import well_formed
 from vivace.core.tool import Access, Kind, ToolError
 from vivace.core.turn import Round, Turn
 from vivace.runtime.prepared import Step, attach
-from vivace.session.session import Parts
+from vivace.session.session import Session
 from vivace.tools.images import MAX_IMAGE_BYTES, MAX_IMAGES
 from vivace.workspace.folders import real
 from vivace.workspace.text_file import TextFile
 
 
-def read_prompt(parts: Parts, blocks: list[Any]) -> tuple[str, str, Step]:
+def read_prompt(session: Session, blocks: list[Any]) -> tuple[str, str, Step]:
     """The text, the same with each linked file as an @ mention, and what attaches the rest."""
     words, links, images, resources = [], [], [], []
     for block in blocks:
@@ -31,10 +31,10 @@ def read_prompt(parts: Parts, blocks: list[Any]) -> tuple[str, str, Step]:
             case schema.TextContentBlock(text=text):
                 words.append(text)
             case schema.ResourceContentBlock(uri=uri):
-                words.append(_label(parts, uri))
+                words.append(_label(session, uri))
                 links += [f'@"{words[-1]}"'] if _path(uri) else []
             case schema.TextResourceContents() as resource:
-                words.append(_label(parts, resource.uri))
+                words.append(_label(session, resource.uri))
                 resources.append(resource)
             case (
                 schema.ImageContentBlock(mime_type=kind, data=data)
@@ -48,11 +48,11 @@ def read_prompt(parts: Parts, blocks: list[Any]) -> tuple[str, str, Step]:
     text = well_formed(_joined(words))
     if not (text.strip() or images):
         raise InputError("The prompt is empty.")
-    return text, " ".join([text, *links]), partial(_attach, parts, images, resources)
+    return text, " ".join([text, *links]), partial(_attach, session, images, resources)
 
 
 async def _attach(
-    parts: Parts,
+    session: Session,
     images: list[Image],
     resources: list[schema.TextResourceContents],
     turn: Turn,
@@ -60,25 +60,25 @@ async def _attach(
 ) -> None:
     attach(round, "", images=images)
     for resource in resources:
-        label, path = _label(parts, resource.uri), _path(resource.uri)
+        label, path = _label(session, resource.uri), _path(resource.uri)
         text = well_formed(resource.text)
         try:
             if path:
-                await _vet(parts, path, text)
+                await _vet(session, path, text)
         except ToolError as error:
-            parts.emit(Notice(f"{label} is not attached: {error}"))
+            session.emit(Notice(f"{label} is not attached: {error}"))
             continue
         is_whole = not urlsplit(resource.uri).fragment
         seen = [TextFile(path, text.encode()).seen(is_whole)] if path and is_whole else []
         attach(round, attachments.block(label, text), seen)
 
 
-async def _vet(parts: Parts, path: Path, text: str) -> None:
+async def _vet(session: Session, path: Path, text: str) -> None:
     """As for a mention: to attach a file is to approve it, but a denial or a hook still holds."""
     access = Access("read_file", Kind.READ, {"file_path": str(path)}, path)
-    if (verdict := parts.policy.judge(access)).decision is Decision.DENY:
+    if (verdict := session.policy.judge(access)).decision is Decision.DENY:
         raise ToolError("denied", f"{verdict.reason}.")
-    await parts.hooks.before_attaching(access, lambda: text)
+    await session.hooks.before_attaching(access, lambda: text)
 
 
 def _joined(words: list[str]) -> str:
@@ -93,9 +93,11 @@ def _path(uri: str) -> Path | None:
     return Path(unquote(urlsplit(uri).path)) if uri.startswith("file://") else None
 
 
-def _label(parts: Parts, uri: str) -> str:
+def _label(session: Session, uri: str) -> str:
     """For a file, as a user would type it: with the lines of a selection, such as #L3:9."""
     if (path := _path(uri)) is None:
         return uri
     lines = "-".join(re.findall(r"\d+", urlsplit(uri).fragment)[:2])
-    return parts.workspace.label(real(path.parent) / path.name) + (lines and f":{lines}")
+    return session.tool_context.workspace.label(real(path.parent) / path.name) + (
+        lines and f":{lines}"
+    )

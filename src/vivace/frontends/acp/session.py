@@ -20,25 +20,25 @@ from vivace.frontends.acp.prompts import read_prompt
 from vivace.frontends.acp.view import View
 from vivace.frontends.acp.wire import Wire
 from vivace.runtime.options import Options, ResumeOptions
-from vivace.session.runner import Runner
-from vivace.session.session import Parts
+from vivace.runtime.registry import Phase
+from vivace.session.session import Session
 
 TERMINAL_ONLY = ("auth", "copy", "quit", "vim")
 
 
-class Session:
+class EditorSession:
     def __init__(
         self, wire: Wire, options: Options, cwd: Path, offers: schema.FileSystemCapabilities
     ) -> None:
-        parts = Parts(options)
-        self.id = (options.opening and options.opening.resume) or parts.id
+        session = Session(options)
+        self.id = (options.opening and options.opening.resume) or session.id
         self.editor = Editor(wire, self.id, cwd, options.folder)
         self._offers = offers
         self._chosen: dict[str, str] = {}
         self._is_settled = False
         self._work: asyncio.Task[TurnEnded | None] | None = None
         self._ends = asyncio.Queue[TurnEnded]()
-        self._take(parts)
+        self._take(session)
 
     def announce_commands(self) -> None:
         listed = [
@@ -46,7 +46,7 @@ class Session:
                 {"name": c.name, "description": c.about}
                 | ({"input": {"hint": c.hint}} if c.hint else {})
             )
-            for c in commands(self.runner)
+            for c in commands(self.session)
             if c.name not in TERMINAL_ONLY
         ]
         self.editor.update(schema.AvailableCommandsUpdate(available_commands=listed))
@@ -60,7 +60,7 @@ class Session:
         except asyncio.CancelledError:
             if self._work is work:  # the request itself may be what was cancelled
                 self.cancel()
-            await self.runner.idle()
+            await self.session.runner.idle()
             return schema.PromptResponse(stop_reason="cancelled")
         usage = self.view.usage if end else None
         if end and isinstance(end.error, RoundLimitError):
@@ -74,69 +74,73 @@ class Session:
     def cancel(self) -> None:
         if self._work:
             self._work.cancel()
-        if self.runner.state is not State.IDLE:
-            self.runner.cancel()
+        if self.session.runner.state is not State.IDLE:
+            self.session.runner.cancel()
 
     async def choose(self, menu: str, value: str) -> None:
-        await choices.choose(self.runner, menu, value)
+        await choices.choose(self.session, menu, value)
         self._chosen[menu] = value
         self.view.show_choices()
 
     async def close(self) -> None:
         self.cancel()
-        await self.runner.close()
+        await self.session.close()
 
     async def _answer(self, blocks: list[Any]) -> TurnEnded | None:
         """None if the prompt was a command that started no turn."""
-        await self.runner.idle()
+        await self.session.runner.idle()
         await self._settle()
-        text, typed, step = read_prompt(self.parts, blocks)
+        text, typed, step = read_prompt(self.session, blocks)
         self._ends = ends = asyncio.Queue[TurnEnded]()
-        await submit(self.runner, self.host, text, typed=typed, is_interactive=False, steps=(step,))
+        await submit(
+            self.session, self.host, text, typed=typed, is_interactive=False, steps=(step,)
+        )
         self.view.show_choices()
-        return None if self.runner.state is State.IDLE and ends.empty() else await ends.get()
+        return (
+            None if self.session.runner.state is State.IDLE and ends.empty() else await ends.get()
+        )
 
     async def _settle(self) -> None:
         """Asks about trust at the first prompt. Before that, an editor has nowhere to ask."""
         if self._is_settled:
             return
-        old = self.parts
+        old = self.session
         options = await with_trust(old.options, self.host)
         self._is_settled = True
         if options.trust and not old.config.is_trusted:
             opening = (
                 ResumeOptions(resume=old.id)
-                if old.recording.chat.said
+                if old.transcript.chat.said
                 else ResumeOptions(new_id=old.id)
             )
             await self._reopen(replace(options, opening=opening))
-        for warning in self.parts.config.warnings:
+        for warning in self.session.warnings:
             self.host.warn(warning)
 
     async def _reopen(self, options: Options) -> None:
-        old = self.runner
-        old.parts.recording.transcript.close()  # for the new one to lock
+        old = self.session
+        old.transcript.file.close()  # for the new one to lock
         try:
-            self._take(Parts(options))
+            self._take(Session(options))
         except VivaceError as error:
-            self._take(Parts(replace(options, trust=False)))
+            self._take(Session(replace(options, trust=False)))
             self.host.warn(str(error))
         try:
             for menu, value in self._chosen.items():
-                await choices.choose(self.runner, menu, value)
+                await choices.choose(self.session, menu, value)
         finally:
             await old.close()
         self.view.show_choices(even_if_known=True)
         self.announce_commands()
 
-    def _take(self, parts: Parts) -> None:
-        self.parts, self.runner = parts, Runner(parts)
-        self.view = View(self.editor, parts)
+    def _take(self, session: Session) -> None:
+        self.session = session
+        self.view = View(self.editor, session)
         self.host = EditorHost(self.view)
-        parts.conversation.plugins.append(self.view.calls)
-        parts.listeners += [self.view.show, self._on_event]
+        session.registry.plugin(Phase.FRONTEND, self.view.calls)
+        session.listeners += [self.view.show, self._on_event]
         if self._offers.read_text_file:
-            parts.tool_context.files = Buffers(
+            session.tool_context.files = Buffers(
                 self.editor, can_write=bool(self._offers.write_text_file)
             )
 

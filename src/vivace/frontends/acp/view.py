@@ -11,14 +11,14 @@ from vivace.core.messages import AssistantMessage, Message, ToolMessage, UserMes
 from vivace.frontends.acp import choices
 from vivace.frontends.acp.calls import Calls, fenced
 from vivace.frontends.acp.editor import Editor, text_block
-from vivace.session.session import Parts
+from vivace.session.session import Session
 
 
 class View:
-    def __init__(self, editor: Editor, parts: Parts) -> None:
-        self.editor, self.parts = editor, parts
-        self.calls = Calls(editor, parts.conversation.tools)
-        self._choices = choices.of(parts)
+    def __init__(self, editor: Editor, session: Session) -> None:
+        self.editor, self.session = editor, session
+        self.calls = Calls(editor, session.conversation.tools)
+        self._choices = choices.of(session)
         self._usages: list[events.Usage] = []  # of this turn
         self._held: list[str] | None = None  # a fast model's text, which may yet be void
         self._is_mid_paragraph = False
@@ -44,7 +44,7 @@ class View:
             case events.RoundEnded() if event.usage:
                 self._usages.append(event.usage)
                 used = event.usage.input_tokens + event.usage.output_tokens
-                size = self.parts.client.endpoint.context_window
+                size = self.session.models.primary.endpoint.context_window
                 self.editor.update(schema.UsageUpdate(used=used, size=size))
             case events.TodosChanged():
                 entries = [
@@ -66,9 +66,9 @@ class View:
 
     def show_choices(self, *, even_if_known: bool = False) -> None:
         """A command or a tool may have changed the mode or the model."""
-        if (now := choices.of(self.parts)) != self._choices or even_if_known:
+        if (now := choices.of(self.session)) != self._choices or even_if_known:
             self._choices = now
-            self.editor.update(schema.CurrentModeUpdate(current_mode_id=self.parts.policy.mode))
+            self.editor.update(schema.CurrentModeUpdate(current_mode_id=self.session.policy.mode))
             self.editor.update(schema.ConfigOptionUpdate(config_options=[*now]))
 
     def replay(self, messages: Sequence[Message]) -> None:

@@ -3,7 +3,6 @@
 import asyncio
 from pathlib import Path
 
-from vivace import __version__
 from vivace.commands.dispatch import submit
 from vivace.core import events
 from vivace.core.errors import VivaceError
@@ -11,33 +10,34 @@ from vivace.core.messages import Json, UserMessage
 from vivace.core.states import State
 from vivace.core.text import new_id
 from vivace.core.turn import Plugin
+from vivace.core.version import __version__
 from vivace.frontends.dual.command_reader import POLL_S, CommandReader, Confirmation
 from vivace.frontends.dual.event_writer import EventWriter
 from vivace.frontends.wire import messages
 from vivace.frontends.wire.reporter import Reporter
 from vivace.runtime.command import Host
-from vivace.session.runner import Runner
+from vivace.session.session import Session
 
 PROTOCOL_VERSION = 2
 EVENTS = "system user assistant stream_event result control_request control_response"
 
 
 class Mirror(Plugin):
-    def __init__(self, runner: Runner, host: Host) -> None:
-        self._runner, self._host, parts = runner, host, runner.parts
-        settings = parts.settings.dual_output
+    def __init__(self, session: Session, host: Host) -> None:
+        self._session, self._host = session, host
+        settings = session.config.settings.dual_output
         self._writer: EventWriter | None = None
         if settings.json_file:
             self._writer = EventWriter(str(Path(settings.json_file).expanduser()), host.warn)
-        self._reporter = Reporter(parts, self._send, is_partial=True)
+        self._reporter = Reporter(session, self._send, is_partial=True)
         self._asked: dict[str, events.ApprovalRequested] = {}
         self._prompts: asyncio.Queue[str] = asyncio.Queue()
         self._tasks: list[asyncio.Task[None]] = []
         if settings.input_file:
             self._listen(Path(settings.input_file).expanduser())
         about = {
-            "session_id": parts.id,
-            "cwd": str(parts.config.folder),
+            "session_id": session.id,
+            "cwd": str(session.config.folder),
             "protocol_version": PROTOCOL_VERSION,
             "version": __version__,
             "supported_events": EVENTS.split(),
@@ -61,7 +61,7 @@ class Mirror(Plugin):
     async def close(self) -> None:
         for task in self._tasks:
             task.cancel()
-        self._reporter.system("session_end", {"session_id": self._runner.parts.id})
+        self._reporter.system("session_end", {"session_id": self._session.id})
         if self._writer:
             await self._writer.close()
 
@@ -93,10 +93,10 @@ class Mirror(Plugin):
     async def _submit_in_order(self) -> None:
         while True:
             text = await self._prompts.get()
-            while self._runner.state not in (State.IDLE, State.SUMMARIZING):
+            while self._session.runner.state not in (State.IDLE, State.SUMMARIZING):
                 await asyncio.sleep(POLL_S)
             try:
                 if text.strip():
-                    await submit(self._runner, self._host, text)
+                    await submit(self._session, self._host, text)
             except (VivaceError, OSError) as error:
                 self._host.warn(str(error))

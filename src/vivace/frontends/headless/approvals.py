@@ -7,11 +7,11 @@ from msgspec.structs import replace
 
 from vivace.core.events import Approval, ApprovalRequested, Event
 from vivace.core.gate import Decision, Verdict
+from vivace.core.job import Job
 from vivace.core.messages import Json
-from vivace.core.scheduler import Batch, Job
 from vivace.core.text import new_id
 from vivace.core.tool import ToolError
-from vivace.core.turn import Plugin
+from vivace.core.turn import Batch, Plugin
 from vivace.frontends.wire.messages import Send, can_use_tool, input_of
 
 

@@ -9,8 +9,8 @@ from vivace.core.messages import Json
 from vivace.core.text import estimate_tokens
 from vivace.frontends.headless.json_output import command_names, server_states
 from vivace.permissions.modes import Mode
-from vivace.providers.selection import endpoint_named, known_models
-from vivace.session.runner import Runner
+from vivace.providers.selection import known_models
+from vivace.session.session import Session
 
 CAPABILITIES = {
     "can_handle_can_use_tool": True,
@@ -26,35 +26,41 @@ CAPABILITIES = {
 
 
 class Controls:
-    def __init__(self, runner: Runner) -> None:
-        self._runner, self._parts = runner, runner.parts
+    def __init__(self, session: Session) -> None:
+        self._session = session
 
     def answer(self, request: Json) -> Json:
-        parts = self._parts
+        session = self._session
         match request:
             case {"subtype": "set_model", "model": str(name)} if name.strip():
-                parts.set_endpoint(endpoint_named(parts.config, name, parts.client.endpoint))
+                session.set_endpoint(session.models.endpoint_named(name))
                 return {"model": name}
             case {"subtype": "set_permission_mode", "mode": mode} if mode in list(Mode):
-                parts.set_mode(Mode(mode))
+                session.policy.set_mode(Mode(mode))
                 return {"status": "updated", "mode": mode}
             case {"subtype": "set_effort", "effort": level} if level in EFFORTS:
-                parts.set_endpoint(
-                    replace(parts.client.endpoint, effort=None if level == "default" else level)
+                session.set_endpoint(
+                    replace(
+                        session.models.primary.endpoint,
+                        effort=None if level == "default" else level,
+                    )
                 )
                 return {"effort": level, "applied": True, "override": None}
             case {"subtype": "supported_commands"}:
-                return {"commands": command_names(self._runner)}
+                return {"commands": command_names(self._session)}
             case {"subtype": "mcp_server_status"}:
-                return {"status": server_states(parts)}
+                return {"status": server_states(session)}
             case {"subtype": "get_available_models"}:
-                return {"models": [{"id": n, "label": n} for n in known_models(parts.config)]}
+                return {"models": [{"id": n, "label": n} for n in known_models(session.config)]}
             case {"subtype": "get_context_usage"}:
                 return self._context_usage()
         raise InputError(f"Vivace has no such control request, or not with those values: {request}")
 
     def _context_usage(self) -> Json:
-        request, endpoint = self._parts.conversation.request(), self._parts.client.endpoint
+        request, endpoint = (
+            self._session.conversation.request(),
+            self._session.models.primary.endpoint,
+        )
         tools = "".join(f"{tool.description}{tool.parameters}" for tool in request.tools)
         used = {
             "systemPrompt": estimate_tokens(request.system),

@@ -37,7 +37,7 @@ class HeadlessHost:
     def copy(self, text: str) -> None:
         raise InputError("Copying needs a terminal.")
 
-    def use_vim_keys(self, is_on: bool) -> None:
+    def use_vim_keys(self, is_on: bool | None) -> bool:
         raise InputError("Vim's keys need a terminal.")
 
     def quit(self) -> None:

@@ -5,16 +5,26 @@ import json
 import sys
 
 from vivace.commands.dispatch import commands
-from vivace.core.errors import BudgetError, ModelError, RoundLimitError, VivaceError
+from vivace.core.errors import (
+    BudgetError,
+    InternalError,
+    LoopError,
+    ModelError,
+    RoundLimitError,
+    VivaceError,
+)
 from vivace.core.messages import Json
+from vivace.features.mcp.servers import McpServers
+from vivace.features.subagents.types import Subagents
 from vivace.frontends.wire.messages import line_of
 from vivace.frontends.wire.reporter import Reporter
-from vivace.session.runner import Runner
-from vivace.session.session import Parts
+from vivace.session.session import Session
 
 QWEN_CODE_VERSION = "0.24.4"  # whose messages these are
 # Errors that end a run with no result, by the names that scripts know.
 FATAL = {RoundLimitError: "FatalTurnLimitedError", BudgetError: "FatalBudgetExceededError"}
+# Scripts know these by the name that they had in the first release.
+ADDED_LATER = dict.fromkeys((LoopError, InternalError), VivaceError.__name__)
 
 
 class LineWriter:
@@ -34,37 +44,37 @@ class LineWriter:
 
 class JsonOutput:
     def __init__(
-        self, runner: Runner, *, is_partial: bool, write: LineWriter | None = None
+        self, session: Session, *, is_partial: bool, write: LineWriter | None = None
     ) -> None:
-        self._runner, self._write = runner, write or LineWriter()
-        self._is_stream = runner.parts.settings.output.format == "stream-json"
+        self._session, self._write = session, write or LineWriter()
+        self._is_stream = session.config.settings.output.format == "stream-json"
         self._kept: list[Json] = []
         send = self._write if self._is_stream else self._kept.append
-        self.reporter = Reporter(runner.parts, send, is_partial=is_partial)
-        runner.parts.listeners.append(self.reporter.on_event)
+        self.reporter = Reporter(session, send, is_partial=is_partial)
+        session.listeners.append(self.reporter.on_event)
 
     def introduce(self) -> None:
-        parts = self._runner.parts
+        session = self._session
         about = {
             "subtype": "init",
-            "uuid": parts.id,
-            "cwd": str(parts.config.folder),
-            "tools": list(parts.conversation.tools),
-            "mcp_servers": [{"name": k, "status": v} for k, v in server_states(parts).items()],
-            "model": parts.client.name,
-            "permission_mode": parts.policy.mode.value,
-            "slash_commands": command_names(self._runner),
+            "uuid": session.id,
+            "cwd": str(session.config.folder),
+            "tools": list(session.conversation.tools),
+            "mcp_servers": [{"name": k, "status": v} for k, v in server_states(session).items()],
+            "model": session.models.primary.name,
+            "permission_mode": session.policy.mode.value,
+            "slash_commands": command_names(self._session),
             "qwen_code_version": QWEN_CODE_VERSION,
-            "agents": [kind.name for kind in parts.subagents.kinds.values()],
+            "agents": [kind.name for kind in session.registry.require(Subagents).kinds.values()],
         }
         self.reporter.post("system", about)
-        if parts.options.is_in_worktree:
-            notice = f"Working in the worktree {parts.config.folder}."
+        if session.options.is_in_worktree:
+            notice = f"Working in the worktree {session.config.folder}."
             self.reporter.system("worktree_started", {"notice": notice})
         self.reporter.tally.begin()
 
     def succeed(self, answer: str, **further: object) -> None:
-        if self._runner.last is None:  # a command answered
+        if self._session.runner.last is None:  # a command answered
             self.reporter.main.say(answer)
         stats = {} if self._is_stream else {"stats": self.reporter.tally.stats()}
         self.reporter.succeed(answer, **stats, **further)
@@ -81,7 +91,7 @@ class JsonOutput:
             self.fail(error)
         if self._is_stream:
             raise error
-        kind = FATAL.get(type(error), type(error).__name__)
+        kind = (FATAL | ADDED_LATER).get(type(error), type(error).__name__)
         told = {"type": kind, "message": str(error), "code": error.exit_code}
         print(json.dumps({"error": told}, indent=2), file=sys.stderr)
         return error.exit_code
@@ -91,9 +101,9 @@ class JsonOutput:
             self._write(self._kept)
 
 
-def command_names(runner: Runner) -> list[str]:
-    return sorted(command.name for command in commands(runner))
+def command_names(session: Session) -> list[str]:
+    return sorted(command.name for command in commands(session))
 
 
-def server_states(parts: Parts) -> dict[str, str]:
-    return {server.name: server.status for server in parts.mcp.statuses()}
+def server_states(session: Session) -> dict[str, str]:
+    return session.registry.require(McpServers).statuses()

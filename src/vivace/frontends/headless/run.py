@@ -10,8 +10,8 @@ from vivace.core.errors import VivaceError
 from vivace.core.text import printable, well_formed
 from vivace.frontends.headless.unattended_host import UnattendedHost, until_signal
 from vivace.runtime.options import Options
-from vivace.session.runner import Runner
-from vivace.session.session import Parts
+from vivace.runtime.registry import Phase
+from vivace.session.session import Session
 from vivace.session.unattended import unattended
 
 if TYPE_CHECKING:
@@ -26,26 +26,31 @@ async def run(
         from vivace.session.structured_output import StructuredOutput
 
         options = (structured := StructuredOutput(schema)).added_to(options)
-    runner = Runner(Parts(replace(options, is_one_shot=True)))
+    session = Session(replace(options, is_one_shot=True))
     try:
-        return await until_signal(_answer(runner, prompt, piped, structured, is_partial))
+        return await until_signal(_answer(session, prompt, piped, structured, is_partial))
     finally:
-        await runner.close()
+        await session.close()
 
 
 async def _answer(
-    runner: Runner, prompt: str, piped: str, structured: "StructuredOutput | None", is_partial: bool
+    session: Session,
+    prompt: str,
+    piped: str,
+    structured: "StructuredOutput | None",
+    is_partial: bool,
 ) -> int:
-    host, output = UnattendedHost(runner), None
-    if runner.parts.settings.output.format != "text":
+    host, output = UnattendedHost(session), None
+    if session.config.settings.output.format != "text":
         from vivace.frontends.headless.json_output import JsonOutput
 
-        output = JsonOutput(runner, is_partial=is_partial)
+        output = JsonOutput(session, is_partial=is_partial)
         output.introduce()
-    runner.parts.conversation.plugins[:0] = [structured] if structured else []
+    if structured:
+        session.registry.plugin(Phase.CONTROL, structured)
     try:
-        async with unattended(runner):
-            await submit(runner, host, prompt, piped=piped, is_interactive=False)
+        async with unattended(session):
+            await submit(session, host, prompt, piped=piped, is_interactive=False)
         answer = host.answer()
         further = {"structured_result": structured.result()} if structured else {}
     except VivaceError as error:

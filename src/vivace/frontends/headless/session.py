@@ -16,8 +16,8 @@ from vivace.frontends.headless.json_output import JsonOutput, LineWriter
 from vivace.frontends.headless.unattended_host import UnattendedHost, until_signal
 from vivace.frontends.wire.messages import control_error, control_response
 from vivace.runtime.options import Options
-from vivace.session.runner import Runner
-from vivace.session.session import Parts
+from vivace.runtime.registry import Phase
+from vivace.session.session import Session
 from vivace.session.unattended import unattended
 
 GO_ON = incoming.UserLine(incoming.Content(""))  # in the queue: finish the turn that was cut
@@ -36,20 +36,20 @@ async def _serve(options: Options, prompt: str, is_partial: bool) -> int:
     try:
         opening = _opening(first)
         servers = {**options.mcp_servers, **((opening and opening.mcp_servers) or {})}
-        runner = Runner(Parts(replace(options, mcp_servers=servers)))
+        session = Session(replace(options, mcp_servers=servers))
     except VivaceError as error:
         if isinstance(first, incoming.ControlRequest):
             write(control_error(first.request_id, str(error)))
         raise
-    session = Session(runner, write, opening, is_partial)
+    stream = StreamSession(session, write, opening, is_partial)
     try:
         for line in heads if opening else reversed(heads):
-            session.take(line)
+            stream.take(line)
         async for line in lines:
-            session.take(line)
-        await session.finish()
+            stream.take(line)
+        await stream.finish()
     finally:
-        await session.close()
+        await stream.close()
     return 0
 
 
@@ -67,22 +67,22 @@ def _opening(first: incoming.Line) -> incoming.Initialize | None:
     return opening
 
 
-class Session:
+class StreamSession:
     def __init__(
         self,
-        runner: Runner,
+        session: Session,
         write: LineWriter,
         opening: incoming.Initialize | None,
         is_partial: bool,
     ) -> None:
-        self._runner, self._write, parts = runner, write, runner.parts
-        self._host, self._controls = UnattendedHost(runner), Controls(runner)
-        self._output = JsonOutput(runner, is_partial=is_partial, write=write)
+        self._session, self._write = session, write
+        self._host, self._controls = UnattendedHost(session), Controls(session)
+        self._output = JsonOutput(session, is_partial=is_partial, write=write)
         timeouts = (opening and opening.timeout) or incoming.Timeouts()
         self._approvals = Approvals(write, timeouts.can_use_tool / 1000)
         # Only a client that has introduced itself is expected to answer.
-        parts.conversation.can_ask = opening is not None
-        parts.conversation.plugins.append(self._approvals)
+        session.conversation.can_ask = opening is not None
+        session.registry.plugin(Phase.FRONTEND, self._approvals)
         self._prompts: asyncio.Queue[incoming.UserLine | None] = asyncio.Queue()
         self._current: asyncio.Task[None] | None = None
         self._worker = asyncio.create_task(self._work())
@@ -110,12 +110,12 @@ class Session:
     async def close(self) -> None:
         self._worker.cancel()
         await asyncio.wait([self._worker])
-        await self._runner.close()
+        await self._session.close()
 
     def _answer(self, request: Json) -> Json:
         match subtype := request.get("subtype"):
             case "initialize":
-                answer = {"session_id": self._runner.parts.id, "capabilities": CAPABILITIES}
+                answer = {"session_id": self._session.id, "capabilities": CAPABILITIES}
                 if effort := request.get("effort"):
                     self._controls.answer({"subtype": "set_effort", "effort": effort})
             case "interrupt":
@@ -130,11 +130,11 @@ class Session:
     def _interrupt(self) -> None:
         if self._current and not self._current.cancelling():
             self._current.cancel()
-        self._runner.cancel()
+        self._session.runner.cancel()
 
     def _go_on(self) -> Json:
-        messages = self._runner.parts.conversation.history.messages
-        is_idle = self._runner.state is State.IDLE and self._prompts.empty()
+        messages = self._session.conversation.history.messages
+        is_idle = self._session.runner.state is State.IDLE and self._prompts.empty()
         if not is_idle or not messages or isinstance(messages[-1], AssistantMessage):
             return {"accepted": False, "interruption": "none"}
         self._prompts.put_nowait(GO_ON)
@@ -153,14 +153,14 @@ class Session:
             self._current = None
 
     async def _prompt(self, line: incoming.UserLine) -> None:
-        runner = self._runner
-        runner.last, self._host.said = None, []
+        session = self._session
+        session.runner.last, self._host.said = None, []
         try:
-            async with unattended(runner):
+            async with unattended(session):
                 if line is GO_ON:
-                    runner.continue_turn()
+                    session.runner.continue_turn()
                 elif (text := line.text()).strip():
-                    await submit(runner, self._host, text, is_interactive=False)
+                    await submit(session, self._host, text, is_interactive=False)
                 else:
                     raise InputError("The message is empty.")
             self._output.succeed(self._host.answer())

@@ -8,7 +8,7 @@ from vivace.core import events
 from vivace.core.errors import VivaceError
 from vivace.core.messages import paragraphs
 from vivace.frontends.headless.host import HeadlessHost
-from vivace.session.runner import Runner
+from vivace.session.session import Session
 
 INTERRUPTED = 130
 
@@ -25,16 +25,16 @@ async def until_signal(work: Coroutine[None, None, int]) -> int:
 
 
 class UnattendedHost(HeadlessHost):
-    def __init__(self, runner: Runner) -> None:
+    def __init__(self, session: Session) -> None:
         super().__init__()
-        self._runner = runner
-        for warning in runner.parts.config.warnings:
+        self._session = session
+        for warning in session.warnings:
             self.warn(warning)
-        runner.parts.listeners.append(self._on_event)
+        session.listeners.append(self._on_event)
 
     def answer(self) -> str:
         """Of the prompt that has just ended. Raises its error, if it has one."""
-        if (end := self._runner.last) is None:
+        if (end := self._session.runner.last) is None:
             return paragraphs(*self.said)
         if end.error or end.outcome == "cancelled":
             raise end.error or VivaceError("The turn was stopped.")
@@ -51,5 +51,5 @@ class UnattendedHost(HeadlessHost):
             case events.CallEnded(call) if error := event.result.error:
                 if error.code == "denied":
                     self.warn(f"{call.name} {event.title}: {error.message}")
-                elif error.code == "unknown_tool" and not self._runner.parts.offers(call.name):
+                elif error.code == "unknown_tool" and not self._session.tool_set.offers(call.name):
                     self.warn(f"{call.name} is not on offer. See --allowed-tools and --yolo.")

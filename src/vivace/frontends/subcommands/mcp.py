@@ -104,7 +104,7 @@ async def _connect(flags: Namespace) -> None:
     config = load_config(Path.cwd(), is_trusted=flags.trust or bool(trust_of(Path.cwd())))
     servers = {name: Server(name, each, config) for name, each in mcp_servers(config, {}).items()}
     grants = [] if config.is_trusted else project_grants(config.folder)
-    for text in (grant.description for grant in grants if "mcp" in grant.description.lower()):
+    for text in (grant.description for grant in grants if grant.is_mcp):
         config.warn(f"{UNTRUSTED} (--trust): {text}.")
     for warning in config.warnings:
         print(f"vivace: {printable(warning)}", file=sys.stderr)

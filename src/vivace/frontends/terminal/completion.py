@@ -11,7 +11,7 @@ from prompt_toolkit.document import Document
 
 from vivace.commands.dispatch import completions
 from vivace.frontends.terminal.lines import one_line
-from vivace.session.runner import Runner
+from vivace.session.session import Session
 from vivace.tools.file_list import list_files
 
 MAX_COMPLETIONS = 30
@@ -20,8 +20,8 @@ STEP = 200  # names ranked between two looks at the keyboard
 
 
 class Completions(Completer):
-    def __init__(self, runner: Runner) -> None:
-        self.runner = runner
+    def __init__(self, session: Session) -> None:
+        self.session = session
         self._files: list[str] = []
         self._listed = -float(FRESH_S)
 
@@ -29,7 +29,7 @@ class Completions(Completer):
         text = document.text_before_cursor
         if text.startswith("/") and "\n" not in text:
             start = -len(text.rpartition(" ")[2])
-            for word, about in completions(self.runner, text):
+            for word, about in completions(self.session, text):
                 yield Completion(word, start, one_line(word, 40), one_line(about, 70))
 
     async def get_completions_async(
@@ -44,7 +44,7 @@ class Completions(Completer):
                 yield completion
             return
         if time.monotonic() - self._listed > FRESH_S and (not found[1] or not self._files):
-            self._files = await list_files(self.runner.parts.tool_context)
+            self._files = await list_files(self.session.tool_context)
             self._listed = time.monotonic()
         for name in await best_matches(self._files, found[1].replace("\\ ", " ")):
             if name.isprintable():

@@ -15,7 +15,7 @@ from vivace.core.errors import VivaceError
 from vivace.core.states import State
 from vivace.frontends.terminal.host import TerminalHost
 from vivace.permissions.modes import Mode
-from vivace.session.runner import Runner
+from vivace.session.session import Session
 
 TWICE_S = 1.5
 # Shift+Enter and Ctrl+Enter, in xterm's and in kitty's form.
@@ -37,8 +37,8 @@ Ctrl+C       stop; twice: leave (also Ctrl+D)
 
 
 class Controls:
-    def __init__(self, runner: Runner, host: TerminalHost) -> None:
-        self.runner, self.host, self.screen = runner, host, host.screen
+    def __init__(self, session: Session, host: TerminalHost) -> None:
+        self.session, self.host, self.screen = session, host, host.screen
         self.editor, self.buffer = self.screen.editor, self.screen.editor.buffer
         self._pressed = "", 0.0
         self._commands: set[asyncio.Task[None]] = set()
@@ -47,7 +47,7 @@ class Controls:
         ANSI_SEQUENCES.update(dict.fromkeys(NEWLINES, Keys.ControlJ))
         keys = KeyBindings()
         is_empty = Condition(lambda: not self.buffer.text)
-        is_busy = Condition(lambda: self.runner.state is not State.IDLE)
+        is_busy = Condition(lambda: self.session.runner.state is not State.IDLE)
         for key, action in {
             "enter": self._enter,
             "c-q": lambda: self._send(is_queued=True),
@@ -67,10 +67,10 @@ class Controls:
         keys.add("escape", "escape", filter=~vi_mode)(lambda _: self._escape_twice())
         keys.add("c-d", filter=is_empty)(lambda _: self._leave_if_twice("Ctrl+D"))
         keys.add("c-y", filter=is_empty)(lambda _: self._retry())
-        keys.add("up", filter=Condition(lambda: bool(self.runner.waiting)))(
+        keys.add("up", filter=Condition(lambda: bool(self.session.runner.waiting)))(
             lambda _: self.take_back()
         )
-        tasks = self.runner.parts.tasks
+        tasks = self.session.tool_context.tasks
         keys.add("c-b", filter=Condition(lambda: bool(tasks.foreground)))(
             lambda _: tasks.background_all()
         )
@@ -81,7 +81,7 @@ class Controls:
         if text.strip() == "?":
             self.host.say(KEY_HELP)
         elif text.strip():
-            self._start(submit(self.runner, self.host, text, typed=typed, is_queued=is_queued))
+            self._start(submit(self.session, self.host, text, typed=typed, is_queued=is_queued))
 
     def is_user_busy(self) -> bool:
         """Writing, searching the history, answering, or running a command such as an editor."""
@@ -91,7 +91,7 @@ class Controls:
         )
 
     def take_back(self) -> None:
-        if waiting := self.runner.take_back():
+        if waiting := self.session.runner.take_back():
             texts = (*(message.text for message in waiting), self.buffer.text)
             self.editor.replace("\n\n".join(filter(None, texts)))
 
@@ -100,7 +100,7 @@ class Controls:
         self.submit(self.editor.take(), typed=typed, is_queued=is_queued)
 
     def _enter(self) -> None:
-        buffer, last = self.buffer, self.runner.last
+        buffer, last = self.buffer, self.session.runner.last
         if buffer.complete_state and buffer.complete_state.current_completion:
             buffer.complete_state = None
             if not buffer.text.startswith("/"):
@@ -111,7 +111,7 @@ class Controls:
         elif buffer.text.strip():
             self._send()
         elif last and last.outcome == "skipped":
-            self.runner.continue_turn()
+            self.session.runner.continue_turn()
 
     def _complete(self) -> None:
         if self.buffer.complete_state:
@@ -120,13 +120,13 @@ class Controls:
             self.buffer.start_completion(select_first=True)
 
     def _next_mode(self) -> None:
-        modes, parts = list(Mode), self.runner.parts
-        parts.set_mode(modes[(modes.index(parts.policy.mode) + 1) % len(modes)])
+        modes, session = list(Mode), self.session
+        session.policy.set_mode(modes[(modes.index(session.policy.mode) + 1) % len(modes)])
 
     def _stop(self) -> bool:
         """Whether there was anything to stop."""
-        was_busy = self.runner.state is not State.IDLE or bool(self._commands)
-        self.runner.cancel()
+        was_busy = self.session.runner.state is not State.IDLE or bool(self._commands)
+        self.session.runner.cancel()
         for task in self._commands:
             task.cancel()
         return was_busy
@@ -162,7 +162,7 @@ class Controls:
         return is_twice
 
     def _retry(self) -> None:
-        if not self.runner.continue_turn():
+        if not self.session.runner.continue_turn():
             self.host.warn("There is nothing to try again.")
 
     def _paste(self, text: str) -> None:

@@ -7,7 +7,7 @@ import termios
 import threading
 from contextlib import suppress
 
-from vivace import __version__
+from vivace.core.version import __version__
 
 TITLE = f"\x1b[1mVivace {__version__}\x1b[0m\x1b[2m  / for commands, ? for keys\x1b[0m\n"
 CLEAR_LINE = "\r\x1b[K"

@@ -69,10 +69,13 @@ class TerminalHost:
             quiet = subprocess.DEVNULL
             subprocess.run(words, input=text.encode(), stdout=quiet, stderr=quiet, check=False)
 
-    def use_vim_keys(self, is_on: bool) -> None:
+    def use_vim_keys(self, is_on: bool | None) -> bool:
         app = self.screen.app
+        if is_on is None:
+            is_on = app.editing_mode is not EditingMode.VI
         app.editing_mode = EditingMode.VI if is_on else EditingMode.EMACS
         app.timeoutlen = 1 if is_on else ESCAPE_S  # dd and gg are typed by hand
+        return is_on
 
     def quit(self) -> None:
         if self.screen.app.is_running and not self.screen.app.is_done:

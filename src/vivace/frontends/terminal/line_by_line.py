@@ -23,7 +23,7 @@ from vivace.frontends.terminal.questions import answer
 from vivace.frontends.terminal.view import View
 from vivace.runtime.options import Options
 from vivace.session.auto_turns import AutoTurnStarter
-from vivace.session.runner import Runner
+from vivace.session.session import Session
 
 WIDTH = 80
 
@@ -92,7 +92,7 @@ class LineHost:
     def copy(self, text: str) -> None:
         raise VivaceError("This terminal has no clipboard.")
 
-    def use_vim_keys(self, is_on: bool) -> None:
+    def use_vim_keys(self, is_on: bool | None) -> bool:
         raise VivaceError("This terminal does its own line editing.")
 
     def quit(self) -> None:
@@ -102,7 +102,8 @@ class LineHost:
 async def run(options: Options, prompt: str) -> int:
     host, loop = LineHost(), asyncio.get_running_loop()
     loop.add_reader(0, host.read_line)
-    runner = await start(options, host)
+    session = await start(options, host)
+    host.view.tool_label = session.tool_set.label
     approvals: list[asyncio.Task[None]] = []
 
     def on_event(event: events.Event) -> None:
@@ -113,12 +114,13 @@ async def run(options: Options, prompt: str) -> int:
         elif isinstance(event, events.QuestionAsked):
             approvals.append(asyncio.create_task(answer(host, event)))
 
-    alerts = Alerts(runner.parts.settings.general, lambda text: print(text, end="", flush=True))
-    runner.parts.listeners += [on_event, alerts.on_event]
-    AutoTurnStarter(runner, lambda: host.is_asking)
-    connect_dual_output(runner, host)
+    alerts = Alerts(session.config.settings.general, lambda text: print(text, end="", flush=True))
+    session.listeners += [on_event, alerts.on_event]
+    AutoTurnStarter(session, lambda: host.is_asking)
+    connect_dual_output(session, host)
     loop.add_signal_handler(
-        signal.SIGINT, lambda: host.quit() if runner.state is State.IDLE else runner.cancel()
+        signal.SIGINT,
+        lambda: host.quit() if session.runner.state is State.IDLE else session.runner.cancel(),
     )
     for number in (signal.SIGTERM, signal.SIGHUP):
         loop.add_signal_handler(number, host.quit)
@@ -127,18 +129,18 @@ async def run(options: Options, prompt: str) -> int:
         line: str | None = prompt
         while line is not None:
             alerts.on_key()
-            await _take(runner, host, line)
+            await _take(session, host, line)
             line = await host.prompts.get()
     finally:
-        await runner.close()
+        await session.close()
     return 0
 
 
-async def _take(runner: Runner, host: LineHost, line: str) -> None:
+async def _take(session: Session, host: LineHost, line: str) -> None:
     try:
         if line.strip():
-            await submit(runner, host, line)
-        elif runner.last and runner.last.outcome in ("skipped", "failed"):
-            runner.continue_turn()
+            await submit(session, host, line)
+        elif session.runner.last and session.runner.last.outcome in ("skipped", "failed"):
+            session.runner.continue_turn()
     except (VivaceError, OSError) as error:
         host.warn(str(error))

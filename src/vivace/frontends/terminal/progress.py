@@ -1,10 +1,12 @@
 """The live lines of longer work: what each subagent is doing, and the to-do list."""
 
+from collections.abc import Callable
+
 from msgspec import Struct
 
 from vivace.core import events
 from vivace.core.text import counted
-from vivace.frontends.terminal import lines, results
+from vivace.frontends.terminal import lines
 from vivace.frontends.terminal.lines import ACCENT, DIM, Line
 
 MAX_TODO_LINES = 8
@@ -18,7 +20,8 @@ class _Work(Struct):
 
 
 class Progress:
-    def __init__(self) -> None:
+    def __init__(self, tool_label: Callable[[str], str]) -> None:
+        self._tool_label = tool_label
         self._work: dict[str, _Work] = {}
         self._todos: tuple[events.Todo, ...] = ()
 
@@ -55,7 +58,7 @@ class Progress:
         match event:
             case events.CallStarted():
                 work.calls += 1
-                work.latest = f"{results.tool_name(event.call.name)} {event.title}"
+                work.latest = f"{self._tool_label(event.call.name)} {event.title}"
             case events.RoundEnded() if event.usage:
                 work.tokens += event.usage.input_tokens + event.usage.output_tokens
             case events.TurnEnded():

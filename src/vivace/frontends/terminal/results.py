@@ -6,30 +6,14 @@ from vivace.core.tool import Kind
 from vivace.frontends.terminal import lines
 from vivace.frontends.terminal.lines import BAD, DIM, GOOD, Line
 
-NAMES = {
-    "read_file": "Read",
-    "write_file": "Write",
-    "run_shell_command": "Shell",
-    "grep_search": "Grep",
-    "list_directory": "List",
-    "web_fetch": "Fetch",
-    "notebook_edit": "Notebook",
-    "enter_plan_mode": "Plan mode",
-    "exit_plan_mode": "Plan",
-    "ask_user_question": "Question",
-    "todo_write": "To-dos",
-}
 USUAL_LINES, DIFF_LINES, WANTED_LINES = 8, 40, 60
 MAX_LINE_CHARS = 500  # in a folded result
+MAX_NAME_CHARS = 64
 NOTABLE_S = 0.5
 
 
-def tool_name(name: str) -> str:
-    return lines.one_line(NAMES.get(name, name.capitalize() if name.isalpha() else name), 64)
-
-
 def heading(mark: tuple[str, str], name: str, title: str, note: str, width: int) -> Line:
-    name = tool_name(name)
+    name = lines.one_line(name, MAX_NAME_CHARS)
     title = lines.one_line(title, max(width - len(name) - len(note) - 5, 10))
     return [mark, ("bold", f" {name} "), ("", title), (DIM, f"  {note}" if note else "")]
 
@@ -45,9 +29,9 @@ def body(text: str, syntax: str) -> list[Line]:
 
 
 class ShownResult:
-    def __init__(self, event: CallEnded, *, is_known: bool = False) -> None:
+    def __init__(self, event: CallEnded, label: str, *, is_known: bool = False) -> None:
         """`is_known` is for a diff that was shown when it was approved."""
-        self.event, result = event, event.result
+        self.event, self.label, result = event, label, event.result
         text = result.shown if result.syntax else without_decoration(result.shown)
         self.rows = text.strip("\n").split("\n") if text.strip() else []
         self.room = self._room(is_known and not result.error)
@@ -87,7 +71,7 @@ class ShownResult:
         notes = [counted(len(self.rows), "line")] if is_unseen_text else []
         notes += [lines.duration(event.seconds)] if event.seconds >= NOTABLE_S else []
         mark = (BAD, "✗") if event.result.error else (GOOD, "✓")
-        return heading(mark, event.call.name, event.title, ", ".join(notes), width)
+        return heading(mark, self.label, event.title, ", ".join(notes), width)
 
     def _body(self, rows: list[str]) -> list[Line]:
         syntax = "" if self.event.result.error else self.event.result.syntax

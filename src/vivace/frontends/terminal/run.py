@@ -20,7 +20,7 @@ from vivace.frontends.terminal.screen import FRAME_S, Screen
 from vivace.frontends.terminal.status import Status
 from vivace.runtime.options import Options
 from vivace.session.auto_turns import AutoTurnStarter
-from vivace.session.runner import Runner
+from vivace.session.session import Session
 from vivace.store.prompts import PromptLog
 
 TICK_S = 0.1
@@ -52,29 +52,30 @@ async def run(options: Options, prompt: str, early: EarlyKeys) -> int:
 
 
 async def _talk(options: Options, prompt: str, host: TerminalHost, early: EarlyKeys) -> None:
-    runner = await start(options, host)
+    session = await start(options, host)
     try:
-        controls = _connect(runner, host)
-        connect_dual_output(runner, host)
+        controls = _connect(session, host)
+        connect_dual_output(session, host)
         controls.submit(prompt)
         host.screen.press(early.stop())  # only now, so that they can answer no question
         await asyncio.sleep(FRAME_S)  # after the first paint
         await asyncio.to_thread(importlib.import_module, "vivace.frontends.terminal.rich_text")
         await asyncio.Future()  # until it is cancelled
     finally:
-        await runner.close()
+        await session.close()
 
 
-def _connect(runner: Runner, host: TerminalHost) -> Controls:
-    screen, controls, status = host.screen, Controls(runner, host), Status(runner)
+def _connect(session: Session, host: TerminalHost) -> Controls:
+    screen, controls, status = host.screen, Controls(session, host), Status(session)
     screen.keys, screen.status = controls.bindings(), status
+    screen.view.tool_label = session.tool_set.label
     screen.say(status.opening())
-    buffer, general = screen.editor.buffer, runner.parts.settings.general
-    buffer.completer = Completions(runner)
-    buffer.on_text_changed += lambda _: runner.typed(buffer.text)
+    buffer, general = screen.editor.buffer, session.config.settings.general
+    buffer.completer = Completions(session)
+    buffer.on_text_changed += lambda _: session.runner.typed(buffer.text)
     host.editor_command = general.preferred_editor
     host.use_vim_keys(general.vim_mode)
-    _connect_background(runner, controls, screen)
+    _connect_background(session, controls, screen)
 
     def on_event(event: events.Event) -> None:
         screen.view.on_event(event)
@@ -83,27 +84,27 @@ def _connect(runner: Runner, host: TerminalHost) -> Controls:
             screen.app.create_background_task(approve(host, event))
         elif isinstance(event, events.QuestionAsked):
             screen.app.create_background_task(answer(host, event))
-        elif isinstance(event, events.TurnEnded) and runner.holds_queue:
+        elif isinstance(event, events.TurnEnded) and session.runner.holds_queue:
             controls.take_back()
         screen.redraw(FRAME_S if isinstance(event, STREAMED) else 0)
 
     def keep_ticking(_: object) -> None:
-        if runner.state is not State.IDLE:
+        if session.runner.state is not State.IDLE:
             screen.redraw(TICK_S)
 
-    settings = runner.parts.settings
+    settings = session.config.settings
     if settings.ui.enable_followup_suggestions or settings.experimental.emit_tool_use_summaries:
         from vivace.frontends.terminal.suggestions import show_suggestions
 
-        show_suggestions(runner.parts, screen)
-    runner.parts.listeners.append(on_event)
+        show_suggestions(session, screen)
+    session.listeners.append(on_event)
     screen.app.after_render += keep_ticking
     return controls
 
 
-def _connect_background(runner: Runner, controls: Controls, screen: Screen) -> None:
-    AutoTurnStarter(runner, controls.is_user_busy)
-    alerts = Alerts(runner.parts.settings.general, screen.write)
+def _connect_background(session: Session, controls: Controls, screen: Screen) -> None:
+    AutoTurnStarter(session, controls.is_user_busy)
+    alerts = Alerts(session.config.settings.general, screen.write)
     screen.app.key_processor.before_key_press += lambda _: alerts.on_key()
-    runner.parts.listeners.append(alerts.on_event)
-    runner.parts.tasks.watchers.append(screen.redraw)
+    session.listeners.append(alerts.on_event)
+    session.tool_context.tasks.watchers.append(screen.redraw)

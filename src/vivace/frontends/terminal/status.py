@@ -9,7 +9,7 @@ from vivace.core.text import counted
 from vivace.frontends.terminal import lines
 from vivace.frontends.terminal.lines import ACCENT, BAD, DIM, GOOD, Line
 from vivace.permissions.modes import Mode
-from vivace.session.runner import Runner
+from vivace.session.session import Session
 
 SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 MODE_STYLES = {Mode.PLAN: ACCENT, Mode.AUTO_EDIT: GOOD, Mode.YOLO: BAD}
@@ -21,8 +21,8 @@ MAX_WAITING_LINES = 3
 
 
 class Status:
-    def __init__(self, runner: Runner) -> None:
-        self.runner = runner
+    def __init__(self, session: Session) -> None:
+        self.session = session
         self._hint = "", 0.0
         self._since = 0.0
         self._usage: events.Usage | None = None
@@ -39,23 +39,27 @@ class Status:
 
     def opening(self) -> list[Line]:
         """Where the conversation is, and what it has loaded."""
-        parts = self.runner.parts
-        files = [parts.workspace.label(file.path) for file in parts.context]
-        skills = [counted(len(parts.skills), "skill")] if parts.skills else []
-        text = ", ".join([str(parts.workspace.root), *files, *skills])
+        session = self.session
+        files = [session.tool_context.workspace.label(file.path) for file in session.context.files]
+        skills = (
+            [counted(len(session.tool_context.skills), "skill")]
+            if session.tool_context.skills
+            else []
+        )
+        text = ", ".join([str(session.tool_context.workspace.root), *files, *skills])
         return lines.plain(text.replace(f"{Path.home()}/", "~/"), DIM)
 
     def above(self, width: int) -> list[Line]:
-        state, out = self.runner.state, list[Line]()
+        state, out = self.session.runner.state, list[Line]()
         if state in HINTS:
             seconds = time.monotonic() - self._since
             doing = "Summarizing" if state is State.SUMMARIZING else "Working"
             text = f" {doing} {lines.duration(seconds)} · {HINTS[state]}"
-            if self.runner.parts.tasks.foreground:
+            if self.session.tool_context.tasks.foreground:
                 text += ", Ctrl+B backgrounds"
             mark = SPINNER[int(seconds * 10) % len(SPINNER)]
             out += [[], [(ACCENT, mark), (DIM, lines.one_line(text, width - 2))]]
-        for message in self.runner.waiting[-MAX_WAITING_LINES:]:
+        for message in self.session.runner.waiting[-MAX_WAITING_LINES:]:
             out.append([(DIM, lines.one_line(f"Waiting (Up edits): {message.text}", width - 1))])
         return out
 
@@ -63,15 +67,18 @@ class Status:
         hint, until = self._hint
         if time.monotonic() < until:
             return [(DIM, lines.one_line(f"  {hint}", width - 1))]
-        parts, usage = self.runner.parts, self._usage
-        facts = [parts.conversation.model.name]
-        if parts.conversation.history.messages:
-            share = parts.compaction.size.tokens / parts.meter.endpoint.context_window
+        session, usage = self.session, self._usage
+        facts = [session.conversation.model.name]
+        if session.conversation.history.messages:
+            share = (
+                session.context.compaction.size.tokens
+                / session.models.meter.endpoint.context_window
+            )
             facts.append(f"{share:.0%} of context")
             if usage and usage.cached_tokens is not None and usage.input_tokens:
                 facts.append(f"{usage.cached_tokens / usage.input_tokens:.0%} cached")
-        if running := parts.tasks.running:
+        if running := session.tool_context.tasks.running:
             facts.append(counted(len(running), "task"))
-        mode = parts.policy.mode
+        mode = session.policy.mode
         rest = lines.one_line(" · " + " · ".join(facts), width - len(mode) - 3)
         return [(MODE_STYLES.get(mode, DIM), f"  {mode}"), (DIM, rest)]

@@ -10,19 +10,22 @@ from vivace.core.events import Event, HistoryReplaced, TurnStarted
 from vivace.frontends.terminal import lines
 from vivace.frontends.terminal.lines import DIM
 from vivace.frontends.terminal.screen import Screen
-from vivace.session.session import Parts
+from vivace.runtime.registry import Phase
+from vivace.session.session import Session
+from vivace.shortcuts.guard import Guard, GuardedPlugin
 from vivace.shortcuts.suggest import BatchesLabelled, Suggest, Suggested
 
 
-def show_suggestions(parts: Parts, screen: Screen) -> None:
-    buffer, settings = screen.editor.buffer, parts.settings
+def show_suggestions(session: Session, screen: Screen) -> None:
+    buffer, settings = screen.editor.buffer, session.config.settings
     suggest = Suggest(
-        lambda: parts.other_models.named(parts.fast_model) if parts.fast_model else None,
-        parts.emit,
+        session.models,
+        session.emit,
         suggests=settings.ui.enable_followup_suggestions,
         labels=settings.experimental.emit_tool_use_summaries,
     )
-    parts.conversation.plugins.insert(0, suggest)  # before a skip ends the turn
+    # In the first phase, so that it sees a batch before a skip ends the turn.
+    session.registry.plugin(Phase.CONTROL, GuardedPlugin(Guard("suggest", session.emit), suggest))
     screen.app.key_processor.before_key_press += lambda _: suggest.cancel()
 
     def on_event(event: Event) -> None:
@@ -34,7 +37,7 @@ def show_suggestions(parts: Parts, screen: Screen) -> None:
             case BatchesLabelled():
                 screen.say(lines.plain(" → ".join(event.labels), DIM))
 
-    parts.listeners.append(on_event)
+    session.listeners.append(on_event)
     _draw_and_accept(screen)
 
 

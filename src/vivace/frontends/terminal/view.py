@@ -32,6 +32,7 @@ class _Running(Struct):
 class View:
     def __init__(self, width: Callable[[], int]) -> None:
         self.width = width
+        self.tool_label: Callable[[str], str] = str  # replaced once there is a conversation
         self._finished: list[Line] = []
         self._answer = MarkdownStream(width)
         self._held: list[Line] | None = None  # a summary, until it is sure to stay
@@ -43,7 +44,7 @@ class View:
         self._folded: list[Callable[[], list[Line]]] = []
         self._savings: dict[str, float] = {}  # by shortcut
         self._has_round = False
-        self._progress = Progress()
+        self._progress = Progress(lambda name: self.tool_label(name))
 
     def advance(self) -> None:
         """Once a frame, and not at each key: it is the costly part of drawing."""
@@ -62,7 +63,7 @@ class View:
             out += lines.plain(" ".join(latest.split()), f"{DIM} italic")
         for running in self._running.values():
             name, title, width = running.event.call.name, running.event.title, self.width()
-            out.append(results.heading((ACCENT, "…"), name, title, "", width))
+            out.append(results.heading((ACCENT, "…"), self.tool_label(name), title, "", width))
             out += self._progress.of_call(running.event.call.id, width)
             rows = without_decoration(running.output).rstrip().splitlines()[-LIVE_OUTPUT_LINES:]
             out += ([(DIM, "  " + lines.one_line(row, width - 3))] for row in rows)
@@ -158,7 +159,7 @@ class View:
         match event:
             case events.ApprovalRequested():
                 self._approved.add(event.call.id)
-                name = results.tool_name(event.call.name)
+                name = lines.one_line(self.tool_label(event.call.name), results.MAX_NAME_CHARS)
                 # Never cut: the user must see all that they approve.
                 title = lines.plain(event.title or event.call.arguments)
                 self.say(lines.prefixed(title, (f"{WARN} bold", f"? {name} ")))
@@ -172,7 +173,8 @@ class View:
                 running.output = (running.output + event.text)[-LIVE_OUTPUT_CHARS:]
             case events.CallEnded():
                 self._running.pop(event.call.id, None)
-                shown = results.ShownResult(event, is_known=event.call.id in self._approved)
+                label = self.tool_label(event.call.name)
+                shown = results.ShownResult(event, label, is_known=event.call.id in self._approved)
                 self._approved.discard(event.call.id)
                 self.say(shown.folded(self.width()))
                 if shown.is_folded:

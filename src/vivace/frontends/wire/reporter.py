@@ -8,15 +8,15 @@ from vivace.core.text import new_id
 from vivace.frontends.wire.encoder import MessageEncoder
 from vivace.frontends.wire.messages import Send
 from vivace.frontends.wire.tally import Tally
-from vivace.session.session import Parts
+from vivace.session.session import Session
 
 
 class Reporter:
-    def __init__(self, parts: Parts, send: Send, *, is_partial: bool) -> None:
-        self._parts, self._send, self._is_partial = parts, send, is_partial
+    def __init__(self, session: Session, send: Send, *, is_partial: bool) -> None:
+        self._session, self._send, self._is_partial = session, send, is_partial
         self.main = self._encoder(None)
         self._subagents: dict[str, MessageEncoder] = {}
-        self.tally = Tally(parts.offers)
+        self.tally = Tally(session.tool_set.offers)
 
     def on_event(self, event: events.Event) -> None:
         self.tally.on_event(event)
@@ -47,7 +47,7 @@ class Reporter:
             self.fail(str(end.error or f"The turn was {end.outcome}."))
 
     def post(self, kind: str, fields: Json) -> None:
-        self._send({"type": kind, "uuid": new_id(), "session_id": self._parts.id, **fields})
+        self._send({"type": kind, "uuid": new_id(), "session_id": self._session.id, **fields})
 
     def _result(self, subtype: str, fields: Json) -> None:
         self.post("result", {"subtype": subtype, **self.tally.figures(), **fields})
@@ -57,4 +57,4 @@ class Reporter:
 
     def _encoder(self, parent: str | None) -> MessageEncoder:
         post = partial(self._post_under, parent)
-        return MessageEncoder(post, self._parts.client.name, is_partial=self._is_partial)
+        return MessageEncoder(post, self._session.models.primary.name, is_partial=self._is_partial)

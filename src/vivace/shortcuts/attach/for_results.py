@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-from vivace.core.scheduler import Job
+from vivace.core.job import Job
 from vivace.core.text import without_decoration
 from vivace.shortcuts.attach.bundle import FOUND, NAMED, Bundle
 from vivace.shortcuts.attach.excerpts import Span, around, closest, enclosing

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from vivace.core.tool import ToolError
+from vivace.shortcuts.guard import spawn
 from vivace.tools.details import SearchDetails
 from vivace.tools.file_list import list_files
 from vivace.tools.search import search
@@ -78,5 +79,5 @@ class Lookups:
         if key in self._tasks and time.monotonic() - self._tasks[key][0] > fresh_s:
             self._tasks.pop(key)[1].cancel()
         if key not in self._tasks:
-            self._tasks[key] = time.monotonic(), asyncio.create_task(quietly())
+            self._tasks[key] = time.monotonic(), spawn(quietly())
         return self._tasks[key][1]

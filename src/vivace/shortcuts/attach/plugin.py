@@ -6,29 +6,38 @@ import msgspec
 from msgspec.structs import replace
 
 from vivace.core.events import CallEnded, Event, SavingWithdrawn, ShortcutDecided, TurnEnded
+from vivace.core.job import Job
 from vivace.core.messages import Addendum, ToolCall, UserMessage, paragraphs
-from vivace.core.scheduler import Batch, Job
 from vivace.core.text import estimate_tokens
 from vivace.core.tool import Kind, ToolResult
-from vivace.core.turn import Plugin, Round, Turn
+from vivace.core.turn import Batch, Plugin, Round, Turn
 from vivace.providers.meter import Meter
+from vivace.runtime.registry import Phase, Registry
+from vivace.runtime.services import Services
+from vivace.runtime.skipping import skip
+from vivace.runtime.switches import Switches
 from vivace.shortcuts.attach import for_prompt, for_results
 from vivace.shortcuts.attach.bundle import CERTAIN, Bundle
 from vivace.shortcuts.attach.lookups import Lookups
 from vivace.shortcuts.attach.mentions import Mention
 from vivace.shortcuts.intent import classify
-from vivace.shortcuts.skip import skip
 from vivace.tools.tool_context import ToolContext
 
 MAX_TYPED_CHARS = 2_000  # a paste is not worth reading again at every key
 READ_AGAIN = "the model read it again"
 
 
+def setup(services: Services, registry: Registry) -> None:
+    look_s = services.config.settings.speed.look_ms / 1000
+    attach = Attach(services.tool_context, services.models.meter, services.switches, look_s)
+    registry.plugin(Phase.SHORTCUTS, attach)
+
+
 class Attach(Plugin):
     def __init__(
-        self, tool_context: ToolContext, meter: Meter, look_s: float, *, may_skip: bool
+        self, tool_context: ToolContext, meter: Meter, switches: Switches, look_s: float
     ) -> None:
-        self.tool_context, self.meter, self.may_skip = tool_context, meter, may_skip
+        self.tool_context, self.meter, self.switches = tool_context, meter, switches
         self.lookups = Lookups(tool_context, look_s)
         self._claims: list[ShortcutDecided] = []  # of this turn
 
@@ -49,9 +58,7 @@ class Attach(Plugin):
             for_prompt.look_ahead(self.lookups, message.text, intent)
             if not intent.is_display:  # the model would retype the file
                 await for_prompt.fill(bundle, self.lookups, message.text, intent)
-            elif (
-                intent.is_bare_display and self.may_skip and not turn.rounds and not message.images
-            ):
+            elif intent.is_bare_display and self._may_skip(turn) and not message.images:
                 await self._display(turn, bundle, intent.paths[0])
         finally:
             self.lookups.forget()
@@ -80,6 +87,10 @@ class Attach(Plugin):
 
     async def close(self) -> None:
         self.lookups.forget()
+
+    def _may_skip(self, turn: Turn) -> bool:
+        # A subagent's report is always the model's own.
+        return self.switches.may_skip and not turn.rounds and turn.origin != "subagent"
 
     async def _display(self, turn: Turn, bundle: Bundle, name: str) -> None:
         """Shows the file with no round at all."""

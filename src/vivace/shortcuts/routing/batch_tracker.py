@@ -1,11 +1,17 @@
 """What the next round follows, for the shortcuts that treat a summary differently."""
 
 from vivace.core.events import Event, HistoryReplaced, Outcome, TurnEnded
-from vivace.core.scheduler import Batch
 from vivace.core.text import estimate_tokens
-from vivace.core.turn import Plugin, Round, Turn
+from vivace.core.turn import Batch, Plugin, Round, Turn
+from vivace.runtime.registry import Phase, Registry
+from vivace.runtime.services import Services
 from vivace.shortcuts.intent import classify
 from vivace.shortcuts.routing.vetoes import BatchFacts
+
+
+def setup(services: Services, registry: Registry) -> None:
+    most = services.config.settings.experimental.summary_max_output_tokens
+    registry.plugin(Phase.SHORTCUTS, registry.provide(BatchTracker(most)))
 
 
 class BatchTracker(Plugin):
@@ -25,6 +31,7 @@ class BatchTracker(Plugin):
         return self.resumes not in (None, "skipped")
 
     async def before_round(self, turn: Turn, round: Round) -> None:
+        self.facts = None  # so that a failure below leaves none from an earlier round
         if not turn.rounds:
             self.resumes = None if round.message else self._last_outcome
             self._earlier = self._earlier + self._own if self.resumes else []

@@ -1,12 +1,12 @@
 """One round on the fast model, which the primary repeats unless it is a plain answer."""
 
 import asyncio
+import logging
 import time
 from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from vivace.core.errors import VivaceError
 from vivace.core.events import (
     CallArrived,
     Emit,
@@ -20,6 +20,8 @@ from vivace.core.events import (
 from vivace.core.messages import AssistantMessage
 from vivace.core.model import Model, Request
 from vivace.core.text import estimate_tokens
+
+logger = logging.getLogger(__name__)
 
 
 class _GiveUpError(Exception):
@@ -78,10 +80,11 @@ class FastRound:
         try:
             async with asyncio.timeout(self.wait_s) as timer:
                 return await self.fast.reply(request, on_event)
-        except TimeoutError:
-            raise _GiveUpError("timeout") from None
-        except VivaceError:
-            raise _GiveUpError("error") from None
+        except _GiveUpError:
+            raise
+        except Exception:
+            logger.debug("The fast model's round failed", exc_info=True)
+            raise _GiveUpError("timeout" if timer.expired() else "error") from None
 
     def _fall_back(self, reason: FallbackReason, emit: Emit) -> None:
         self._has_fallen_back = True

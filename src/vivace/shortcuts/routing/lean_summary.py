@@ -1,12 +1,22 @@
 """Spares the model its thinking on a round that only retells results."""
 
 from vivace.core.events import ShortcutDecided
-from vivace.core.scheduler import Batch
-from vivace.core.turn import Plugin, Round, Turn
-from vivace.providers.pool import Primary
+from vivace.core.turn import Batch, Plugin, Round, Turn
+from vivace.providers.pool import ModelPool
+from vivace.runtime.registry import Phase, Registry
+from vivace.runtime.services import Services
 from vivace.shortcuts.routing.batch_tracker import BatchTracker
 from vivace.shortcuts.routing.vetoes import veto
 from vivace.shortcuts.skip import Skip
+
+
+def setup(services: Services, registry: Registry) -> None:
+    would_skip = None
+    if services.config.settings.always_summarize:
+        would_skip = WouldSkip(services.tool_context.workspace, services.models.meter)
+        registry.plugin(Phase.SHORTCUTS, would_skip)
+    tracker = registry.require(BatchTracker)
+    registry.plugin(Phase.SHORTCUTS, LeanSummary(tracker, services.models, would_skip))
 
 
 class WouldSkip(Skip):
@@ -20,12 +30,12 @@ class WouldSkip(Skip):
 
 class LeanSummary(Plugin):
     def __init__(
-        self, tracker: BatchTracker, primary: Primary, would_skip: WouldSkip | None
+        self, tracker: BatchTracker, models: ModelPool, would_skip: WouldSkip | None
     ) -> None:
-        self.tracker, self.primary, self.would_skip = tracker, primary, would_skip
+        self.tracker, self.models, self.would_skip = tracker, models, would_skip
 
     async def before_round(self, turn: Turn, round: Round) -> None:
-        facts, client = self.tracker.facts, self.primary()
+        facts, client = self.tracker.facts, self.models.primary
         if turn.origin in ("cron", "notification"):
             return
         if not facts or round.message or turn.outcome or round.model.name != client.name:

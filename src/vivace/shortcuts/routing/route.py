@@ -1,7 +1,6 @@
 """Sends a round that only retells results to the fast model, when that pays."""
 
 from collections import deque
-from collections.abc import Callable
 from functools import partial
 
 from msgspec.structs import replace
@@ -13,6 +12,8 @@ from vivace.core.turn import Plugin, Round, Turn
 from vivace.features.skills.model import SkillModel
 from vivace.models.client import Client
 from vivace.providers.pool import ModelPool, family_of
+from vivace.runtime.registry import Phase, Registry
+from vivace.runtime.services import Services
 from vivace.shortcuts.routing.batch_tracker import BatchTracker
 from vivace.shortcuts.routing.fast_round import FastRound
 from vivace.shortcuts.routing.vetoes import BatchFacts, veto
@@ -24,17 +25,29 @@ LEAST_WAIT_S = 5
 PATIENCE = 2  # times the expected wait for the fast model's first token
 
 
+def setup(services: Services, registry: Registry) -> None:
+    settings = services.config.settings
+    is_on = settings.experimental.summary_round_fast_model and services.options.may_route
+    route = Route(
+        settings.summary_tier_strategy if is_on else OFF,
+        registry.require(BatchTracker),
+        registry.require(SkillModel),
+        services.models,
+        services.context.compaction,
+    )
+    registry.plugin(Phase.SHORTCUTS, route)
+
+
 class Route(Plugin):
     def __init__(
         self,
         strategy: str,
-        fast_name: Callable[[], str | None],
         tracker: BatchTracker,
         skill_model: SkillModel,
         models: ModelPool,
         compaction: Compaction,
     ) -> None:
-        self.strategy, self.fast_name, self.compaction = strategy, fast_name, compaction
+        self.strategy, self.compaction = strategy, compaction
         self.tracker, self.skill_model, self.models = tracker, skill_model, models
         self._fallbacks: deque[bool] = deque(maxlen=RECENT_ROUNDS)
         self._given_up: set[str] = set()  # names of fast models
@@ -43,7 +56,7 @@ class Route(Plugin):
         if (facts := self.tracker.facts) is None or turn.outcome:
             return
         emit = turn.conversation.emit
-        name = self.fast_name() if self.strategy != OFF and turn.origin == "user" else None
+        name = self.models.fast_name if self.strategy != OFF and turn.origin == "user" else None
         fast = self._usable(name, emit) if name and name not in self._given_up else None
         strategy, reason = self.strategy if fast else OFF, self._claim(round)
         tokens = self.compaction.size.tokens if fast else 0
@@ -70,7 +83,7 @@ class Route(Plugin):
         return "steering" if round.message else None
 
     def _usable(self, name: str, emit: Emit) -> Client | None:
-        primary = self.models.primary()
+        primary = self.models.primary
         try:
             fast = self.models.named(name)
         except VivaceError as error:
@@ -82,7 +95,7 @@ class Route(Plugin):
         return None if fast.name == primary.name else fast
 
     def _compared(self, facts: BatchFacts, fast: Client, tokens: int) -> BatchFacts:
-        meter, endpoints = self.models.meter, (self.models.primary().endpoint, fast.endpoint)
+        meter, endpoints = self.models.meter, (self.models.primary.endpoint, fast.endpoint)
         gain = None
         if all(map(meter.is_measured, endpoints)):
             primary_speed, fast_speed = map(meter.speed_of, endpoints)

@@ -39,7 +39,7 @@ class WebFetch(BuiltinTool):
         tool_context: ToolContext,
         config: Config,
         policy: Policy,
-        is_watched: Callable[[Access], bool],
+        is_watched: Callable[[list[Access]], bool],
     ) -> None:
         super().__init__(tool_context)
         self.config, self.policy, self.is_watched = config, policy, is_watched
@@ -76,7 +76,9 @@ class WebFetch(BuiltinTool):
 
     def _is_free(self, arguments: Json, url: str) -> bool:
         access = self._access(arguments, url)
-        return self.policy.judge(access).decision is Decision.ALLOW and not self.is_watched(access)
+        return self.policy.judge(access).decision is Decision.ALLOW and not self.is_watched(
+            [access]
+        )
 
     async def _get(self, url: str, accept: str) -> Page:
         host, network = host_of(url), network_for(self.config, Endpoint(url, ""), False)

@@ -6,11 +6,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from vivace.core.events import Notice, ShortcutDecided
+from vivace.core.job import Job
 from vivace.core.messages import Addendum, Json
-from vivace.core.scheduler import Batch, Job
 from vivace.core.text import counted
 from vivace.core.tool import ToolError
-from vivace.core.turn import Plugin, Turn
+from vivace.core.turn import Batch, Plugin, Turn
 from vivace.features.lsp.replies import Wording, severity
 from vivace.features.lsp.server import Server
 from vivace.features.lsp.servers import LanguageServers

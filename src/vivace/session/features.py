@@ -1,0 +1,56 @@
+"""Everything that is set up for a conversation, apart from the shortcuts."""
+
+from collections.abc import Callable
+
+from vivace.context.path_notes import PathNotes, load_path_notes
+from vivace.features import background, hooks, lsp, mcp, planning, skills, subagents
+from vivace.runtime.prepared import Preparer
+from vivace.runtime.registry import Phase, Registry
+from vivace.runtime.services import Services
+from vivace.tools.deferred import CallTool, ToolSearch
+from vivace.tools.table import builtin_tools, lazy_tools
+
+
+def _builtin_tools(services: Services, registry: Registry) -> None:
+    registry.plugin(Phase.TOOLS, services.tool_set)
+    for tool in builtin_tools(services.tool_context):
+        registry.tool(tool)
+
+
+def _lazy_tools(services: Services, registry: Registry) -> None:
+    context, conversation = services.tool_context, services.conversation
+    for tool in lazy_tools(context, services.config, services.policy, conversation):
+        registry.tool(tool)
+
+
+def _search_and_library_tools(services: Services, registry: Registry) -> None:
+    registry.tool(ToolSearch(services.tool_set.tools))
+    registry.tool(CallTool())
+    services.tool_set.add(services.options.tools)  # the caller's own, which no setting keeps back
+
+
+def _prepared_messages(services: Services, registry: Registry) -> None:
+    registry.plugin(Phase.PREPARE, Preparer())
+
+
+def _path_notes(services: Services, registry: Registry) -> None:
+    offered = services.tool_context.skills.values() if services.tool_set.offers("skill") else ()
+    if notes := load_path_notes(services.config, services.policy.hides, offered):
+        registry.plugin(Phase.NOTES, registry.provide(PathNotes(notes)))
+
+
+# Tools are declared in this order, which is part of the cached prefix.
+FEATURES: tuple[Callable[[Services, Registry], None], ...] = (
+    _builtin_tools,
+    _prepared_messages,
+    _path_notes,
+    skills.setup,
+    background.setup,
+    subagents.setup,
+    planning.setup,
+    _lazy_tools,
+    lsp.setup,
+    _search_and_library_tools,
+    mcp.setup,  # after all other tools, so that no server can take one of their names
+    hooks.setup,
+)

@@ -1,0 +1,16 @@
+"""Sends a language server's new errors with the results of edits."""
+
+from vivace.runtime.registry import Phase, Registry
+from vivace.runtime.services import Services
+
+
+def setup(services: Services, registry: Registry) -> None:
+    if not (settings := services.config.settings.lsp).enabled:
+        return
+    # Imported only now, since most conversations have no language server.
+    from vivace.features.lsp.servers import LanguageServers
+    from vivace.shortcuts.diagnostics.plugin import Diagnostics
+
+    if servers := registry.find(LanguageServers):
+        wait_s = settings.diagnostics_ms / 1000
+        registry.plugin(Phase.SHORTCUTS, Diagnostics(servers, services.tool_context, wait_s))
