@@ -183,3 +183,19 @@ async def test_long_turns_go_on_in_a_small_window(small, server, project, seed, 
     assert t.of(HistoryReplaced)
     for request in server.requests:
         assert_valid([request])
+
+
+@pytest.mark.parametrize(
+    "complaint",
+    [
+        "This model's maximum context length is 131072 tokens. However, you requested 133301 "
+        "tokens (129205 in the messages, 4096 in the completion).",
+        "The prompt is too long (request 20261227, 4096 reserved).",
+    ],
+)
+async def test_no_other_number_of_an_overflow_is_taken_for_the_window(talk, server, complaint):
+    t = talk()
+    for number in range(12):
+        await t.turn(f"question {number}", say(text(10_000)))
+    end = await t.turn("latest", Status(400, complaint), say("GIST"), say("ok"))
+    assert end.answer == "ok" and 15_000 < size(server.requests[-1]) < 60_000

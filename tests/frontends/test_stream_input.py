@@ -1,11 +1,13 @@
 import json
 import os
 import subprocess
+import threading
+import time
 
 import pytest
 
 from support.files import write
-from support.server import Forever, chunk, say, shell
+from support.server import Forever, call, chunk, say, shell
 from support.talk import VIVACE, run_vivace
 
 FORMATS = ("-o", "stream-json", "--input-format", "stream-json")
@@ -109,3 +111,25 @@ def test_an_untrusted_folder_cannot_redirect_a_session(client, server, project):
     write(project, {".qwen/settings.json": {"security": {"auth": {"baseUrl": server.url}}}})
     assert "--trust" in client.control("initialize")["error"]
     assert client.child.wait(10) == 52
+
+
+def test_a_subagent_runs_in_the_background_and_reports_with_the_next_message(client, server):
+    may_report = threading.Event()
+
+    def model(body):
+        if "You are now a subagent" in body["messages"][1]["content"]:
+            return [may_report, *say("Found three.")]
+        return say("Started.")
+
+    client.control("initialize")
+    task = {"description": "Count", "prompt": "Count them.", "run_in_background": True}
+    server.play(call("agent", **task), model, model)
+    client.say("Go")
+    assert client.until("result")["result"] == "Started."
+    may_report.set()
+    while "completed" not in (client.say("/tasks") or client.until("result")["result"]):
+        time.sleep(0.01)
+    server.play(say("Three."))
+    client.say("How many?")
+    assert client.until("result")["result"] == "Three."
+    assert "<result>Found three.</result>" in server.requests[-1]["messages"][-1]["content"]

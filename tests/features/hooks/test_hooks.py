@@ -381,3 +381,20 @@ def test_input_piped_to_a_command_passes_the_prompt_hook(server, project, home):
     write(home, {".vivace/settings.json": {"hooks": hooks}})
     done = run_vivace(project, server.env, "-p", "/init", stdin="password: hunter2")
     assert (done.returncode, server.requests) == (42, [])
+
+
+@pytest.mark.parametrize(
+    ("replies", "kind"),
+    [
+        ([[{"error": {"message": "Rate limit reached for m"}}]] * 3, "rate_limit"),
+        ([Status(429, "You exceeded your current quota.")], "billing_error"),
+        ([Status(400, "A proxy answered 503")], "invalid_request"),
+        ([Status(500, "It made the same call, and answered 429")] * 3, "server_error"),
+        ([call("glob", pattern="*.none")] * 5, "loop_detected"),
+    ],
+)
+async def test_a_failure_is_told_by_its_kind(hooked, log, replies, kind):
+    chat = hooked(StopFailure=on(LOG))
+    await chat.turn("hello", *replies)
+    await chat.session.close()
+    assert [given["error"] for given in log()] == [kind]
