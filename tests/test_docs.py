@@ -18,7 +18,7 @@ from vivace.features.mcp.settings import mcp_servers
 from support.files import write
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 FENCE = r"(?ms)^```(\w*)\n(.*?)^```$"
 # Their JSON is an editor's settings, messages, `.lsp.json` and a call's arguments.
 NOT_SETTINGS = ("editors", "headless", "lsp", "tools")
