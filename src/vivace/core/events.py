@@ -65,6 +65,10 @@ class PrefillProgress(Event, frozen=True):
     done_tokens: int
     total_tokens: int
 
+    @property
+    def fraction(self) -> float:
+        return self.done_tokens / self.total_tokens
+
 
 class TextDelta(Event, frozen=True):
     text: str

@@ -8,6 +8,7 @@ from vivace.core import events
 from vivace.core.errors import VivaceError
 from vivace.core.messages import paragraphs
 from vivace.frontends.headless.host import HeadlessHost
+from vivace.models.progress import PrefillLine
 from vivace.session.session import Session
 
 INTERRUPTED = 130
@@ -28,6 +29,7 @@ class UnattendedHost(HeadlessHost):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
+        self._prefill = PrefillLine()
         for warning in session.warnings:
             self.warn(warning)
         session.listeners.append(self._on_event)
@@ -41,6 +43,7 @@ class UnattendedHost(HeadlessHost):
         return end.answer
 
     def _on_event(self, event: events.Event) -> None:
+        self._prefill.on_event(event)  # first, so that its line is erased before a warning
         match event:
             case events.Notice():
                 self.warn(event.text)

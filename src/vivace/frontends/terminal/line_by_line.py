@@ -21,6 +21,7 @@ from vivace.frontends.terminal.alerts import Alerts
 from vivace.frontends.terminal.approvals import approve
 from vivace.frontends.terminal.questions import answer
 from vivace.frontends.terminal.view import View
+from vivace.models.progress import PrefillLine
 from vivace.runtime.options import Options
 from vivace.session.auto_turns import AutoTurnStarter
 from vivace.session.session import Session
@@ -115,7 +116,7 @@ async def run(options: Options, prompt: str) -> int:
             approvals.append(asyncio.create_task(answer(host, event)))
 
     alerts = Alerts(session.config.settings.general, lambda text: print(text, end="", flush=True))
-    session.listeners += [on_event, alerts.on_event]
+    session.listeners += [on_event, alerts.on_event, PrefillLine(host.say).on_event]
     AutoTurnStarter(session, lambda: host.is_asking)
     connect_dual_output(session, host)
     loop.add_signal_handler(

@@ -8,6 +8,7 @@ from vivace.core.states import State
 from vivace.core.text import counted
 from vivace.frontends.terminal import lines
 from vivace.frontends.terminal.lines import ACCENT, BAD, DIM, GOOD, Line
+from vivace.models.progress import describe_prefill, unfinished_prefill
 from vivace.permissions.modes import Mode
 from vivace.session.session import Session
 
@@ -26,8 +27,10 @@ class Status:
         self._hint = "", 0.0
         self._since = 0.0
         self._usage: events.Usage | None = None
+        self._prefill: events.PrefillProgress | None = None
 
     def on_event(self, event: events.Event) -> None:
+        self._prefill = unfinished_prefill(event)
         match event:
             case events.TurnStarted():
                 self._since = time.monotonic()
@@ -54,7 +57,8 @@ class Status:
         if state in HINTS:
             seconds = time.monotonic() - self._since
             doing = "Summarizing" if state is State.SUMMARIZING else "Working"
-            text = f" {doing} {lines.duration(seconds)} · {HINTS[state]}"
+            prefill = f"{describe_prefill(self._prefill)} · " if self._prefill else ""
+            text = f" {doing} {lines.duration(seconds)} · {prefill}{HINTS[state]}"
             if self.session.tool_context.tasks.foreground:
                 text += ", Ctrl+B backgrounds"
             mark = SPINNER[int(seconds * 10) % len(SPINNER)]
