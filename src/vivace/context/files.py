@@ -46,7 +46,7 @@ class _RuleHeader(Struct):
 
 
 def load_context(config: Config, hides: Hides = lambda _: False) -> list[ContextFile]:
-    """From the most general to the most particular. An import follows the file that names it."""
+    """Loads the context files, most general first. An import follows the file that names it."""
     if config.is_safe_mode:
         return []
     reader = _Reader(config, hides)
@@ -133,7 +133,7 @@ def _text_of(source: _Source) -> str:
 
 
 def _paths_of(rule: _Source) -> tuple[str, ...]:
-    """A broken rule has none. Its fault is told when its text is read."""
+    """Reads a rule's `paths`. A broken rule has none, and is reported when its text is read."""
     try:
         _check(rule)
         return listed(read_front_matter(rule.path, _RuleHeader)[0].paths)
@@ -142,7 +142,7 @@ def _paths_of(rule: _Source) -> tuple[str, ...]:
 
 
 def _language(config: Config, hides: Hides) -> list[ContextFile]:
-    """The system text already asks for the user's own language, which is what `auto` means."""
+    """Loads the output language. `auto` adds nothing, as the system text already asks for that."""
     if language := config.settings.general.output_language:
         wish = f"Answer in {language}, unless the user asks for another language."
         is_auto = language.lower() == "auto"

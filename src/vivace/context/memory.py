@@ -21,7 +21,7 @@ def memory_file(scope: str, folder: Path) -> Path:
 
 
 def load_memory(config: Config) -> list[ContextFile]:
-    """An `@path` in it imports nothing, since a model may have written it."""
+    """Loads the memory files. An `@path` in one imports nothing, as a model may have written it."""
     files: list[ContextFile] = []
     if config.is_safe_mode:
         return files

@@ -1,4 +1,4 @@
-"""The parts that build and shorten what one conversation's model is told."""
+"""The objects that build and shorten what one conversation's model is told."""
 
 from msgspec import Struct
 

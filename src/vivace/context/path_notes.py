@@ -77,14 +77,10 @@ def _declared(
     for rule in load_path_rules(config, hides):
         if rule.files:
             text = paragraphs(*(file.text for file in rule.files))
-            note = (
-                f'<instructions-for files="{", ".join(rule.paths)}">\n{text}\n</instructions-for>'
-            )
+            globs = ", ".join(rule.paths)
+            note = f'<instructions-for files="{globs}">\n{text}\n</instructions-for>'
             yield rule.files[0].path, rule.paths, note
     for skill in skills:
         if skill.paths and not skill.disable_model_invocation:
-            yield (
-                skill.path,
-                skill.paths,
-                f"One more skill for the skill tool:\n{skill_line(skill)}",
-            )
+            note = f"One more skill for the skill tool:\n{skill_line(skill)}"
+            yield skill.path, skill.paths, note

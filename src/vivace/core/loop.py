@@ -44,7 +44,7 @@ async def _run_round(turn: Turn) -> None:
 
 
 class _Stream:
-    """One round. Calls join its batch as they arrive, and go with it if the attempt fails."""
+    """Reads one reply. Calls join its batch as they arrive, and are dropped on a retry."""
 
     def __init__(self, turn: Turn, round: Round) -> None:
         self.turn, self.round = turn, round

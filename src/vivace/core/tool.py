@@ -30,7 +30,7 @@ class Kind(StrEnum):
 
     @property
     def needs_approval(self) -> bool:
-        """Whether such a call, of itself, reaches beyond the conversation and its files' text."""
+        """Whether such a call does more than read files or change the conversation's state."""
         return self not in (Kind.READ, Kind.SEARCH, Kind.THINK, Kind.AGENT)
 
 
@@ -97,7 +97,7 @@ class Action(Struct, frozen=True):
 
 
 class Tool:
-    """A simple tool overrides `run`; one that touches files or runs commands, `prepare`."""
+    """Base of all tools. A simple one overrides `run`; one with files or commands, `prepare`."""
 
     name: str
     description: str

@@ -1,4 +1,4 @@
-"""The state that the loop shares with its plugins, and the seams where they plug in."""
+"""The state that the loop shares with its plugins, and the plugin interface."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ class Conversation(Struct):
     plugins: list[Plugin] = []
     notes: list[str] = []  # for the model; they go with the next thing that it is sent
     digests: dict[str, str] = {}  # of the preamble's sections among those notes
-    can_ask: bool = False  # whether someone answers ApprovalRequested
+    can_ask: bool = False  # whether approvals get answered, by a user or a stream-json client
     concurrency: int = 10
     id: str = ""
 
@@ -133,13 +133,13 @@ class Batch(ABC):
 
 
 class Plugin:
-    """The loop's seams: before a round, around a call, after a batch, at the answer."""
+    """Extends the loop: before a round, around a call, after a batch, or at the answer."""
 
     async def before_round(self, turn: Turn, round: Round) -> None:
         """May attach to the message, choose the model, or end the turn without a round."""
 
     def on_call(self, batch: Batch, job: Job) -> None:
-        """A call has arrived while the stream goes on. May start it."""
+        """May start a call that has arrived while the stream goes on."""
 
     async def before_call(self, batch: Batch, job: Job, verdict: Verdict) -> Verdict:
         """May change the verdict, or the call, which it must then check again.
@@ -159,7 +159,7 @@ class Plugin:
         """May add an Addendum, or end the turn."""
 
     async def at_answer(self, turn: Turn) -> None:
-        """The turn has its answer, from the model or from a skip. May `reopen` it."""
+        """May `reopen` a turn that has its answer, from the model or from a skip."""
 
     # The loop calls only those above.
 
@@ -174,4 +174,4 @@ class Plugin:
         return False
 
     async def close(self) -> None:
-        """The conversation is over."""
+        """Releases what the plugin holds, once the conversation is over."""

@@ -26,7 +26,7 @@ def option(argument: str, name: str) -> tuple[bool, str]:
 
 
 async def pick(host: Host, what: str, names: Sequence[str], now: str, typed: str) -> str | None:
-    """The name that was typed, or else one from a list. None leaves things as they are."""
+    """Returns the typed name, or else lets the user choose one. None if they choose none."""
     if typed:
         if (name := typed.lower().replace("_", "-")) not in names:
             raise InputError(f"{typed!r} is no {what}. Choose from: {', '.join(names)}.")

@@ -22,7 +22,7 @@ class HookOutcome(Struct, frozen=True):
 
 
 class Hooks:
-    """The hooks of a conversation that has none. A subclass takes its place where one is set."""
+    """Fires the user's hooks. This base class does nothing, and serves where no hook is set."""
 
     is_active = False
 

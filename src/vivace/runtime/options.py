@@ -31,7 +31,7 @@ class Options(Struct, frozen=True):
     choice: ModelChoice = ModelChoice()
     endpoint: Endpoint | None = None  # used in place of any that the settings name
     trust: bool | None = None  # None: as the user decided earlier
-    can_ask: bool = False  # whether someone will answer ApprovalRequested
+    can_ask: bool = False  # whether a user is present; compare Conversation.can_ask
     is_one_shot: bool = False  # tools that change things are on offer only if they are allowed
     is_in_worktree: bool = False  # the folder is one that was made for this run
     may_route: bool = False  # whether a summary may go to the fast model
@@ -53,7 +53,7 @@ def config_for(options: Options) -> Config:
 
 
 def check_trust(options: Options, config: Config) -> str:
-    """Returns a warning about what an untrusted folder asks for in vain, if there is any.
+    """Returns a warning that lists an untrusted folder's ignored settings, if there are any.
 
     With nobody to ask, raises ConfigError rather than run without the folder's endpoint or hooks.
     """

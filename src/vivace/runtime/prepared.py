@@ -1,4 +1,4 @@
-"""Messages that need work just before they are sent, so that one that waited is not stale."""
+"""Messages that are completed just before they are sent, so that a queued one is not stale."""
 
 from collections.abc import Awaitable, Callable, Iterable
 
@@ -11,7 +11,7 @@ Step = Callable[[Turn, Round], Awaitable[None]]
 
 
 class Prepared(UserMessage, frozen=True):
-    """It only ever waits in a queue. The history gets a plain message."""
+    """A queued message with steps to run just before it is sent. The history gets a plain one."""
 
     steps: tuple[Step, ...] = ()
 

@@ -18,7 +18,7 @@ from vivace.tools.tool_set import ToolSet
 
 
 class Child(Struct, frozen=True):
-    """The parts in which a subagent differs from the user's conversation."""
+    """The objects in which a subagent differs from the user's conversation."""
 
     conversation: Conversation
     models: ModelPool
@@ -32,7 +32,7 @@ NewChild = Callable[[Child], Registry]
 
 
 class Services(Struct, frozen=True):
-    """The shared parts of one conversation. A `setup` hands each class only those that it uses."""
+    """The shared objects of one conversation. A `setup` hands each class only those it uses."""
 
     options: Options
     config: Config

@@ -13,7 +13,7 @@ Arm = Literal["on", "off"]
 
 
 class Switches:
-    """Ask at each use: under an experiment, /clear or /resume may change a switch."""
+    """The shortcuts' switches. Ask at each use: in an experiment, /clear may change one."""
 
     def __init__(self, settings: Settings, conversation: Conversation) -> None:
         self._values, self._conversation = msgspec.to_builtins(settings.speed), conversation

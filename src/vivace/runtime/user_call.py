@@ -14,7 +14,7 @@ from vivace.core.tool import Action, Tool
 from vivace.core.turn import Conversation, Turn
 
 
-class _Ready(Tool):
+class _PreparedTool(Tool):
     def __init__(self, name: str, action: Action) -> None:
         self.name, self.action = name, action
 
@@ -31,14 +31,14 @@ def job_for(action: Action) -> Job:
 
 
 async def run_aside(turn: Turn, job: Job, conversation: Conversation) -> None:
-    """Through the scheduler, under this conversation's gate and plugins."""
+    """Runs the job through the scheduler, under this conversation's gate and plugins."""
     assert job.action
 
     def emit(event: Event) -> None:
         if not isinstance(event, MessageAdded):
             conversation.emit(event)
 
-    tools: dict[str, Tool] = {job.call.name: _Ready(job.call.name, job.action)}
+    tools: dict[str, Tool] = {job.call.name: _PreparedTool(job.call.name, job.action)}
     aside = Turn(replace(conversation, tools=tools, history=History(), emit=emit), turn.prompt)
     batch = Scheduler(aside)
     batch.jobs.append(job)
@@ -49,5 +49,5 @@ async def run_aside(turn: Turn, job: Job, conversation: Conversation) -> None:
 
 
 def is_all_of(turn: Turn) -> bool:
-    """Whether the turn is one message, and so needs no round on another's account."""
+    """Whether the turn holds only this one message, so that no other one needs a round."""
     return len(turn.taken) == 1 and not turn.rounds

@@ -13,8 +13,8 @@ from vivace.features.background.cron import Cron
 from vivace.runtime.registry import Phase
 from vivace.session.session import Session
 
-# Jobs are held against the wall clock at each look, since a timer stands still in a suspend.
-LOOK_S = 1.0
+# Each poll compares jobs with the wall clock, since timers stop while the machine sleeps.
+POLL_S = 1.0
 AFTER_STOP_S = 10.0  # a user who stops a turn is about to say something
 
 
@@ -30,7 +30,7 @@ class AutoTurnStarter(Plugin):
         self._timer: asyncio.TimerHandle | None = None
         self._quiet_until = 0.0
         self._problem = ""
-        self._tasks.watchers.append(self._look_soon)
+        self._tasks.watchers.append(self._poll_soon)
         session.registry.plugin(Phase.CONTROL, self)
         if self._cron.is_enabled and os.path.exists(self._cron.job_file):
             self._cron.open_schedule()
@@ -39,21 +39,21 @@ class AutoTurnStarter(Plugin):
         if isinstance(event, TurnEnded):
             is_stopped = event.outcome in ("cancelled", "declined")
             self._quiet_until = time.monotonic() + AFTER_STOP_S * is_stopped
-            self._look_soon()
+            self._poll_soon()
 
-    def _look_soon(self, seconds: float = 0) -> None:
+    def _poll_soon(self, seconds: float = 0) -> None:
         if self._timer:
             self._timer.cancel()
         if self._tasks.notifications.waiting or self._cron.schedule:
-            self._timer = asyncio.get_running_loop().call_later(seconds, self._look)
+            self._timer = asyncio.get_running_loop().call_later(seconds, self._poll)
 
-    def _look(self) -> None:
+    def _poll(self) -> None:
         if self._tasks.is_closed or self.runner.state is not State.IDLE:
             return
-        self._look_soon(LOOK_S)
+        self._poll_soon(POLL_S)
         if self.runner.queue or self.is_user_busy() or time.monotonic() < self._quiet_until:
             return
-        # Jobs go first, or a busy monitor would starve them. Notifications ride along.
+        # Jobs go first, or a busy monitor would starve them. Notifications go with them.
         if not self._run_job() and (notifications := self._tasks.notifications).waiting:
             self.runner.wake("notification", *notifications.take())
 

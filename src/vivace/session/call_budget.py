@@ -7,7 +7,7 @@ from vivace.core.text import counted
 from vivace.core.tool import Access, ToolError
 from vivace.core.turn import Batch, Plugin, Turn
 
-FREE_TOOL = "structured_output"  # it is the answer, and no work
+FREE_TOOL = "structured_output"  # not counted, since it only delivers the answer
 
 
 class CallBudget(Plugin):

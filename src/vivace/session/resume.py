@@ -3,16 +3,13 @@
 import re
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from vivace.core.errors import VivaceError
 from vivace.core.text import new_id
+from vivace.runtime.command import Host
 from vivace.store.transcript import Transcript, transcript_path
 from vivace.store.transcript_reading import Saved, saved_chats
 from vivace.store.transcript_records import Chat
-
-if TYPE_CHECKING:
-    from vivace.runtime.command import Host
 
 MAX_LISTED = 500
 UUID = r"[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
@@ -31,7 +28,7 @@ def find(folder: Path, wanted: str) -> Saved:
     return found[0]
 
 
-async def pick(folder: Path, host: "Host", but: str = "") -> Saved | None:
+async def pick(folder: Path, host: Host, but: str = "") -> Saved | None:
     chats = [saved for saved in saved_chats(folder) if saved.id != but][:MAX_LISTED]
     if not chats:
         host.warn("This folder has no saved conversation to resume.")

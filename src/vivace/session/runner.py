@@ -3,16 +3,8 @@
 import asyncio
 import time
 
-from vivace.core import states
+from vivace.core import events, states
 from vivace.core.errors import InternalError, VivaceError
-from vivace.core.events import (
-    Event,
-    Origin,
-    SavingWithdrawn,
-    ShortcutDecided,
-    TurnEnded,
-    TurnStarted,
-)
 from vivace.core.loop import run_turn
 from vivace.core.messages import AssistantMessage, UserMessage
 from vivace.core.states import State
@@ -25,7 +17,7 @@ class Runner:
         self._conversation, self._questions = conversation, questions
         self._state = State.IDLE
         self.queue: list[UserMessage] = []  # each becomes a turn of its own
-        self.last: TurnEnded | None = None
+        self.last: events.TurnEnded | None = None
         self._turn = Turn(conversation, "")
         self._task: asyncio.Task[None] | None = None
         self._saved_s = 0.0
@@ -69,7 +61,7 @@ class Runner:
         else:
             self.queue.append(message)
 
-    def wake(self, origin: Origin, shown: str, text: str) -> None:
+    def wake(self, origin: events.Origin, shown: str, text: str) -> None:
         """Starts a turn that the user did not type. Call it only when idle."""
         self._start("", UserMessage("", attachments=text), origin, shown)
 
@@ -79,13 +71,10 @@ class Runner:
         return taken
 
     def continue_turn(self) -> bool:
-        """Asks for the round that a skip, a failure or a cancel left out, if there is one."""
+        """Runs the round that a skip, a failure or a cancel left out. False if there is none."""
         messages = self._conversation.history.messages
-        if (
-            self.state is not State.IDLE
-            or not messages
-            or isinstance(messages[-1], AssistantMessage)
-        ):
+        is_unanswered = messages and not isinstance(messages[-1], AssistantMessage)
+        if self.state is not State.IDLE or not is_unanswered:
             return False
         self._start(self._turn.prompt, None, self._turn.origin)
         return True
@@ -97,7 +86,7 @@ class Runner:
         if self._task and not self._is_stopping:
             self._task.cancel()
 
-    async def run(self, message: UserMessage) -> TurnEnded:
+    async def run(self, message: UserMessage) -> events.TurnEnded:
         self.send(message)
         await self.idle()
         assert self.last
@@ -111,22 +100,30 @@ class Runner:
         return bool(self._task and (self._task.cancelling() or self._task.done()))
 
     def _start(
-        self, prompt: str, message: UserMessage | None, origin: Origin = "user", shown: str = ""
+        self,
+        prompt: str,
+        message: UserMessage | None,
+        origin: events.Origin = "user",
+        shown: str = "",
     ) -> None:
         self._turn = Turn(self._conversation, prompt, [message] if message else [], origin)
         self._saved_s, self.holds_queue = 0.0, False
         self._is_idle.clear()
         self._task = asyncio.create_task(run_turn(self._turn))
         self._task.add_done_callback(self._end)
-        self._conversation.emit(TurnStarted(shown or (message.text if message else ""), origin))
+        self._conversation.emit(
+            events.TurnStarted(shown or (message.text if message else ""), origin)
+        )
 
     def _end(self, task: asyncio.Task[None]) -> None:
-        turn, error = self._turn, None if task.cancelled() else _for_user(task.exception())
+        turn, error = self._turn, None if task.cancelled() else _as_vivace_error(task.exception())
         outcome = "failed" if error else turn.outcome or "cancelled"
         seconds = time.monotonic() - turn.started
         self._task, self.queue, turn.inbox = None, self.waiting, []
         self.holds_queue |= outcome in ("failed", "declined")
-        self.last = TurnEnded(outcome, turn.answer, turn.rounds, seconds, self._saved_s, error)
+        self.last = events.TurnEnded(
+            outcome, turn.answer, turn.rounds, seconds, self._saved_s, error
+        )
         try:
             self._conversation.emit(self.last)
         finally:
@@ -135,15 +132,15 @@ class Runner:
             elif not self._task:
                 self._is_idle.set()
 
-    def on_event(self, event: Event) -> None:
+    def on_event(self, event: events.Event) -> None:
         self._state = states.after(self._state, event)
-        if isinstance(event, ShortcutDecided):
+        if isinstance(event, events.ShortcutDecided):
             self._saved_s += event.saved_s
-        elif isinstance(event, SavingWithdrawn):
+        elif isinstance(event, events.SavingWithdrawn):
             self._saved_s = max(self._saved_s - event.saved_s, 0)
 
 
-def _for_user(error: BaseException | None) -> VivaceError | None:
+def _as_vivace_error(error: BaseException | None) -> VivaceError | None:
     if error is None or isinstance(error, VivaceError):
         return error
     return InternalError(error)

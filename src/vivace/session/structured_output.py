@@ -18,8 +18,8 @@ from vivace.runtime.options import Options
 from vivace.session.call_budget import FREE_TOOL as NAME
 from vivace.workspace.reading import read_text
 
-MAX_FAULTS = 10  # told to the model at once
-MAX_FAULT_CHARS = 300
+MAX_ERRORS = 10  # message to the model at once
+MAX_ERROR_CHARS = 300
 
 
 class StructuredOutput(Tool, Plugin):
@@ -43,16 +43,16 @@ class StructuredOutput(Tool, Plugin):
         self.value: Json | None = None
 
     def added_to(self, options: Options) -> Options:
-        """A skipped round would end the run without the answer."""
+        """Adds this tool to the options, and turns off shortcuts that could end the run early."""
         speed = options.settings.get("speed", {}) | {"skipRound": False, "experiment": ""}
         settings = options.settings | {"speed": speed | {"leanSummary": False}}
         return replace(options, tools=[*options.tools, self], settings=settings)
 
     async def run(self, arguments: Json) -> ToolResult:
         errors = self._validator.iter_errors(arguments)
-        if faults := [f"{e.json_path}: {e.message[:MAX_FAULT_CHARS]}" for e in errors]:
-            told = "\n".join(["That does not fit the schema:", *faults[:MAX_FAULTS]])
-            raise ToolError("invalid_arguments", told)
+        if problems := [f"{e.json_path}: {e.message[:MAX_ERROR_CHARS]}" for e in errors]:
+            message = "\n".join(["That does not fit the schema:", *problems[:MAX_ERRORS]])
+            raise ToolError("invalid_arguments", message)
         return ToolResult("Accepted.", details=arguments)
 
     async def before_call(self, batch: Batch, job: Job, verdict: Verdict) -> Verdict:
@@ -62,10 +62,10 @@ class StructuredOutput(Tool, Plugin):
 
     async def after_batch(self, turn: Turn, batch: Batch) -> None:
         for job in batch.jobs:
-            if job.call.name == NAME and isinstance(mended := job.result.details, dict):
-                # As it was written, if that fits: mending drops a null that is optional.
+            if job.call.name == NAME and isinstance(repaired := job.result.details, dict):
+                # As it was written, if that fits: repairing drops an optional null.
                 written = msgspec.json.decode(job.call.arguments.strip() or "{}")
-                self.value = written if self._validator.is_valid(written) else mended
+                self.value = written if self._validator.is_valid(written) else repaired
                 turn.end("answered", msgspec.json.encode(self.value).decode())
                 return
 

@@ -1,4 +1,4 @@
-"""Writes a conversation down as it happens, with the files that it is about to change."""
+"""Saves a conversation as it happens, with copies of the files that it is about to change."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -11,9 +11,6 @@ from vivace.store.files import project_home
 from vivace.store.snapshots import Snapshots, digest_of
 from vivace.store.transcript import Transcript, transcript_path
 from vivace.tools.tool_context import ToolContext
-
-# A change of history for any other cause comes from the records, and needs no new one.
-RECORDED_CAUSES = ("compaction",)
 
 
 class TranscriptWriter(Plugin):
@@ -36,7 +33,7 @@ class TranscriptWriter(Plugin):
         match event:
             case events.MessageAdded():
                 self._add(event.message)
-            case events.HistoryReplaced() if event.cause in RECORDED_CAUSES:
+            case events.HistoryReplaced(cause="compaction"):  # other causes come from the records
                 self.record(records.Replaced(event.cause, event.messages))
             case events.CallEnded() | events.SubagentEvent(event=events.CallEnded()):
                 self.after_writes()
@@ -56,7 +53,7 @@ class TranscriptWriter(Plugin):
         self.record(records.Editing(str(path), digest))
 
     def after_writes(self) -> None:
-        """Notes what the files hold now, so that a later change by someone else shows."""
+        """Records the digests of the files just written, to detect later changes by others."""
         written, self._editing = self._editing, []
         for path in written:
             with suppress(OSError):
@@ -72,10 +69,8 @@ class TranscriptWriter(Plugin):
         except OSError as error:
             if not self._has_warned:
                 self._has_warned = True
-                problem = f"Cannot save this conversation to {self.file.path}"
-                self._conversation.emit(
-                    events.Notice(f"{problem}: {error.strerror}. It goes on unsaved.")
-                )
+                problem = f"Cannot save this conversation to {self.file.path}: {error.strerror}."
+                self._conversation.emit(events.Notice(f"{problem} It goes on unsaved."))
 
     async def close(self) -> None:
         self.file.close()

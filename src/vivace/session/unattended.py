@@ -11,7 +11,7 @@ from vivace.session.session import Session
 
 @asynccontextmanager
 async def unattended(session: Session) -> AsyncIterator[None]:
-    """The body starts the work, and leaving waits for it, though not for background tasks.
+    """Applies the budgets to the turn that the body starts, and waits for it, but not for tasks.
 
     Raises BudgetError when the time is up.
     """

@@ -84,10 +84,8 @@ class ToolSearch(Tool):
         return Action(arguments["query"], [access], lambda _: self.run(arguments))
 
     async def run(self, arguments: Json) -> ToolResult:
-        query, most = (
-            arguments["query"].strip(),
-            at_least(1, arguments, "max_results", USUAL_RESULTS),
-        )
+        query = arguments["query"].strip()
+        most = at_least(1, arguments, "max_results", USUAL_RESULTS)
         is_selection = query.lower().startswith("select:")
         words = re.findall(r"[\w.-]+", query.partition(":")[2] if is_selection else query)
         by_name = {name.casefold(): tool for name, tool in self.tools.items()}
@@ -113,7 +111,7 @@ class ToolSearch(Tool):
 
 
 class CallTool(Tool):
-    """Only declares the call. The scheduler runs the inner tool in its place."""
+    """Declares `tool_call` to the model. The scheduler runs the inner tool in its place."""
 
     name = TOOL_CALL
     description = "Run a deferred tool."

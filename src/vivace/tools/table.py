@@ -34,13 +34,9 @@ def lazy_tools(
     context: ToolContext, config: Config, policy: Policy, conversation: Conversation
 ) -> list[Tool]:
     """The rare tools, whose modules are imported on first use."""
-    fetch, notebook = (
-        "vivace.tools.web_fetch.tool:WebFetch",
-        "vivace.tools.notebook_edit:NotebookEdit",
-    )
+    fetch = "vivace.tools.web_fetch.tool:WebFetch"
+    notebook, is_watched = "vivace.tools.notebook_edit:NotebookEdit", conversation.is_watched
     return [
-        LazyTool(
-            "web_fetch", fetch, context, config, policy, conversation.is_watched, label="Fetch"
-        ),
+        LazyTool("web_fetch", fetch, context, config, policy, is_watched, label="Fetch"),
         LazyTool("notebook_edit", notebook, context, rule_group="edit", label="Notebook"),
     ]

@@ -13,7 +13,7 @@ from vivace.features.background import monitor
 from vivace.frontends.terminal.alerts import Alerts
 from vivace.process import output
 from vivace.process.notifications import MAX_WAITING, Notification, Notifications
-from vivace.session import auto_turns as waking
+from vivace.session import auto_turns
 from vivace.session.auto_turns import AutoTurnStarter
 
 from support.processes import is_alive, pid_in, until, wait_until_gone
@@ -30,7 +30,7 @@ def background(command):
 
 @pytest.fixture(autouse=True)
 def quick_looks(monkeypatch):
-    monkeypatch.setattr(waking, "LOOK_S", 0.01)
+    monkeypatch.setattr(auto_turns, "POLL_S", 0.01)
     monkeypatch.setattr(monitor, "EVENT_SECONDS", 0.02)
 
 

@@ -12,7 +12,7 @@ from vivace.core.events import Notice, TurnEnded, TurnStarted
 from vivace.features.background.cron import Cron
 from vivace.features.background.cron_times import local_zone, next_time
 from vivace.features.background.schedule import Schedule
-from vivace.session import auto_turns as waking
+from vivace.session import auto_turns
 from vivace.session.auto_turns import AutoTurnStarter
 from vivace.store.files import project_home
 from vivace.store.jobs import Job, JobFile
@@ -139,7 +139,7 @@ def test_two_terminals_run_a_durable_job_once(terminal, server, project):
 
 
 async def test_the_tools_and_a_cron_turn(talk, server, project, monkeypatch):
-    monkeypatch.setattr(waking, "LOOK_S", 0.01)
+    monkeypatch.setattr(auto_turns, "POLL_S", 0.01)
     (project / "a.py").write_text("UNASKED = 1\n")
     t = talk()
     AutoTurnStarter(t.session, lambda: False)

@@ -17,12 +17,14 @@ from vivace.core.turn import Conversation, Plugin, Round, Turn
 from vivace.providers.meter import Meter
 
 NEAR = 0.9  # of the limit: from here on, compacting starts when a turn ends
-REST = 0.05  # of the window: the growth to wait for after an attempt, so as not to try every round
+COOLDOWN = (
+    0.05  # of the window: the growth to wait for after an attempt, so as not to try every round
+)
 
 logger = logging.getLogger(__name__)
 
 
-class _Ready(Struct, frozen=True):
+class _Compacted(Struct, frozen=True):
     old: list[Message]  # the history when the work began
     new: list[Message]
     how: str
@@ -49,19 +51,19 @@ class Compaction(Plugin):
         # Gets the user's instructions, or None if they did not ask, and may give advice.
         self.before_work: Callable[[str | None], Awaitable[str]] | None = None
         self._task: asyncio.Task[None] | None = None
-        self._ready: _Ready | None = None
+        self._ready: _Compacted | None = None
         self._is_in_turn = self._is_asked_for = False
-        self._rests_until = 0.0
+        self._cooldown_tokens = 0.0
 
     async def before_round(self, turn: Turn, round: Round) -> None:
-        round.model = _Fitted(round.model, self)
+        round.model = _CompactingModel(round.model, self)
 
     def on_event(self, event: events.Event) -> None:
         self.size.on_event(event)
         match event:
             case events.HistoryReplaced() | events.ModelChanged():
                 self._drop()
-                self._rests_until = 0
+                self._cooldown_tokens = 0
             case events.TurnStarted():
                 self._is_in_turn = True
             case events.TurnEnded():
@@ -107,7 +109,7 @@ class Compaction(Plugin):
         return Goal(window, self.threshold * window)
 
     def _is_over(self, share: float) -> bool:
-        return self.size.tokens > max(share * self._goal().limit, self._rests_until)
+        return self.size.tokens > max(share * self._goal().limit, self._cooldown_tokens)
 
     def _start(self, goal: Goal) -> asyncio.Task[None]:
         self._drop()
@@ -136,17 +138,17 @@ class Compaction(Plugin):
                 how = "dropped long tool output"
             else:
                 if self._is_in_turn or self._is_asked_for:
-                    self._tell("Summarizing the conversation to make room…")
+                    self._notify("Summarizing the conversation to make room…")
                 new, how = await compactor.summarized(self.conversation.emit), "summarized"
         except ModelError as error:
-            self._tell(f"Could not compact the conversation, so it stays as it is. {error}")
+            self._notify(f"Could not compact the conversation, so it stays as it is. {error}")
         else:
             if compactor.is_shorter(new):
-                self._ready = _Ready(list(request.messages), new, how)
+                self._ready = _Compacted(list(request.messages), new, how)
             elif self._is_asked_for:
-                self._tell("A summary is no shorter, so the conversation stays as it is.")
+                self._notify("A summary is no shorter, so the conversation stays as it is.")
         self._task = None
-        self._rest()
+        self._start_cooldown()
         if not self._is_in_turn:
             self._apply()
 
@@ -163,31 +165,31 @@ class Compaction(Plugin):
 
     def _apply(self) -> None:
         if ready := self._ready:
-            from vivace.context.compaction.steps import unsure_of
+            from vivace.context.compaction.steps import without_whole_marks
 
             before = self.size.tokens
             since = self.conversation.history.messages[len(ready.old) :]
             self.conversation.replace_history(
-                [*ready.new, *unsure_of(ready.old, since)], "compaction"
+                [*ready.new, *without_whole_marks(ready.old, since)], "compaction"
             )
-            self._rest()
+            self._start_cooldown()
             sizes = f"from about {before:,} to {self.size.tokens:,} tokens"
-            self._tell(f"Compacted the conversation {sizes} ({ready.how}).")
+            self._notify(f"Compacted the conversation {sizes} ({ready.how}).")
 
     def _drop(self) -> None:
         if self._task:
             self._task.cancel()
         self._task = self._ready = None
 
-    def _rest(self) -> None:
-        self._rests_until = self.size.tokens + REST * self._goal().window
+    def _start_cooldown(self) -> None:
+        self._cooldown_tokens = self.size.tokens + COOLDOWN * self._goal().window
 
-    def _tell(self, text: str) -> None:
+    def _notify(self, text: str) -> None:
         self.conversation.emit(events.Notice(text))
 
 
-class _Fitted:
-    """A model that first makes the request fit. By then the new prompt is in the history."""
+class _CompactingModel:
+    """Wraps a model to compact before its request, when the new prompt is in the history."""
 
     def __init__(self, model: Model, compaction: Compaction) -> None:
         self.model, self.compaction = model, compaction

@@ -15,8 +15,8 @@ IMAGE_TOKENS = 1_000
 
 
 class Goal(Struct, frozen=True):
-    window: int
-    limit: float
+    window: int  # the model's context window, in tokens
+    limit: float  # the size above which the history is compacted
     instructions: str | None = None  # set, if only to "", when the user asks for a summary
     advice: str = ""  # further instructions, which are not the user's
 
@@ -40,7 +40,7 @@ def _tokens(message: Message) -> int:
 
 
 class TokenCounter:
-    """An estimate, raised by as much as it fell short of the server's last count."""
+    """Estimates the next request's tokens, corrected upwards by the server's last count."""
 
     def __init__(self, conversation: Conversation) -> None:
         self.conversation = conversation
@@ -49,12 +49,11 @@ class TokenCounter:
 
     @property
     def fixed(self) -> int:
-        """The system text and the tools."""
+        """The tokens of the system text and the tool declarations."""
         request = self.conversation.request()
         tools = [(t.name, t.description, t.parameters) for t in request.tools]
-        return estimate_tokens(request.system) + estimate_tokens(
-            msgspec.json.encode(tools).decode()
-        )
+        encoded = msgspec.json.encode(tools).decode()
+        return estimate_tokens(request.system) + estimate_tokens(encoded)
 
     @property
     def tokens(self) -> int:

@@ -44,13 +44,15 @@ class Compactor:
         self.preamble_tokens = estimate_tokens(paragraphs(*preamble.values()))
         self.room = max(goal.limit / size.scale - size.fixed - self.preamble_tokens, MIN_ROOM)
         messages = request.messages
-        cut = _cut(messages, RECENT * self.room if goal.instructions is None else 0)
+        cut = _recent_start(messages, RECENT * self.room if goal.instructions is None else 0)
         self.old = messages[:cut]
         self.masked = [_masked(message) for message in self.old]
-        self.recent = _within(unsure_of(self.old, messages[cut:]), MOST_RECENT * self.room)
+        self.recent = _clipped_to_fit(
+            without_whole_marks(self.old, messages[cut:]), MOST_RECENT * self.room
+        )
 
     def without_old_output(self) -> list[Message] | None:
-        """None if a summary is called for."""
+        """Returns the history with old output masked, or None if a summary is needed."""
         old = tokens_of(self.masked) - self.preamble_tokens
         is_enough = old + tokens_of(self.recent) <= ENOUGH * self.room or old <= RECENT * self.room
         return (
@@ -58,7 +60,7 @@ class Compactor:
         )
 
     async def summarized(self, emit: Emit) -> list[Message]:
-        """The summary covers the recent part too, since that request is the cached one."""
+        """Summarizes the whole history, recent part included, since that request is cached."""
         shorter = [*self.masked, *self.recent]
         summary = await summarize(self.model, self.request, shorter, self.window, self.goal, emit)
         notes = paragraphs(*self.preamble.values(), SUMMARY, summary)
@@ -80,8 +82,8 @@ class Compactor:
         return clipped(next(prompts, ""), int(RECENT * self.room))
 
 
-def unsure_of(gone: Sequence[Message], kept: Sequence[Message]) -> list[Message]:
-    """An edit's result counts as the whole file only beside the earlier text, which is going."""
+def without_whole_marks(gone: Sequence[Message], kept: Sequence[Message]) -> list[Message]:
+    """Unmarks files as seen whole: an edit's result is whole only beside the text now gone."""
     paths = {seen.path for m in gone if not isinstance(m, AssistantMessage) for seen in m.seen}
     return [
         m
@@ -93,8 +95,8 @@ def unsure_of(gone: Sequence[Message], kept: Sequence[Message]) -> list[Message]
     ]
 
 
-def _cut(messages: Sequence[Message], room: float) -> int:
-    """Where the recent part begins. It is never empty, and never parts a call from its result."""
+def _recent_start(messages: Sequence[Message], room: float) -> int:
+    """Finds where the recent part begins. It is never empty, and keeps a call with its result."""
     cut = None
     for position in reversed(range(len(messages))):
         room -= tokens_of([messages[position]])
@@ -107,7 +109,7 @@ def _cut(messages: Sequence[Message], room: float) -> int:
 
 def _masked(message: Message) -> Message:
     if isinstance(message, Addendum) and not message.seen:
-        return message  # it may be news, which cannot be asked for again
+        return message  # it may be a note, which the model cannot ask for again
     if isinstance(message, UserMessage) and message.images:
         return replace(message, attachments=MASK, images=(), seen=())
     if isinstance(message, ToolMessage) and message.images:
@@ -115,7 +117,7 @@ def _masked(message: Message) -> Message:
     return _with_output(message, lambda text: text if len(text) <= SHORT_CHARS else MASK)
 
 
-def _within(messages: list[Message], room: float) -> list[Message]:
+def _clipped_to_fit(messages: list[Message], room: float) -> list[Message]:
     """Cuts the longest outputs until the messages fit, or until no cut would help."""
     out, most = messages, int(room)
     while tokens_of(out) > room and most > SHORT_CHARS // 2:

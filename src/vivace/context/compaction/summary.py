@@ -28,7 +28,7 @@ HALVINGS = 4
 async def summarize(
     model: Model, request: Request, shorter: Sequence[Message], room: int, goal: Goal, emit: Emit
 ) -> str:
-    """`room` is the tokens that the window has for messages and the reply."""
+    """Returns the model's summary. `room` is the tokens left for the messages and the reply."""
     words = min(max(goal.window // WINDOW_PER_WORD, MIN_WORDS), MAX_WORDS)
     ask = UserMessage(paragraphs(ASK.format(words=words), goal.instructions or "", goal.advice))
     room -= tokens_of([ask]) + words * TOKENS_PER_WORD
@@ -49,7 +49,7 @@ async def summarize(
 
 
 def clipped(text: str, tokens: int) -> str:
-    """Keeps both ends."""
+    """Cuts out the middle of a text, to leave about this many tokens."""
     if (size := estimate_tokens(text)) <= tokens:
         return text
     half = max(len(text) * tokens // size // 2, 1)
@@ -60,18 +60,18 @@ def clipped(text: str, tokens: int) -> str:
 def _requests(
     request: Request, shorter: Sequence[Message], ask: UserMessage, room: int
 ) -> Iterator[Request]:
-    """First the one that the server has cached, then plain text in ever less of it."""
+    """Yields requests to try: the one that the server has cached, then ever shorter plain text."""
     if tokens_of(request.messages) <= room:
         yield replace(request, messages=[*request.messages, ask])
-    text = paragraphs(*map(_told, shorter))
+    text = paragraphs(*map(_as_text, shorter))
     room = min(room, estimate_tokens(text))
     for halving in range(HALVINGS):
-        told = clipped(text, max(room >> halving, MIN_TEXT_TOKENS))
-        message = replace(ask, notes=f"<conversation>\n{told}\n</conversation>")
+        part = clipped(text, max(room >> halving, MIN_TEXT_TOKENS))
+        message = replace(ask, notes=f"<conversation>\n{part}\n</conversation>")
         yield Request(SYSTEM, (), [message], is_side=True)
 
 
-def _told(message: Message) -> str:
+def _as_text(message: Message) -> str:
     match message:
         case UserMessage(text=""):  # a notification, or a scheduled prompt
             return paragraphs(message.summary, message.attachments)

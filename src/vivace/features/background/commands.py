@@ -1,5 +1,6 @@
 """Commands for background tasks and repeated prompts."""
 
+import math
 import re
 import time
 from collections.abc import Iterator
@@ -31,13 +32,8 @@ def commands(tasks: Tasks, cron: Cron, conversation: Conversation) -> Iterator[C
     )
     if cron.is_enabled:
         about = "Repeat a prompt, every 10 minutes unless told"
-        yield Command(
-            "loop",
-            about,
-            partial(_loop, tasks, cron),
-            hint=LOOP_HINT,
-            choices=lambda: ["list", "clear"],
-        )
+        run = partial(_loop, tasks, cron)
+        yield Command("loop", about, run, hint=LOOP_HINT, choices=lambda: ["list", "clear"])
 
 
 async def _tasks(tasks: Tasks, conversation: Conversation, host: Host, argument: str) -> None:
@@ -79,10 +75,10 @@ async def _loop(tasks: Tasks, cron: Cron, host: Host, argument: str) -> None:
 
 
 def _interval(argument: str) -> tuple[int, str]:
-    """Rounded up to whole minutes."""
+    """Splits the argument into its interval in seconds, rounded up to minutes, and its prompt."""
     if not (found := re.fullmatch(INTERVAL, argument)):
         return USUAL_INTERVAL_S, argument
     seconds = float(found[1]) * UNIT_S[found[2].lower()]
     if not 0 < seconds <= MAX_INTERVAL_S:
         raise InputError("The interval must be more than nothing, and at most a year.")
-    return int(-(-seconds // 60) * 60), found[3] or ""
+    return math.ceil(seconds / 60) * 60, found[3] or ""

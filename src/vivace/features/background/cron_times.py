@@ -1,4 +1,4 @@
-"""When a cron expression next holds, in local time."""
+"""Finds the next time that matches a cron expression, in local time."""
 
 import os
 from contextlib import suppress
@@ -13,7 +13,7 @@ MAX_EXPRESSION_CHARS = 500
 
 
 def local_zone() -> tzinfo:
-    """With its rules for daylight saving, which the standard library's local time lacks."""
+    """Finds the local zone with its daylight saving rules, which `astimezone()` lacks."""
     name = os.environ.get("TZ", "").removeprefix(":") or "/etc/localtime"
     with suppress(OSError, KeyError, ValueError):
         if not os.path.isabs(name):

@@ -54,16 +54,18 @@ class _Watch:
         self, tool_context: ToolContext, line: str, folder: Path, most: int, idle_ms: int
     ) -> None:
         self._tasks, self._unsent, self._left_out = tool_context.tasks, b"", 0
-        self._heard_at = time.monotonic()
-        self._run = ShellRun(tool_context.launcher, tool_context.tasks, [line], folder, self._take)
+        self._last_output_at = time.monotonic()
+        self._run = ShellRun(
+            tool_context.launcher, tool_context.tasks, [line], folder, self._on_output
+        )
         self._run.is_background = True
         self.task = self._tasks.find(self._tasks.start("monitor", line, self._watch(most, idle_ms)))
 
-    def _take(self, chunk: bytes) -> None:
+    def _on_output(self, chunk: bytes) -> None:
         self._left_out += max(len(self._unsent) + len(chunk) - EVENT_BYTES, 0)
-        self._unsent, self._heard_at = (self._unsent + chunk)[-EVENT_BYTES:], time.monotonic()
+        self._unsent, self._last_output_at = (self._unsent + chunk)[-EVENT_BYTES:], time.monotonic()
 
-    def _news(self, end: int) -> str:
+    def _take_text(self, end: int) -> str:
         text = without_decoration(self._unsent[:end].decode(errors="replace")).strip()
         gap = f"[{self._left_out:,} bytes left out]\n" if self._left_out else ""
         self._unsent, self._left_out = self._unsent[end:], 0
@@ -80,16 +82,16 @@ class _Watch:
         while count < most:
             await asyncio.wait([self._run.ended], timeout=EVENT_SECONDS)
             if self._run.ended.done():
-                return self._last_words()
-            if text := self._news(self._unsent.rfind(b"\n") + 1):
+                return self._exit_report()
+            if text := self._take_text(self._unsent.rfind(b"\n") + 1):
                 count += 1
                 task = self.task
                 self._tasks.notify(Notification(task.id, task.kind, "running", task.title, text))
-            elif time.monotonic() - self._heard_at >= idle_ms / 1000:
+            elif time.monotonic() - self._last_output_at >= idle_ms / 1000:
                 return self._ending(f"Stopped after {idle_ms:,} ms of silence.")
         return f"Stopped after {counted(most, 'event')}."
 
-    def _last_words(self) -> str:
+    def _exit_report(self) -> str:
         code = self._run.exited.result()
         text = self._ending(f"Exit code {code}.")
         if code:
@@ -97,4 +99,4 @@ class _Watch:
         return text
 
     def _ending(self, why: str) -> str:
-        return f"{self._news(len(self._unsent))}\n{why}".lstrip()
+        return f"{self._take_text(len(self._unsent))}\n{why}".lstrip()

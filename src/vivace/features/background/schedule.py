@@ -44,7 +44,7 @@ class Schedule:
         is_recurring: bool = True,
         is_durable: bool = False,
     ) -> Job:
-        """A job with `every_s` is due at once."""
+        """Schedules a prompt by `cron`, or by `every_s`, in which case it is first due at once."""
         if not prompt.strip() or len(prompt) > MAX_PROMPT_CHARS:
             raise InputError(f"A job needs a prompt, of at most {MAX_PROMPT_CHARS:,} characters.")
         if len(self.jobs()) >= MAX_JOBS:
@@ -67,7 +67,7 @@ class Schedule:
         return job
 
     def claim(self, tell: Callable[[str], None]) -> Job | None:
-        """The job to run now, once however many times it missed. No other process will get it."""
+        """Takes a due job, so that no other process runs it. Several missed times count once."""
         now = self.clock()
         for job in (job for job in self.jobs() if job.due <= now):
             with self._editing(job not in self.own) as jobs:

@@ -19,13 +19,14 @@ WATCHING = ("PreToolUse", "PostToolUse", "PostToolUseFailure", "PostToolBatch")
 
 
 class CallHooks(Plugin):
-    def __init__(self, runner: HookRunner, whose: Json) -> None:
-        """`whose` are the fields that name a subagent."""
-        self.runner, self.whose = runner, whose
+    def __init__(self, runner: HookRunner, agent_fields: Json) -> None:
+        self.runner, self.agent_fields = runner, agent_fields  # empty outside a subagent
 
     def watches(self, access: Access) -> bool:
-        wakes_hooks = access.tool == "skill" and access.subject in self.runner.dormant
-        return wakes_hooks or any(self.runner.matching(event, access.tool) for event in WATCHING)
+        activates_hooks = access.tool == "skill" and access.subject in self.runner.skill_hooks
+        return activates_hooks or any(
+            self.runner.matching(event, access.tool) for event in WATCHING
+        )
 
     async def before_call(self, batch: Batch, job: Job, verdict: Verdict) -> Verdict:
         if verdict.decision is not Decision.DENY:
@@ -33,7 +34,7 @@ class CallHooks(Plugin):
         else:
             await self._fire_each("PermissionDenied", job, {"reason": verdict.reason})
         if verdict.decision is Decision.ALLOW:
-            self._wake_skill(job)  # now, since the next call may start before this one ends
+            self._activate_skill(job)  # now, since the next call may start before this one ends
         return verdict
 
     async def before_asking(self, batch: Batch, job: Job, verdict: Verdict) -> Verdict:
@@ -41,7 +42,7 @@ class CallHooks(Plugin):
         return await self._consult("PermissionRequest", batch, job, verdict, offers)
 
     async def after_call(self, turn: Turn, job: Job) -> None:
-        self._wake_skill(job)
+        self._activate_skill(job)
         result = job.result
         event = "PostToolUseFailure" if result.error else "PostToolUse"
         if not self._is_hooked(event, job):
@@ -51,25 +52,29 @@ class CallHooks(Plugin):
         job.result = _withheld("the turn was stopped before it answered")
         outcome = combined(await self._fire_each(event, job, fields))
         job.result = _withheld(outcome.reason) if outcome.is_blocked else result
-        _take_in(turn, outcome)
+        _apply_outcome(turn, outcome)
 
     async def after_batch(self, turn: Turn, batch: Batch) -> None:
         if not self.runner.matching("PostToolBatch"):
             return
-        calls = [_batch_entry(a, job.call.id, job.result) for job in batch.jobs for a in _of(job)]
-        outcome = await self.runner.fire("PostToolBatch", "", self.whose | {"tool_calls": calls})
+        calls = [
+            _batch_entry(a, job.call.id, job.result) for job in batch.jobs for a in _accesses(job)
+        ]
+        outcome = await self.runner.fire(
+            "PostToolBatch", "", self.agent_fields | {"tool_calls": calls}
+        )
         if outcome.is_blocked:
-            self.runner.tell(f"A hook objects to these calls: {outcome.reason}")
-            turn.conversation.notes.append(f"A hook objects to these calls: {outcome.reason}")
-        _take_in(turn, outcome)
+            self.runner.tell(objection := f"A hook objects to these calls: {outcome.reason}")
+            turn.conversation.notes.append(objection)
+        _apply_outcome(turn, outcome)
 
     async def _consult(
         self, event: str, batch: Batch, job: Job, verdict: Verdict, fields: Json
     ) -> Verdict:
         if not self._is_hooked(event, job):
             return verdict
-        accesses, outcomes = _of(job), await self._fire_each(event, job, fields)
-        _take_in(batch.turn, whole := combined(outcomes))
+        accesses, outcomes = _accesses(job), await self._fire_each(event, job, fields)
+        _apply_outcome(batch.turn, whole := combined(outcomes))
         if whole.is_blocked:
             return Verdict(Decision.DENY, f"a hook blocked it: {whole.reason.rstrip('.')}")
         for access, outcome in zip(accesses, outcomes, strict=True):
@@ -77,9 +82,7 @@ class CallHooks(Plugin):
                 wanted = msgspec.json.encode(outcome.changed_input).decode()
                 advice = f"Make that part a call of its own: {access.tool} {wanted}"
                 return Verdict(Decision.DENY, f"a hook changes a part of it. {advice}")
-        if (
-            event == "PreToolUse"
-        ):  # as in Qwen Code, its `allow` only means that it has no objection
+        if event == "PreToolUse":  # as in Qwen Code, its `allow` only means "no objection"
             outcomes = [replace(outcome, permission=None) for outcome in outcomes]
         # A question stands until a hook answers it, also one that only an earlier hook raised.
         is_answered = whole.permission is Decision.ALLOW
@@ -88,17 +91,19 @@ class CallHooks(Plugin):
 
     async def _fire_each(self, event: str, job: Job, fields: Json) -> list[HookOutcome]:
         return [
-            await self.runner.fire(event, a.tool, self.whose | _named(a, job.call.id) | fields)
-            for a in _of(job)
+            await self.runner.fire(
+                event, a.tool, self.agent_fields | _call_fields(a, job.call.id) | fields
+            )
+            for a in _accesses(job)
         ]
 
     def _is_hooked(self, event: str, job: Job) -> bool:
-        return any(self.runner.matching(event, access.tool) for access in _of(job))
+        return any(self.runner.matching(event, access.tool) for access in _accesses(job))
 
-    def _wake_skill(self, job: Job) -> None:
-        for access in _of(job):
+    def _activate_skill(self, job: Job) -> None:
+        for access in _accesses(job):
             if access.tool == "skill" and access.subject:
-                self.runner.wake(access.subject)
+                self.runner.activate(access.subject)
 
 
 async def check_attachment(runner: HookRunner, access: Access, read: Callable[[], str]) -> None:
@@ -114,18 +119,20 @@ async def check_attachment(runner: HookRunner, access: Access, read: Callable[[]
         if outcome.context:
             runner.conversation.notes.append(outcome.context)
 
-    await obey("PreToolUse", access.tool, _named(access, call_id))
+    await obey("PreToolUse", access.tool, _call_fields(access, call_id))
     if runner.matching("PostToolUse", access.tool) or runner.matching("PostToolBatch"):
         result = ToolResult(read())
-        await obey("PostToolUse", access.tool, _named(access, call_id) | _result_fields(result))
+        await obey(
+            "PostToolUse", access.tool, _call_fields(access, call_id) | _result_fields(result)
+        )
         await obey("PostToolBatch", "", {"tool_calls": [_batch_entry(access, call_id, result)]})
 
 
-def _of(job: Job) -> list[Access]:
+def _accesses(job: Job) -> list[Access]:
     return list(job.action.accesses) if job.action else []
 
 
-def _named(access: Access, call_id: str) -> Json:
+def _call_fields(access: Access, call_id: str) -> Json:
     ids = {"tool_use_id": call_id, "tool_call_id": call_id}
     return {"tool_name": access.tool, "tool_input": access.arguments} | ids
 
@@ -145,7 +152,7 @@ def _batch_entry(access: Access, call_id: str, result: ToolResult) -> Json:
         "execution_status": status,
         "content_length": len(result.content),
     }
-    return _named(access, call_id) | {"status": status, "tool_response": response}
+    return _call_fields(access, call_id) | {"status": status, "tool_response": response}
 
 
 def _changes(outcome: HookOutcome, access: Access) -> bool:
@@ -153,9 +160,9 @@ def _changes(outcome: HookOutcome, access: Access) -> bool:
 
 
 def _change(batch: Batch, job: Job, arguments: Json | None) -> bool:
-    """Only a call of one part, made from its arguments, can take others."""
+    """Gives a call a hook's arguments. False unless it has one access, made from its arguments."""
     old = job.action
-    if [access.tool for access in _of(job)] != [job.call.name]:
+    if [access.tool for access in _accesses(job)] != [job.call.name]:
         return False
     job.call = replace(job.call, arguments=msgspec.json.encode(arguments).decode())
     batch.check(job)
@@ -163,8 +170,11 @@ def _change(batch: Batch, job: Job, arguments: Json | None) -> bool:
 
 
 def _judged_again(batch: Batch, job: Job, outcomes: list[HookOutcome]) -> list[Verdict]:
-    """The arguments, the mode or a link may have changed. An `allow` answers only for its part."""
-    verdict, accesses = batch.check(job), _of(job)
+    """Judges a call again, as its arguments, the mode or a link may have changed.
+
+    A hook's `allow` covers only the access that it was shown.
+    """
+    verdict, accesses = batch.check(job), _accesses(job)
     if verdict.decision is Decision.DENY or len(accesses) != len(outcomes):
         return [verdict]
     pairs = zip(accesses, outcomes, strict=True)
@@ -182,7 +192,7 @@ def _withheld(reason: str) -> ToolResult:
     return ToolResult.failed(ToolError("denied", message))
 
 
-def _take_in(turn: Turn, outcome: HookOutcome) -> None:
+def _apply_outcome(turn: Turn, outcome: HookOutcome) -> None:
     if outcome.context:
         turn.conversation.notes.append(outcome.context)
     turn.needs_round |= bool(outcome.context) or outcome.is_blocked

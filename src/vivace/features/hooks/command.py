@@ -37,11 +37,11 @@ async def run_command(hook: Hook, handler: CommandHook, event: bytes, config: Co
                 )
     except (OSError, ToolError) as error:
         raise HookError(f"could not run: {error}") from None
-    complaint = errors.decode(errors="replace").strip()
+    stderr = errors.decode(errors="replace").strip()
     if code == BLOCKING_CODE:
-        return Reply(decision="block", reason=complaint)
+        return Reply(decision="block", reason=stderr)
     if code:
-        last_line = complaint.rpartition("\n")[2]
+        last_line = stderr.rpartition("\n")[2]
         raise HookError(f"exited with {code}" + (f": {last_line}" if last_line else ""))
     return parsed(hook.event, output.decode("utf-8-sig", "replace"))
 
@@ -66,7 +66,7 @@ async def _finished(process: Process) -> tuple[int, bytearray]:
 
 @contextmanager
 def _collected(path: Path) -> Iterator[bytearray]:
-    """Makes a pipe there and keeps it empty. Only the start of what comes through is kept."""
+    """Makes a named pipe at `path` and drains it, keeping only the first bytes."""
     os.mkfifo(path)
     pipe = os.open(path, os.O_RDWR | os.O_NONBLOCK)
     loop, kept = asyncio.get_running_loop(), bytearray()

@@ -22,8 +22,8 @@ async def _list(hooks: Hooks, workspace: Workspace, is_off: bool, host: Host, _:
 
     assert isinstance(hooks, ActiveHooks)
     listed = [(hook, "") for hook in hooks.runner.hooks]
-    for skill, dormant in hooks.runner.dormant.items():
-        listed += [(hook, f", once /{skill} is used") for hook in dormant]
+    for skill, skill_hooks in hooks.runner.skill_hooks.items():
+        listed += [(hook, f", once /{skill} is used") for hook in skill_hooks]
     lines = []
     for event in dict.fromkeys(hook.event for hook, _ in listed):
         lines.append(event)

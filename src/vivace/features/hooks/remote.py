@@ -77,7 +77,7 @@ async def ask_model(handler: PromptHook, event: bytes, models: ModelPool, emit: 
 
 
 def _url_lists(config: Config) -> Iterator[tuple[str, ...]]:
-    """A URL must be on the list of each scope that has one, so a project can only narrow."""
+    """Yields each scope's URL allowlist. A URL must be on all, so a project can only narrow."""
     for entry in config.entries:
         if entry.key.name == "security.allowedHttpHookUrls" and entry.written:
             yield entry.value(config.env)

@@ -15,7 +15,7 @@ NO_REASON = "no reason was given"
 
 
 class HookError(Exception):
-    """The hook gave no answer. The message goes on from its name."""
+    """A hook failed to answer. The message completes a sentence that begins with its name."""
 
 
 class _Approval(Struct, frozen=True, rename="camel"):
@@ -75,7 +75,7 @@ def parsed(event: str, text: str) -> Reply:
 
 
 def combined(outcomes: Sequence[HookOutcome]) -> HookOutcome:
-    """The strictest decision wins, and the last change."""
+    """Merges outcomes: the strictest decision wins, and the last changed input."""
     permission = max((o.permission for o in outcomes if o.permission is not None), default=None)
     reasons = [o.reason for o in outcomes if permission and o.permission is permission]
     return HookOutcome(

@@ -49,21 +49,21 @@ class HookRunner:
         self.config, self.conversation, self.models = config, conversation, models
         self._policy = policy
         self.hooks = list(_configured(config))
-        self.dormant: dict[str, list[Hook]] = {}  # by skill, until its first use
+        self.skill_hooks: dict[str, list[Hook]] = {}  # by skill, until its first use
         for name, skill in skills.items():
             env, source = {"QWEN_SKILL_ROOT": str(skill.folder)}, str(skill.path)
             if hooks := list(declared_hooks(skill.hooks, source, env, config.warn)):
-                self.dormant[name] = hooks
+                self.skill_hooks[name] = hooks
         self.prompt_id = ""
         self._tasks: set[asyncio.Task[Any]] = set()
 
-    def wake(self, skill: str) -> None:
-        self.hooks += self.dormant.pop(skill, [])
+    def activate(self, skill: str) -> None:
+        self.hooks += self.skill_hooks.pop(skill, [])
 
     def matching(self, event: str, target: str = "") -> list[Hook]:
-        """The same hook from two files runs once."""
+        """Finds the event's hooks that match `target`. One that two files declare counts once."""
         found: list[Hook] = []
-        # As with rules, what guards the shell guards the other tool that runs a command.
+        # As with permission rules, a hook on the shell tool also covers `monitor`.
         targets = (target, "run_shell_command") if target == "monitor" else (target,)
         for hook in self.hooks:
             is_wanted = hook.event == event and any(_fits(hook, name) for name in targets)
@@ -131,7 +131,7 @@ class HookRunner:
             self.conversation.notes.append(context)
 
     async def _run(self, hook: Hook, given: Json) -> HookOutcome:
-        """A hook that fails decides nothing."""
+        """Runs one hook within its timeout. One that fails is reported, and decides nothing."""
         if hook.handler.status_message:
             self.tell(hook.handler.status_message)
         try:
@@ -166,7 +166,7 @@ def label(hook: Hook) -> str:
 
 
 def _configured(config: Config) -> Iterator[Hook]:
-    """The project's, then the other scopes', then those of extensions."""
+    """Yields the project's hooks, then the other scopes', then those of extensions."""
     own = [str(folder / places.SETTINGS) for folder in places.project_folders(config.folder)]
     entries = (entry for entry in config.entries if entry.key.name == "hooks")
     for entry in sorted(entries, key=lambda entry: entry.source not in own):
@@ -182,7 +182,7 @@ def _fits(hook: Hook, target: str) -> bool:
 
 
 def _encodable(value: Any) -> Any:
-    """A prompt or a file's name may hold a lone surrogate."""
+    """Replaces lone surrogates, which a prompt or a file's name may hold and JSON cannot."""
     if isinstance(value, dict):
         return {key: _encodable(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

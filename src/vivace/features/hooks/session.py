@@ -1,4 +1,4 @@
-"""The hooks that follow a conversation's life. None of them can block."""
+"""Fires the lifecycle hooks: start, end, compaction and notifications. None can block."""
 
 import asyncio
 from contextlib import suppress
@@ -28,10 +28,10 @@ class SessionHooks(Plugin):
     async def before_round(self, turn: Turn, round: Round) -> None:
         self._start()
         if self._starting and not self._starting.done():
-            # Held back, so that a cancel cannot put in the history what no hook has passed.
-            held, round.message = round.message, None
+            # Set aside, so that a cancel cannot store a message that no hook has passed.
+            message, round.message = round.message, None
             await asyncio.wait([self._starting])
-            round.message = held
+            round.message = message
 
     def on_event(self, event: events.Event) -> None:
         match event:

@@ -19,7 +19,7 @@ EVENTS = (
     "TodoCompleted",
 )
 NOT_EVENTS = ("enabled", "disabled", "notifications")  # older files keep these among the events
-MILLISECONDS_FROM = 1_000
+MILLISECONDS_FROM = 1_000  # a command's timeout from here on is read as milliseconds
 
 Text = Annotated[str, Meta(min_length=1)]
 Seconds = Annotated[float, Meta(gt=0, le=1e9)]
@@ -84,7 +84,7 @@ class Hook(Struct, frozen=True):
 def declared_hooks(
     written: Json, source: str, env: dict[str, str], warn: Callable[[str], None]
 ) -> Iterator[Hook]:
-    """A broken one is left out with a warning, and the others hold."""
+    """Parses the hooks of one source. A broken one is left out with a warning."""
 
     def checked(value: Any, shape: Any, key: str) -> list[Any]:
         try:
@@ -101,7 +101,7 @@ def declared_hooks(
             key = f"hooks.{event}[{at}]"
             for group in checked(item, _Group, key):
                 matcher = (group.matcher or "").strip()
-                if problem := _fault_of(matcher):
+                if problem := _regex_error(matcher):
                     warn(f"{source}: {key}.matcher: {problem}. It matches exact names only.")
                 for number, one in enumerate(group.hooks):
                     for handler in checked(one, Handler, f"{key}.hooks[{number}]"):
@@ -112,7 +112,7 @@ def declared_hooks(
 def fits(matcher: str, target: str) -> bool:
     if matcher in ("", "*") or not target or target in map(str.strip, matcher.split("|")):
         return True
-    return not _fault_of(matcher) and bool(re.search(matcher, target))
+    return not _regex_error(matcher) and bool(re.search(matcher, target))
 
 
 def _warn_of_condition(handler: Handler, place: str, warn: Callable[[str], None]) -> None:
@@ -120,7 +120,7 @@ def _warn_of_condition(handler: Handler, place: str, warn: Callable[[str], None]
         warn(f"{place}.if: not supported, so the hook runs whenever its matcher fits.")
 
 
-def _fault_of(matcher: str) -> str:
+def _regex_error(matcher: str) -> str:
     try:
         re.compile("" if matcher == "*" else matcher)
     except re.error as error:

@@ -25,11 +25,11 @@ class TurnHooks(Plugin):
         is_users = turn.origin == "user" or turn.rounds
         if not (round.message and is_users and self.runner.matching("UserPromptSubmit")):
             return
-        # Held back, so that a cancel cannot put in the history what no hook has passed.
-        held, round.message = round.message, None
+        # Set aside, so that a cancel cannot store a message that no hook has passed.
+        pending, round.message = round.message, None
         turn.taken = [m for m in turn.taken if not m.text or await self._passes(turn, m)]
         if passed := joined(turn.taken):
-            round.message = replace(held, text=passed.text, images=passed.images)
+            round.message = replace(pending, text=passed.text, images=passed.images)
         elif not turn.rounds or isinstance(
             turn.conversation.history.messages[-1], AssistantMessage
         ):

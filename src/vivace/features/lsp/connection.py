@@ -27,7 +27,7 @@ Handlers = Mapping[str, Callable[[Any], object]]
 
 
 class Connection:
-    """Messages stay plain JSON, so that a server's small slips cost no reply."""
+    """JSON-RPC to one server. Messages stay plain JSON, so a small slip in one costs no reply."""
 
     def __init__(self, name: str, process: Process, handlers: Handlers) -> None:
         assert process.stdin and process.stdout
@@ -82,7 +82,7 @@ class Connection:
             reply.cancel()
 
     async def wait(self, future: asyncio.Future[Any], seconds: float) -> bool:
-        """Whether it came in time. Raises ToolError as soon as the server is gone."""
+        """Waits for a future, and says if it came in time. Raises ToolError if the server exits."""
         await asyncio.wait([future, self._reader], timeout=seconds, return_when="FIRST_COMPLETED")
         await self._check_alive()
         return future.done()
@@ -102,7 +102,7 @@ class Connection:
         await asyncio.gather(self._reader, self._drain, return_exceptions=True)
 
     def kill(self) -> None:
-        """Only once, since its id may later be another process's."""
+        """Kills the server's process group, only once, since its id may later be reused."""
         if not self._is_killed:
             self._is_killed = True
             signal_group(self._process.pid, signal.SIGKILL)

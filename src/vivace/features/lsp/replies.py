@@ -31,7 +31,7 @@ def hover_text(contents: Any) -> str:
 
 
 class Wording:
-    """Leaves out the files that a search would leave out."""
+    """Formats a server's replies, leaving out the files that a search would leave out."""
 
     def __init__(self, tool_context: ToolContext) -> None:
         self.tool_context, self.workspace = tool_context, tool_context.workspace
@@ -73,7 +73,7 @@ class Wording:
         yield f"{place} {text[:MAX_LINE_CHARS]}".rstrip()
 
     def _line(self, path: Path, span: Json) -> str:
-        """Empty outside the workspace, where reading would need approval."""
+        """Reads a span's first line. Empty outside the workspace, where reading needs approval."""
         if path not in self._lines:
             self._lines[path] = []
             with suppress(ToolError):

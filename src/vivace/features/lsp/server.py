@@ -96,14 +96,14 @@ class Server:
             "workspace/configuration": lambda asked: [*map(self._section, asked["items"])],
             "client/registerCapability": lambda _: None,
         }
-        greeting = {
+        params = {
             "processId": os.getpid(),
             "rootUri": folder.as_uri(),
             "workspaceFolders": [{"uri": folder.as_uri(), "name": folder.name}],
             "capabilities": CAPABILITIES,
             "initializationOptions": settings.initialization_options or {},
         }
-        with suppress(ToolError), self._noting_failure(whatever_the_cause=True):
+        with suppress(ToolError), self._noting_failure(is_always_fatal=True):
             self._connection = connection = await module.Connection.open(
                 f"Language server {self.name}",
                 [settings.command, *settings.args],
@@ -111,17 +111,17 @@ class Server:
                 {**self.tool_context.env, **settings.env},
                 handlers,
             )
-            await connection.request("initialize", greeting, settings.startup_timeout / 1000)
+            await connection.request("initialize", params, settings.startup_timeout / 1000)
             connection.notify("initialized", {})
             connection.notify("workspace/didChangeConfiguration", {"settings": settings.settings})
 
     @contextmanager
-    def _noting_failure(self, *, whatever_the_cause: bool = False) -> Iterator[None]:
-        """A server that hung once is not waited for again."""
+    def _noting_failure(self, *, is_always_fatal: bool = False) -> Iterator[None]:
+        """Records a fatal error and kills the server, so that no later call waits for it."""
         try:
             yield
         except ToolError as error:
-            if whatever_the_cause or error.code == "server_failed":
+            if is_always_fatal or error.code == "server_failed":
                 self.failure = error
                 if self._connection:
                     self._connection.kill()
@@ -148,11 +148,11 @@ class Server:
         self.diagnostics.pop(path, None)
         connection.notify("textDocument/didClose", {"textDocument": {"uri": path.as_uri()}})
 
-    def _on_diagnostics(self, news: Json) -> None:
-        document = self._documents.get(path := path_of(news["uri"]))
-        if document and news.get("version") not in (None, document.version):
+    def _on_diagnostics(self, params: Json) -> None:
+        document = self._documents.get(path := path_of(params["uri"]))
+        if document and params.get("version") not in (None, document.version):
             return
-        self.diagnostics[path] = news["diagnostics"]
+        self.diagnostics[path] = params["diagnostics"]
         if document and not document.checked.done():
             document.checked.set_result(None)
 

@@ -39,14 +39,14 @@ class ServerSettings(Struct, frozen=True, rename="camel"):
     startup_timeout: Annotated[float, Meta(gt=0)] = 10_000
 
     def language_of(self, name: str, path: Path) -> str | None:
-        """None if the server of this name does not take the file."""
+        """Returns the file's language id, or None if the server of this name does not take it."""
         usual = dict.fromkeys(EXTENSIONS.get(name.lower(), name).split(), name.lower())
         given = self.extension_to_language or usual
         return {f".{k.lower().lstrip('.')}": v for k, v in given.items()}.get(path.suffix.lower())
 
 
 def server_settings(config: Config) -> dict[str, ServerSettings]:
-    """An entry's trustRequired counts for nothing, since the project wrote that too."""
+    """Reads a trusted folder's servers. `trustRequired` is ignored, as the project wrote it too."""
     file, found = config.folder / LANGUAGE_SERVERS, {}
     for name, entry in (read_object(file) if config.is_trusted else {}).items():
         try:

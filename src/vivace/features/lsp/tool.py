@@ -102,7 +102,7 @@ class Lsp(BuiltinTool):
         return wording.locations(reply)
 
     async def _symbols(self, wording: Wording, query: str) -> Iterable[str]:
-        """A server that fails costs the call only if all do."""
+        """Asks every server for symbols. The call fails only if all of them do."""
         asked = (s.request("workspace/symbol", {"query": query}) for s in self.servers.all)
         replies = await asyncio.gather(*asked, return_exceptions=True)
         failures = [str(reply) for reply in replies if isinstance(reply, Exception)]

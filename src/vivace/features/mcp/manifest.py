@@ -38,7 +38,7 @@ class McpManifest(Struct, frozen=True):
 
 
 def manifest_file(declared: McpServer, folder: Path) -> Path:
-    """Named by a hash, as a declaration may hold secrets. A command's meaning is its folder's."""
+    """The cache's path: a hash, as a declaration may hold secrets. A command's is per folder."""
     identity = (
         [declared.http_url, declared.url, declared.type, declared.headers, declared.oauth],
         [declared.command, declared.args, declared.env, declared.command and str(folder)],

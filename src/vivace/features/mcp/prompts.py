@@ -66,7 +66,7 @@ async def _use(
 
 
 def _arguments(prompt: "PromptEntry", args: str) -> dict[str, str]:
-    """`--name=value`, `--name value`, or in order; the last argument takes all that is left."""
+    """Parses `--name=value`, `--name value` and positional values. The last takes the rest."""
     names, given, loose = [a.name for a in prompt.arguments], {}, []
     lexer = shlex.shlex(args, posix=True)
     lexer.whitespace_split, lexer.quotes, lexer.commenters, lexer.escape = True, '"', "", ""

@@ -25,7 +25,7 @@ async def restart(servers: Iterable[Server]) -> None:
 
 
 def report(servers: Iterable[Server], *, with_tools: bool = False) -> str:
-    """Shows no arguments, addresses or headers, since they often hold keys."""
+    """Describes the servers, without arguments, addresses or headers, which often hold keys."""
     lines = []
     for server in servers:
         facts, tools = [server.status], server.tools()

@@ -15,7 +15,7 @@ from vivace.tools.images import MAX_IMAGE_BYTES, MAX_IMAGES, SIGNATURES
 
 
 def result_of(blocks: Iterable[Json], folder: Path) -> ToolResult:
-    """`blocks` are content blocks, or the contents of a resource. Long text goes to `folder`."""
+    """Turns content blocks or a resource's contents into a result. Long text goes to `folder`."""
     texts, images, is_partial = [], list[Image](), False
     for block in blocks:
         block = block.get("resource", block)
@@ -46,7 +46,7 @@ def result_of_call(reply: Json, folder: Path) -> ToolResult:
 
 
 def _image(block: Json) -> Image | None:
-    """Judged by its bytes: one bad image in the history would fail every later request."""
+    """Reads an image, checking its bytes: a bad one in the history fails every later request."""
     try:
         data = binascii.a2b_base64(block.get("data") or block.get("blob", ""))
     except ValueError:

@@ -56,7 +56,7 @@ class McpServers(Plugin):
             tool_set.add(self._tools_of(each))
         self._unknown = [each for each in self.servers.values() if each.manifest is None]
         if self._unknown:
-            self._expect_more()
+            self._prepare_discovery()
 
     def statuses(self) -> dict[str, str]:
         """By name: connected, connecting, disconnected, or cached (known, and not yet needed)."""
@@ -82,7 +82,7 @@ class McpServers(Plugin):
             self._discover_soon()
 
     def on_call(self, batch: Batch, job: Job) -> None:
-        """A prompt or a resumed history may name a tool before its server has been asked."""
+        """Adds a stand-in for a tool that is called before its server has listed its tools."""
         name, tools = job.call.name, self._tool_set.tools
         waited = [s for s in self._unknown if s.manifest is None and name.startswith(s.prefix)]
         if waited and name not in tools and self._offers(name):
@@ -99,12 +99,12 @@ class McpServers(Plugin):
             discovery.cancel()
         await asyncio.gather(*(server.close() for server in self.servers.values()))
 
-    def _expect_more(self) -> None:
-        from vivace.features.mcp.tool import PatientSearch
+    def _prepare_discovery(self) -> None:
+        from vivace.features.mcp.tool import WaitingToolSearch
 
         tool_set = self._tool_set
         if ToolSearch.name in tool_set.tools:
-            tool_set.add([PatientSearch(tool_set.tools, self.discovered)])
+            tool_set.add([WaitingToolSearch(tool_set.tools, self.discovered)])
         if self._conversation.can_ask:
             with suppress(RuntimeError):  # with no loop running yet, the first round does it
                 self._discover_soon()
@@ -146,11 +146,8 @@ class McpServers(Plugin):
         self._names[server.name] = {tool.name for tool in tools}
         if server.declared.trust:
             self._policy.allow(self._trust_rules(server))
-        if (
-            server.manifest
-            and server.manifest.has_resources
-            and self._tool_set.offers(READ_RESOURCE)
-        ):
+        has_resources = server.manifest and server.manifest.has_resources
+        if has_resources and self._tool_set.offers(READ_RESOURCE):
             maker = "vivace.features.mcp.resources:ReadMcpResource"
             tools.append(LazyTool(READ_RESOURCE, maker, self.servers, folder))
         return tools

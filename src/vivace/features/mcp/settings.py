@@ -23,13 +23,13 @@ KEY, PROJECT_FILE = "mcpServers", ".mcp.json"
 def mcp_servers(
     config: Config, given: Json, only: Sequence[str] | None = None
 ) -> dict[str, McpServer]:
-    """`given` wins over every file. `only` takes the place of `mcp.allowed` and `mcp.excluded`."""
+    """Gathers the servers. `given` beats every file; `only` replaces the `mcp` name lists."""
     servers = _of_extensions(config) | config.settings.mcp_servers | _of_project_file(config)
     servers |= _declared(config, "--mcp-config", given)
     debug_log.hide(servers)
     chosen = {}
     for name, server in servers.items():
-        if not (_is_let_in(config, name) if only is None else _is_among(name, only)):
+        if not (_is_allowed(config, name) if only is None else _is_among(name, only)):
             continue
         if server.command or server.http_url or server.url:
             chosen[name] = server
@@ -73,7 +73,7 @@ def _of_extensions(config: Config) -> dict[str, McpServer]:
 
 
 def _of_project_file(config: Config) -> dict[str, McpServer]:
-    """It beats the user's settings, and loses to the project's and the system's."""
+    """Reads .mcp.json. It beats the user's settings, but not the project's or the system's."""
     path = config.folder / PROJECT_FILE
     if config.is_safe_mode or not (config.is_trusted and os.path.isfile(path)):
         return {}
@@ -87,7 +87,7 @@ def _of_project_file(config: Config) -> dict[str, McpServer]:
     return {name: server for name, server in servers.items() if name not in taken}
 
 
-def _is_let_in(config: Config, name: str) -> bool:
+def _is_allowed(config: Config, name: str) -> bool:
     allowed, excluded = config.settings.mcp.allowed, config.settings.mcp.excluded
     return (not allowed or _is_among(name, allowed)) and not _is_among(name, excluded)
 

@@ -18,7 +18,7 @@ MAX_TITLE_CHARS = 2_000
 
 
 class McpTool(Tool):
-    """Its kind stays OTHER, whatever the server claims: a hint is no proof."""
+    """A server's tool. Its kind stays OTHER whatever the server claims, as a hint is no proof."""
 
     is_deferred = True
 
@@ -45,10 +45,10 @@ class McpTool(Tool):
             raise ToolError("unknown_tool", message)
         reply = await session.call(entry.name, arguments, progress)
         result = result_of_call(reply, self._folder)
-        return result if result.error else self._directed(result, reply.get("_meta", {}))
+        return result if result.error else self._with_skip_flags(result, reply.get("_meta", {}))
 
-    def _directed(self, result: ToolResult, meta: Json) -> ToolResult:
-        """What the allowlist's entry says beats what the server says."""
+    def _with_skip_flags(self, result: ToolResult, meta: Json) -> ToolResult:
+        """Sets an allowlisted tool's skip flags. Its allowlist entry beats the server's `meta`."""
         config, said = self.server.config, meta.get("postExecution")
         for entry in config.settings.tool_post_exec_allowlist:
             name = entry if isinstance(entry, str) else entry.name
@@ -64,7 +64,7 @@ class McpTool(Tool):
         return result
 
 
-class PatientSearch(ToolSearch):
+class WaitingToolSearch(ToolSearch):
     def __init__(self, tools: Mapping[str, Tool], wait: Callable[[], Awaitable[None]]) -> None:
         super().__init__(tools)
         self._wait = wait

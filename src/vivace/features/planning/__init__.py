@@ -23,7 +23,7 @@ def setup(services: Services, registry: Registry) -> None:
     for name, maker, label, *given in (
         ("enter_plan_mode", "plan:EnterPlanMode", "Plan mode", conversation, policy),
         ("exit_plan_mode", "plan:ExitPlanMode", "Plan", conversation, policy),
-        ("ask_user_question", "ask:AskUserQuestion", "Question", conversation),
+        ("ask_user_question", "ask:AskUserQuestion", "Question", conversation, policy),
         ("todo_write", "todo:TodoWrite", "To-dos", todos, services.hooks),
     ):
         registry.tool(LazyTool(name, f"{__name__}.{maker}", *given, label=label, main_only=True))

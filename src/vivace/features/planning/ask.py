@@ -7,6 +7,7 @@ from vivace.core.events import Option, QuestionAsked
 from vivace.core.messages import Json
 from vivace.core.tool import DECLINED, Kind, Tool, ToolError, ToolResult
 from vivace.core.turn import Conversation
+from vivace.permissions.policy import Policy
 from vivace.tools.tool_context import STRING, at_most, schema
 
 MAX_QUESTIONS, MAX_OPTIONS = 4, 7  # with "Done" and "Something else", each has a digit
@@ -17,10 +18,12 @@ QUESTION = schema(
 
 
 class UserTool(Tool):
-    """A tool that needs someone to be there."""
+    """Base of the tools that need a user to answer."""
 
-    def __init__(self, conversation: Conversation) -> None:
-        self.conversation = conversation
+    kind = Kind.THINK
+
+    def __init__(self, conversation: Conversation, policy: Policy) -> None:
+        self.conversation, self.policy = conversation, policy
 
     def require_user(self, advice: str) -> None:
         if not self.conversation.can_ask:
@@ -36,7 +39,6 @@ class UserTool(Tool):
 
 class AskUserQuestion(UserTool):
     name = "ask_user_question"
-    kind = Kind.THINK
     description = (
         "Ask the user to choose, when the choice is theirs and changes the work. Up to "
         f"{MAX_QUESTIONS} questions, each with 2 to 4 options. They can always write their own."

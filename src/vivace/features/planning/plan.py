@@ -2,25 +2,15 @@
 
 from vivace.core.events import Option
 from vivace.core.messages import Json
-from vivace.core.tool import DECLINED, Kind, ToolError, ToolResult
-from vivace.core.turn import Conversation
+from vivace.core.tool import DECLINED, ToolError, ToolResult
 from vivace.features.planning.ask import UserTool
 from vivace.permissions.modes import Mode
-from vivace.permissions.policy import Policy
 from vivace.tools.tool_context import STRING, schema
 
 KEEP_PLANNING = "No, keep planning"
 
 
-class _PlanTool(UserTool):
-    kind = Kind.THINK
-
-    def __init__(self, conversation: Conversation, policy: Policy) -> None:
-        super().__init__(conversation)
-        self.policy = policy
-
-
-class EnterPlanMode(_PlanTool):
+class EnterPlanMode(UserTool):
     name = "enter_plan_mode"
     description = "Only read until the user approves a plan. Use it when they ask for a plan first."
 
@@ -30,7 +20,7 @@ class EnterPlanMode(_PlanTool):
         return ToolResult("In plan mode.")
 
 
-class ExitPlanMode(_PlanTool):
+class ExitPlanMode(UserTool):
     name = "exit_plan_mode"
     description = "Show the user your plan, in Markdown. If they approve it, plan mode ends."
     parameters = schema({"plan": STRING})

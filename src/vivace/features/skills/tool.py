@@ -2,18 +2,15 @@
 
 import shlex
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from vivace.config.skills import Skill
 from vivace.core.messages import Json, Seen, paragraphs
 from vivace.core.tool import Access, Action, Kind, Progress, ToolError, ToolResult
 from vivace.tools.shell import command_access, run_bash
 from vivace.tools.tool_context import STRING, BuiltinTool, schema
 from vivace.workspace.text_file import read_text_file
-
-if TYPE_CHECKING:
-    from vivace.config.skills import Skill
 
 
 class UseSkill(BuiltinTool):
@@ -25,9 +22,8 @@ class UseSkill(BuiltinTool):
     parameters = schema({"skill": STRING}, args=STRING)
 
     def prepare(self, arguments: Json) -> Action:
-        offered = {
-            n: s for n, s in self.tool_context.skills.items() if not s.disable_model_invocation
-        }
+        skills = self.tool_context.skills
+        offered = {n: s for n, s in skills.items() if not s.disable_model_invocation}
         name = arguments["skill"].strip().removeprefix("/")
         by_any_case = {key.casefold(): skill for key, skill in offered.items()}
         if not (skill := offered.get(name) or by_any_case.get(name.casefold())):
@@ -35,8 +31,8 @@ class UseSkill(BuiltinTool):
             raise ToolError("unknown_skill", f"You have no skill named {name}. {others}")
         return self.action(skill, arguments.get("args", ""))
 
-    def action(self, skill: "Skill", args: str) -> Action:
-        """Also for a skill that the user chose, and that the model may not."""
+    def action(self, skill: Skill, args: str) -> Action:
+        """Prepares any skill's use, since the user may choose one that the model may not."""
         arguments = {"skill": skill.name} | ({"args": args} if args else {})
         access = Access(self.name, self.kind, arguments, subject=skill.name)
         title = f"{skill.name} {args}".strip()
@@ -50,16 +46,13 @@ class UseSkill(BuiltinTool):
         env = {**self.tool_context.env, "QWEN_SKILL_ROOT": str(skill.folder)}
 
         async def run(progress: Progress) -> ToolResult:
-            loaded, tool_context = await self._load(skill), replace(self.tool_context, env=env)
+            loaded, context = await self._load(skill), replace(self.tool_context, env=env)
             bash = [script, "bash", *words]
-            ran = await run_bash(
-                tool_context, bash, line, root, tool_context.shell_timeout_ms, progress
-            )
+            ran = await run_bash(context, bash, line, root, context.shell_timeout_ms, progress)
+            heading = f"Its command has been run: {line}"
             return replace(
                 ran,
-                content=paragraphs(
-                    loaded.content, f"Its command has been run: {line}", ran.content
-                ),
+                content=paragraphs(loaded.content, heading, ran.content),
                 display=ran.content,
                 seen=loaded.seen,
                 skip_llm_round=skill.skip_llm_round and not ran.error,
@@ -69,7 +62,7 @@ class UseSkill(BuiltinTool):
         command = replace(command_access({"command": line}, root), grants=skill.allowed_tools)
         return Action(title, [access, command], run)
 
-    async def _load(self, skill: "Skill") -> ToolResult:
+    async def _load(self, skill: Skill) -> ToolResult:
         self.tool_context.allow(skill.allowed_tools)
         content = paragraphs(f"Skill {skill.name}, in the folder {skill.folder}", skill.body)
         return ToolResult(content, seen=_seen(skill))
@@ -82,8 +75,8 @@ def _split(args: str) -> list[str]:
         raise ToolError("invalid_arguments", f"Cannot split args into words: {error}.") from None
 
 
-def _seen(skill: "Skill") -> tuple[Seen, ...]:
-    """The body was read at start-up, and the file may have changed since."""
+def _seen(skill: Skill) -> tuple[Seen, ...]:
+    """Marks the skill's file as seen, unless it has changed since it was read at start-up."""
     with suppress(ToolError):
         file = read_text_file(skill.path)
         if file.text.rstrip().endswith(skill.body.replace("\r\n", "\n").rstrip()):

@@ -2,6 +2,8 @@
 
 from contextlib import aclosing
 
+from msgspec import Struct
+
 from vivace.core.errors import RoundLimitError, VivaceError
 from vivace.core.history import History
 from vivace.core.messages import AssistantMessage, Json, Message, paragraphs
@@ -31,16 +33,11 @@ async def delegate(
     return ToolResult(f"{started} Its report will come by itself; do not wait for it.", started)
 
 
-class _Delegation:
-    def __init__(
-        self, subagents: Subagents, caller: Caller, request: SubagentRequest, history: History
-    ) -> None:
-        self.subagents, self.caller, self.request, self.history = (
-            subagents,
-            caller,
-            request,
-            history,
-        )
+class _Delegation(Struct, frozen=True):
+    subagents: Subagents
+    caller: Caller
+    request: SubagentRequest
+    history: History
 
     async def report(self) -> str:
         try:

@@ -32,15 +32,15 @@ class SubagentGate:
         self.withheld = caller.withheld | {
             name
             for name, tool in caller.conversation.tools.items()
-            if tool.main_only or not _has(kind, name)
+            if tool.main_only or not _kind_allows(kind, name)
         }
         if kind is FORKED or caller.depth + 1 >= max_depth:
             self.withheld |= {AGENT}
         is_moved = tool_context.workspace is not caller.tool_context.workspace
-        self.policy = _moved(caller.policy, tool_context) if is_moved else copy(caller.policy)
-        # Only the deny and ask rules speak in this mode. They hold from a worktree too.
-        self._guards = copy(main)
-        self._guards.mode = Mode.YOLO
+        self.policy = _rerooted(caller.policy, tool_context) if is_moved else copy(caller.policy)
+        # Only the deny and ask rules apply in this mode. They apply in a worktree too.
+        self._restrictions = copy(main)
+        self._restrictions.mode = Mode.YOLO
 
     def mode(self) -> Mode:
         outer = self.caller.mode()
@@ -53,19 +53,19 @@ class SubagentGate:
         if access.tool in self.withheld:
             return Verdict(Decision.DENY, f"this subagent cannot use {access.tool}")
         self.policy.mode = self.mode()
-        is_apart = self.policy.rules is not self._guards.rules
+        is_apart = self.policy.rules is not self._restrictions.rules
         return strictest(
-            [self.policy.judge(access), self._guards.judge(access) if is_apart else None]
+            [self.policy.judge(access), self._restrictions.judge(access) if is_apart else None]
         )
 
     def allow(self, rules: Iterable[str]) -> None:
         rules = list(rules)
         self.policy.allow(rules)
-        self._guards.allow(rules)
+        self._restrictions.allow(rules)
 
 
 class Checkout(Workspace):
-    """A worktree. It hides what the original does, though the ignore file be uncommitted."""
+    """A worktree's workspace. It hides what the original does, even by uncommitted ignore files."""
 
     def __init__(self, root: Path, original: Workspace) -> None:
         super().__init__(
@@ -82,7 +82,7 @@ class Checkout(Workspace):
 
 
 def with_tool_context(tool: Tool, tool_context: ToolContext) -> Tool:
-    """A copy for another conversation, which has read other files and may be in another folder."""
+    """Copies a tool for another conversation, which has its own read files and perhaps folder."""
     if isinstance(tool, LazyTool):
         return tool.with_context(tool_context)
     tool = copy(tool)
@@ -91,31 +91,28 @@ def with_tool_context(tool: Tool, tool_context: ToolContext) -> Tool:
     return tool
 
 
-def _has(kind: AgentKind, tool: str) -> bool:
+def _kind_allows(kind: AgentKind, tool: str) -> bool:
     if tool in (ToolSearch.name, TOOL_CALL):  # a list of tools is declared whole
         return "*" in kind.tools
-    is_named = any(_names(name, tool) for name in kind.tools)
-    is_refused = any(_names(name, tool) for name in kind.disallowed_tools)
+    is_named = any(_matches(name, tool) for name in kind.tools)
+    is_refused = any(_matches(name, tool) for name in kind.disallowed_tools)
     return is_named and not is_refused
 
 
-def _names(name: str, tool: str) -> bool:
+def _matches(name: str, tool: str) -> bool:
     server = name.removesuffix("*").removesuffix("__")
     is_on_server = name.startswith("mcp__") and tool.startswith(f"{server}__")
     return name == "*" or is_on_server or names_tool(name, tool)
 
 
-def _moved(policy: Policy, tool_context: ToolContext) -> Policy:
+def _rerooted(policy: Policy, tool_context: ToolContext) -> Policy:
     """The same rules, with their paths counted from another root."""
-    rules = policy.rules
+    rules, skill_folders = policy.rules, [skill.folder for skill in tool_context.skills.values()]
     return Policy(
         tool_context.workspace,
         policy.mode,
         allow=rules.allow,
         ask=rules.ask,
         deny=rules.deny,
-        readable=[
-            tool_context.output_folder,
-            *(skill.folder for skill in tool_context.skills.values()),
-        ],
+        readable=[tool_context.output_folder, *skill_folders],
     )

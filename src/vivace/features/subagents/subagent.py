@@ -41,9 +41,8 @@ class Subagent:
     ) -> None:
         self.subagents, self.caller, self.request = subagents, caller, request
         kind, outer = request.kind, caller.conversation
-        self.tool_context = context = replace(
-            caller.tool_context, workspace=workspace, history=history
-        )
+        context = replace(caller.tool_context, workspace=workspace, history=history)
+        self.tool_context = context
         depth = subagents.config.settings.model.max_subagent_depth
         self.gate = SubagentGate(subagents.policy, caller, kind, context, depth)
         context.hides, context.allow = self.gate.policy.hides, self.gate.allow

@@ -43,7 +43,7 @@ class AgentTool(Tool):
             raise ToolError("invalid_arguments", "isolation must be worktree, or be left out.")
         if arguments.get("working_dir"):
             raise ToolError("invalid_arguments", "There is no working_dir. Name it in the prompt.")
-        # A run with nobody at it ends with its turn, and so does a subagent.
+        # An unattended run or a subagent ends with its turn, so no task can outlive that.
         may_leave = self.caller.conversation.can_ask and self.caller.depth == 0
         is_background = may_leave and arguments.get("run_in_background", kind.background)
 

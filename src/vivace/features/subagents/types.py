@@ -23,7 +23,7 @@ MAX_DESCRIPTION_CHARS = 250
 
 
 class Subagents(Struct, frozen=True):
-    """The kinds of subagent, and the parts of the user's conversation that every subagent uses."""
+    """The kinds of subagent, and what every subagent shares with the user's conversation."""
 
     kinds: dict[str, AgentKind]
     config: Config

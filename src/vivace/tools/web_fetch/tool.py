@@ -62,7 +62,7 @@ class WebFetch(BuiltinTool):
                     if not page.location:
                         return await asyncio.to_thread(self._result, page, url, format)
                     old, url = url, normal_url(page.location, url)
-                    if host_of(url) != host_of(old) and not self._is_free(arguments, url):
+                    if host_of(url) != host_of(old) and not self._needs_no_approval(arguments, url):
                         text = f"{old} redirects to another host. To go on, fetch {url}"
                         return ToolResult(text, is_partial=True)
             raise PageError(f"it redirects more than {MAX_REDIRECTS} times")
@@ -74,11 +74,10 @@ class WebFetch(BuiltinTool):
     def _access(self, arguments: Json, url: str) -> Access:
         return Access(self.name, self.kind, {**arguments, "url": url})
 
-    def _is_free(self, arguments: Json, url: str) -> bool:
+    def _needs_no_approval(self, arguments: Json, url: str) -> bool:
         access = self._access(arguments, url)
-        return self.policy.judge(access).decision is Decision.ALLOW and not self.is_watched(
-            [access]
-        )
+        is_allowed = self.policy.judge(access).decision is Decision.ALLOW
+        return is_allowed and not self.is_watched([access])
 
     async def _get(self, url: str, accept: str) -> Page:
         host, network = host_of(url), network_for(self.config, Endpoint(url, ""), False)
