@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from vivace.runtime.options import ResumeOptions
+from vivace.session.rewind import rewind_conversation
 from vivace.store.transcript_reading import saved_chats
 
 from support.files import write
@@ -83,3 +85,15 @@ def test_a_damaged_line_costs_only_itself(save, project):
 def test_a_folder_with_a_like_name_keeps_its_own(save, project):
     save(LINES, cwd=f"{project.parent}-project")
     assert saved_chats(project) == []
+
+
+@pytest.mark.parametrize("position", [0, -1])
+async def test_a_rewind_right_after_resuming_sends_the_preamble_once(
+    save, talk, server, project, position
+):
+    save(LINES[:COMPRESSION])
+    write(project, {"AGENTS.md": "Use tabs."})
+    t = talk(opening=ResumeOptions(ID))
+    rewind_conversation(t.session, t.session.transcript.chat.prompts[position])
+    await t.turn("Again", say("Done."))
+    assert server.requests[-1]["messages"][-1]["content"].count("Use tabs.") == 1

@@ -51,15 +51,11 @@ class Preamble:
         told: dict[str, str] = {}
         for message in messages:
             told |= message.digests if isinstance(message, UserMessage | Addendum) else {}
-        if told:
-            self.send(
-                _changed_sections(self.sections(), told | self._conversation.digests), CHANGED
-            )
-            return
-        # A history without digests is from Qwen Code or the first release. It may hold anything.
         sections = self.sections()
-        gone = [key for key in self._withdrawals if key not in sections] if messages else []
-        self.send(sections | dict.fromkeys(gone, ""))
+        if messages and not told:  # it is from Qwen Code or the first release: it may hold anything
+            sections |= {key: "" for key in self._withdrawals if key not in sections}
+        changed = _changed_sections(sections, told | self._conversation.digests)
+        self.send(changed, CHANGED if told else "")
 
     def send(self, sections: dict[str, str], heading: str = "") -> None:
         """Queues these sections for the next message. An empty one is withdrawn."""
