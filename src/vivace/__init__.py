@@ -1,7 +1,5 @@
 """Vivace, a terminal coding agent. `__all__` is the library; everything else is private."""
 
-from vivace.core.version import __version__ as __version__
-
 __all__ = [
     "Agent",
     "ApprovalRequested",
@@ -29,14 +27,16 @@ if TYPE_CHECKING:
         TurnEnded,
     )
     from vivace.core.tool import Kind, Tool, ToolError, ToolResult
+    from vivace.core.version import __version__ as __version__
     from vivace.session.library import Agent
 else:
 
     def __getattr__(name):
         from importlib import import_module
 
-        for place in ("core.errors", "core.tool", "core.events", "session.library"):
-            if name in __all__ and hasattr(module := import_module(f"vivace.{place}"), name):
+        for place in ("core.version", "core.errors", "core.tool", "core.events", "session.library"):
+            is_public = name in __all__ or name == "__version__"
+            if is_public and hasattr(module := import_module(f"vivace.{place}"), name):
                 return getattr(module, name)
         raise AttributeError(f"module 'vivace' has no attribute {name!r}")
 
