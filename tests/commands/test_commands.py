@@ -140,6 +140,7 @@ async def test_reports(talk, server, project):
 async def test_init_asks_for_agents_md(talk, server):
     await User(talk()).type("/init", say("ok"))
     assert "wants an AGENTS.md" in server.text()
+    assert "where the main parts live" in server.text()
 
 
 async def test_a_plain_skill_goes_with_the_message(talk, server, project):

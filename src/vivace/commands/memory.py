@@ -17,7 +17,7 @@ conversation here. First look at the README, the build and CI files and the layo
 notes that exist for other agents. Then write down only what a capable newcomer could not guess:
 - what the project is, in a sentence or two;
 - the exact commands to set up, build, lint, run all tests and run one test;
-- where the main session live, and how they depend on each other;
+- where the main parts live, and how they depend on each other;
 - conventions and traps that are particular to it.
 State nothing that you did not see in the files, and stay under 60 lines. If AGENTS.md exists, \
 keep what its authors wrote: only correct it and add to it."""
