@@ -313,3 +313,24 @@ async def test_a_busy_primary_gives_way_to_its_fallbacks(talk, server):
     t = talk(settings={"modelFallbacks": "spare"})
     assert (await t.turn("Hello", *[Status(429, "busy")] * 3, say("Hi"))).answer == "Hi"
     assert asked(server) == ["m", "m", "m", "spare"]
+
+
+async def test_a_failing_listener_causes_no_second_request(routed, server):
+    def listen(event):
+        if isinstance(event, events.TextDelta):
+            raise ValueError("broken screen")
+
+    t = routed("always_fast")
+    t.session.listeners.append(listen)
+    end = await t.turn(QUERY, look(), say("None."), say("Again."))
+    assert asked(server) == ["m", "m-fast"]
+    assert "ValueError: broken screen" in str(end.error)
+    assert not t.of(RouteFellBack)
+
+
+async def test_a_bug_in_the_fast_models_client_falls_back(routed, server, monkeypatch):
+    t = routed("always_fast")
+    monkeypatch.setattr(t.session.models.named("m-fast"), "reply", lambda *_: 1 / 0)
+    assert (await t.turn(QUERY, look(), say("None."))).answer == "None."
+    assert asked(server) == ["m", "m"]
+    assert len(t.of(RouteFellBack)) == 1

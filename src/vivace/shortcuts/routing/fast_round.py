@@ -61,9 +61,10 @@ class FastRound:
         return await self.primary.reply(request, emit)
 
     async def _attempt(self, request: Request, emit: Emit) -> AssistantMessage:
-        started = time.monotonic()
+        started, has_listener_failed = time.monotonic(), False
 
         def on_event(event: Event) -> None:
+            nonlocal has_listener_failed
             # Raising here unwinds the fast model's reply, which closes its stream.
             if isinstance(event, Retrying):
                 raise _GiveUpError("error")
@@ -75,7 +76,11 @@ class FastRound:
                 self._streamed.append(event.text)
                 if not timer.expired():
                     timer.reschedule(asyncio.get_running_loop().time() + self.wait_s)
-            emit(event)
+            try:
+                emit(event)
+            except Exception:
+                has_listener_failed = True
+                raise
 
         try:
             async with asyncio.timeout(self.wait_s) as timer:
@@ -83,6 +88,8 @@ class FastRound:
         except _GiveUpError:
             raise
         except Exception:
+            if has_listener_failed:  # Vivace's own fault, which another request would not mend
+                raise
             logger.debug("The fast model's round failed", exc_info=True)
             raise _GiveUpError("timeout" if timer.expired() else "error") from None
 
