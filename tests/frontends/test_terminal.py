@@ -319,3 +319,15 @@ def test_stored_prompts_of_version_1_come_back(terminal, project):
     t = terminal()
     t.press(UP)
     t.expect("> Fix it\n  and test it")
+
+
+@pytest.mark.parametrize("term", ["xterm-256color", "dumb"])
+def test_a_bug_in_a_command_is_reported(terminal, server, tmp_path, term):
+    bug = "import vivace.commands.reports as r; r.table = lambda _: 1 / 0"
+    write(tmp_path, {"bug/sitecustomize.py": bug})
+    server.play(say("Still here."))
+    t = terminal(env={"PYTHONPATH": str(tmp_path / "bug"), "TERM": term}, ready="")
+    t.send("/status")
+    t.expect("Vivace hit a fault of its own. ZeroDivisionError")
+    t.send("Hello")
+    assert "Traceback" not in t.expect("Still here.").text

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from vivace.commands.input.sending import mention_steps, send_as_turn
-from vivace.core.errors import InputError
+from vivace.core.errors import InputError, InternalError, VivaceError
 from vivace.core.messages import paragraphs
 from vivace.core.states import State
 from vivace.runtime.command import Command, Host
@@ -77,7 +77,12 @@ async def _run(session: Session, host: Host, line: re.Match[str]) -> Prepared | 
     if command.needs_idle and session.runner.state is not State.IDLE:
         host.fill_input(line[0])
         raise InputError(f"/{line[1]} has to wait until the turn ends. Esc stops it.")
-    return await command.run(host, (line[2] or "").strip())
+    try:
+        return await command.run(host, (line[2] or "").strip())
+    except (VivaceError, OSError):
+        raise
+    except Exception as error:
+        raise InternalError(error) from error
 
 
 async def _note_piped(session: Session, piped: str) -> None:
