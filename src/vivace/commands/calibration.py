@@ -40,13 +40,10 @@ class Calibration:
         tool_context = ToolContext(
             workspace_of(config), History(), {}, lambda _: True, lambda _: None, {}, home()
         )
+        tools = [*builtin_tools(tool_context), UseSkill(tool_context)]
         self.start = Request(
             prompt.system_text(is_concise=settings.speed.concise),
-            [
-                t
-                for t in (*builtin_tools(tool_context), UseSkill(tool_context))
-                if not t.is_deferred
-            ],
+            [tool for tool in tools if not tool.is_deferred],
             [],
             may_think=not settings.speed.lean_summary,
         )
@@ -75,7 +72,7 @@ class Calibration:
         return done
 
     def compacting_share(self) -> float:
-        """Of the user's own logged rounds that followed a batch."""
+        """The share of logged rounds after a batch that the fast model would have to compact."""
         turns = (record for record in DecisionLog().read() if isinstance(record, TurnRecord))
         sizes = [entry.input_tokens for turn in turns for entry in turn.rounds[1:]]
         sizes = sizes or [self.usage.input_tokens // self.count]

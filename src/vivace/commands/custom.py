@@ -1,4 +1,4 @@
-"""Each custom command's file as a command."""
+"""Turns custom command files into slash commands."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -11,7 +11,7 @@ from vivace.session.session import Session
 
 
 def commands(session: Session, taken: set[str]) -> Iterator[Command]:
-    """An extension's command whose name is among those `taken` becomes `extension.name`."""
+    """Yields the custom commands. An extension's gets its prefix if the name is `taken`."""
     for custom in load_commands(session.config):
         owner = custom.extension
         name = (
@@ -28,7 +28,7 @@ async def _use(
 ) -> Prepared:
     from vivace.commands.input.expansion import Expansion
 
-    expansion = Expansion(session, name, args)
+    expansion = Expansion(session.tool_context, session.hooks, name, args)
     if custom.problem:
         host.fill_input(expansion.line)
         raise ConfigError(custom.problem)

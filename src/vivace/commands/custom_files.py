@@ -44,7 +44,7 @@ class _Table(_Header, kw_only=True):
 
 
 def load_commands(config: Config) -> Iterator[CustomCommand]:
-    """The project's, the user's, then those of extensions. Names may repeat."""
+    """Yields the project's commands, the user's, then those of extensions. Names may repeat."""
     if config.is_safe_mode:
         return
     bound = None if config.is_trusted else places.project_root(config.folder)
@@ -86,7 +86,10 @@ def _read(path: Path) -> tuple[_Header, str]:
 
 
 def _pieces(path: Path, prompt: str) -> tuple[Piece, ...]:
-    """Done before arguments are filled in, so that none of them can become a path or a command."""
+    """Splits a prompt into text, @{paths} and !{shell lines}.
+
+    Arguments are filled in later, so that none of them can become a path or a command.
+    """
     if not prompt:
         raise ConfigError(f"{path}:1: has no prompt.")
     pieces, mark, start, depth = [], "", 0, 0

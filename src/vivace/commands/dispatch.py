@@ -6,23 +6,26 @@ from collections.abc import Iterator
 from functools import partial
 
 from vivace.commands.input.sending import mention_steps, send_as_turn
+from vivace.config.load import Config
 from vivace.core.errors import InputError, InternalError, VivaceError
 from vivace.core.messages import paragraphs
 from vivace.core.states import State
+from vivace.core.turn import Conversation
 from vivace.runtime.command import Command, Host
 from vivace.runtime.formatting import table
+from vivace.runtime.hooks import Hooks
 from vivace.runtime.prepared import Prepared, Step
 from vivace.session.session import Session
 
 # Modules of this package, each with `def commands(session: Session) -> Iterable[Command]`.
 # They are imported only once a slash is typed. Features add theirs through the registry.
-MODULES = ("general", "models", "permissions", "reports", "memory", "history", "measuring", "setup")
+MODULES = ("general", "models", "permissions", "reports", "memory", "history", "measuring")
 COMMAND_LINE = r"(?s)\s*/([\w?][\w:.-]*)(?:\s+(.*))?"  # so a path or a // comment is no command
 SHELL_LINE = r"!(?!\[)"  # and not an image in Markdown
 
 
 def commands(session: Session) -> Iterator[Command]:
-    disabled, taken = _disabled(session), set()
+    disabled, taken = _disabled(session.config), set()
     for command in _declared(session):
         if command.name not in taken and disabled.isdisjoint(command.names):
             yield command
@@ -49,22 +52,23 @@ async def submit(
     is_interactive: bool = True,
     steps: tuple[Step, ...] = (),
 ) -> None:
-    """Prefixes count only in `typed`, which is `text` with its long pastes still folded.
+    """Runs a line as a slash command or a shell line, or sends it to the model.
 
-    `piped` goes before the text. Where nobody is at a keyboard, `!` and an unknown command are
-    ordinary text.
+    `/`, `!` and `@` count only in `typed`, which is `text` with its long pastes still folded.
+    `piped` goes before the text. Unless `is_interactive`, `!` and unknown commands are plain text.
     """
     typed = text if typed is None else typed
     line = re.fullmatch(COMMAND_LINE, text) if typed.lstrip().startswith("/") else None
     if line and (is_interactive or _is_declared(session, line[1])):
         if piped:
-            await _note_piped(session, piped)
+            await _note_piped(session.hooks, session.conversation, piped)
         if made := await _run(session, host, line):
-            send_as_turn(session, made.text, *made.steps, *steps, *mention_steps(session, typed))
+            steps = (*made.steps, *steps, *mention_steps(session, typed))
+            send_as_turn(session.runner, made.text, *steps)
     elif is_interactive and re.match(SHELL_LINE, typed):
         from vivace.commands.input.shell_line import send_shell_line
 
-        send_shell_line(session, text)
+        send_shell_line(session.runner, session.tool_context, text)
     else:
         message = Prepared(paragraphs(piped, text), steps=steps + mention_steps(session, typed))
         (session.runner.enqueue if is_queued else session.runner.send)(message)
@@ -85,13 +89,13 @@ async def _run(session: Session, host: Host, line: re.Match[str]) -> Prepared | 
         raise InternalError(error) from error
 
 
-async def _note_piped(session: Session, piped: str) -> None:
-    """It goes with whatever the command sends, so hooks see it as they see any prompt."""
+async def _note_piped(hooks: Hooks, conversation: Conversation, piped: str) -> None:
+    """Keeps piped input for what the command sends. Hooks see it as they see any prompt."""
     fields = {"prompt": piped, "submitted_prompt": piped}
-    outcome = await session.hooks.fire("UserPromptSubmit", "", fields)
+    outcome = await hooks.fire("UserPromptSubmit", "", fields)
     if outcome.is_blocked:
         raise InputError(f"A hook blocked the piped input: {outcome.reason}")
-    session.conversation.notes.append(piped)
+    conversation.notes.append(piped)
 
 
 def _is_declared(session: Session, name: str) -> bool:
@@ -116,9 +120,9 @@ async def _help(session: Session, host: Host, _: str) -> None:
     host.say(table((f"/{c.name} {c.hint}".rstrip(), c.about) for c in commands(session)))
 
 
-def _disabled(session: Session) -> set[str]:
-    by_variable = session.config.env.get("QWEN_DISABLED_SLASH_COMMANDS", "").split(",")
-    names = (*session.config.settings.slash_commands.disabled, *by_variable)
+def _disabled(config: Config) -> set[str]:
+    by_variable = config.env.get("QWEN_DISABLED_SLASH_COMMANDS", "").split(",")
+    names = (*config.settings.slash_commands.disabled, *by_variable)
     return {name.strip().lstrip("/").casefold() for name in names}
 
 

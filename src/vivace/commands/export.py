@@ -51,7 +51,7 @@ async def export(session: Session, host: Host, argument: str) -> None:
 
 
 def _blocks(messages: Sequence[Message]) -> Iterator[tuple[str, str, bool]]:
-    """A heading, a text, and whether that is a call or its output."""
+    """Yields a heading, a text, and whether the text is a tool call or its output."""
     for message in messages:
         match message:
             case UserMessage(text="", attachments=news) if news:
@@ -68,15 +68,16 @@ def _blocks(messages: Sequence[Message]) -> Iterator[tuple[str, str, bool]]:
 
 def _markdown(messages: Sequence[Message]) -> bytes:
     blocks = (
-        f"### {heading}\n\n{_fenced(text)}\n" if is_tool else f"## {heading}\n\n{text}\n"
+        f"### {heading}\n\n{fenced(text)}\n" if is_tool else f"## {heading}\n\n{text}\n"
         for heading, text, is_tool in _blocks(messages)
     )
     return _as_text("\n".join(blocks))
 
 
-def _fenced(text: str) -> str:
+def fenced(text: str, language: str = "") -> str:
+    """Wraps text in a Markdown code block that no backticks inside it can end."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}\n{text}\n{fence}"
+    return f"{fence}{language}\n{text}\n{fence}"
 
 
 def _html(messages: Sequence[Message]) -> bytes:

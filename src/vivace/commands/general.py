@@ -6,24 +6,28 @@ from functools import partial
 from vivace.config.save import save_setting, user_settings
 from vivace.core.errors import InputError
 from vivace.core.messages import AssistantMessage
+from vivace.core.turn import Conversation
 from vivace.runtime.command import Command, Host
+from vivace.session.runner import Runner
 from vivace.session.session import Session
 
 VIM_CHOICES = ("on", "off")
 
 
 def commands(session: Session) -> Iterator[Command]:
-    yield Command("copy", "Copy the last answer", partial(_copy, session))
+    yield Command(
+        "copy", "Copy the last answer", partial(_copy, session.conversation, session.runner)
+    )
     yield Command("vim", "Edit with Vim's keys", _vim, hint="[on|off]", choices=lambda: VIM_CHOICES)
     yield Command("quit", "Leave", _quit, ("exit",))
 
 
-async def _copy(session: Session, host: Host, _: str) -> None:
-    messages = session.conversation.history.messages
+async def _copy(conversation: Conversation, runner: Runner, host: Host, _: str) -> None:
+    messages = conversation.history.messages
     answers = [m.text for m in messages if isinstance(m, AssistantMessage)]
     # After a skip or a shell line, the answer is a result and no message.
-    if session.runner.last and messages and not isinstance(messages[-1], AssistantMessage):
-        answers.append(session.runner.last.answer)
+    if runner.last and messages and not isinstance(messages[-1], AssistantMessage):
+        answers.append(runner.last.answer)
     if not (text := next(filter(None, reversed(answers)), "")):
         raise InputError("There is no answer to copy.")
     host.copy(text)

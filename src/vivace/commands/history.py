@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from vivace.commands.export import FORMATS, export
-from vivace.commands.rewind import rewind, still_idle
+from vivace.commands.rewind import require_idle, rewind
 from vivace.core.errors import InputError
 from vivace.core.text import new_id
 from vivace.runtime.command import Command, Host
@@ -51,7 +51,7 @@ async def _resume(session: Session, host: Host, wanted: str) -> None:
         return
     if saved.id == session.id:
         raise InputError("That is this conversation.")
-    still_idle(session)
+    require_idle(session.runner)
     warnings = session.resume(saved)
     host.replay(session.transcript.chat.said)
     for warning in warnings:

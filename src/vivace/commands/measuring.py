@@ -5,12 +5,15 @@ from collections.abc import Iterator
 from functools import partial
 
 from vivace.core.errors import InputError
+from vivace.measure.recorder import Recorder
 from vivace.runtime.command import Command, Host
 from vivace.session.session import Session
 
 
 def commands(session: Session) -> Iterator[Command]:
-    yield Command("timing", "Show where the last turn's time went", partial(_timing, session))
+    yield Command(
+        "timing", "Show where the last turn's time went", partial(_timing, session.recorder)
+    )
     yield Command(
         "stats",
         "Show times, cache hits, tokens and cost",
@@ -20,10 +23,9 @@ def commands(session: Session) -> Iterator[Command]:
     )
 
 
-async def _timing(session: Session, host: Host, _: str) -> None:
+async def _timing(recorder: Recorder, host: Host, _: str) -> None:
     from vivace.measure.waterfall import as_text
 
-    recorder = session.recorder
     recorder.flush()
     if not recorder.last:
         raise InputError("No turn has ended yet.")

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from functools import partial
 
+from vivace.config.load import Config
 from vivace.context.memory import load_memory, memory_file, remember
 from vivace.core.errors import InputError
-from vivace.core.turn import Round, Turn
+from vivace.core.turn import Conversation, Round, Turn
 from vivace.runtime.command import Command, Host
 from vivace.runtime.formatting import option
 from vivace.runtime.prepared import Prepared, attach
@@ -32,9 +33,8 @@ def commands(session: Session) -> Iterator[Command]:
         hint="[edit [--user]]",
         choices=lambda: ("show", "edit"),
     )
-    yield Command(
-        "remember", "Save a fact for later", partial(_remember, session), hint="[--user] FACT"
-    )
+    remember_fact = partial(_remember, session.config, session.conversation)
+    yield Command("remember", "Save a fact for later", remember_fact, hint="[--user] FACT")
 
 
 async def _init(_: Host, wishes: str) -> Prepared:
@@ -48,19 +48,22 @@ async def _memory(session: Session, host: Host, argument: str) -> None:
     match argument.split():
         case [] | ["show"]:
             saved = [f"{file.path}\n{file.text}" for file in load_memory(session.config)]
-            names = ", ".join(
-                session.tool_context.workspace.label(file.path) for file in session.context.files
-            )
+            label = session.tool_context.workspace.label
+            names = ", ".join(label(file.path) for file in session.context.files)
             blocks = saved or ["Nothing is saved yet. /remember saves a fact."]
             host.say("\n\n".join([*blocks, f"Context files: {names or 'none'}."]))
         case ["edit"] | ["edit", "--user"] as words:
-            await _edit(session, host, "user" if "--user" in words else "project")
+            await _edit(
+                session.config,
+                session.conversation,
+                host,
+                "user" if "--user" in words else "project",
+            )
         case _:
             raise InputError("Write /memory, /memory edit or /memory edit --user.")
 
 
-async def _edit(session: Session, host: Host, scope: str) -> None:
-    config = session.config
+async def _edit(config: Config, conversation: Conversation, host: Host, scope: str) -> None:
     path = memory_file(scope, config.folder)
 
     def text() -> str:
@@ -72,12 +75,12 @@ async def _edit(session: Session, host: Host, scope: str) -> None:
     await host.edit(path)
     if (after := text()) != before:
         note = f"The user has rewritten {path}. It now says:\n{after or '(nothing)'}"
-        session.conversation.notes.append(note)
+        conversation.notes.append(note)
 
 
-async def _remember(session: Session, host: Host, argument: str) -> None:
+async def _remember(config: Config, conversation: Conversation, host: Host, argument: str) -> None:
     is_for_user, fact = option(argument, "--user")
     scope = "user" if is_for_user else "project"
-    remember(memory_file(scope, session.config.folder), fact)
-    session.conversation.notes.append(f"The user has saved this to memory: {fact}")
+    remember(memory_file(scope, config.folder), fact)
+    conversation.notes.append(f"The user has saved this to memory: {fact}")
     host.say(f"Saved to {scope} memory.")

@@ -10,6 +10,7 @@ from vivace.config.load import Config
 from vivace.core.errors import InputError
 from vivace.features.subagents.types import AGENT
 from vivace.models.endpoint import Endpoint
+from vivace.providers.pool import ModelPool
 from vivace.runtime.command import Command, Host
 from vivace.runtime.formatting import option, pick
 from vivace.runtime.options import config_for
@@ -44,16 +45,17 @@ def commands(session: Session) -> Iterator[Command]:
     )
 
 
+def with_effort(endpoint: Endpoint, level: str) -> Endpoint:
+    return replace(endpoint, effort=None if level == "default" else level)
+
+
 async def _model(session: Session, host: Host, argument: str) -> None:
     is_fast, name = option(argument, "--fast")
     if len(name.split()) > 1 or name.startswith("-"):
         raise InputError("Write /model ID or /model --fast ID.")
-    what, now = (
-        ("fast model", session.models.fast_name)
-        if is_fast
-        else ("model", session.models.primary.name)
-    )
-    if not (name := name or await _ask_for_model(session, host, what, now)):
+    what = "fast model" if is_fast else "model"
+    now = session.models.fast_name if is_fast else session.models.primary.name
+    if not (name := name or await _ask_for_model(session.models, host, what, now)):
         host.say(f"The {what} is {now or 'not set'}.")
         return
     endpoint = session.models.endpoint_named(name)
@@ -64,8 +66,8 @@ async def _model(session: Session, host: Host, argument: str) -> None:
     host.say(f"The {what} is {endpoint.model}.")
 
 
-async def _ask_for_model(session: Session, host: Host, what: str, now: str | None) -> str:
-    names = session.models.names()
+async def _ask_for_model(models: ModelPool, host: Host, what: str, now: str | None) -> str:
+    names = models.names()
     labels = [name + " (now)" * (name == now) for name in names]
     if (chosen := await host.choose(f"Which {what}?", [*labels, "Another"])) is None:
         return ""
@@ -75,7 +77,7 @@ async def _ask_for_model(session: Session, host: Host, what: str, now: str | Non
 async def _effort(session: Session, host: Host, typed: str) -> None:
     endpoint = session.models.primary.endpoint
     if level := await pick(host, "effort", EFFORTS, endpoint.effort or "default", typed):
-        await _switch(session, replace(endpoint, effort=None if level == "default" else level))
+        await _switch(session, with_effort(endpoint, level))
         host.say(f"The effort is {level}.")
 
 

@@ -6,9 +6,11 @@ from pathlib import Path
 
 from vivace.config import places
 from vivace.config.grants import project_grants
+from vivace.config.load import Config
 from vivace.config.save import save_setting, user_settings
 from vivace.core.errors import InputError
 from vivace.permissions.modes import Mode
+from vivace.permissions.policy import Policy
 from vivace.permissions.rules import Rules
 from vivace.permissions.trust import remember_trust
 from vivace.runtime.command import Command, Host
@@ -25,7 +27,7 @@ def commands(session: Session) -> Iterator[Command]:
     yield Command(
         "approval-mode",
         "Choose what needs approval",
-        partial(_mode, session),
+        partial(_mode, session.policy),
         hint="[mode]",
         choices=lambda: Mode,
     )
@@ -36,12 +38,14 @@ def commands(session: Session) -> Iterator[Command]:
         hint="[action RULE]",
         choices=lambda: (*LISTS, "remove"),
     )
-    yield Command("trust", "Trust this folder, or stop trusting it", partial(_trust, session))
+    yield Command(
+        "trust", "Trust this folder, or stop trusting it", partial(_trust, session.config)
+    )
 
 
-async def _mode(session: Session, host: Host, typed: str) -> None:
-    if name := await pick(host, "approval mode", list(Mode), session.policy.mode, typed):
-        session.policy.set_mode(Mode(name))
+async def _mode(policy: Policy, host: Host, typed: str) -> None:
+    if name := await pick(host, "approval mode", list(Mode), policy.mode, typed):
+        policy.set_mode(Mode(name))
         host.say(f"The approval mode is {name}.")
 
 
@@ -49,11 +53,11 @@ async def _permissions(session: Session, host: Host, argument: str) -> None:
     verb, *rest = option(argument, "add")[1].split(maxsplit=1) or [""]
     is_for_project, rule = option("".join(rest), "--project")
     if argument in ("", "list"):
-        rows = ((name, rule) for name in LISTS for rule in _rules(session, name))
+        rows = ((name, rule) for name in LISTS for rule in _rules(session.policy, name))
         host.say(table(rows) or f"There are no rules. {USAGE}")
     elif verb in LISTS and rule:
-        file = _project_settings(session) if is_for_project else user_settings()
-        _add(session, file, verb, rule)
+        file = _project_settings(session.config) if is_for_project else user_settings()
+        _add(session.policy, file, verb, rule)
         host.say(f"Added to {verb}, in {file}.")
         if is_for_project and verb == "allow" and not session.config.is_trusted:
             host.warn("Later conversations will use it only if you trust this folder (/trust).")
@@ -64,32 +68,33 @@ async def _permissions(session: Session, host: Host, argument: str) -> None:
         raise InputError(USAGE)
 
 
-def _add(session: Session, file: Path, name: str, rule: str) -> None:
-    rules = _rules(session, name)
-    Rules(
-        [rule], rules.root, is_restriction=rules.is_restriction
-    )  # a saved typo would stop the next start
+def _add(policy: Policy, file: Path, name: str, rule: str) -> None:
+    rules = _rules(policy, name)
+    # Parsed before it is saved, since a saved typo would stop the next start.
+    Rules([rule], rules.root, is_restriction=rules.is_restriction)
     save_setting(file, f"permissions.{name}", [*dict.fromkeys([*_written(file, name), rule])])
     rules.add([rule])
 
 
 def _remove(session: Session, rule: str) -> None:
-    if not (names := [name for name in LISTS if rule in _rules(session, name)]):
+    if not (names := [name for name in LISTS if rule in _rules(session.policy, name)]):
         raise InputError(f"There is no rule {rule}. /permissions lists them.")
-    for file in (user_settings(), _project_settings(session)):
+    for file in (user_settings(), _project_settings(session.config)):
         for name in names:
             written = _written(file, name)
             if (kept := [other for other in written if other.strip() != rule]) != written:
                 save_setting(file, f"permissions.{name}", kept)
     left = config_for(session.options).settings.permissions
     if any(rule == other.strip() for name in names for other in getattr(left, name)):
-        raise InputError(f"{rule} stays: a flag, or a file that is not Vivace's own, sets it.")
+        raise InputError(
+            f"{rule} stays: it is set by a flag, or in a file that Vivace does not edit."
+        )
     for name in names:
-        _rules(session, name).remove(rule)
+        _rules(session.policy, name).remove(rule)
 
 
-def _rules(session: Session, name: str) -> Rules:
-    rules: Rules = getattr(session.policy.rules, name)
+def _rules(policy: Policy, name: str) -> Rules:
+    rules: Rules = getattr(policy.rules, name)
     return rules
 
 
@@ -98,12 +103,11 @@ def _written(file: Path, name: str) -> list[str]:
     return [rules] if isinstance(rules, str) else list(rules)
 
 
-def _project_settings(session: Session) -> Path:
-    return session.config.folder / places.VIVACE / places.SETTINGS
+def _project_settings(config: Config) -> Path:
+    return config.folder / places.VIVACE / places.SETTINGS
 
 
-async def _trust(session: Session, host: Host, _: str) -> None:
-    config = session.config
+async def _trust(config: Config, host: Host, _: str) -> None:
     grants = [f"  {grant.description}" for grant in project_grants(config.folder)]
     status = f"{config.folder} is {'' if config.is_trusted else 'not '}trusted."
     host.say("\n".join([f"{status} Its own files ask for:", *grants]) if grants else status)

@@ -6,6 +6,8 @@ from functools import partial
 
 import msgspec
 
+from vivace.config.extensions import listing
+from vivace.config.load import Config
 from vivace.core.errors import VivaceError
 from vivace.core.messages import AssistantMessage, ToolMessage, UserMessage
 from vivace.core.text import estimate_tokens
@@ -13,28 +15,32 @@ from vivace.core.turn import Conversation
 from vivace.core.version import __version__
 from vivace.models.endpoint import public_url
 from vivace.process.children import git
+from vivace.providers.pool import ModelPool
 from vivace.runtime.command import Command, Host
 from vivace.runtime.formatting import first_sentence, table
 from vivace.session.session import Session
+from vivace.tools.tool_context import ToolContext
 
 MAX_DIFF_LINES = 2_000
 DIFF = ("diff", "--no-color", "--no-ext-diff", "--no-textconv")
 
 
 def commands(session: Session) -> Iterator[Command]:
+    status = partial(_status, session)
+    context = partial(_context, session.conversation, session.models)
+    yield Command("status", "Show the version, model and folder", status, ("about",))
+    yield Command("context", "Show what fills the context window", context)
+    yield Command("diff", "Show the uncommitted changes", partial(_diff, session.tool_context))
+    yield Command("tools", "List the model's tools", partial(_tools, session.conversation))
+    yield Command("doctor", "Find what is broken, unsupported or slow", partial(_doctor, session))
     yield Command(
-        "status", "Show the version, model and folder", partial(_status, session), ("about",)
+        "extensions", "List the installed extensions", partial(_extensions, session.config)
     )
-    yield Command("context", "Show what fills the context window", partial(_context, session))
-    yield Command("diff", "Show the uncommitted changes", partial(_diff, session))
-    yield Command("tools", "List the model's tools", partial(_tools, session))
 
 
 async def _status(session: Session, host: Host, _: str) -> None:
-    endpoint, trust = (
-        session.models.primary.endpoint,
-        "trusted" if session.config.is_trusted else "not trusted",
-    )
+    endpoint = session.models.primary.endpoint
+    trust = "trusted" if session.config.is_trusted else "not trusted"
     facts = {
         "Version": __version__,
         "Model": endpoint.model,
@@ -48,11 +54,11 @@ async def _status(session: Session, host: Host, _: str) -> None:
     host.say(table((name, fact) for name, fact in facts.items() if fact))
 
 
-async def _context(session: Session, host: Host, _: str) -> None:
+async def _context(conversation: Conversation, models: ModelPool, host: Host, _: str) -> None:
     tokens = Counter[str]()
-    for name, text in _pieces(session.conversation):
+    for name, text in _pieces(conversation):
         tokens[name] += estimate_tokens(text)
-    window = session.models.primary.endpoint.context_window
+    window = models.primary.endpoint.context_window
     rows = (*(+tokens).items(), ("Free", max(window - tokens.total(), 0)))
     host.say(
         f"About {tokens.total():,} of {window:,} tokens are in use.\n"
@@ -80,8 +86,7 @@ def _pieces(conversation: Conversation) -> Iterator[tuple[str, str]]:
                 yield "Attachments", message.text
 
 
-async def _diff(session: Session, host: Host, _: str) -> None:
-    tool_context = session.tool_context
+async def _diff(tool_context: ToolContext, host: Host, _: str) -> None:
     new = await git(tool_context.launcher, "ls-files", "-z", "--others", "--exclude-standard")
     diff = await git(tool_context.launcher, *DIFF, "HEAD")
     if diff is None:  # there may be no commit yet
@@ -89,7 +94,7 @@ async def _diff(session: Session, host: Host, _: str) -> None:
     if new is None or diff is None:
         raise VivaceError(
             "There is no git repository here, or its settings would make git run other programs. "
-            "!git diff runs it all the same."
+            "To run it anyway, type !git diff."
         )
     lines = [*diff.splitlines(), *(f"Untracked: {name}" for name in new.split("\0")[:-1])]
     host.say("\n".join(lines[:MAX_DIFF_LINES]) or "Nothing has changed.", "diff")
@@ -97,7 +102,19 @@ async def _diff(session: Session, host: Host, _: str) -> None:
         host.warn(f"These are the first {MAX_DIFF_LINES:,} of {len(lines):,} lines.")
 
 
-async def _tools(session: Session, host: Host, _: str) -> None:
-    tools = session.conversation.tools.values()
+async def _tools(conversation: Conversation, host: Host, _: str) -> None:
+    tools = conversation.tools.values()
     rows = ((t.name, "(deferred) " * t.is_deferred + first_sentence(t.description)) for t in tools)
     host.say(table(rows) or "There are no tools.")
+
+
+async def _doctor(session: Session, host: Host, _: str) -> None:
+    from vivace.commands.doctor.checkup import examine
+    from vivace.commands.doctor.finding import as_text
+
+    session.recorder.flush()
+    host.say(as_text(await examine(session.options, session)))
+
+
+async def _extensions(config: Config, host: Host, _: str) -> None:
+    host.say(listing(config))

@@ -7,7 +7,9 @@ from vivace.features.subagents.types import AGENT
 from vivace.runtime.command import Host
 from vivace.session import rewind as rewinding
 from vivace.session.rewind import Undo
+from vivace.session.runner import Runner
 from vivace.session.session import Session
+from vivace.tools.tool_context import ToolContext
 
 LABEL_CHARS = 100
 
@@ -32,34 +34,37 @@ async def rewind(session: Session, host: Host, _: str) -> None:
     if (chosen := await host.choose("Rewind what?", list(ways))) is None:
         return
     has_conversation, has_files = list(ways.values())[chosen]
-    if (agreed := await _agreed(session, host, undos) if has_files else []) is None:
+    if (
+        agreed := await _confirm_overwrites(session.tool_context, host, undos) if has_files else []
+    ) is None:
         return
-    still_idle(session)
+    require_idle(session.runner)
     if has_conversation:
         rewinding.rewind_conversation(session, prompt)
         host.say("Rewound. The conversation is now:" if prompt.said_count else "Rewound.")
         host.replay(session.transcript.chat.said)
         host.fill_input(prompt.text)
     if restored := _restore(session, host, agreed):
-        gone = {
-            session.tool_context.workspace.label(undo.path) for undo in agreed if not undo.wanted
-        }
+        label = session.tool_context.workspace.label
+        gone = {label(undo.path) for undo in agreed if not undo.wanted}
         names = (f"{name} (deleted)" if name in gone else name for name in restored)
         host.say(f"Restored {', '.join(names)}.")
         if not has_conversation:
             rewinding.tell_of_restored(session, restored)
 
 
-def still_idle(session: Session) -> None:
-    if session.runner.state is not State.IDLE:
-        raise InputError("A turn began meanwhile, so nothing was changed.")
+def require_idle(runner: Runner) -> None:
+    if runner.state is not State.IDLE:
+        raise InputError("A turn started while you were choosing, so nothing was changed.")
 
 
-async def _agreed(session: Session, host: Host, undos: list[Undo]) -> list[Undo] | None:
+async def _confirm_overwrites(
+    tool_context: ToolContext, host: Host, undos: list[Undo]
+) -> list[Undo] | None:
     agreed = []
     for undo in undos:
         if undo.has_other_change:
-            label = session.tool_context.workspace.label(undo.path)
+            label = tool_context.workspace.label(undo.path)
             loss = "Overwrite it" if undo.wanted else "Delete it"
             question = f"{label} has later changes that the edit tools did not make."
             if (chosen := await host.choose(question, ["Leave it as it is", loss])) is None:

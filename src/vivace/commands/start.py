@@ -14,7 +14,7 @@ from vivace.session.session import Session
 
 
 async def start(options: Options, host: Host) -> Session:
-    options = await _with_choice(replace(options, may_route=True), host)
+    options = await _with_picked_conversation(replace(options, may_route=True), host)
     session = await _with_model(await with_trust(options, host), host)
     host.replay(session.transcript.chat.said)
     for warning in session.warnings:
@@ -22,7 +22,7 @@ async def start(options: Options, host: Host) -> Session:
     return session
 
 
-async def _with_choice(options: Options, host: Host) -> Options:
+async def _with_picked_conversation(options: Options, host: Host) -> Options:
     if not options.opening or options.opening.resume != "":
         return options
     from vivace.session.resume import pick
@@ -38,16 +38,16 @@ async def _with_model(options: Options, host: Host) -> Session:
         host.say("No model is set up yet.")
         return await _first_run(options, host, error)
     except SignInUnsupportedError as error:
-        host.say("Qwen Code's way of signing in is not open to Vivace.")
+        host.say("Vivace does not support the sign-in method in Qwen Code's settings.")
         return await _first_run(options, host, error)
 
 
-async def _first_run(options: Options, host: Host, if_left: Exception) -> Session:
+async def _first_run(options: Options, host: Host, error_if_cancelled: Exception) -> Session:
     from vivace.commands.first_run.dialogue import choose_model
 
     with ExitStack() as exit_stack:
         if (endpoint := await choose_model(options, host, exit_stack)) is None:
-            raise if_left
+            raise error_if_cancelled
         session = Session(replace(options, endpoint=endpoint))
         session.exit_stack.enter_context(exit_stack.pop_all())
         return session

@@ -43,7 +43,7 @@ OTHER_WORK = (
 
 
 def has_failed(result: ToolResult) -> bool:
-    """Behind `| tail` a check's exit code is lost, so its output has to tell."""
+    """Whether a call failed. A piped check loses its exit code, so its output decides."""
     details = result.details
     if result.error or not isinstance(details, CommandDetails):
         return bool(result.error)

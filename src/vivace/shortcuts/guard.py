@@ -16,7 +16,7 @@ logger = logging.getLogger(__name__)
 
 
 class Guard:
-    """One shortcut's switch, and the catcher of its exceptions."""
+    """Holds one shortcut's switch, and catches and reports its exceptions."""
 
     def __init__(self, name: str, emit: Emit, switch: Callable[[], bool] = lambda: True) -> None:
         self._name, self._emit, self._switch = name, emit, switch
@@ -57,7 +57,7 @@ class Guard:
 
 
 class GuardedPlugin(Plugin):
-    """Passes a shortcut the seams while its switch is on.
+    """Calls a shortcut's plugin methods while its switch is on, and catches their exceptions.
 
     `before_call`, `before_asking` and `watches` are left out: no shortcut has a say in permissions.
     """

@@ -25,9 +25,8 @@ SHOWS_FILES = ("read_file", "run_shell_command")
 
 def setup(services: Services, registry: Registry) -> None:
     if not services.config.settings.always_summarize:
-        registry.plugin(
-            Phase.SHORTCUTS, Skip(services.tool_context.workspace, services.models.meter)
-        )
+        plugin = Skip(services.tool_context.workspace, services.models.meter)
+        registry.plugin(Phase.SHORTCUTS, plugin)
 
 
 class Skip(Plugin):
@@ -35,16 +34,11 @@ class Skip(Plugin):
         self.workspace, self.meter = workspace, meter
 
     async def after_call(self, turn: Turn, job: Job) -> None:
-        """A file's text is the answer only to a prompt that asks to see that very file."""
+        """Marks a file's text as the answer, if the prompt asks to see that very file."""
         result, intent = job.result, classify(turn.prompt)
         is_file_text = job.call.name in SHOWS_FILES and result.result_is_terminal and result.seen
-        if (
-            is_file_text
-            and intent.is_display
-            and all(
-                seen.is_whole and self._match(intent.paths, [seen.path]) for seen in result.seen
-            )
-        ):
+        is_named = (s.is_whole and self._match(intent.paths, [s.path]) for s in result.seen)
+        if is_file_text and intent.is_display and all(is_named):
             job.result = replace(result, skip_llm_round=True)
         job.is_wanted = job.is_wanted or (job.result.skip_llm_round and intent.is_plain)
 
@@ -79,9 +73,8 @@ class Skip(Plugin):
         for name, _ in map(split_line, names):
             direct = real(self.workspace.locate(name))
             for path in paths:
-                if Path(path) == direct or (
-                    not os.path.exists(direct) and path.endswith(f"/{name}")
-                ):
+                is_tail = not os.path.exists(direct) and path.endswith(f"/{name}")
+                if Path(path) == direct or is_tail:
                     return True
         return False
 

@@ -34,15 +34,10 @@ class BatchesLabelled(events.Event, frozen=True):
 
 
 class Suggest(Plugin):
-    """Nothing starts before a turn has ended, so no round and no summary waits for it."""
+    """Makes its requests after a turn has ended, so that no round or summary waits for them."""
 
     def __init__(
-        self,
-        models: ModelPool,
-        emit: events.Emit,
-        *,
-        suggests: bool,
-        labels: bool,
+        self, models: ModelPool, emit: events.Emit, *, suggests: bool, labels: bool
     ) -> None:
         self.models, self.emit, self.suggests, self.labels = models, emit, suggests, labels
         self._prompt = ""
@@ -90,7 +85,7 @@ class Suggest(Plugin):
             self.emit(BatchesLabelled(tuple(labels[:MAX_STEPS])))
 
     async def _lines(self, system: str, text: str) -> list[str]:
-        """Empty if the model fails or rambles: neither is worth the user's attention."""
+        """Asks the fast model. Returns no lines if it fails or rambles, which needs no notice."""
         request = Request(system, (), [UserMessage(text)], may_think=False, is_side=True)
         with suppress(VivaceError):
             if name := self.models.fast_name:

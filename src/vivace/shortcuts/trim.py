@@ -24,9 +24,8 @@ ERROR_LINE = (
 
 
 def setup(services: Services, registry: Registry) -> None:
-    registry.plugin(
-        Phase.SHORTCUTS, Trim(services.tool_context.output_folder, services.models.meter)
-    )
+    trim = Trim(services.tool_context.output_folder, services.models.meter)
+    registry.plugin(Phase.SHORTCUTS, trim)
 
 
 class Trim(Plugin):
@@ -58,9 +57,8 @@ def shortened(text: str) -> str:
         line[:MAX_LINE_CHARS] + "…" * (len(line) > MAX_LINE_CHARS) for line in text.split("\n")
     ]
     numbers = range(len(lines))
-    kept = _fitting(lines, list(numbers), HEAD_CHARS) | _fitting(
-        lines, [*reversed(numbers)], TAIL_CHARS
-    )
+    kept = _fitting(lines, list(numbers), HEAD_CHARS)
+    kept |= _fitting(lines, list(reversed(numbers)), TAIL_CHARS)
     errors = [n for n in numbers if n not in kept and re.search(ERROR_LINE, lines[n])]
     kept |= _fitting(lines, errors, ERROR_CHARS)
     out, next_number = [], 0

@@ -32,16 +32,12 @@ NEVER = float("-inf")
 
 
 def setup(services: Services, registry: Registry) -> None:
-    registry.plugin(
-        Phase.SHORTCUTS, Warm(services.context.compaction.size, services.models, services.switches)
-    )
+    warm = Warm(services.context.compaction.size, services.models, services.switches)
+    registry.plugin(Phase.SHORTCUTS, warm)
 
 
 class Warm(Plugin):
-    """Opens the connection and fills the server's prompt cache while the user types.
-
-    Uses wall-clock time, because the cache ages while a laptop sleeps.
-    """
+    """Warms the connection and cache by wall-clock time, as both age while a laptop sleeps."""
 
     def __init__(self, size: TokenCounter, models: ModelPool, switches: Switches) -> None:
         self.conversation, self.models, self.meter = size.conversation, models, models.meter

@@ -32,10 +32,7 @@ async def examine(options: Options, session: Session | None = None) -> list[Find
         config = load_config_for(options)
         findings += [*check_files(config), *_check_setup(config)]
         if session:
-            findings += [
-                await _check_endpoint(session.models.primary.endpoint),
-                *check_speed(session),
-            ]
+            findings += await _check_session(session)
         elif wants_local(config, options.choice):
             findings += [Finding("Setup", "model.local is set, and not started here."), UNCHECKED]
         else:
@@ -46,18 +43,18 @@ async def examine(options: Options, session: Session | None = None) -> list[Find
 
 
 async def _check_new(options: Options) -> list[Finding]:
-    # Being able to ask, it starts even where an untrusted folder stops a headless run.
-    # Away from the event loop, it starts no hook and no MCP server.
+    # With `can_ask`, it starts even where an untrusted folder stops a headless run.
+    # Built outside the event loop, it starts no hook and no MCP server.
     session = await asyncio.to_thread(Session, replace(options, can_ask=True))
     try:
         findings = [Finding("Broken", text) for text in session.config.warnings]
-        return [
-            *findings,
-            await _check_endpoint(session.models.primary.endpoint),
-            *check_speed(session),
-        ]
+        return findings + await _check_session(session)
     finally:
         await session.close()
+
+
+async def _check_session(session: Session) -> list[Finding]:
+    return [await _check_endpoint(session.models.primary.endpoint), *check_speed(session)]
 
 
 def _check_setup(config: Config) -> Iterator[Finding]:
@@ -67,7 +64,7 @@ def _check_setup(config: Config) -> Iterator[Finding]:
             effect = "Stops a headless run" if grant.is_fatal else "Ignored"
             yield Finding("Setup", f"{effect} without --trust: {grant.description}.")
     if config.is_safe_mode:
-        yield Finding("Setup", "Safe mode is on, so no file that customises is loaded.")
+        yield Finding("Setup", "Safe mode is on, so no customisation is loaded.")
     if not shutil.which("rg", path=config.env.get("PATH")):
         yield Finding("Speed", "rg is not installed. With ripgrep, large searches end sooner.")
 

@@ -35,7 +35,7 @@ SUPPORTED_VARIABLES = {
 
 
 def check_settings(folder: Path) -> Iterator[Finding]:
-    """File by file and key by key, so that one fault hides no other."""
+    """Checks each settings file and key separately, so that one fault hides no other."""
     folders = (*places.user_folders(), *places.project_folders(folder))
     files = (place / places.SETTINGS for place in folders)
     for path in (places.system_defaults(), *files, places.system_settings()):

@@ -1,14 +1,13 @@
 """What a check found, and how the findings are laid out."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, get_args
 
 from msgspec import Struct
 
 from vivace.core.text import counted
 
 Topic = Literal["Broken", "Not supported", "Setup", "Speed"]
-TOPICS: tuple[Topic, ...] = ("Broken", "Not supported", "Setup", "Speed")
 
 
 class Finding(Struct, frozen=True):
@@ -22,7 +21,7 @@ def count_broken(findings: Sequence[Finding]) -> int:
 
 def as_text(findings: Sequence[Finding]) -> str:
     lines = []
-    for topic in TOPICS:
+    for topic in get_args(Topic):
         if texts := dict.fromkeys(f.text for f in findings if f.topic == topic):
             lines += [topic, *(f"  {text}" for text in texts), ""]
     broken = count_broken(findings)

@@ -5,19 +5,23 @@ from collections.abc import Iterator
 import msgspec
 
 from vivace.commands.doctor.finding import Finding
+from vivace.config.load import Config
 from vivace.config.schema import SWITCHES
 from vivace.context.prompt import skill_list
 from vivace.core.errors import VivaceError
 from vivace.core.messages import paragraphs
 from vivace.core.text import estimate_tokens
 from vivace.measure.stats.report import parse_since, survey
+from vivace.providers.pool import ModelPool
 from vivace.session.session import Session
+from vivace.tools.tool_context import ToolContext
 
 MAX_FILES_NAMED = 5
 
 
 def check_speed(session: Session) -> Iterator[Finding]:
-    for text in (*_first_request(session), *_switches(session), *_meter(session), *_log(session)):
+    texts = [*_first_request(session), *_switches(session.config), *_meter(session.models)]
+    for text in (*texts, *_log(session.config, session.tool_context)):
         yield Finding("Speed", text)
 
 
@@ -26,15 +30,11 @@ def _first_request(session: Session) -> Iterator[str]:
     tools = [[tool.name, tool.description, tool.parameters] for tool in request.tools]
     files = sorted(session.context.files, key=lambda file: -len(file.text))[:MAX_FILES_NAMED]
     texts = {session.tool_context.workspace.label(file.path): file.text for file in files}
-    texts["The list of skills"] = skill_list(
-        session.tool_context.skills.values()
-    ) * session.tool_set.offers("skill")
+    if session.tool_set.offers("skill"):
+        texts["The list of skills"] = skill_list(session.tool_context.skills.values())
     sizes = {name: estimate_tokens(text) for name, text in texts.items()}
-    sizes["Other notes"] = max(
-        estimate_tokens(paragraphs(*session.context.preamble.sections().values()))
-        - sum(sizes.values()),
-        0,
-    )
+    preamble = paragraphs(*session.context.preamble.sections().values())
+    sizes["Other notes"] = max(estimate_tokens(preamble) - sum(sizes.values()), 0)
     sizes["System text"] = estimate_tokens(request.system)
     sizes["Tools"] = estimate_tokens(msgspec.json.encode(tools).decode())
     total = sum(sizes.values())
@@ -45,25 +45,25 @@ def _first_request(session: Session) -> Iterator[str]:
             yield f"{tokens:>9,}  {name}"
 
 
-def _switches(session: Session) -> Iterator[str]:
-    speed = msgspec.to_builtins(session.config.settings.speed)
+def _switches(config: Config) -> Iterator[str]:
+    speed = msgspec.to_builtins(config.settings.speed)
     if off := [f"speed.{name}" for name in SWITCHES if not speed[name]]:
         yield f"Switched off: {', '.join(off)}."
-    if session.config.settings.always_summarize:
+    if config.settings.always_summarize:
         yield "alwaysSummarize is on, so no round is skipped."
 
 
-def _meter(session: Session) -> Iterator[str]:
-    speed = session.models.meter.speed
+def _meter(models: ModelPool) -> Iterator[str]:
+    speed = models.meter.speed
     yield (
         f"The meter expects {speed.fixed_s:.1f} s before each round, then {speed.prefill:,.0f}"
         f" tokens read and {speed.decode:,.0f} written a second."
     )
 
 
-def _log(session: Session) -> Iterator[str]:
+def _log(config: Config, tool_context: ToolContext) -> Iterator[str]:
     try:
-        report, _ = survey(session.config, session.tool_context.skills, parse_since("7d"))
+        report, _ = survey(config, tool_context.skills, parse_since("7d"))
     except VivaceError as error:
         yield str(error)
         return

@@ -22,7 +22,10 @@ from vivace.runtime.options import Options, config_for
 
 
 async def choose_model(options: Options, host: Host, exit_stack: ExitStack) -> Endpoint | None:
-    """None if the user leaves. A server that it starts runs until `held` is closed."""
+    """Asks until a model works, and returns it. Returns None if the user leaves.
+
+    A server that it starts runs until `exit_stack` is closed.
+    """
     while True:
         with ExitStack() as attempt:
             ways: dict[str, Way] = {
@@ -58,7 +61,7 @@ async def _test(endpoint: Endpoint) -> None:
 
 
 def _stop_at_first_word(timer: asyncio.Timeout, event: Event) -> None:
-    """One word proves the choice, and some models would go on for minutes."""
+    """Ends the test at the first word, since some models would go on for minutes."""
     if isinstance(event, TextDelta | ReasoningDelta) and not timer.expired():
         timer.reschedule(0)
 

@@ -33,7 +33,7 @@ def given(answer: T | None) -> T:
 
 
 async def patiently(host: Host, doing: str, work: Coroutine[None, None, T]) -> T:
-    """If the work takes a while, says so and lets the user stop it."""
+    """Awaits the work. If it takes a while, says so and lets the user stop it."""
 
     async def offer_to_stop() -> None:
         await asyncio.sleep(QUIET_S)

@@ -12,17 +12,18 @@ from vivace.core.tool import Action, ToolError, ToolResult
 from vivace.core.turn import Round, Turn
 from vivace.permissions.shell.binding import bind
 from vivace.permissions.shell.syntax import descend, parse
+from vivace.runtime.hooks import Hooks
 from vivace.runtime.prepared import attach
 from vivace.runtime.user_call import is_all_of, job_for, run_aside
-from vivace.session.session import Session
 from vivace.tools.listings import GlobFiles
 from vivace.tools.read_file import ReadFile
 from vivace.tools.shell import command_access, run_bash
+from vivace.tools.tool_context import ToolContext
 
 
 class Expansion:
-    def __init__(self, session: Session, name: str, args: str) -> None:
-        self.session, self.name, self.args = session, name, args
+    def __init__(self, tool_context: ToolContext, hooks: Hooks, name: str, args: str) -> None:
+        self.tool_context, self.hooks, self.name, self.args = tool_context, hooks, name, args
         self.line = f"/{name} {args}".rstrip()
         self.results: list[ToolResult] = []
 
@@ -38,7 +39,7 @@ class Expansion:
                 return
         is_placed = any(ARGS in piece.text for piece in pieces)
         prompt = paragraphs("".join(texts), "" if is_placed else self.args)
-        await self.session.hooks.before_expansion(self.name, self.args, prompt)
+        await self.hooks.before_expansion(self.name, self.args, prompt)
         turn.prompt = turn.prompt.replace(self.line, prompt, 1)
         round.message = replace(message, text=message.text.replace(self.line, prompt, 1))
         for result in self.results:
@@ -61,13 +62,12 @@ class Expansion:
         return without_decoration(job.result.content).rstrip("\n")
 
     def _reading(self, name: str) -> Action:
-        tool_context = self.session.tool_context
-        if self.session.tool_context.workspace.locate(name).is_dir():
-            return GlobFiles(tool_context).prepare({"pattern": "**/*", "path": name})
-        return ReadFile(tool_context).prepare({"file_path": name})
+        if self.tool_context.workspace.locate(name).is_dir():
+            return GlobFiles(self.tool_context).prepare({"pattern": "**/*", "path": name})
+        return ReadFile(self.tool_context).prepare({"file_path": name})
 
     def _running(self, template: str) -> Action:
-        tool_context, root = self.session.tool_context, self.session.tool_context.workspace.root
+        tool_context, root = self.tool_context, self.tool_context.workspace.root
         words = [self.args] if self.args and ARGS in template else []
         script = line = template
         if ARGS in template:
@@ -81,7 +81,7 @@ class Expansion:
 
 
 def _with_parameter(template: str) -> str:
-    """The arguments reach the shell as $1, so they are text within any kind of quotes."""
+    """Replaces {{args}} with $1, so that the arguments stay text within any kind of quotes."""
     mark = b"${1}"
     source = template.encode().replace(ARGS.encode(), mark)
     quoted = [node for node in descend(parse(source)) if node.type == "raw_string"]

@@ -24,7 +24,7 @@ MAX_REFUSALS_SHOWN = 5
 
 async def attach_mentions(session: Session, typed: str, turn: Turn, round: Round) -> None:
     assert round.message
-    chosen, refusals = _Chosen(session, round.message.seen), []
+    chosen, refusals = _MentionBundle(session, round.message.seen), []
     for mention in mentions(session.tool_context.workspace, typed):
         try:
             await chosen.take(mention)
@@ -39,26 +39,24 @@ async def attach_mentions(session: Session, typed: str, turn: Turn, round: Round
         session.emit(Notice("\n".join(refusals)))
 
 
-class _Chosen(Bundle):
+class _MentionBundle(Bundle):
     """A bundle whose only budget is the model's window."""
 
     def __init__(self, session: Session, carried: Iterable[Seen]) -> None:
         whole = (seen for seen in carried if seen.is_whole)
         super().__init__(session.conversation, session.tool_context, session.models.meter, whole)
         self.hooks = session.hooks
-        self.most = int(
-            min(MAX_TOKENS, session.models.meter.endpoint.context_window * WINDOW_SHARE)
-        )
+        self.max_tokens = int(min(MAX_TOKENS, self.meter.endpoint.context_window * WINDOW_SHARE))
         self.images: dict[Path, Image] = {}
 
     def room(self, chance: float) -> int:
-        return self.most - self._tokens
+        return self.max_tokens - self._tokens
 
     def add(self, label: str, text: str, chance: float, *, is_complete: bool = True) -> bool:
         if label in self.labels:
             return False
         if not super().add(label, text, chance, is_complete=is_complete):
-            limit = f"a message's files may have {self.most:,} tokens."
+            limit = f"a message's files may have {self.max_tokens:,} tokens."
             raise ToolError("too_large", f"{limit} Name a part, as in @file:1-200.")
         return True
 
@@ -74,9 +72,8 @@ class _Chosen(Bundle):
             await self.hooks.before_attaching(access, lambda: "")
             self._take_image(real(path))
         else:
-            await self.hooks.before_attaching(
-                access, lambda: self.tool_context.files.read(path).text
-            )
+            files = self.tool_context.files
+            await self.hooks.before_attaching(access, lambda: files.read(path).text)
             self._take_text(path, mention.lines)
 
     async def _take_folder(self, path: Path) -> None:

@@ -32,7 +32,7 @@ class Mention(Struct, frozen=True):
 
 
 def mentions(workspace: Workspace, text: str) -> list[Mention]:
-    """A missing one counts only if it looks like a path, and not like @someone."""
+    """Finds mentioned paths. A missing one counts only if it looks like a path, not @someone."""
     text = re.sub(CODE, " ", text)
     named = (_mention(workspace, found[1]) for found in re.finditer(MENTION, text))
     found = [m for m in islice(named, MAX_MENTIONS) if m.path or re.search(r"/|\.\w", m.name)]

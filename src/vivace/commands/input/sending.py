@@ -5,6 +5,7 @@ from functools import partial
 
 from vivace.core.states import State
 from vivace.runtime.prepared import Prepared, Step
+from vivace.session.runner import Runner
 from vivace.session.session import Session
 
 MAY_NAME_FILES = r"(?i)@|\.(?:png|jpe?g|gif|webp)"
@@ -18,9 +19,7 @@ def mention_steps(session: Session, typed: str) -> tuple[Step, ...]:
     return (partial(attach_mentions, session, typed),)
 
 
-def send_as_turn(session: Session, text: str, *steps: Step) -> None:
-    """For a message that must not steer. It waits for a running turn, but not for a summary."""
-    send = (
-        session.runner.send if session.runner.state is State.SUMMARIZING else session.runner.enqueue
-    )
+def send_as_turn(runner: Runner, text: str, *steps: Step) -> None:
+    """Sends a message as its own turn. It waits for a running turn, but not for a summary."""
+    send = runner.send if runner.state is State.SUMMARIZING else runner.enqueue
     send(Prepared(text, steps=steps))

@@ -13,14 +13,14 @@ from vivace.core.tool import Access, Action, Kind, Progress, ToolResult
 from vivace.core.turn import Round, Turn
 from vivace.runtime.prepared import attach
 from vivace.runtime.user_call import is_all_of, job_for, run_aside
-from vivace.session.session import Session
+from vivace.session.runner import Runner
 from vivace.tools.shell import RunShellCommand, run_bash
 from vivace.tools.tool_context import ToolContext
 
 TIMEOUT_MS = 24 * 3600 * 1000  # Esc is the real limit
 
 
-class _OpenGate:
+class _AllowAllGate:
     def judge(self, access: Access) -> Verdict:
         return Verdict(Decision.ALLOW)
 
@@ -28,10 +28,10 @@ class _OpenGate:
         """It never asks, so there is nothing to remember."""
 
 
-def send_shell_line(session: Session, text: str) -> None:
+def send_shell_line(runner: Runner, tool_context: ToolContext, text: str) -> None:
     if not (line := text.strip().removeprefix("!").strip()):
         raise InputError("Put a command after the !, as in !git status.")
-    send_as_turn(session, text, partial(_run, session.tool_context, line))
+    send_as_turn(runner, text, partial(_run, tool_context, line))
 
 
 async def _run(tool_context: ToolContext, line: str, turn: Turn, round: Round) -> None:
@@ -45,7 +45,7 @@ async def _run(tool_context: ToolContext, line: str, turn: Turn, round: Round) -
     job = job_for(Action(line, [access], run))
     job.is_wanted = True
     try:
-        await run_aside(turn, job, replace(turn.conversation, gate=_OpenGate(), plugins=[]))
+        await run_aside(turn, job, replace(turn.conversation, gate=_AllowAllGate(), plugins=[]))
     finally:
         output = without_decoration(job.result.content).rstrip()
         attach(round, f"The user ran this shell line themselves.\n<output>\n{output}\n</output>")

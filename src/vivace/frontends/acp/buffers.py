@@ -11,11 +11,11 @@ from vivace.frontends.acp.editor import Editor
 from vivace.workspace.folders import real
 from vivace.workspace.text_file import Files, TextFile, as_text_file
 
-SILENT = "the editor did not answer"
+NO_ANSWER = "the editor did not answer"
 
 
 class Buffers(Files):
-    """A file that is not UTF-8 stays on the disk, since the protocol would alter its bytes."""
+    """Reads and writes through the editor. Only UTF-8 files, as it would alter others' bytes."""
 
     def __init__(self, editor: Editor, *, can_write: bool) -> None:
         self._editor, self._wire, self._can_write = editor, editor.wire, can_write
@@ -43,18 +43,18 @@ class Buffers(Files):
         except RequestError as error:
             raise OSError(errno.EIO, f"the editor refused ({error})") from None
         except (TimeoutError, ConnectionError):
-            raise OSError(errno.EIO, SILENT) from None
+            raise OSError(errno.EIO, NO_ANSWER) from None
 
     def contents(self, path: Path) -> bytes | None:
         try:
             return self.read(path).data
         except ToolError as error:
             if error.code == "no_answer":
-                raise OSError(errno.EIO, SILENT) from None
+                raise OSError(errno.EIO, NO_ANSWER) from None
             return super().contents(path)
 
     def delete(self, path: Path) -> None:
-        """The protocol cannot close a buffer, and an empty one with no file counts as none."""
+        """Empties the buffer and deletes the file, since the protocol cannot close a buffer."""
         self.write(path, b"")
         path.unlink(missing_ok=True)
 
@@ -65,7 +65,7 @@ class Buffers(Files):
         except RequestError:  # it has no such buffer, as for a file outside its project
             return None
         except (TimeoutError, ConnectionError, ValueError):
-            raise ToolError("no_answer", f"Cannot read {path}: {SILENT}.") from None
+            raise ToolError("no_answer", f"Cannot read {path}: {NO_ANSWER}.") from None
         return as_text_file(path, well_formed(reply.content).encode())
 
 

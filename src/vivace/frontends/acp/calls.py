@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 from acp import schema
 
+from vivace.commands import export
 from vivace.core import events
 from vivace.core.events import Approval
 from vivace.core.job import Job
@@ -23,7 +24,7 @@ APPROVALS = {"proceed_once": Approval.ONCE, "proceed_always": Approval.ALWAYS}
 
 
 class Calls(Plugin):
-    """A plugin, since only a job knows which files its call touches."""
+    """Shows tool calls in the editor. It is a plugin, since only a job knows its files."""
 
     def __init__(self, editor: Editor, tools: dict[str, Tool]) -> None:
         self._editor, self._tools = editor, tools
@@ -54,7 +55,7 @@ class Calls(Plugin):
         self._jobs.pop(event.call.id, None)
 
     def end_all(self, owner: str | None = None) -> None:
-        """A call that was cancelled while it waited has no event of its own."""
+        """Fails the calls still open. One that was cancelled while it waited has no end event."""
         for call_id in [one for one in self._open if self.owners.get(one) == owner]:
             self._editor.update(schema.ToolCallProgress(tool_call_id=call_id, status="failed"))
             del self._open[call_id]
@@ -120,10 +121,8 @@ class Calls(Plugin):
 
 
 def fenced(text: str, syntax: str = "") -> str:
-    """Editors take all text for Markdown. `syntax` is a language or a file's name."""
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    language = re.sub(r"\W", "", Path(syntax).suffix or syntax)
-    return "\n".join([fence + language, text.rstrip("\n"), fence])
+    """Wraps text in a Markdown code block. `syntax` is a language or the name of a file."""
+    return export.fenced(text.rstrip("\n"), re.sub(r"\W", "", Path(syntax).suffix or syntax))
 
 
 def _arguments(call: ToolCall) -> object:

@@ -3,9 +3,8 @@
 from collections.abc import Iterable
 
 from acp import schema
-from msgspec.structs import replace
 
-from vivace.commands.models import EFFORTS
+from vivace.commands.models import EFFORTS, with_effort
 from vivace.core.errors import InputError
 from vivace.core.messages import Json
 from vivace.permissions.modes import Mode
@@ -20,7 +19,7 @@ MODES = {
 }
 
 
-def of(session: Session) -> list[schema.SessionConfigOptionSelect]:
+def menus(session: Session) -> list[schema.SessionConfigOptionSelect]:
     effort = session.models.primary.endpoint.effort or "default"
     efforts = dict.fromkeys([*EFFORTS, effort])
     return [
@@ -31,10 +30,10 @@ def of(session: Session) -> list[schema.SessionConfigOptionSelect]:
 
 
 def state(session: Session) -> Json:
-    """`modes` and `models` say the same as `configOptions`, for editors that predate those."""
+    """The menus as JSON. `modes` and `models` repeat `configOptions` for older editors."""
     return {
         "configOptions": [
-            menu.model_dump(by_alias=True, exclude_none=True) for menu in of(session)
+            menu.model_dump(by_alias=True, exclude_none=True) for menu in menus(session)
         ],
         "modes": {
             "currentModeId": session.policy.mode,
@@ -55,9 +54,7 @@ async def choose(session: Session, menu: str, value: str) -> None:
     if menu == "model" and value.strip():
         endpoint = session.models.endpoint_named(value)
     elif menu == "reasoning_effort" and value in EFFORTS:
-        endpoint = replace(
-            session.models.primary.endpoint, effort=None if value == "default" else value
-        )
+        endpoint = with_effort(session.models.primary.endpoint, value)
     else:
         raise InputError(f"{value!r} is not a choice for {menu!r}.")
     session.set_endpoint(endpoint)

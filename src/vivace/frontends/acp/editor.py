@@ -1,4 +1,4 @@
-"""The editor, as one conversation speaks to it."""
+"""Sends the updates and questions of one conversation to the editor."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,7 +18,7 @@ class Editor:
         self._cwd, self._root = cwd, root
 
     def name_of(self, path: Path) -> str:
-        """The editor knows its files by the folder that it opened, which may be a link."""
+        """The path as the editor knows it: below the folder that it opened, maybe a link."""
         is_inside = path.is_relative_to(self._root)
         return str(self._cwd / path.relative_to(self._root) if is_inside else path)
 
@@ -37,7 +37,7 @@ class Editor:
         return outcome.option_id if isinstance(outcome, schema.AllowedOutcome) else None
 
     async def choose(self, question: str, labels: Sequence[str], text: str = "") -> int | None:
-        """A request for permission is the one dialogue that every editor has."""
+        """Asks a question as a permission request, the one dialogue that every editor has."""
         ids, call_id = [f"choice_{number}" for number in range(len(labels))], new_id()
         options = [
             schema.PermissionOption(option_id=id, name=label, kind="allow_once")

@@ -10,7 +10,6 @@ from msgspec.structs import replace
 from vivace.core.errors import InputError
 from vivace.core.messages import Json
 from vivace.core.version import __version__
-from vivace.frontends.acp import choices
 from vivace.frontends.acp.session import EditorSession
 from vivace.frontends.acp.wire import Wire
 from vivace.providers.local import wants_local
@@ -31,14 +30,14 @@ class Methods:
     def __init__(self, wire: Wire, options: Options) -> None:
         self.wire, self.options = wire, options
         self.sessions: dict[str, EditorSession] = {}
-        self.offers = schema.FileSystemCapabilities()
+        self.capabilities = schema.FileSystemCapabilities()
         wire.on_introduced = lambda session_id: self._session(session_id).announce_commands()
 
     async def initialize(
         self, client_capabilities: schema.ClientCapabilities | None = None, **_: Any
     ) -> schema.InitializeResponse:
         if client_capabilities and client_capabilities.fs:
-            self.offers = client_capabilities.fs
+            self.capabilities = client_capabilities.fs
         return schema.InitializeResponse(
             protocol_version=PROTOCOL_VERSION,
             agent_info=schema.Implementation(name="vivace", title="Vivace", version=__version__),
@@ -56,7 +55,7 @@ class Methods:
         )
 
     async def authenticate(self, method_id: str, **_: Any) -> None:
-        """There is nothing to sign in to, so it only checks that a model is set up by now."""
+        """Checks that a model is set up by now. There is nothing to sign in to."""
         if method_id != AUTH_METHOD.id:
             raise InputError(f"There is no method {method_id!r}. Use {AUTH_METHOD.id!r}.")
         config, choice = config_for(self.options), self.options.choice
@@ -65,33 +64,29 @@ class Methods:
 
     async def new_session(self, cwd: str, mcp_servers: list[Any] | None, **_: Any) -> Json:
         session = self._open(cwd, mcp_servers, None)
-        return {"sessionId": session.id, **choices.state(session.session)}
+        return {"sessionId": session.id, **session.state()}
 
     async def load_session(self, session_id: str, **fields: Any) -> Json:
         state = await self.resume_session(session_id, **fields)
         session = self._session(session_id)
-        session.view.replay(session.session.transcript.chat.said)
+        session.view.replay(session.messages)
         return state
 
     async def resume_session(
         self, session_id: str, cwd: str, mcp_servers: list[Any] | None = None, **_: Any
     ) -> Json:
-        if (
-            session_id in self.sessions
-            and not self.sessions[session_id].session.transcript.chat.said
-        ):
-            session = self.sessions[session_id]  # nothing of it is on disk yet
-        else:
+        session = self.sessions.get(session_id)
+        if not session or session.messages:  # an open one with no messages is not on disk yet
             await self.close_session(session_id)
             session = self._open(cwd, mcp_servers, session_id)
         session.announce_commands()
-        return choices.state(session.session)
+        return session.state()
 
     async def list_sessions(
         self, cwd: str | None = None, cursor: str | None = None, **_: Any
     ) -> schema.ListSessionsResponse:
         if cursor and not cursor.isdecimal():
-            raise InputError(f"{cursor!r} is no cursor that Vivace gave.")
+            raise InputError(f"{cursor!r} is not a cursor from session/list.")
         cwd, start = cwd or str(self.options.folder), int(cursor or 0)
         chats = saved_chats(_folder(cwd))
         page = [
@@ -121,7 +116,7 @@ class Methods:
     ) -> schema.SetSessionConfigOptionResponse:
         session = self._session(session_id)
         await session.choose(config_id, str(value))
-        return schema.SetSessionConfigOptionResponse(config_options=[*choices.of(session.session)])
+        return schema.SetSessionConfigOptionResponse(config_options=[*session.menus()])
 
     async def close_session(self, session_id: str, **_: Any) -> None:
         if session := self.sessions.pop(session_id, None):
@@ -138,7 +133,7 @@ class Methods:
             opening=None if session_id is None else ResumeOptions(resume=session_id),
             mcp_servers={**self.options.mcp_servers, **{s.name: _server(s) for s in servers or ()}},
         )
-        session = EditorSession(self.wire, options, Path(cwd), self.offers)
+        session = EditorSession(self.wire, options, Path(cwd), self.capabilities)
         self.sessions[session.id] = session
         return session
 

@@ -16,25 +16,28 @@ from vivace.core.messages import Image
 from vivace.core.text import well_formed
 from vivace.core.tool import Access, Kind, ToolError
 from vivace.core.turn import Round, Turn
+from vivace.permissions.policy import Policy
+from vivace.runtime.hooks import Hooks
 from vivace.runtime.prepared import Step, attach
 from vivace.session.session import Session
 from vivace.tools.images import MAX_IMAGE_BYTES, MAX_IMAGES
-from vivace.workspace.folders import real
+from vivace.workspace.folders import Workspace, real
 from vivace.workspace.text_file import TextFile
 
 
 def read_prompt(session: Session, blocks: list[Any]) -> tuple[str, str, Step]:
-    """The text, the same with each linked file as an @ mention, and what attaches the rest."""
+    """Returns the text, the text with links as @ mentions, and a step that attaches the rest."""
+    workspace = session.tool_context.workspace
     words, links, images, resources = [], [], [], []
     for block in blocks:
         match getattr(block, "resource", block):
             case schema.TextContentBlock(text=text):
                 words.append(text)
             case schema.ResourceContentBlock(uri=uri):
-                words.append(_label(session, uri))
+                words.append(_label(workspace, uri))
                 links += [f'@"{words[-1]}"'] if _path(uri) else []
             case schema.TextResourceContents() as resource:
-                words.append(_label(session, resource.uri))
+                words.append(_label(workspace, resource.uri))
                 resources.append(resource)
             case (
                 schema.ImageContentBlock(mime_type=kind, data=data)
@@ -60,11 +63,11 @@ async def _attach(
 ) -> None:
     attach(round, "", images=images)
     for resource in resources:
-        label, path = _label(session, resource.uri), _path(resource.uri)
+        label, path = _label(session.tool_context.workspace, resource.uri), _path(resource.uri)
         text = well_formed(resource.text)
         try:
             if path:
-                await _vet(session, path, text)
+                await _check_allowed(session.policy, session.hooks, path, text)
         except ToolError as error:
             session.emit(Notice(f"{label} is not attached: {error}"))
             continue
@@ -73,12 +76,12 @@ async def _attach(
         attach(round, attachments.block(label, text), seen)
 
 
-async def _vet(session: Session, path: Path, text: str) -> None:
-    """As for a mention: to attach a file is to approve it, but a denial or a hook still holds."""
+async def _check_allowed(policy: Policy, hooks: Hooks, path: Path, text: str) -> None:
+    """Raises ToolError if a deny rule or a hook stops the file. Attaching it is approval."""
     access = Access("read_file", Kind.READ, {"file_path": str(path)}, path)
-    if (verdict := session.policy.judge(access)).decision is Decision.DENY:
+    if (verdict := policy.judge(access)).decision is Decision.DENY:
         raise ToolError("denied", f"{verdict.reason}.")
-    await session.hooks.before_attaching(access, lambda: text)
+    await hooks.before_attaching(access, lambda: text)
 
 
 def _joined(words: list[str]) -> str:
@@ -93,11 +96,9 @@ def _path(uri: str) -> Path | None:
     return Path(unquote(urlsplit(uri).path)) if uri.startswith("file://") else None
 
 
-def _label(session: Session, uri: str) -> str:
-    """For a file, as a user would type it: with the lines of a selection, such as #L3:9."""
+def _label(workspace: Workspace, uri: str) -> str:
+    """Names a resource as a user would type it, so a selection #L3:9 becomes :3-9."""
     if (path := _path(uri)) is None:
         return uri
     lines = "-".join(re.findall(r"\d+", urlsplit(uri).fragment)[:2])
-    return session.tool_context.workspace.label(real(path.parent) / path.name) + (
-        lines and f":{lines}"
-    )
+    return workspace.label(real(path.parent) / path.name) + (lines and f":{lines}")

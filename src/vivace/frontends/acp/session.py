@@ -1,6 +1,7 @@
 """One conversation of an editor."""
 
 import asyncio
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from vivace.commands.dispatch import commands, submit
 from vivace.commands.start import with_trust
 from vivace.core.errors import RoundLimitError, VivaceError
 from vivace.core.events import Event, TurnEnded
+from vivace.core.messages import Json, Message
 from vivace.core.states import State
 from vivace.frontends.acp import choices
 from vivace.frontends.acp.buffers import Buffers
@@ -28,17 +30,27 @@ TERMINAL_ONLY = ("auth", "copy", "quit", "vim")
 
 class EditorSession:
     def __init__(
-        self, wire: Wire, options: Options, cwd: Path, offers: schema.FileSystemCapabilities
+        self, wire: Wire, options: Options, cwd: Path, capabilities: schema.FileSystemCapabilities
     ) -> None:
         session = Session(options)
         self.id = (options.opening and options.opening.resume) or session.id
         self.editor = Editor(wire, self.id, cwd, options.folder)
-        self._offers = offers
+        self._capabilities = capabilities
         self._chosen: dict[str, str] = {}
-        self._is_settled = False
+        self._has_asked_for_trust = False
         self._work: asyncio.Task[TurnEnded | None] | None = None
         self._ends = asyncio.Queue[TurnEnded]()
-        self._take(session)
+        self._attach(session)
+
+    @property
+    def messages(self) -> Sequence[Message]:
+        return self.session.transcript.chat.said
+
+    def state(self) -> Json:
+        return choices.state(self.session)
+
+    def menus(self) -> list[schema.SessionConfigOptionSelect]:
+        return choices.menus(self.session)
 
     def announce_commands(self) -> None:
         listed = [
@@ -52,7 +64,7 @@ class EditorSession:
         self.editor.update(schema.AvailableCommandsUpdate(available_commands=listed))
 
     async def prompt(self, blocks: list[Any]) -> schema.PromptResponse:
-        """It takes the place of whatever is running, as the protocol has no way to steer."""
+        """Answers a prompt. It cancels whatever is running, as the protocol cannot steer."""
         self.cancel()
         self._work = work = asyncio.create_task(self._answer(blocks))
         try:
@@ -60,7 +72,7 @@ class EditorSession:
         except asyncio.CancelledError:
             if self._work is work:  # the request itself may be what was cancelled
                 self.cancel()
-            await self.session.runner.idle()
+            await self._runner.idle()
             return schema.PromptResponse(stop_reason="cancelled")
         usage = self.view.usage if end else None
         if end and isinstance(end.error, RoundLimitError):
@@ -74,8 +86,8 @@ class EditorSession:
     def cancel(self) -> None:
         if self._work:
             self._work.cancel()
-        if self.session.runner.state is not State.IDLE:
-            self.session.runner.cancel()
+        if self._runner.state is not State.IDLE:
+            self._runner.cancel()
 
     async def choose(self, menu: str, value: str) -> None:
         await choices.choose(self.session, menu, value)
@@ -87,32 +99,26 @@ class EditorSession:
         await self.session.close()
 
     async def _answer(self, blocks: list[Any]) -> TurnEnded | None:
-        """None if the prompt was a command that started no turn."""
-        await self.session.runner.idle()
-        await self._settle()
+        """Submits the prompt and awaits its turn. Returns None if a command started none."""
+        await self._runner.idle()
+        await self._ask_for_trust()
         text, typed, step = read_prompt(self.session, blocks)
         self._ends = ends = asyncio.Queue[TurnEnded]()
         await submit(
             self.session, self.host, text, typed=typed, is_interactive=False, steps=(step,)
         )
         self.view.show_choices()
-        return (
-            None if self.session.runner.state is State.IDLE and ends.empty() else await ends.get()
-        )
+        return None if self._runner.state is State.IDLE and ends.empty() else await ends.get()
 
-    async def _settle(self) -> None:
+    async def _ask_for_trust(self) -> None:
         """Asks about trust at the first prompt. Before that, an editor has nowhere to ask."""
-        if self._is_settled:
+        if self._has_asked_for_trust:
             return
         old = self.session
         options = await with_trust(old.options, self.host)
-        self._is_settled = True
+        self._has_asked_for_trust = True
         if options.trust and not old.config.is_trusted:
-            opening = (
-                ResumeOptions(resume=old.id)
-                if old.transcript.chat.said
-                else ResumeOptions(new_id=old.id)
-            )
+            opening = ResumeOptions(old.id) if self.messages else ResumeOptions(new_id=old.id)
             await self._reopen(replace(options, opening=opening))
         for warning in self.session.warnings:
             self.host.warn(warning)
@@ -121,9 +127,9 @@ class EditorSession:
         old = self.session
         old.transcript.file.close()  # for the new one to lock
         try:
-            self._take(Session(options))
+            self._attach(Session(options))
         except VivaceError as error:
-            self._take(Session(replace(options, trust=False)))
+            self._attach(Session(replace(options, trust=False)))
             self.host.warn(str(error))
         try:
             for menu, value in self._chosen.items():
@@ -133,15 +139,15 @@ class EditorSession:
         self.view.show_choices(even_if_known=True)
         self.announce_commands()
 
-    def _take(self, session: Session) -> None:
-        self.session = session
+    def _attach(self, session: Session) -> None:
+        self.session, self._runner = session, session.runner
         self.view = View(self.editor, session)
         self.host = EditorHost(self.view)
         session.registry.plugin(Phase.FRONTEND, self.view.calls)
         session.listeners += [self.view.show, self._on_event]
-        if self._offers.read_text_file:
+        if self._capabilities.read_text_file:
             session.tool_context.files = Buffers(
-                self.editor, can_write=bool(self._offers.write_text_file)
+                self.editor, can_write=bool(self._capabilities.write_text_file)
             )
 
     def _on_event(self, event: Event) -> None:

@@ -18,7 +18,7 @@ class View:
     def __init__(self, editor: Editor, session: Session) -> None:
         self.editor, self.session = editor, session
         self.calls = Calls(editor, session.conversation.tools)
-        self._choices = choices.of(session)
+        self._choices = choices.menus(session)
         self._usages: list[events.Usage] = []  # of this turn
         self._held: list[str] | None = None  # a fast model's text, which may yet be void
         self._is_mid_paragraph = False
@@ -53,7 +53,7 @@ class View:
                 ]
                 self.editor.update(schema.AgentPlanUpdate(entries=entries))
             case events.QuestionAsked():
-                self._converse(self._ask(event), event.reply)
+                self._start_dialogue(self._ask(event), event.reply)
             case events.TurnEnded():
                 if event.outcome == "skipped":
                     self.paragraph(fenced(event.answer))
@@ -65,8 +65,8 @@ class View:
         self._is_mid_paragraph = False
 
     def show_choices(self, *, even_if_known: bool = False) -> None:
-        """A command or a tool may have changed the mode or the model."""
-        if (now := choices.of(self.session)) != self._choices or even_if_known:
+        """Sends the menus if a command or a tool has changed the mode or the model."""
+        if (now := choices.menus(self.session)) != self._choices or even_if_known:
             self._choices = now
             self.editor.update(schema.CurrentModeUpdate(current_mode_id=self.session.policy.mode))
             self.editor.update(schema.ConfigOptionUpdate(config_options=[*now]))
@@ -93,7 +93,7 @@ class View:
         self._is_mid_paragraph = False
 
     def _show_text(self, event: events.Event) -> None:
-        """An editor cannot take text back."""
+        """Sends text. A fast model's waits for the round's end, as it cannot be taken back."""
         match event:
             case events.RouteDecided():
                 self._held = [] if event.tier_requested == "fast" else None
@@ -118,7 +118,7 @@ class View:
     def _show_call(self, event: events.Event) -> None:
         match event:
             case events.ApprovalRequested():
-                self._converse(self.calls.approve(event), event.reply)
+                self._start_dialogue(self.calls.approve(event), event.reply)
             case events.CallStarted():
                 self.calls.start(event)
             case events.CallOutput():
@@ -138,7 +138,9 @@ class View:
             self.editor.update(schema.AgentMessageChunk(content=text_block(text)))
             self._is_mid_paragraph = True
 
-    def _converse(self, dialogue: Coroutine[None, None, None], reply: asyncio.Future[Any]) -> None:
+    def _start_dialogue(
+        self, dialogue: Coroutine[None, None, None], reply: asyncio.Future[Any]
+    ) -> None:
         self._dialogues.add(task := asyncio.create_task(dialogue))
         task.add_done_callback(self._dialogues.discard)
         task.add_done_callback(lambda _: reply.cancel())  # if it failed, nobody else will answer

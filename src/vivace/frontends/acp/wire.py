@@ -15,7 +15,7 @@ from acp.core import DEFAULT_STDIO_BUFFER_LIMIT_BYTES, AgentSideConnection
 from vivace.core.errors import InputError, VivaceError
 from vivace.providers.selection import NoModelError
 
-PATIENCE_S = 20
+TIMEOUT_S = 20
 AUTH_REQUIRED, INVALID_PARAMS, INTERNAL_ERROR = -32000, -32602, -32603
 
 T = TypeVar("T")
@@ -29,15 +29,15 @@ class Wire:
         self.on_introduced: Callable[[str], None] = lambda _: None  # the editor has a new id
 
     def send(self, notification: Coroutine[Any, Any, None]) -> None:
-        """They go out in order, and before any later response."""
+        """Sends a notification. These go out in order, and before any later response."""
         asyncio.run_coroutine_threadsafe(notification, self._own)
 
     def call(self, request: Coroutine[Any, Any, T]) -> asyncio.Future[T]:
         return asyncio.wrap_future(asyncio.run_coroutine_threadsafe(request, self._own))
 
     def wait(self, request: Coroutine[Any, Any, T]) -> T:
-        """Blocks the calling thread. Raises TimeoutError."""
-        in_time = asyncio.wait_for(request, PATIENCE_S)
+        """Sends a request and blocks the calling thread. Raises TimeoutError."""
+        in_time = asyncio.wait_for(request, TIMEOUT_S)
         return asyncio.run_coroutine_threadsafe(in_time, self._own).result()
 
     async def open(self, methods: Any) -> None:

@@ -22,7 +22,7 @@ class Confirmation(Struct, tag="confirmation_response"):
 
 
 class CommandReader:
-    """What the file holds at the start belongs to an earlier run, and is passed over."""
+    """Yields the commands appended to a file. What it holds at the start is an earlier run's."""
 
     def __init__(self, path: Path) -> None:
         self._path, self._unfinished = path, b""

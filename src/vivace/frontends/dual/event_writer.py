@@ -14,7 +14,7 @@ LAST_WAIT_S = 0.5
 
 
 class EventWriter:
-    """A reader that falls too far behind is cut off, since lines with a gap would mislead it."""
+    """Writes lines in order. A reader too far behind is cut off, as a gap would mislead it."""
 
     def __init__(self, path: str, warn: Callable[[str], None]) -> None:
         self._path, self._warn, self._loop = path, warn, asyncio.get_running_loop()

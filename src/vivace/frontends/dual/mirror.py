@@ -1,4 +1,4 @@
-"""Joins a conversation to its outlet and its inlet."""
+"""Writes a conversation's events to one file, and takes commands from another."""
 
 import asyncio
 from pathlib import Path
@@ -50,7 +50,7 @@ class Mirror(Plugin):
             case events.TurnStarted():
                 self._reporter.tally.begin()
             case events.MessageAdded(UserMessage() as message) if message.text:
-                self._reporter.main.hear({"type": "text", "text": message.text})
+                self._reporter.main.send_user_block({"type": "text", "text": message.text})
             case events.ApprovalRequested():
                 self._asked[request_id := new_id()] = event
                 self._send(messages.can_use_tool(request_id, event))

@@ -16,7 +16,10 @@ from vivace.frontends.wire.messages import Send, can_use_tool, input_of
 
 
 class Approvals(Plugin):
-    """A refusal costs the call and not the turn, since there is no user to say what comes next."""
+    """Asks the client to approve calls.
+
+    A refusal fails the call and not the turn, since there is no user to say what comes next.
+    """
 
     def __init__(self, send: Send, wait_s: float) -> None:
         self._send, self._wait_s = send, wait_s
@@ -60,7 +63,7 @@ class Approvals(Plugin):
             _refuse(asked, "the client has closed its input")
 
     def _change(self, asked: ApprovalRequested, arguments: object) -> None:
-        """What the client did not approve never runs, and deny rules hold for what it did."""
+        """Gives the call the client's arguments, and checks them against the deny rules."""
         if not self._asking or self._asking[1].call is not asked.call:
             _refuse(asked, "the input of a subagent's call cannot be changed")
             return

@@ -72,7 +72,7 @@ class Initialize(Struct, rename="camel"):
 
 Line = UserLine | ControlRequest | ControlResponse | CancelRequest
 # A client may replay a transcript, with the messages that Vivace would have written.
-PASSED_OVER = ("assistant", "system", "result", "stream_event")
+IGNORED_TYPES = ("assistant", "system", "result", "stream_event")
 
 
 async def lines() -> AsyncIterator[Line]:
@@ -83,14 +83,14 @@ async def lines() -> AsyncIterator[Line]:
             raise InputError(f"Line {number} of the input is over {MAX_LINE_BYTES >> 20} MiB.")
         try:
             text = data.decode("utf-8-sig", "replace").strip()
-            if text and msgspec.json.decode(text, type=AnyLine).type not in PASSED_OVER:
+            if text and msgspec.json.decode(text, type=AnyLine).type not in IGNORED_TYPES:
                 yield msgspec.json.decode(text, type=Line)
         except (ValueError, RecursionError, msgspec.DecodeError) as error:
             raise VivaceError(f"Line {number} of the input cannot be read. {error}.") from None
 
 
 async def _raw_lines() -> AsyncIterator[bytes]:
-    """From a thread, because an event loop cannot wait on a regular file."""
+    """Reads standard input in a thread, because an event loop cannot wait on a regular file."""
     loop, queue = asyncio.get_running_loop(), asyncio.Queue[bytes]()
 
     def read() -> None:

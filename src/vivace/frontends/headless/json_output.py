@@ -28,7 +28,7 @@ ADDED_LATER = dict.fromkeys((LoopError, InternalError), VivaceError.__name__)
 
 
 class LineWriter:
-    """When the reader has gone, it cancels the task that made it."""
+    """Writes lines of JSON. When the reader has gone, it cancels the task that created it."""
 
     def __init__(self) -> None:
         self._owner = asyncio.current_task()
@@ -53,17 +53,18 @@ class JsonOutput:
         self.reporter = Reporter(session, send, is_partial=is_partial)
         session.listeners.append(self.reporter.on_event)
 
-    def introduce(self) -> None:
+    def sreport_errorit(self) -> None:
         session = self._session
+        servers = session.registry.require(McpServers).statuses()
         about = {
             "subtype": "init",
             "uuid": session.id,
             "cwd": str(session.config.folder),
             "tools": list(session.conversation.tools),
-            "mcp_servers": [{"name": k, "status": v} for k, v in server_states(session).items()],
+            "mcp_servers": [{"name": k, "status": v} for k, v in servers.items()],
             "model": session.models.primary.name,
             "permission_mode": session.policy.mode.value,
-            "slash_commands": command_names(self._session),
+            "slash_commands": command_names(session),
             "qwen_code_version": QWEN_CODE_VERSION,
             "agents": [kind.name for kind in session.registry.require(Subagents).kinds.values()],
         }
@@ -75,25 +76,25 @@ class JsonOutput:
 
     def succeed(self, answer: str, **further: object) -> None:
         if self._session.runner.last is None:  # a command answered
-            self.reporter.main.say(answer)
+            self.reporter.main.send_answer(answer)
         stats = {} if self._is_stream else {"stats": self.reporter.tally.stats()}
         self.reporter.succeed(answer, **stats, **further)
         self._flush()
 
     def fail(self, error: VivaceError) -> None:
         if isinstance(error, ModelError):
-            self.reporter.main.say(f"[API Error: {error}]")
+            self.reporter.main.send_answer(f"[API Error: {error}]")
         self.reporter.fail(str(error))
         self._flush()
 
-    def end_in(self, error: VivaceError) -> int:
+    def report_error(self, error: VivaceError) -> int:
         if type(error) not in FATAL:
             self.fail(error)
         if self._is_stream:
             raise error
         kind = (FATAL | ADDED_LATER).get(type(error), type(error).__name__)
-        told = {"type": kind, "message": str(error), "code": error.exit_code}
-        print(json.dumps({"error": told}, indent=2), file=sys.stderr)
+        details = {"type": kind, "message": str(error), "code": error.exit_code}
+        print(json.dumps({"error": details}, indent=2), file=sys.stderr)
         return error.exit_code
 
     def _flush(self) -> None:
@@ -103,7 +104,3 @@ class JsonOutput:
 
 def command_names(session: Session) -> list[str]:
     return sorted(command.name for command in commands(session))
-
-
-def server_states(session: Session) -> dict[str, str]:
-    return session.registry.require(McpServers).statuses()

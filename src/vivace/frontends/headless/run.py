@@ -45,7 +45,7 @@ async def _answer(
         from vivace.frontends.headless.json_output import JsonOutput
 
         output = JsonOutput(session, is_partial=is_partial)
-        output.introduce()
+        output.sreport_errorit()
     if structured:
         session.registry.plugin(Phase.CONTROL, structured)
     try:
@@ -55,7 +55,7 @@ async def _answer(
         further = {"structured_result": structured.result()} if structured else {}
     except VivaceError as error:
         if output:
-            return output.end_in(error)
+            return output.report_error(error)
         raise
     if output:
         output.succeed(answer, **further)

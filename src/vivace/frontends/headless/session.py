@@ -11,7 +11,7 @@ from vivace.core.messages import AssistantMessage, Json
 from vivace.core.states import State
 from vivace.frontends.headless import incoming
 from vivace.frontends.headless.approvals import Approvals
-from vivace.frontends.headless.controls import CAPABILITIES, Controls
+from vivace.frontends.headless.controls import CAPABILITIES, answer_control
 from vivace.frontends.headless.json_output import JsonOutput, LineWriter
 from vivace.frontends.headless.unattended_host import UnattendedHost, until_signal
 from vivace.frontends.wire.messages import control_error, control_response
@@ -20,7 +20,7 @@ from vivace.runtime.registry import Phase
 from vivace.session.session import Session
 from vivace.session.unattended import unattended
 
-GO_ON = incoming.UserLine(incoming.Content(""))  # in the queue: finish the turn that was cut
+CONTINUE = incoming.UserLine(incoming.Content(""))  # in the queue: finish the turn that was cut
 
 
 async def run(options: Options, prompt: str, *, is_partial: bool) -> int:
@@ -34,16 +34,16 @@ async def _serve(options: Options, prompt: str, is_partial: bool) -> int:
         return 0
     first = heads[0]
     try:
-        opening = _opening(first)
-        servers = {**options.mcp_servers, **((opening and opening.mcp_servers) or {})}
+        init = _initialize_request(first)
+        servers = {**options.mcp_servers, **((init and init.mcp_servers) or {})}
         session = Session(replace(options, mcp_servers=servers))
     except VivaceError as error:
         if isinstance(first, incoming.ControlRequest):
             write(control_error(first.request_id, str(error)))
         raise
-    stream = StreamSession(session, write, opening, is_partial)
+    stream = StreamSession(session, write, init, is_partial)
     try:
-        for line in heads if opening else reversed(heads):
+        for line in heads if init else reversed(heads):
             stream.take(line)
         async for line in lines:
             stream.take(line)
@@ -53,18 +53,18 @@ async def _serve(options: Options, prompt: str, is_partial: bool) -> int:
     return 0
 
 
-def _opening(first: incoming.Line) -> incoming.Initialize | None:
+def _initialize_request(first: incoming.Line) -> incoming.Initialize | None:
     if not isinstance(first, incoming.ControlRequest):
         return None
     if first.request.get("subtype") != "initialize":
         return None
     try:
-        opening = msgspec.convert(first.request, incoming.Initialize)
+        init = msgspec.convert(first.request, incoming.Initialize)
     except msgspec.ValidationError as error:
         raise InputError(f"initialize: {error}.") from None
-    if opening.sdk_mcp_servers or opening.agents or opening.hooks:
+    if init.sdk_mcp_servers or init.agents or init.hooks:
         raise InputError("initialize: Vivace does not support sdkMcpServers, agents or hooks.")
-    return opening
+    return init
 
 
 class StreamSession:
@@ -72,16 +72,16 @@ class StreamSession:
         self,
         session: Session,
         write: LineWriter,
-        opening: incoming.Initialize | None,
+        init: incoming.Initialize | None,
         is_partial: bool,
     ) -> None:
         self._session, self._write = session, write
-        self._host, self._controls = UnattendedHost(session), Controls(session)
+        self._host = UnattendedHost(session)
         self._output = JsonOutput(session, is_partial=is_partial, write=write)
-        timeouts = (opening and opening.timeout) or incoming.Timeouts()
+        timeouts = (init and init.timeout) or incoming.Timeouts()
         self._approvals = Approvals(write, timeouts.can_use_tool / 1000)
         # Only a client that has introduced itself is expected to answer.
-        session.conversation.can_ask = opening is not None
+        session.conversation.can_ask = init is not None
         session.registry.plugin(Phase.FRONTEND, self._approvals)
         self._prompts: asyncio.Queue[incoming.UserLine | None] = asyncio.Queue()
         self._current: asyncio.Task[None] | None = None
@@ -117,14 +117,14 @@ class StreamSession:
             case "initialize":
                 answer = {"session_id": self._session.id, "capabilities": CAPABILITIES}
                 if effort := request.get("effort"):
-                    self._controls.answer({"subtype": "set_effort", "effort": effort})
+                    answer_control(self._session, {"subtype": "set_effort", "effort": effort})
             case "interrupt":
                 self._interrupt()
                 answer = {}
             case "continue_last_turn":
-                answer = self._go_on()
+                answer = self._continue_turn()
             case _:
-                answer = self._controls.answer(request)
+                answer = answer_control(self._session, request)
         return {"subtype": subtype, **answer}
 
     def _interrupt(self) -> None:
@@ -132,17 +132,17 @@ class StreamSession:
             self._current.cancel()
         self._session.runner.cancel()
 
-    def _go_on(self) -> Json:
+    def _continue_turn(self) -> Json:
         messages = self._session.conversation.history.messages
         is_idle = self._session.runner.state is State.IDLE and self._prompts.empty()
         if not is_idle or not messages or isinstance(messages[-1], AssistantMessage):
             return {"accepted": False, "interruption": "none"}
-        self._prompts.put_nowait(GO_ON)
+        self._prompts.put_nowait(CONTINUE)
         return {"accepted": True, "interruption": "interrupted_turn"}
 
     async def _work(self) -> None:
         while line := await self._prompts.get():
-            self._output.introduce()
+            self._output.send_init()
             self._current = asyncio.create_task(self._prompt(line))
             try:
                 await self._current
@@ -157,7 +157,7 @@ class StreamSession:
         session.runner.last, self._host.said = None, []
         try:
             async with unattended(session):
-                if line is GO_ON:
+                if line is CONTINUE:
                     session.runner.continue_turn()
                 elif (text := line.text()).strip():
                     await submit(session, self._host, text, is_interactive=False)

@@ -16,6 +16,7 @@ from vivace.tools.file_list import list_files
 
 MAX_COMPLETIONS = 30
 FRESH_S = 10
+MENTION = r"(?<![!-~])@((?:\\ |\S)*)$"
 STEP = 200  # names ranked between two looks at the keyboard
 
 
@@ -35,11 +36,8 @@ class Completions(Completer):
     async def get_completions_async(
         self, document: Document, event: CompleteEvent
     ) -> AsyncGenerator[Completion]:
-        if not (
-            found := re.search(
-                r"(?<![!-~])@((?:\\ |\S)*)$", document.current_line_before_cursor[-300:]
-            )
-        ):
+        found = re.search(MENTION, document.current_line_before_cursor[-300:])
+        if not found:
             for completion in self.get_completions(document, event):
                 yield completion
             return

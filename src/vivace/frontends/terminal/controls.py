@@ -39,6 +39,7 @@ Ctrl+C       stop; twice: leave (also Ctrl+D)
 class Controls:
     def __init__(self, session: Session, host: TerminalHost) -> None:
         self.session, self.host, self.screen = session, host, host.screen
+        self.runner, self.policy = session.runner, session.policy
         self.editor, self.buffer = self.screen.editor, self.screen.editor.buffer
         self._pressed = "", 0.0
         self._commands: set[asyncio.Task[None]] = set()
@@ -47,7 +48,7 @@ class Controls:
         ANSI_SEQUENCES.update(dict.fromkeys(NEWLINES, Keys.ControlJ))
         keys = KeyBindings()
         is_empty = Condition(lambda: not self.buffer.text)
-        is_busy = Condition(lambda: self.session.runner.state is not State.IDLE)
+        is_busy = Condition(lambda: self.runner.state is not State.IDLE)
         for key, action in {
             "enter": self._enter,
             "c-q": lambda: self._send(is_queued=True),
@@ -67,13 +68,11 @@ class Controls:
         keys.add("escape", "escape", filter=~vi_mode)(lambda _: self._escape_twice())
         keys.add("c-d", filter=is_empty)(lambda _: self._leave_if_twice("Ctrl+D"))
         keys.add("c-y", filter=is_empty)(lambda _: self._retry())
-        keys.add("up", filter=Condition(lambda: bool(self.session.runner.waiting)))(
-            lambda _: self.take_back()
-        )
+        has_waiting = Condition(lambda: bool(self.runner.waiting))
+        keys.add("up", filter=has_waiting)(lambda _: self.take_back())
         tasks = self.session.tool_context.tasks
-        keys.add("c-b", filter=Condition(lambda: bool(tasks.foreground)))(
-            lambda _: tasks.background_all()
-        )
+        has_foreground = Condition(lambda: bool(tasks.foreground))
+        keys.add("c-b", filter=has_foreground)(lambda _: tasks.background_all())
         keys.add(Keys.BracketedPaste)(lambda event: self._paste(event.data))
         return ConditionalKeyBindings(keys, ~is_searching)
 
@@ -84,14 +83,12 @@ class Controls:
             self._start(submit(self.session, self.host, text, typed=typed, is_queued=is_queued))
 
     def is_user_busy(self) -> bool:
-        """Writing, searching the history, answering, or running a command such as an editor."""
-        is_asked = self.screen.dialogs.turn.locked()
-        return bool(
-            self.buffer.text or self._commands or is_asked or self.screen.app.layout.is_searching
-        )
+        """Whether the user is writing, searching, answering or running a command."""
+        is_in_dialog = self.screen.dialogs.lock.locked() or self.screen.app.layout.is_searching
+        return bool(self.buffer.text or self._commands or is_in_dialog)
 
     def take_back(self) -> None:
-        if waiting := self.session.runner.take_back():
+        if waiting := self.runner.take_back():
             texts = (*(message.text for message in waiting), self.buffer.text)
             self.editor.replace("\n\n".join(filter(None, texts)))
 
@@ -100,7 +97,7 @@ class Controls:
         self.submit(self.editor.take(), typed=typed, is_queued=is_queued)
 
     def _enter(self) -> None:
-        buffer, last = self.buffer, self.session.runner.last
+        buffer, last = self.buffer, self.runner.last
         if buffer.complete_state and buffer.complete_state.current_completion:
             buffer.complete_state = None
             if not buffer.text.startswith("/"):
@@ -111,7 +108,7 @@ class Controls:
         elif buffer.text.strip():
             self._send()
         elif last and last.outcome == "skipped":
-            self.session.runner.continue_turn()
+            self.runner.continue_turn()
 
     def _complete(self) -> None:
         if self.buffer.complete_state:
@@ -120,13 +117,13 @@ class Controls:
             self.buffer.start_completion(select_first=True)
 
     def _next_mode(self) -> None:
-        modes, session = list(Mode), self.session
-        session.policy.set_mode(modes[(modes.index(session.policy.mode) + 1) % len(modes)])
+        modes = list(Mode)
+        self.policy.set_mode(modes[(modes.index(self.policy.mode) + 1) % len(modes)])
 
     def _stop(self) -> bool:
-        """Whether there was anything to stop."""
-        was_busy = self.session.runner.state is not State.IDLE or bool(self._commands)
-        self.session.runner.cancel()
+        """Stops the turn and any command. Returns whether there was anything to stop."""
+        was_busy = self.runner.state is not State.IDLE or bool(self._commands)
+        self.runner.cancel()
         for task in self._commands:
             task.cancel()
         return was_busy
@@ -162,7 +159,7 @@ class Controls:
         return is_twice
 
     def _retry(self) -> None:
-        if not self.session.runner.continue_turn():
+        if not self.runner.continue_turn():
             self.host.warn("There is nothing to try again.")
 
     def _paste(self, text: str) -> None:

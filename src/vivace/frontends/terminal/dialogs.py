@@ -15,7 +15,7 @@ VISIBLE_OPTIONS = 9
 
 
 class Dialog:
-    """A short list is chosen from by number. A longer one is narrowed by typing."""
+    """A question on screen. A short list is picked by number, a longer one filtered by typing."""
 
     def __init__(self, question: str, options: Sequence[str] = (), is_secret: bool = False) -> None:
         self.question, self.options, self.is_secret = question, options, is_secret
@@ -67,7 +67,7 @@ class Dialogs:
     def __init__(self) -> None:
         self.open: Dialog | None = None
         self.is_open = Condition(lambda: self.open is not None)
-        self.turn = asyncio.Lock()
+        self.lock = asyncio.Lock()
 
     def bindings(self) -> KeyBindings:
         keys = KeyBindings()

@@ -15,7 +15,7 @@ INPUT_FLAGS, LOCAL_FLAGS, SPECIAL_CHARACTERS = 0, 3, 6
 
 
 class EarlyKeys:
-    """As a context, it also puts the terminal's modes back, whatever happens in between."""
+    """Collects early keys. On exit it restores the terminal's modes, whatever has happened."""
 
     def __enter__(self) -> "EarlyKeys":
         self._typed = b""

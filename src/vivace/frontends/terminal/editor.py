@@ -40,7 +40,7 @@ class Editor:
 
     @property
     def text(self) -> str:
-        """With each paste in the place of its label."""
+        """The input, with each paste in the place of its label."""
         label = r"\[Paste \d+: [\d,]+ lines?\]"
         whole = re.sub(label, lambda found: self._pastes.get(found[0], found[0]), self.buffer.text)
         return well_formed(whole)

@@ -62,9 +62,7 @@ class TerminalHost:
 
     def copy(self, text: str) -> None:
         # The escape sequence also works over SSH; a program, where the terminal ignores it.
-        self.screen.app.output.write_raw(
-            f"\x1b]52;c;{base64.b64encode(text.encode()).decode()}\x07"
-        )
+        self.screen.write(f"\x1b]52;c;{base64.b64encode(text.encode()).decode()}\x07")
         if words := next((words for words in COPIERS if shutil.which(words[0])), None):
             quiet = subprocess.DEVNULL
             subprocess.run(words, input=text.encode(), stdout=quiet, stderr=quiet, check=False)

@@ -25,7 +25,7 @@ def plain(text: str, style: str = "") -> list[Line]:
 
 
 def wrapped(text: str, width: int, style: str = "") -> list[Line]:
-    """For Vivace's own words. Paths and URLs stay whole, and a table's last column stays one."""
+    """Wraps Vivace's own text. Paths and URLs stay whole, and a table keeps its last column."""
     rows = []
     for line in shown(text).split("\n"):
         if len(line) <= width or not line.strip():
@@ -47,7 +47,7 @@ def diff(text: str) -> list[Line]:
 
 
 def prefixed(lines: Iterable[Line], first: tuple[str, str]) -> list[Line]:
-    """With a mark before the first line, and the others indented to match."""
+    """Puts a mark before the first line, and indents the others to match."""
     indent = ("", " " * len(first[1]))
     return [[indent if number else first, *line] for number, line in enumerate(lines)]
 
@@ -57,7 +57,7 @@ def indented(lines: Iterable[Line]) -> list[Line]:
 
 
 def one_line(text: str, width: int) -> str:
-    """Cut to the width, in which a Chinese character counts twice."""
+    """Cuts text to one line of the width, in which a Chinese character counts twice."""
     text = shown(" ".join(text[: 4 * width].split("\n")))
     used = 0
     for at, character in enumerate(text):

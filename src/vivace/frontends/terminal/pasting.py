@@ -11,7 +11,7 @@ END = "\x1b[201~"
 
 
 class _Parser(Vt100Parser):
-    """The library copies and searches the whole paste at each read, so it gets it in one piece."""
+    """Feeds a paste in one piece, as the library would copy and search all of it per read."""
 
     def __init__(self, take: Callable[[KeyPress], None]) -> None:
         super().__init__(take)

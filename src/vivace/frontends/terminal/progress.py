@@ -39,7 +39,7 @@ class Progress:
         return [[(DIM, lines.one_line(text, width - 1))]]
 
     def todos(self, width: int) -> list[Line]:
-        """Nothing once all is done. Of a long list, the part where the work is."""
+        """Draws the to-do list until all is done. A long one shows the part around the work."""
         todos = self._todos
         first_open = next((at for at, todo in enumerate(todos) if todo.status != "completed"), None)
         if first_open is None:

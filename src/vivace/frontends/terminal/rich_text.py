@@ -68,7 +68,7 @@ class _Markdown(Markdown):
 
 
 def _has_long_row(tokens: list[Token], lines: list[str]) -> bool:
-    """A table drops the cells beyond its heading's, which a | in a code span is enough to make."""
+    """Whether a table would drop cells beyond its heading, as after a bar in a code span."""
     for start, end in (t.map for t in tokens if t.type == "table_open" and t.map):
         bars = [row.replace("\\|", "").strip(" >|").count("|") for row in lines[start:end]]
         if max(bars) > bars[1]:  # the line of dashes, since a heading may be empty
@@ -85,7 +85,7 @@ def markdown(text: str, width: int) -> list[Line]:
 
 
 def code(text: str, language: str) -> list[Line]:
-    """`language` may be a file's name. The terminal wraps the lines, so that they copy well."""
+    """Highlights code by language or file name. It is left unwrapped, so that it copies well."""
     name = PurePath(language)
     coloured = _coloured(shown(text), name.suffix[1:] or name.name)
     console = _console()
@@ -136,6 +136,6 @@ def _console() -> Console:
 
 @cache
 def _parser(*, has_tables: bool) -> MarkdownIt:
-    """An image would lose its address, and a line such as `[1]: a.py` would vanish."""
+    """A parser without images or references, which would hide an address or `[1]: a.py`."""
     parser = MarkdownIt("commonmark", {"html": False}).disable(["image", "reference"])
     return parser.enable(["strikethrough", "table"] if has_tables else ["strikethrough"])

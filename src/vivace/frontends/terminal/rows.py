@@ -6,7 +6,7 @@ from vivace.frontends.terminal.lines import Line
 
 
 def last_rows(lines: list[Line], width: int, height: int) -> list[Line]:
-    """A long line takes several rows, and would push the newest text out of sight."""
+    """The last `height` rows after wrapping, so that the newest text stays in sight."""
     rows: list[Line] = []
     for line in reversed(lines):
         if len(rows) >= height:

@@ -34,24 +34,24 @@ async def run(options: Options, prompt: str, early: EarlyKeys) -> int:
     for number in (signal.SIGTERM, signal.SIGHUP):
         asyncio.get_running_loop().add_signal_handler(number, host.quit)
     # Started first, so that the keys are bound before any is read, unless there is a question.
-    talking = asyncio.create_task(_talk(options, prompt, host, early))
-    talking.add_done_callback(lambda _: host.quit())
+    running = asyncio.create_task(_run_session(options, prompt, host, early))
+    running.add_done_callback(lambda _: host.quit())
     await asyncio.sleep(0)
     try:
-        if not talking.done():
+        if not running.done():
             early.stop()
             await screen.app.run_async(set_exception_handler=False)
     except EOFError:
         pass  # the terminal has gone
     finally:
-        talking.cancel()
-        await asyncio.wait([talking])
-    if not talking.cancelled():
-        talking.result()
+        running.cancel()
+        await asyncio.wait([running])
+    if not running.cancelled():
+        running.result()
     return 0
 
 
-async def _talk(options: Options, prompt: str, host: TerminalHost, early: EarlyKeys) -> None:
+async def _run_session(options: Options, prompt: str, host: TerminalHost, early: EarlyKeys) -> None:
     session = await start(options, host)
     try:
         controls = _connect(session, host)

@@ -89,7 +89,7 @@ class Screen:
         return self.app.output.get_size().columns
 
     def redraw(self, within_s: float = 0) -> None:
-        """Many requests within one frame cost one drawing."""
+        """Schedules a redraw. Many requests within one frame cost one drawing."""
         loop = asyncio.get_running_loop()
         if self._frame and self._frame.when() <= loop.time() + within_s:
             return
@@ -120,7 +120,7 @@ class Screen:
         return dialog.typed.strip() if await self._show(dialog) else None
 
     async def _show(self, dialog: Dialog) -> bool:
-        async with self.dialogs.turn:
+        async with self.dialogs.lock:
             # A key that was meant for the message must not answer the question.
             while self.editor.buffer.text and time.monotonic() - self._typed_at < TYPING_PAUSE_S:
                 await asyncio.sleep(FRAME_S)

@@ -12,7 +12,7 @@ Post = Callable[[str, Json], None]  # a message's type, and its own fields
 
 
 class MessageEncoder:
-    """Calls and results go out only as the history takes them in.
+    """Encodes events as messages. Calls and results go out only as they enter the history.
 
     So a call that ran ahead still follows its request, and one of a void attempt never shows.
     """
@@ -36,12 +36,12 @@ class MessageEncoder:
             case events.MessageAdded(AssistantMessage() as reply):
                 self._finish(reply.calls)
             case events.MessageAdded(ToolMessage() as result):
-                self.hear(tool_result(result.call_id, result.content, result.is_error))
+                self.send_user_block(tool_result(result.call_id, result.content, result.is_error))
             case events.CallEnded() if event.call.id not in self._models_calls:
                 # Vivace's own call, such as a recheck.
                 self._finish([event.call])
                 failed = bool(event.result.error)
-                self.hear(tool_result(event.call.id, event.result.content, failed))
+                self.send_user_block(tool_result(event.call.id, event.result.content, failed))
             case events.Retrying():
                 self._drop()
                 self._system("retry", {"reason": event.reason, "delay_ms": event.wait_s * 1000})
@@ -50,12 +50,12 @@ class MessageEncoder:
             case _:
                 self._note(event)
 
-    def say(self, text: str) -> None:
-        """An answer that no round wrote."""
+    def send_answer(self, text: str) -> None:
+        """Sends an answer that no round wrote."""
         self._add("text", text)
         self._finish(())
 
-    def hear(self, block: Json) -> None:
+    def send_user_block(self, block: Json) -> None:
         self._post("user", {"message": {"role": "user", "content": [block]}})
 
     def _note(self, event: events.Event) -> None:
@@ -78,7 +78,7 @@ class MessageEncoder:
         elif is_cut and self._is_partial:
             self._system("message_aborted", {"message_id": cut_id, "reason": end.outcome})
         if end.outcome == "skipped" and end.answer:
-            self.say(end.answer)
+            self.send_answer(end.answer)
         self._is_summary = False
         self._models_calls.clear()
 

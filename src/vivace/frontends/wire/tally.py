@@ -22,7 +22,7 @@ class Tally:
         self.begin()
 
     def begin(self) -> None:
-        """A new prompt. Tokens go on adding up, as they do in Qwen Code."""
+        """Resets the figures for a new prompt. Tokens go on adding up, as in Qwen Code."""
         self._started, self._rounds, self._api_ms = time.monotonic(), 0, 0
         self._denials: list[Json] = []
         self._asked: set[str] = set()

@@ -31,10 +31,10 @@ class Bundle:
         conversation: Conversation,
         tool_context: ToolContext,
         meter: Meter,
-        carried: Iterable[Seen] = (),
+        attached: Iterable[Seen] = (),
     ) -> None:
-        """`carried` is what the user has put in the message, whole or as much as they wanted."""
-        self._carried = {seen.path for seen in carried}
+        """`attached` is what the user has already put in the message, whole or in part."""
+        self._attached = {seen.path for seen in attached}
         self.conversation, self.tool_context, self.meter = conversation, tool_context, meter
         self.workspace = tool_context.workspace
         self.blocks: list[str] = []
@@ -48,7 +48,7 @@ class Bundle:
         return well_formed(framed(self.blocks, self.labels))
 
     def room(self, chance: float) -> int:
-        """Tokens are worth sending while the round that they may save outweighs their prefill."""
+        """How many more tokens are worth their prefill, given the chance of saving a round."""
         most = self.meter.endpoint.context_window * WINDOW_SHARE
         if chance < CERTAIN:
             speed = self.meter.speed
@@ -84,7 +84,7 @@ class Bundle:
 
     def has(self, file: TextFile) -> bool:
         is_old = self.tool_context.history.has_whole(str(file.path), file.digest)
-        return is_old or str(file.path) in self._carried or file.seen(True) in self.seen
+        return is_old or str(file.path) in self._attached or file.seen(True) in self.seen
 
     def add(self, label: str, text: str, chance: float, *, is_complete: bool = True) -> bool:
         wrapped = block(label, text)
@@ -98,7 +98,7 @@ class Bundle:
         return True
 
     def add_whole(self, file: TextFile, chance: float) -> bool:
-        """Whether the model now has the whole file."""
+        """Adds the file if it fits. Returns whether the model now has all of it."""
         if not self.has(file) and self.add(self.workspace.label(file.path), file.text, chance):
             self.seen.append(file.seen(True))
         return self.has(file)
@@ -117,7 +117,7 @@ class Bundle:
     def add_small_or(
         self, file: TextFile, chance: float, spans: Callable[[Sequence[str]], Iterable[Span]]
     ) -> None:
-        """A small file whole, and of another the spans."""
+        """Adds a small file whole, and only the spans of a larger one."""
         is_small = len(file.data) <= SMALL_FILE_TOKENS * CHARS_PER_TOKEN
         if not self.has(file) and not (is_small and self.add_whole(file, chance)) and file.lines:
             self.add_spans(file, spans(file.lines), chance)

@@ -19,7 +19,7 @@ MAX_IDENTIFIERS = 3
 
 
 def look_ahead(lookups: Lookups, prompt: str, intent: Intent) -> None:
-    """Starts what takes time. All of it stays on this machine."""
+    """Starts the slow searches early. All of them stay on this machine."""
     words = intent.identifiers[:MAX_IDENTIFIERS]
     lookups.keep_only(set(words))
     for word in words:

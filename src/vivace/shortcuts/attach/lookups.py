@@ -38,9 +38,9 @@ class Lookups:
         )
 
     async def in_time(self, lookup: Awaitable[T | None]) -> T | None:
-        """None if it is not ready within the time that all waits share.
+        """Awaits a lookup. Returns None if the time that all waits share runs out first.
 
-        That counts from Enter, or from the start of the search if that came later.
+        That time counts from Enter, or from the start of the search if that came later.
         """
         task, now = asyncio.ensure_future(lookup), time.monotonic()
         if self._left_s is None:

@@ -63,12 +63,12 @@ class Attach(Plugin):
         finally:
             self.lookups.forget()
         if bundle.blocks:
-            round.message = _with(message, bundle)
+            round.message = _with_attachments(message, bundle)
             if not turn.outcome:  # a displayed file has been announced as a result
                 self._announce(turn, bundle)
 
     async def after_call(self, turn: Turn, job: Job) -> None:
-        """A round that reads an attached file is the round that attaching was to save."""
+        """Withdraws the claimed saving if the model reads an attached file again."""
         read = {(seen.path, seen.digest) for seen in job.result.seen if job.kind.is_safe}
         for claim in self._claims[:]:
             if any((seen.path, seen.digest) in read for seen in claim.seen):
@@ -114,6 +114,6 @@ class Attach(Plugin):
         turn.conversation.emit(event)
 
 
-def _with(message: UserMessage, bundle: Bundle) -> UserMessage:
+def _with_attachments(message: UserMessage, bundle: Bundle) -> UserMessage:
     attachments = paragraphs(message.attachments, bundle.text)
     return replace(message, attachments=attachments, seen=(*message.seen, *bundle.seen))

@@ -21,7 +21,7 @@ MAX_LINES = 20
 
 
 class Diagnostics(Plugin):
-    """It waits once for a whole batch, since the states between its edits are of no interest."""
+    """Asks for diagnostics once per batch, since the states between its edits do not matter."""
 
     def __init__(self, servers: LanguageServers, tool_context: ToolContext, seconds: float) -> None:
         self.servers, self.tool_context, self.seconds = servers, tool_context, seconds
@@ -36,12 +36,12 @@ class Diagnostics(Plugin):
         edited, conversation = self._edited(batch.jobs), turn.conversation
         if turn.outcome or not edited:
             return
-        news = await asyncio.gather(*(self._news(*entry) for entry in edited.items()))
+        problems = await asyncio.gather(*(self._problems(*entry) for entry in edited.items()))
         for server in set(edited.values()) - self._failed:
             if server.failure:
                 self._failed.add(server)
                 conversation.emit(Notice(server.failure.message))
-        lines = [line for found in news for line in found]
+        lines = [line for found in problems for line in found]
         conversation.emit(ShortcutDecided("diagnostics", bool(lines)))
         if (more := len(lines) - MAX_LINES) > 0:
             lines[MAX_LINES:] = [f"[{counted(more, 'other')} left out]"]
@@ -54,7 +54,7 @@ class Diagnostics(Plugin):
         paths = [edit.path for edit in edits if isinstance(edit, EditDetails)]
         return {path: server for path in paths if (server := self.servers.for_file(path))}
 
-    async def _news(self, path: Path, server: Server) -> list[str]:
+    async def _problems(self, path: Path, server: Server) -> list[str]:
         with suppress(TimeoutError, ToolError):
             found = await asyncio.wait_for(server.check(path), self.seconds)
             new = _without(found, self._known.get(path, []))
@@ -64,7 +64,7 @@ class Diagnostics(Plugin):
 
 
 def _without(found: list[Json], known: list[Json]) -> list[Json]:
-    """Compares by message, since an edit moves the old ones to other lines."""
+    """The new errors and warnings. Compares by message, since an edit moves the old ones."""
     old, now = (Counter(item["message"] for item in items) for items in (known, found))
     grown = now - old
     return [d for d in found if d["message"] in grown and severity(d) in ("error", "warning")]

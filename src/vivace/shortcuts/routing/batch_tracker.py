@@ -15,7 +15,7 @@ def setup(services: Services, registry: Registry) -> None:
 
 
 class BatchTracker(Plugin):
-    """A turn with no message of its own goes on from the batches of the one before."""
+    """Describes the batches so far. A turn with no message continues the last turn's batches."""
 
     def __init__(self, max_output_tokens: int) -> None:
         self.max_output_tokens = max_output_tokens

@@ -55,7 +55,7 @@ def judge(trials: Sequence[Trial], compacting_share: float, compaction_s: float)
 
 
 def expected_usage(count: int, max_tokens: int) -> Usage:
-    """For each of the two models, before any discount for a cache."""
+    """Estimates the tokens that each of the two models uses, before any cache discount."""
     total = size = 0
     reply = min(SUMMARY_TOKENS, max_tokens)
     for number, exchange in enumerate(exchanges(count)):
@@ -97,7 +97,7 @@ async def _metered(client: Client, request: Request, meter: Meter) -> AssistantM
 
 
 def _uncached(request: Request) -> Request:
-    """Some servers begin a prompt with the tools and others with the system text."""
+    """Defeats the cache by changing both tools and system text, as either may come first."""
     mark, tool = os.urandom(4).hex(), Tool()
     tool.name, tool.description = f"x{mark}", "Unused."
     system, tools = f"{mark}\n{request.system}", [tool, *request.tools]

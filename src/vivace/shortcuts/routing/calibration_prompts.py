@@ -29,7 +29,7 @@ KINDS = (
 
 
 def exchanges(count: int) -> Iterator[list[Message]]:
-    """Each is a question, a call and its result. They are the same on every run."""
+    """Yields a question, a call and its result at a time. They are the same on every run."""
     chance = random.Random(0)
     for number, (question, command, shape) in enumerate(islice(cycle(KINDS), count)):
         arguments = msgspec.json.encode({"command": command}).decode()

@@ -19,10 +19,10 @@ from vivace.shortcuts.routing.fast_round import FastRound
 from vivace.shortcuts.routing.vetoes import BatchFacts, veto
 
 OFF = "off"
-RECENT_ROUNDS, MOST_FALLBACKS = 20, 4
+RECENT_ROUNDS, MAX_FALLBACKS = 20, 4
 SUMMARY_TOKENS = 100
-LEAST_WAIT_S = 5
-PATIENCE = 2  # times the expected wait for the fast model's first token
+MIN_WAIT_S = 5
+WAIT_FACTOR = 2  # times the expected wait for the fast model's first token
 
 
 def setup(services: Services, registry: Registry) -> None:
@@ -58,7 +58,7 @@ class Route(Plugin):
         emit = turn.conversation.emit
         name = self.models.fast_name if self.strategy != OFF and turn.origin == "user" else None
         fast = self._usable(name, emit) if name and name not in self._given_up else None
-        strategy, reason = self.strategy if fast else OFF, self._claim(round)
+        strategy, reason = self.strategy if fast else OFF, self._hard_veto(round)
         tokens = self.compaction.size.tokens if fast else 0
         if not reason and strategy != "always_fast":
             reason = veto(self._compared(facts, fast, tokens) if fast else facts)
@@ -74,7 +74,7 @@ class Route(Plugin):
             self._fallbacks.clear()
             self._given_up.clear()
 
-    def _claim(self, round: Round) -> str | None:
+    def _hard_veto(self, round: Round) -> str | None:
         """What keeps a round from the fast model under any strategy."""
         if self.skill_model.chosen:
             return "skill_model"
@@ -106,12 +106,12 @@ class Route(Plugin):
 
     def _wait_s(self, fast: Client, tokens: int) -> float:
         expected_s = self.models.meter.speed_of(fast.endpoint).seconds(tokens, 0)
-        wait_s = max(LEAST_WAIT_S, PATIENCE * expected_s)
+        wait_s = max(MIN_WAIT_S, WAIT_FACTOR * expected_s)
         return min(wait_s, fast.endpoint.retry_policy.first_event_s or wait_s)
 
     def _count(self, name: str, emit: Emit, has_fallen_back: bool) -> None:
         self._fallbacks.append(has_fallen_back)
-        if (count := sum(self._fallbacks)) > MOST_FALLBACKS:
+        if (count := sum(self._fallbacks)) > MAX_FALLBACKS:
             cause = f"{count} of its last {len(self._fallbacks)} had to be repeated."
             self._give_up(name, cause, emit)
 

@@ -7,7 +7,7 @@ LEAST_GAIN = 1.5
 
 
 class BatchFacts(Struct, frozen=True, kw_only=True):
-    """The defaults hold no veto."""
+    """What the vetoes look at. With the defaults, none applies."""
 
     has_action_word: bool = False
     has_write: bool = False
@@ -24,7 +24,7 @@ class BatchFacts(Struct, frozen=True, kw_only=True):
 
 
 def veto(facts: BatchFacts) -> str | None:
-    """The first that holds."""
+    """Returns the first veto that applies."""
     vetoes = {
         "further_action": facts.has_action_word,
         "write_tool": facts.has_write,
