@@ -53,7 +53,7 @@ class JsonOutput:
         self.reporter = Reporter(session, send, is_partial=is_partial)
         session.listeners.append(self.reporter.on_event)
 
-    def sreport_errorit(self) -> None:
+    def send_init(self) -> None:
         session = self._session
         servers = session.registry.require(McpServers).statuses()
         about = {

@@ -45,7 +45,7 @@ async def _answer(
         from vivace.frontends.headless.json_output import JsonOutput
 
         output = JsonOutput(session, is_partial=is_partial)
-        output.sreport_errorit()
+        output.send_init()
     if structured:
         session.registry.plugin(Phase.CONTROL, structured)
     try:
