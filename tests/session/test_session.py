@@ -25,7 +25,7 @@ async def test_the_order_of_the_plugins(talk, project):
         "Preparer SkillRun SkillModel "
         "(RunAhead) (Trim) (Skip) (Diagnostics) (Recheck) (Attach) (Summarizing) "
         "(Warm) (BatchTracker) (LeanSummary) (Route) "
-        "PathNotes Tasks Compaction"
+        "(Outbox) PathNotes Tasks Compaction"
     )
 
 

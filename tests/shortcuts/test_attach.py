@@ -6,8 +6,8 @@ import pytest
 
 from vivace.core.events import ShortcutDecided
 from vivace.core.text import estimate_tokens
-from vivace.shortcuts.attach.excerpts import enclosing
-from vivace.shortcuts.attach.lookups import MATCHES_FRESH_S, Lookups
+from vivace.shortcuts.outbox.excerpts import enclosing
+from vivace.shortcuts.outbox.lookups import MATCHES_FRESH_S, Lookups
 
 from support.files import commit_all, write
 from support.server import call, say, shell

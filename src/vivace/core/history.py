@@ -14,6 +14,7 @@ from vivace.core.messages import (
     UserMessage,
     paragraphs,
 )
+from vivace.core.spans import Span, merged
 
 INTERRUPTED = "This call was interrupted. It may or may not have taken effect."
 # A placeholder for a missing assistant message, since some providers reject an empty one.
@@ -39,7 +40,13 @@ class History:
             return
         for seen in message.seen:
             if not self.has_whole(seen.path, seen.digest):
-                self.seen[seen.path] = seen
+                spans = merged([*self.spans_of(seen.path, seen.digest), *seen.spans])
+                self.seen[seen.path] = seen if seen.is_whole else replace(seen, spans=tuple(spans))
+
+    def spans_of(self, path: str, digest: str) -> tuple[Span, ...]:
+        """The lines of this version of a file that were shown, if it was not shown whole."""
+        seen = self.seen.get(path)
+        return seen.spans if seen and seen.digest == digest else ()
 
     def has_whole(self, path: str, digest: str) -> bool:
         return self.seen.get(path) == Seen(path, digest, is_whole=True)

@@ -5,6 +5,8 @@ from typing import Any
 
 from msgspec import Struct
 
+from vivace.core.spans import Span
+
 Json = dict[str, Any]
 
 
@@ -18,6 +20,7 @@ class Seen(Record, frozen=True):
     path: str
     digest: str
     is_whole: bool
+    spans: tuple[Span, ...] = ()  # the lines that are shown, if it is not whole
 
 
 class Image(Record, frozen=True):

@@ -27,6 +27,7 @@ class Phase(IntEnum):
     HOOKS = auto()  # the user's hooks, before all that acts on a prompt or a result
     PREPARE = auto()  # mentions and skills, which the user chose
     SHORTCUTS = auto()
+    ATTACH = auto()  # sends what the shortcuts have collected
     NOTES = auto()  # after all that attaches a file or may end the turn
     COMPACT = auto()  # after all that chooses the round's model, since it wraps that model
     FRONTEND = auto()

@@ -12,6 +12,7 @@ class Shortcut(Struct, frozen=True):
 
 # A skip makes the rest needless, and a recheck that fails gets attachments.
 SHORTCUTS = (
+    Shortcut("outbox", "outbox.plugin", in_subagents=True, always_loaded=True),  # for attaching
     Shortcut("runAhead", "run_ahead", in_subagents=True),
     Shortcut("trimResults", "trim", in_subagents=True),
     Shortcut("skipRound", "skip"),

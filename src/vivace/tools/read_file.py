@@ -158,7 +158,7 @@ def _excerpt(file: TextFile, part: ReadRange, max_chars: int) -> ToolResult:
         result_is_terminal=True,
         is_partial=not is_whole,
         syntax=file.path.name,
-        seen=(file.seen(is_whole),),
+        seen=(file.seen(is_whole, [(offset + 1, offset + fitting)] if fitting else []),),
         details=ReadDetails((file.path,)),
     )
 

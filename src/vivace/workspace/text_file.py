@@ -2,10 +2,12 @@
 
 import hashlib
 import stat
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
 from vivace.core.messages import Seen
+from vivace.core.spans import Span
 from vivace.core.tool import ToolError
 from vivace.store.files import replace_file
 from vivace.workspace.folders import real
@@ -33,8 +35,8 @@ class TextFile:
     def digest(self) -> str:
         return hashlib.sha256(self.data).hexdigest()[:32]
 
-    def seen(self, is_whole: bool) -> Seen:
-        return Seen(str(self.path), self.digest, is_whole)
+    def seen(self, is_whole: bool, spans: Iterable[Span] = ()) -> Seen:
+        return Seen(str(self.path), self.digest, is_whole, () if is_whole else tuple(spans))
 
 
 class Files:

@@ -13,7 +13,8 @@ from vivace.core.tool import Access, Kind, ToolError
 from vivace.core.turn import Round, Turn
 from vivace.runtime.prepared import attach
 from vivace.session.session import Session
-from vivace.shortcuts.attach.bundle import CERTAIN, Bundle
+from vivace.shortcuts.outbox.bundle import CERTAIN, Bundle
+from vivace.shortcuts.outbox.filter import Filter
 from vivace.tools.images import MAX_IMAGES, read_image
 from vivace.tools.listings import GlobFiles
 from vivace.workspace.folders import real
@@ -30,7 +31,7 @@ async def attach_mentions(session: Session, typed: str, turn: Turn, round: Round
             await chosen.take(mention)
         except (ToolError, OSError) as error:
             refusals.append(f"{mention.name} is not attached: {error}")
-    attach(round, chosen.text if chosen.blocks else "", chosen.seen, chosen.images.values())
+    attach(round, chosen.text if chosen.attachments else "", chosen.seen, chosen.images.values())
     if subjects := (*chosen.labels, *map(session.tool_context.workspace.label, chosen.images)):
         session.emit(ShortcutDecided("mention", True, subjects=subjects))
     if (more := len(refusals) - MAX_REFUSALS_SHOWN) > 0:
@@ -44,18 +45,27 @@ class _MentionBundle(Bundle):
 
     def __init__(self, session: Session, carried: Iterable[Seen]) -> None:
         whole = (seen for seen in carried if seen.is_whole)
-        super().__init__(session.conversation, session.tool_context, session.models.meter, whole)
-        self.hooks = session.hooks
+        filter = Filter(session.conversation, session.tool_context.workspace)
+        super().__init__(filter, session.tool_context, session.models.meter, whole)
+        self.hooks, self.gate = session.hooks, session.conversation.gate
         self.max_tokens = int(min(MAX_TOKENS, self.meter.endpoint.context_window * WINDOW_SHARE))
         self.images: dict[Path, Image] = {}
 
     def room(self, chance: float) -> int:
         return self.max_tokens - self._tokens
 
-    def add(self, label: str, text: str, chance: float, *, is_complete: bool = True) -> bool:
+    def add(
+        self,
+        label: str,
+        text: str,
+        chance: float,
+        *,
+        is_complete: bool = True,
+        seen: Seen | None = None,
+    ) -> bool:
         if label in self.labels:
             return False
-        if not super().add(label, text, chance, is_complete=is_complete):
+        if not super().add(label, text, chance, is_complete=is_complete, seen=seen):
             limit = f"a message's files may have {self.max_tokens:,} tokens."
             raise ToolError("too_large", f"{limit} Name a part, as in @file:1-200.")
         return True
@@ -64,7 +74,7 @@ class _MentionBundle(Bundle):
         if (path := mention.path) is None:
             raise ToolError("not_found", "there is no such file.")
         access = Access("read_file", Kind.READ, {"file_path": str(path)}, path)
-        if (verdict := self.conversation.gate.judge(access)).decision is Decision.DENY:
+        if (verdict := self.gate.judge(access)).decision is Decision.DENY:
             raise ToolError("denied", f"{verdict.reason}.")
         if path.is_dir():
             await self._take_folder(path)

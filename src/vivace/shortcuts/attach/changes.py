@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from vivace.core.tool import Access, Kind
 from vivace.process.children import git
-from vivace.shortcuts.attach.bundle import Bundle
+from vivace.shortcuts.outbox.bundle import Bundle
 from vivace.workspace.folders import repository_root
 
 MAX_CHANGED_FILES = 100
@@ -27,7 +27,7 @@ async def read_changes(bundle: Bundle) -> Changes | None:
         Access("run_shell_command", Kind.READ, {"command": line}, root, line)
         for line in ("git status", "git diff HEAD")
     )
-    if top is None or not all(map(bundle.allows, accesses)):
+    if top is None or not all(map(bundle.filter.allows, accesses)):
         return None
     if (status := await git(bundle.tool_context.launcher, *STATUS)) is None:
         return None
@@ -35,7 +35,7 @@ async def read_changes(bundle: Bundle) -> Changes | None:
     shown = []
     for entry in entries[:MAX_CHANGED_FILES]:
         await asyncio.sleep(0)  # lets the deadline strike
-        if bundle.may_show(top / entry[3:]):
+        if bundle.filter.may_show(top / entry[3:]):
             shown.append(entry)
     tracked = [str(top / entry[3:]) for entry in shown if not entry.startswith("??")]
     diff = await git(bundle.tool_context.launcher, *DIFF, *tracked) if tracked else ""

@@ -5,13 +5,13 @@ from pathlib import Path
 
 from vivace.config.skills import Skill
 from vivace.core.tool import Access, Kind, ToolError
-from vivace.shortcuts.attach.bundle import FOUND, NAMED, Bundle
 from vivace.shortcuts.attach.changes import Changes, read_changes
-from vivace.shortcuts.attach.excerpts import enclosing
 from vivace.shortcuts.attach.for_results import add_code_of
-from vivace.shortcuts.attach.lookups import Lookups
 from vivace.shortcuts.attach.mentions import Mention, mentions
 from vivace.shortcuts.intent import Intent
+from vivace.shortcuts.outbox.bundle import FOUND, NAMED, Bundle
+from vivace.shortcuts.outbox.excerpts import enclosing
+from vivace.shortcuts.outbox.lookups import Lookups
 from vivace.tools.details import SearchDetails
 from vivace.workspace.text_file import read_text_file
 
@@ -49,7 +49,7 @@ async def fill(bundle: Bundle, lookups: Lookups, prompt: str, intent: Intent) ->
         _add_changes(bundle, changes)
     for word in intent.identifiers[:MAX_IDENTIFIERS]:
         access = Access("grep_search", Kind.SEARCH, {"pattern": word}, bundle.workspace.root)
-        if bundle.allows(access) and (found := await lookups.in_time(lookups.matches(word))):
+        if bundle.filter.allows(access) and (found := await lookups.in_time(lookups.matches(word))):
             _add_matches(bundle, word, found)
 
 
@@ -67,15 +67,17 @@ def _names(prompt: str, word: str) -> bool:
 
 
 def _add_skill(bundle: Bundle, skill: Skill) -> None:
-    if not bundle.allows(Access("skill", Kind.READ, {"skill": skill.name}, subject=skill.name)):
+    if not bundle.filter.allows(
+        Access("skill", Kind.READ, {"skill": skill.name}, subject=skill.name)
+    ):
         return
     try:
         file = read_text_file(skill.path)
     except ToolError:
         return
     text = f"Its folder is {bundle.workspace.label(skill.folder)}.\n{skill.body}"
-    if not bundle.has(file) and bundle.add(f"skill {skill.name}", text, NAMED):
-        bundle.seen.append(file.seen(True))
+    if not bundle.has(file):
+        bundle.add(f"skill {skill.name}", text, NAMED, seen=file.seen(True))
 
 
 def _add_changes(bundle: Bundle, changes: Changes) -> None:
@@ -85,7 +87,9 @@ def _add_changes(bundle: Bundle, changes: Changes) -> None:
 
 
 def _add_matches(bundle: Bundle, word: str, found: SearchDetails) -> None:
-    shown = {path for path in {match.path for match in found.matches} if bundle.may_show(path)}
+    shown = {
+        path for path in {match.path for match in found.matches} if bundle.filter.may_show(path)
+    }
     matches = [match for match in found.matches if match.path in shown]
     label = bundle.workspace.label
     text = "\n".join(f"{label(match.path)}:{match.line}:{match.text}" for match in matches)

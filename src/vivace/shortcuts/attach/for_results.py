@@ -7,11 +7,12 @@ from functools import partial
 from pathlib import Path
 
 from vivace.core.job import Job
+from vivace.core.spans import Span
 from vivace.core.text import without_decoration
-from vivace.shortcuts.attach.bundle import FOUND, NAMED, Bundle
-from vivace.shortcuts.attach.excerpts import Span, around, closest, enclosing
-from vivace.shortcuts.attach.lookups import Lookups
 from vivace.shortcuts.checks import has_failed
+from vivace.shortcuts.outbox.bundle import FOUND, NAMED, Bundle
+from vivace.shortcuts.outbox.excerpts import around, closest, enclosing
+from vivace.shortcuts.outbox.lookups import Lookups
 from vivace.tools.details import CommandDetails, EditDetails, EditMiss, Match, SearchDetails
 from vivace.workspace.names import existing_file, unique_file
 
@@ -86,7 +87,7 @@ async def _add_miss(bundle: Bundle, miss: EditMiss) -> None:
     if not bundle.has(file):
         bundle.add_small_or(file, NAMED, lambda _: [span] if span else [])
     elif span:
-        bundle.add_spans(file, [span], NAMED)
+        bundle.add_span(file, span, NAMED)  # again, since the model has misquoted it
 
 
 def _add_edit(bundle: Bundle, edit: EditDetails) -> None:

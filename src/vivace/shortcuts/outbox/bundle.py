@@ -4,17 +4,16 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
+from msgspec import Struct
+
 from vivace.core.attachments import COMPLETE, HEAD, PARTIAL, block, framed, opening
-from vivace.core.gate import Decision
 from vivace.core.messages import Seen, UserMessage
+from vivace.core.spans import Span, without
 from vivace.core.text import CHARS_PER_TOKEN, estimate_tokens, well_formed
-from vivace.core.tool import Access, Kind, ToolError
-from vivace.core.turn import Conversation
-from vivace.permissions.secrets import looks_secret
+from vivace.core.tool import ToolError
 from vivace.providers.meter import Meter
-from vivace.shortcuts.attach.excerpts import Span, merged
+from vivace.shortcuts.outbox.filter import Filter
 from vivace.tools.tool_context import ToolContext
-from vivace.workspace.folders import real
 from vivace.workspace.text_file import TextFile
 
 # The chance that the model would have asked for it.
@@ -25,27 +24,45 @@ SMALL_FILE_TOKENS = 1_000
 MAX_EXCERPTED_BYTES = 2_000_000
 
 
+class Attachment(Struct, frozen=True):
+    shortcut: str  # the one that added it
+    label: str
+    text: str
+    is_complete: bool
+    seen: Seen | None
+
+    @property
+    def tokens(self) -> int:
+        return estimate_tokens(f"{block(self.label, self.text)}\n\n{self.label}, ")
+
+
 class Bundle:
+    """The attachments of one request."""
+
     def __init__(
-        self,
-        conversation: Conversation,
-        tool_context: ToolContext,
-        meter: Meter,
-        attached: Iterable[Seen] = (),
+        self, filter: Filter, tool_context: ToolContext, meter: Meter, attached: Iterable[Seen] = ()
     ) -> None:
         """`attached` is what the user has already put in the message, whole or in part."""
         self._attached = {seen.path for seen in attached}
-        self.conversation, self.tool_context, self.meter = conversation, tool_context, meter
+        self.filter, self.tool_context, self.meter = filter, tool_context, meter
         self.workspace = tool_context.workspace
-        self.blocks: list[str] = []
-        self.labels: dict[str, bool] = {}  # whether each is complete
-        self.seen: list[Seen] = []
-        self.chance = 0.0  # of the likeliest part
+        self.attachments: list[Attachment] = []
+        self.shortcut = ""  # the one that is adding now
         self._tokens = estimate_tokens(HEAD + COMPLETE + PARTIAL)
 
     @property
     def text(self) -> str:
-        return well_formed(framed(self.blocks, self.labels))
+        blocks = (block(one.label, one.text) for one in self.attachments)
+        return well_formed(framed(blocks, self.labels))
+
+    @property
+    def labels(self) -> dict[str, bool]:
+        """Each attachment's label, and whether it is complete."""
+        return {one.label: one.is_complete for one in self.attachments}
+
+    @property
+    def seen(self) -> tuple[Seen, ...]:
+        return tuple(one.seen for one in self.attachments if one.seen)
 
     def room(self, chance: float) -> int:
         """How many more tokens are worth their prefill, given the chance of saving a round."""
@@ -56,27 +73,9 @@ class Bundle:
             most = min(most, max(worth, FREE_TOKENS))
         return int(most) - self._tokens
 
-    def allows(self, access: Access) -> bool:
-        """Whether the model could do this itself, unasked and unobserved."""
-        conversation = self.conversation
-        return (
-            access.tool in conversation.tools
-            and conversation.gate.judge(access).decision is Decision.ALLOW
-            and not conversation.is_watched([access])
-        )
-
-    def may_show(self, path: Path) -> bool:
-        workspace = self.workspace
-        return (
-            workspace.contains(path)
-            and not (looks_secret(path) or looks_secret(real(path)))
-            and not (workspace.is_hidden(path) or workspace.is_git_ignored(path))
-            and self.allows(Access("read_file", Kind.READ, {"file_path": str(path)}, path))
-        )
-
     def open(self, path: Path) -> TextFile | None:
         try:
-            if os.path.getsize(path) <= MAX_EXCERPTED_BYTES and self.may_show(path):
+            if os.path.getsize(path) <= MAX_EXCERPTED_BYTES and self.filter.may_show(path):
                 return self.tool_context.files.read(path)
         except (OSError, ToolError):
             pass
@@ -86,33 +85,51 @@ class Bundle:
         is_old = self.tool_context.history.has_whole(str(file.path), file.digest)
         return is_old or str(file.path) in self._attached or file.seen(True) in self.seen
 
-    def add(self, label: str, text: str, chance: float, *, is_complete: bool = True) -> bool:
-        wrapped = block(label, text)
-        tokens = estimate_tokens(f"{wrapped}\n\n{label}, ")
-        if label in self.labels or tokens > self.room(chance):
+    def add(
+        self,
+        label: str,
+        text: str,
+        chance: float,
+        *,
+        is_complete: bool = True,
+        seen: Seen | None = None,
+    ) -> bool:
+        """Adds a text if it fits, and returns whether it did."""
+        attachment = Attachment(self.shortcut, label, text, is_complete, seen)
+        if label in self.labels or attachment.tokens > self.room(chance):
             return False
-        self._tokens += tokens
-        self.blocks.append(wrapped)
-        self.labels[label] = is_complete
-        self.chance = max(self.chance, chance)
+        self._tokens += attachment.tokens
+        self.attachments.append(attachment)
         return True
 
     def add_whole(self, file: TextFile, chance: float) -> bool:
         """Adds the file if it fits. Returns whether the model now has all of it."""
-        if not self.has(file) and self.add(self.workspace.label(file.path), file.text, chance):
-            self.seen.append(file.seen(True))
+        if not self.has(file):
+            self.add(self.workspace.label(file.path), file.text, chance, seen=file.seen(True))
         return self.has(file)
 
+    def unsent(self, file: TextFile, spans: Iterable[Span]) -> list[Span]:
+        """The lines of these spans that neither the history nor this bundle holds."""
+        path = str(file.path)
+        sent = [span for seen in self.seen if seen.path == path for span in seen.spans]
+        sent += self.tool_context.history.spans_of(path, file.digest)
+        return [] if self.has(file) else without(spans, sent)
+
     def add_spans(self, file: TextFile, spans: Iterable[Span], chance: float) -> None:
-        lines, name = file.lines, self.workspace.label(file.path)
-        for first, last in merged(spans) if lines else ():
-            if (first, last) == (1, len(lines)):
-                self.add_whole(file, chance)
-                continue
-            text = "\n".join(lines[first - 1 : last])
-            label = f"{name}, lines {first}-{last} of {len(lines)}"
-            if not self.was_sent(label, text) and self.add(label, text, chance, is_complete=False):
-                self.seen.append(file.seen(False))
+        """Adds those lines of the spans that the model has not been sent."""
+        for span in self.unsent(file, spans) if file.lines else ():
+            self.add_span(file, span, chance)
+
+    def add_span(self, file: TextFile, span: Span, chance: float) -> bool:
+        """Adds these lines, even if they were sent before. Returns whether they fitted."""
+        (first, last), total = span, len(file.lines)
+        if span == (1, total):
+            return self.add_whole(file, chance)
+        label = f"{self.workspace.label(file.path)}, lines {first}-{last} of {total}"
+        text = "\n".join(file.lines[first - 1 : last])
+        if not text.strip():
+            return True
+        return self.add(label, text, chance, is_complete=False, seen=file.seen(False, [span]))
 
     def add_small_or(
         self, file: TextFile, chance: float, spans: Callable[[Sequence[str]], Iterable[Span]]

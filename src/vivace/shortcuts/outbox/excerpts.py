@@ -1,8 +1,8 @@
 """Which lines of a file to show. Blocks are found by indentation, so any language will do."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
-Span = tuple[int, int]  # first and last line, from 1
+from vivace.core.spans import Span
 
 MAX_BLOCK_LINES = 60
 MARGIN = 4
@@ -46,16 +46,6 @@ def closest(lines: Sequence[str], text: str) -> Span | None:
         return None
     first = stripped.index(found[0]) - wanted.index(anchor) + 1
     return around(lines, first, first + len(wanted) - 1)
-
-
-def merged(spans: Iterable[Span]) -> list[Span]:
-    out: list[Span] = []
-    for first, last in sorted(spans):
-        if out and first <= out[-1][1] + 1:
-            out[-1] = out[-1][0], max(last, out[-1][1])
-        else:
-            out.append((first, last))
-    return out
 
 
 def _block_end(lines: Sequence[str], head: int) -> int:

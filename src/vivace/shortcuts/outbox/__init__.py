@@ -1,0 +1,1 @@
+"""What all shortcuts that attach text share: one filter, one budget and one deadline."""

@@ -1,0 +1,85 @@
+"""Collects what the shortcuts attach, and sends it with the prompt or behind the results."""
+
+from vivace.core.events import Event, ShortcutDecided, TurnEnded
+from vivace.core.messages import Addendum
+from vivace.core.turn import Batch, Plugin, Round, Turn
+from vivace.providers.meter import Meter
+from vivace.runtime.prepared import attach
+from vivace.runtime.registry import Phase, Registry
+from vivace.runtime.services import Services
+from vivace.shortcuts.outbox.bundle import Bundle
+from vivace.shortcuts.outbox.filter import Filter
+from vivace.shortcuts.outbox.lookups import Lookups
+from vivace.tools.tool_context import ToolContext
+
+
+def setup(services: Services, registry: Registry) -> None:
+    tool_context = services.tool_context
+    filter = Filter(services.conversation, tool_context.workspace)
+    lookups = Lookups(tool_context, services.config.settings.speed.look_ms / 1000)
+    outbox = Outbox(filter, lookups, tool_context, services.models.meter)
+    registry.plugin(Phase.ATTACH, registry.provide(outbox))
+
+
+class Outbox(Plugin):
+    """Hands every shortcut the same bundle, so that they share a budget and repeat nothing."""
+
+    def __init__(
+        self, filter: Filter, lookups: Lookups, tool_context: ToolContext, meter: Meter
+    ) -> None:
+        self.filter, self.lookups = filter, lookups
+        self._tool_context, self._meter = tool_context, meter
+        self._bundle: Bundle | None = None
+
+    def for_prompt(self, shortcut: str, turn: Turn, round: Round) -> Bundle:
+        """The bundle that goes with the round's message. Call it from `before_round`."""
+        self.lookups.entered = turn.started
+        return self._open(shortcut, round)
+
+    def for_results(self, shortcut: str) -> Bundle:
+        """The bundle that goes behind a batch's results. Call it from `after_batch`."""
+        return self._open(shortcut, None)
+
+    async def before_round(self, turn: Turn, round: Round) -> None:
+        if (bundle := self._take()) and round.message:
+            attach(round, bundle.text, bundle.seen)
+            if not turn.outcome:  # a displayed file has been announced as a result
+                _announce(turn, bundle)
+
+    async def after_batch(self, turn: Turn, batch: Batch) -> None:
+        if bundle := self._take():
+            turn.conversation.add(Addendum(bundle.text, bundle.seen))
+            _announce(turn, bundle)
+
+    def on_event(self, event: Event) -> None:
+        if isinstance(event, TurnEnded):
+            self._take()  # what a cancel or a skip has left unsent
+
+    async def close(self) -> None:
+        self.lookups.forget()
+
+    def _open(self, shortcut: str, round: Round | None) -> Bundle:
+        if self._bundle is None:
+            attached = round.message.seen if round and round.message else ()
+            self._bundle = Bundle(self.filter, self._tool_context, self._meter, attached)
+        self._bundle.shortcut = shortcut
+        return self._bundle
+
+    def _take(self) -> Bundle | None:
+        bundle, self._bundle = self._bundle, None
+        if bundle:
+            self.lookups.forget()
+        return bundle if bundle and bundle.attachments else None
+
+
+def _announce(turn: Turn, bundle: Bundle) -> None:
+    for shortcut in dict.fromkeys(one.shortcut for one in bundle.attachments):
+        own = [one for one in bundle.attachments if one.shortcut == shortcut]
+        event = ShortcutDecided(
+            shortcut,
+            is_taken=True,
+            subjects=tuple(one.label for one in own),
+            tokens=sum(one.tokens for one in own),
+            seen=tuple(one.seen for one in own if one.seen),
+        )
+        turn.conversation.emit(event)
