@@ -207,6 +207,9 @@ class Advanced(Section, frozen=True):
 
 class Speed(Section, frozen=True):
     attach: Annotated[bool, Doc("Attach what the model would ask for.", harmless=ALWAYS)] = True
+    briefing: Annotated[
+        bool, Doc("Send git's state, the layout and how to test.", harmless=ALWAYS)
+    ] = True
     skip_round: Annotated[bool, Doc("Let a result be the answer.", harmless=ALWAYS)] = True
     summarizing: Annotated[bool, Doc("Take input during a summary.", harmless=ALWAYS)] = True
     run_ahead: Annotated[bool, Doc("Start safe calls as they arrive.", harmless=ALWAYS)] = True

@@ -18,6 +18,8 @@ SHORTCUTS = (
     Shortcut("skipRound", "skip"),
     Shortcut("diagnostics", "diagnostics"),
     Shortcut("recheck", "recheck", in_subagents=True),
+    # With its switch off, it still sends the diff for `attach`.
+    Shortcut("briefing", "briefing.plugin", in_subagents=True, always_loaded=True),
     Shortcut("attach", "attach.plugin", in_subagents=True),
     Shortcut("summarizing", "summarizing"),
     Shortcut("warmCache", "warm", always_loaded=True),  # it connects early even when switched off

@@ -1,11 +1,10 @@
-"""What a prompt names: files, identifiers, skills, the current changes."""
+"""What a prompt names: files, identifiers, skills."""
 
 import re
 from pathlib import Path
 
 from vivace.config.skills import Skill
 from vivace.core.tool import Access, Kind, ToolError
-from vivace.shortcuts.attach.changes import Changes, read_changes
 from vivace.shortcuts.attach.for_results import add_code_of
 from vivace.shortcuts.attach.mentions import Mention, mentions
 from vivace.shortcuts.intent import Intent
@@ -45,8 +44,6 @@ async def fill(bundle: Bundle, lookups: Lookups, prompt: str, intent: Intent) ->
     for skill in bundle.tool_context.skills.values():
         if _is_plain(skill) and _names(prompt, skill.name):
             _add_skill(bundle, skill)
-    if intent.is_about_changes and (changes := await lookups.in_time(read_changes(bundle))):
-        _add_changes(bundle, changes)
     for word in intent.identifiers[:MAX_IDENTIFIERS]:
         access = Access("grep_search", Kind.SEARCH, {"pattern": word}, bundle.workspace.root)
         if bundle.filter.allows(access) and (found := await lookups.in_time(lookups.matches(word))):
@@ -78,12 +75,6 @@ def _add_skill(bundle: Bundle, skill: Skill) -> None:
     text = f"Its folder is {bundle.workspace.label(skill.folder)}.\n{skill.body}"
     if not bundle.has(file):
         bundle.add(f"skill {skill.name}", text, NAMED, seen=file.seen(True))
-
-
-def _add_changes(bundle: Bundle, changes: Changes) -> None:
-    bundle.add("git status", changes.status, NAMED, is_complete=changes.is_complete)
-    if changes.diff and not bundle.was_sent("git diff HEAD", changes.diff):
-        bundle.add("git diff HEAD", changes.diff, NAMED, is_complete=changes.is_complete)
 
 
 def _add_matches(bundle: Bundle, word: str, found: SearchDetails) -> None:
