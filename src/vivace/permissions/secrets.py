@@ -1,5 +1,6 @@
 """Files whose names suggest that they hold keys or passwords."""
 
+from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 
 FOLDERS = (".ssh", ".aws", ".azure", ".gnupg", ".kube", ".password-store")
@@ -36,3 +37,11 @@ def looks_secret(path: PurePath) -> bool:
         or (path.suffix in DATA_SUFFIXES and path.stem.endswith(WORDS))
         or (path.parent.name in TOOL_FOLDERS and f"{name}.".startswith(TOOL_SETTINGS))
     )
+
+
+def may_look_secret(paths: Sequence[str]) -> Iterator[str]:
+    """Yields the few paths of a long list that are worth giving to `looks_secret`."""
+    text = "\0".join(paths).lower()
+    cues = (*FOLDERS, *NAMES, *SUFFIXES, *PREFIXES, *WORDS, *TOOL_SETTINGS)
+    present = [cue for cue in cues if cue in text]
+    return (path for path in paths if any(map(path.lower().__contains__, present)))

@@ -1,11 +1,13 @@
 """Decides what may be sent to the model without the model or the user asking for it."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from vivace.core.gate import Decision
 from vivace.core.tool import Access, Kind
 from vivace.core.turn import Conversation
-from vivace.permissions.secrets import looks_secret
+from vivace.permissions.secrets import looks_secret, may_look_secret
+from vivace.shortcuts.outbox.secret_shapes import holds_secret
 from vivace.workspace.folders import Workspace, real
 
 
@@ -37,3 +39,13 @@ class Filter:
     def may_show(self, path: Path) -> bool:
         """Whether text from the file may be sent."""
         return self.may_name(path)
+
+    def may_send(self, text: str) -> bool:
+        """Whether the text, such as a diff or a commit's subject, has no secret's shape in it."""
+        return not holds_secret(text)
+
+    def nameable(self, relative_paths: Iterable[str]) -> list[str]:
+        """Those of the paths from `list_files` that may appear in a listing. It opens no file."""
+        root, names = self._workspace.root, list(relative_paths)
+        secret = {name for name in may_look_secret(names) if looks_secret(root / name)}
+        return [name for name in names if name not in secret]
