@@ -214,7 +214,7 @@ async def test_a_search_brings_small_files_whole(talk, server, project):
     assert "thread = 2" in server.requests[1]["messages"][-1]["content"]
 
 
-async def test_an_edit_brings_the_new_lines_and_a_miss_the_closest(talk, server, project):
+async def test_an_exact_edit_brings_nothing_and_a_miss_the_closest_lines(talk, server, project):
     write(project, {"big.py": long_module()})
     await talk().turn(
         "Go",
@@ -225,7 +225,7 @@ async def test_an_edit_brings_the_new_lines_and_a_miss_the_closest(talk, server,
     )
     miss, edit = (request["messages"][-1]["content"] for request in server.requests[2:])
     assert "def step_250(x):\n    y = x + 250" in miss
-    assert "def step_250(x):\n    y = x - 250" in edit
+    assert "y = x - 250" not in edit
 
 
 async def test_the_switch_turns_it_off(talk, server, project):

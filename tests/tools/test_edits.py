@@ -61,7 +61,7 @@ async def test_a_failed_edit_leaves_the_file(call, seen, project, before, old, c
     await seen(f=before)
     result = await call("edit", file_path="f", old_string=old, new_string="new")
     assert result.error.code == code
-    assert result.details == (EditMiss(project / "f", old) if code == "no_match" else None)
+    assert result.details == ((EditMiss(project / "f", old),) if code == "no_match" else None)
     assert (project / "f").read_bytes() == before
 
 
@@ -79,7 +79,7 @@ async def test_a_file_must_have_been_seen_at_least_in_part(call, project):
     write(project, {"f": "a\nb\n"})
     edit = {"file_path": "f", "old_string": "a", "new_string": "x"}
     result = await call("edit", **edit)
-    assert (result.error.code, result.details) == ("not_read", EditMiss(project / "f", "a"))
+    assert (result.error.code, result.details) == ("not_read", (EditMiss(project / "f", "a"),))
     await call("read_file", file_path="f", limit=1)
     assert [seen.is_whole for seen in (await call("edit", **edit)).seen] == [False]
 

@@ -4,6 +4,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from vivace.core.spans import Span
+
 
 class CommandDetails(Struct, frozen=True):
     line: str
@@ -30,13 +32,15 @@ class EditDetails(Struct, frozen=True):
     spans: tuple[tuple[int, int], ...]  # first and last changed lines of the new text, from 1
     old_text: str | None = None  # of the whole file; None if it is new
     new_text: str = ""
+    loose_spans: tuple[Span, ...] = ()  # the new lines where the old text did not match exactly
 
 
 class EditMiss(Struct, frozen=True):
-    """An edit that failed because its old text is not in the file, or the file is unread."""
+    """An edit that failed for want of the file's text. An error's details are a tuple of these."""
 
     path: Path
     old_string: str
+    spans: tuple[Span, ...] = ()  # the lines that it needs, where those are known
 
 
 class ReadDetails(Struct, frozen=True):

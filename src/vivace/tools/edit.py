@@ -64,7 +64,7 @@ class Edit(BuiltinTool):
             return
         if not change.before and not change.text:
             raise ToolError("not_found", f"{label} does not exist.")
-        miss = EditMiss(change.path, old)
+        miss = (EditMiss(change.path, old),)
         if change.source and str(change.path) not in self.tool_context.history.seen:
             raise ToolError("not_read", f"You have not seen {label} yet. Read it first.", miss)
         text = replaced(change.text, old, new, every=edit.get("replace_all") is True)

@@ -19,7 +19,7 @@ from vivace.workspace.names import existing_file, unique_file
 MAX_FILES = 6
 MAX_PLACES = 200
 MAX_PLACES_IN_FILE = 5
-MAX_SPAN_LINES = 40  # the model has just written them, so a long run is not worth repeating
+MAX_MISSES = 10
 PLACE = (
     r'File "([^"\n]{1,300})", line (\d{1,9})'  # Python
     r'|(?m:^|(?<=\())(\./[^\n:"]{1,300}\.\w{1,10}):(\d{1,9})'  # set apart, so it may hold spaces
@@ -36,9 +36,10 @@ async def fill(bundle: Bundle, lookups: Lookups, jobs: Iterable[Job]) -> None:
                 add_code_of(bundle, await _places(lookups, details), NAMED)
             case SearchDetails() if details.is_complete:
                 add_code_of(bundle, details.matches)
-            case EditMiss():
-                await _add_miss(bundle, details)
-            case tuple() if job.call.name == "edit":
+            case (EditMiss(), *_):
+                for miss in details[:MAX_MISSES]:
+                    await _add_miss(bundle, miss)
+            case (EditDetails(), *_):
                 for edit in details:
                     _add_edit(bundle, edit)
 
@@ -83,14 +84,18 @@ async def _places(lookups: Lookups, command: CommandDetails) -> list[Match]:
 async def _add_miss(bundle: Bundle, miss: EditMiss) -> None:
     if (file := bundle.open(miss.path)) is None:
         return
+    if miss.spans:
+        bundle.add_small_or(file, NAMED, lambda lines: [around(lines, *s) for s in miss.spans])
+        return
     span = await asyncio.to_thread(closest, file.lines, miss.old_string)
     if not bundle.has(file):
-        bundle.add_small_or(file, NAMED, lambda _: [span] if span else [])
-    elif span:
-        bundle.add_span(file, span, NAMED)  # again, since the model has misquoted it
+        bundle.add_small_or(file, NAMED, lambda _: [])
+    if span and file.seen(True) not in bundle.seen:
+        bundle.add_span(file, span, NAMED)  # even if it was sent, since the model has misquoted it
 
 
 def _add_edit(bundle: Bundle, edit: EditDetails) -> None:
-    if file := bundle.open(edit.path):
-        short = (span for span in edit.spans if span[1] - span[0] < MAX_SPAN_LINES)
-        bundle.add_spans(file, [around(file.lines, *span) for span in short], FOUND)
+    """Shows the new text only where the model cannot know it from what it wrote."""
+    if edit.loose_spans and (file := bundle.open(edit.path)):
+        for span in edit.loose_spans:
+            bundle.add_span(file, span, FOUND)
