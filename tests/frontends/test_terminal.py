@@ -32,7 +32,7 @@ def test_an_answer_streams_and_the_turn_ends_with_its_figures(terminal, server, 
     t.send("Explain a.py")
     t.expect("First")
     continue_turn.set()
-    t.expect("1 round · about").expect("10% of context · 75% cached")
+    t.expect("tokens attached").expect("10% of context · 75% cached")
     assert (
         "> Explain a.py\n  Attached a.py\n\nFirst half.\n\n • List<T>\n • two\n\nx = 1\n\nEnd\n"
         in t.text

@@ -78,18 +78,6 @@ async def test_an_attached_file_that_is_read_anyway_is_counted(talk, project):
     assert turn["attached_tokens"] > 10
 
 
-async def test_an_attachment_that_is_read_anyway_has_saved_nothing(talk, project):
-    write(project, {"a.py": "a = 1\n", "b.py": "b = 2\n"})
-    t, read = talk(), ("read_file", {"file_path": "a.py"})
-    await t.turn("Explain a.py", calls(read, read), call(read[0], **read[1]), say("One."))
-    assert t.runner.last.saved_s == 0
-    await t.turn("Explain b.py", calls(read), say("Two."))
-    assert t.runner.last.saved_s > 0
-    wasted, used = (turn["shortcuts"][0] for turn in logged(t, "turn"))
-    has(wasted, name="attach", is_taken=True, reason="the model read it again")
-    assert "saved_ms_est" not in wasted and used["saved_ms_est"] > 0
-
-
 async def test_a_round_says_what_changed_its_prefix(talk):
     t = talk()
     await t.turn("Note it", call("save_memory", fact="Tabs."), say("Noted."))

@@ -129,7 +129,7 @@ async def test_the_user_can_type_from_the_start_of_a_summary(talk, project):
     (turn,) = logged(t, "turn")
     assert turn["first_result_ms"] <= turn["ready_ms"] <= turn["total_ms"] - 99
     assert (turn["ending"], turn["has_directive"]) == ("primary", True)
-    assert end.saved_s > 0  # the skill ran its own command
+    assert end.saved_s == 0
     assert t.of(CallEnded)[0].is_wanted
 
 
@@ -139,22 +139,12 @@ def test_timing_draws_the_last_turn(terminal, server, project):
     screen = terminal("--yolo")
     screen.send("/timing")
     screen.expect("No turn has ended yet.").send("How many pods do I have?")
-    screen.expect("saved (skill)").send("/timing")
+    screen.expect("2 rounds").send("/timing")
     screen.expect("skipRound declined: the prompt is not a plain query")
-    for text in ("round 2", "░", "waiting for the first token", "(an estimate)", "100 tokens in"):
+    for text in ("round 2", "░", "waiting for the first token", "skillRun taken", "100 tokens in"):
         assert text in screen.text
     screen.send("/usage 1h")
     screen.expect("1 turn in 1 conversation")
-
-
-def test_no_saving_is_shown_for_an_attachment_that_is_read_anyway(terminal, server, project):
-    write(project, {"a.py": "a = 1\n"})
-    server.play(call("read_file", file_path="a.py"), say("One."))
-    screen = terminal()
-    screen.send("Explain a.py")
-    screen.expect("2 rounds").send("/timing")
-    screen.expect("attach taken: the model read it again")
-    assert "saved (" not in screen.text and "saving about" not in screen.text
 
 
 async def test_waiting_for_an_answer_is_not_the_tools_time(talk):

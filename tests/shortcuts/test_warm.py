@@ -108,15 +108,3 @@ async def test_without_warming_the_connection_still_opens_early(talk, server, he
     assert server.ports == [port]
     assert "test-key" not in str(headers)
     assert not server.warmings
-
-
-async def test_warming_claims_no_more_time_than_it_took(talk, server):
-    await talk().turn("Hello", say("Hi"))  # so that the model counts as measured
-    t = talk()
-    server.warming_reply = say(".", prompt=100_000)
-    started = time.monotonic()
-    await type_in(t, "Hello")
-    took_s = time.monotonic() - started
-    await t.turn("Hello", say("Hi"))
-    (decided,) = t.of(ShortcutDecided)
-    assert 0 < decided.saved_s <= took_s

@@ -197,25 +197,32 @@ class TodosChanged(Event, frozen=True):
     todos: tuple[Todo, ...]
 
 
+class Attached(Struct, frozen=True):
+    """One text or image that goes with a request."""
+
+    label: str
+    file: str = ""  # the path of the file that it shows, as the user knows it
+    seen: Seen | None = None
+
+
 class ShortcutDecided(Event, frozen=True):
     """A shortcut was taken or passed over."""
 
     name: str  # of its switch in the settings
     is_taken: bool
     reason: str = ""  # a constant, with no text from a prompt or a file
-    subjects: tuple[str, ...] = ()  # what it attached, to show to the user
-    saved_s: float = 0  # an estimate
-    tokens: int = 0  # of what it attached
-    seen: tuple[Seen, ...] = ()
+    attachments: tuple[Attached, ...] = ()
+    saved_s: float = 0  # the estimated length of the round that it claims to save
+    tokens: int = 0  # of its attachments
+    prefill_s: float = 0  # the estimated time that the model needs to read those tokens
+
+    @property
+    def subjects(self) -> tuple[str, ...]:
+        """The labels of its attachments."""
+        return tuple(one.label for one in self.attachments)
 
 
-class SavingWithdrawn(Event, frozen=True):
-    """A shortcut of this turn has not saved what it claimed."""
-
-    name: str
-    reason: str  # a constant, as in ShortcutDecided
-    saved_s: float  # as claimed
-
+FINAL_SHORTCUTS = ("skipRound", "finish")  # these save a turn's last round
 
 Tier = Literal["fast", "primary"]
 FallbackReason = Literal["tool_call_seen", "timeout", "error"]
@@ -254,5 +261,9 @@ class TurnEnded(Event, frozen=True):
     answer: str  # after a skip, the results that stand for it
     rounds: int
     seconds: float
-    saved_s: float = 0  # an estimate
+    savings: tuple[ShortcutDecided, ...] = ()  # one for each round that provably did not happen
     error: VivaceError | None = None
+
+    @property
+    def saved_s(self) -> float:
+        return sum(claim.saved_s for claim in self.savings)

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from vivace.core import events
 from vivace.measure import segments
+from vivace.measure.attachments import AttachmentTracker, Sent
 from vivace.measure.batches import BatchBuilder
 from vivace.measure.follow_ups import FollowUpTracker
 from vivace.measure.rounds import PromptTracker, RoundBuilder
@@ -30,16 +31,17 @@ class Trace(Struct):
 
     turn: TurnRecord
     batches: dict[int, BatchRecord]  # by the position of the round that followed, or would have
-    # These two are never logged.
+    # These are never logged.
     prompt: str
     titles: list[str]  # of the calls
+    attachments: list[Sent]
 
 
 class Timeline:
     """Consumes a conversation's events in order, and produces a Trace for each user turn."""
 
     def __init__(self) -> None:
-        self._prompt_tracker, self._follow_ups = PromptTracker(), FollowUpTracker()
+        self._prompt_tracker = PromptTracker()
         self._turn_info: TurnInfo | None = None
         self._turn: _TurnBuilder | None = None
         self._prompt_id = ""
@@ -52,15 +54,11 @@ class Timeline:
         if isinstance(event, events.TextDelta | events.ReasoningDelta):
             return None
         self._prompt_tracker.take(now, event)
-        if self._turn:
-            self._follow_ups.take(self._turn.turn, event)
         match event:
             case TurnInfo():
                 self._turn_info = event
             case events.TurnStarted(prompt, "user") if self._turn_info:
                 self._start(now, prompt, self._turn_info)
-            case events.HistoryReplaced():
-                self._follow_ups.forget()
             case events.SubagentEvent(
                 event=events.RoundEnded() | events.SideRoundEnded() as side
             ) | (events.SideRoundEnded() as side):
@@ -95,15 +93,23 @@ class Timeline:
             info.arm,
         )
         self._prompt_tracker.measure(info.conversation)
-        self._follow_ups.start_turn(info.skills.values())
-        self._turn = _TurnBuilder(turn, prompt, now, self._prompt_tracker)
+        skill_names = {os.path.realpath(skill.path): skill.name for skill in info.skills.values()}
+        self._turn = _TurnBuilder(turn, prompt, now, self._prompt_tracker, skill_names)
 
 
 class _TurnBuilder:
     def __init__(
-        self, turn: TurnRecord, prompt: str, started: float, context: PromptTracker
+        self,
+        turn: TurnRecord,
+        prompt: str,
+        started: float,
+        context: PromptTracker,
+        skill_names: dict[str, str],
     ) -> None:
         self.turn, self.prompt, self.started, self.context = turn, prompt, started, context
+        self._follow_ups = FollowUpTracker(skill_names)
+        self._attachments = AttachmentTracker(skill_names)
+        self._decisions: list[events.ShortcutDecided] = []  # one for each of the turn's shortcuts
         self._round: RoundBuilder | None = None
         self._batch = BatchBuilder()
         self._batches: dict[int, BatchBuilder] = {}
@@ -120,6 +126,7 @@ class _TurnBuilder:
         if not isinstance(event, events.TextDelta | events.ReasoningDelta):
             self._on_round(now, ms, event)
             self._on_call(ms, event)
+            self._follow_ups.take(self.turn, event)
 
     def finish(self, end: events.TurnEnded) -> Trace:
         turn, last = self.turn, self._round
@@ -133,12 +140,20 @@ class _TurnBuilder:
         if end.outcome == "skipped":
             turn.ending = "skip"
         elif end.outcome == "answered" and last:
-            turn.ending = last.entry.tier if len(turn.rounds) - 1 in self._batches else None
+            is_summary = len(turn.rounds) - 1 in self._batches and not self._batch.calls
+            turn.ending = last.entry.tier if is_summary else None
             turn.first_result_ms = turn.first_result_ms or last.first_text_ms
         turn.first_token_ms = turn.rounds[0].first_token_ms if turn.rounds else None
         turn.parts_ms = segments.totals(turn)
         batches = {position: batch.record(turn) for position, batch in self._batches.items()}
-        return Trace(turn, batches, self.prompt, self._titles)
+        self._attachments.finish(turn, end)
+        self._add_savings(end)
+        return Trace(turn, batches, self.prompt, self._titles, self._attachments.sent)
+
+    def _add_savings(self, end: events.TurnEnded) -> None:
+        for entry, decision in zip(self.turn.shortcuts, self._decisions, strict=True):
+            if any(decision is claim for claim in end.savings):
+                entry.saved_round, entry.saved_ms_est = True, _ms(decision.saved_s)
 
     def _on_round(self, now: float, ms: float, event: events.Event) -> None:
         match event:
@@ -153,13 +168,12 @@ class _TurnBuilder:
                 self._batch = BatchBuilder()
                 if self._round and isinstance(event, events.RouteFellBack):
                     self._round.entry.model = self.turn.primary_model
-            case events.ShortcutDecided(name, is_taken, reason, saved_s=saved_s):
-                self.turn.shortcuts.append(ShortcutEntry(name, ms, is_taken, reason, _ms(saved_s)))
-            case events.SavingWithdrawn(name, reason, saved_s):
-                for entry in self.turn.shortcuts:
-                    if (entry.name, entry.saved_ms_est) == (name, _ms(saved_s)):
-                        entry.reason, entry.saved_ms_est = reason, 0
-                        break
+            case events.ShortcutDecided(name, is_taken, reason):
+                entry = ShortcutEntry(name, ms, is_taken, reason, tokens=event.tokens)
+                entry.prefill_ms_est = _ms(event.prefill_s)
+                self.turn.shortcuts.append(entry)
+                self._decisions.append(event)
+                self._attachments.add(entry, event)
 
     def _start_round(self, ms: float, model: str, change: str) -> None:
         batch, self._batch, self._summary_ms = self._batch, BatchBuilder(), None
@@ -213,6 +227,7 @@ class _TurnBuilder:
         tool = "unknown" if code == "unknown_tool" else call.name  # the model's own words
         turn.calls.append(CallEntry(tool, start, round(start + event.seconds * 1000, 1), code))
         self._titles.append(event.title)
+        self._attachments.take_call(event)
         if call.id in self._abandoned_calls:
             return
         self._batch.calls[call.id] = call
@@ -222,5 +237,5 @@ class _TurnBuilder:
             turn.first_result_ms = turn.first_result_ms or ms
 
 
-def _ms(saved_s: float) -> float:
-    return round(max(saved_s, 0) * 1000, 1)
+def _ms(seconds: float) -> float:
+    return round(max(seconds, 0) * 1000, 1)

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from vivace.core.text import counted
 from vivace.measure import segments
+from vivace.measure.attachments import Sent
 from vivace.measure.segments import Segment
 from vivace.measure.timeline import Trace
 from vivace.shortcuts.routing.route import OFF
@@ -74,7 +75,7 @@ def as_text(trace: Trace) -> str:
     for part, name in segments.NAMES.items():
         if ms := turn.parts_ms.get(part):
             lines.append(f"{MARKS[part]} {name:28} {duration(ms):>8} {ms / turn.total_ms:5.0%}")
-    if decisions := [*map(_describe_shortcut, turn.shortcuts), *_routes(trace.batches)]:
+    if decisions := [*_shortcuts(trace), *_routes(trace.batches)]:
         lines += ["", *decisions]
     return "\n".join(lines)
 
@@ -99,12 +100,27 @@ def _describe_round(entry: RoundEntry) -> str:
     return f"{entry.model} · {tokens}"
 
 
+def _shortcuts(trace: Trace) -> Iterator[str]:
+    for entry in trace.turn.shortcuts:
+        yield _describe_shortcut(entry)
+        yield from (_describe_sent(sent) for sent in trace.attachments if sent.entry is entry)
+
+
+def _describe_sent(sent: Sent) -> str:
+    use = (": used" if sent.is_used else ": not used") if sent.seen else ""
+    return f"  {sent.label}{use}{', read again' * sent.is_read_again}"
+
+
 def _describe_shortcut(entry: ShortcutEntry) -> str:
     reason = entry.reason and f": {entry.reason}"
     if not entry.is_taken:
         return f"{entry.name} declined{reason}"
-    saving = f", saving about {duration(entry.saved_ms_est)} (an estimate)"
-    return f"{entry.name} taken{reason}{saving if entry.saved_ms_est else ''}"
+    facts = [f"{entry.name} taken{reason}"]
+    if entry.saved_round:
+        facts.append(f"saving a round of about {duration(entry.saved_ms_est)}")
+    if entry.tokens:
+        facts.append(f"costing {entry.tokens:,} tokens, about {duration(entry.prefill_ms_est)}")
+    return ", ".join(facts)
 
 
 def _routes(batches: dict[int, BatchRecord]) -> Iterator[str]:

@@ -12,13 +12,7 @@ from vivace.providers.pool import ModelPool
 from vivace.runtime.options import Options
 from vivace.runtime.switches import Switches
 
-DECISIONS = (
-    events.ShortcutDecided,
-    events.SavingWithdrawn,
-    events.RouteDecided,
-    events.RouteFellBack,
-    events.Notice,
-)
+DECISIONS = (events.ShortcutDecided, events.RouteDecided, events.RouteFellBack, events.Notice)
 
 logger = logging.getLogger(__name__)
 

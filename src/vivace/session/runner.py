@@ -10,6 +10,7 @@ from vivace.core.messages import AssistantMessage, UserMessage
 from vivace.core.states import State
 from vivace.core.turn import Conversation, Turn
 from vivace.session.question_queue import QuestionQueue
+from vivace.session.savings import Savings
 
 
 class Runner:
@@ -20,7 +21,7 @@ class Runner:
         self.last: events.TurnEnded | None = None
         self._turn = Turn(conversation, "")
         self._task: asyncio.Task[None] | None = None
-        self._saved_s = 0.0
+        self._savings = Savings()
         self.holds_queue = False
         self._is_idle = asyncio.Event()
         self._is_idle.set()
@@ -107,7 +108,7 @@ class Runner:
         shown: str = "",
     ) -> None:
         self._turn = Turn(self._conversation, prompt, [message] if message else [], origin)
-        self._saved_s, self.holds_queue = 0.0, False
+        self._savings, self.holds_queue = Savings(), False
         self._is_idle.clear()
         self._task = asyncio.create_task(run_turn(self._turn))
         self._task.add_done_callback(self._end)
@@ -122,7 +123,7 @@ class Runner:
         self._task, self.queue, turn.inbox = None, self.waiting, []
         self.holds_queue |= outcome in ("failed", "declined")
         self.last = events.TurnEnded(
-            outcome, turn.answer, turn.rounds, seconds, self._saved_s, error
+            outcome, turn.answer, turn.rounds, seconds, self._savings.proven(outcome), error
         )
         try:
             self._conversation.emit(self.last)
@@ -134,10 +135,7 @@ class Runner:
 
     def on_event(self, event: events.Event) -> None:
         self._state = states.after(self._state, event)
-        if isinstance(event, events.ShortcutDecided):
-            self._saved_s += event.saved_s
-        elif isinstance(event, events.SavingWithdrawn):
-            self._saved_s = max(self._saved_s - event.saved_s, 0)
+        self._savings.on_event(event)
 
 
 def _as_vivace_error(error: BaseException | None) -> VivaceError | None:

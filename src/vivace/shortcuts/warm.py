@@ -106,12 +106,8 @@ class Warm(Plugin):
             self._cached_at = self._connected_at = NEVER
 
     async def _warm(self, request: Request) -> None:
-        client, started = self.models.primary, time.monotonic()
+        client = self.models.primary
         if usage := await client.warm(request):
             self.meter.warmed(usage)
             self.conversation.emit(SideRoundEnded(client.name, usage))
-            is_known = self.meter.is_measured(client.endpoint)
-            tokens = usage.input_tokens - (usage.cached_tokens or 0) if is_known else 0
-            # It cannot have saved more time than it took.
-            saved_s = min(tokens / self.meter.speed.prefill, time.monotonic() - started)
-            self._decision = ShortcutDecided("warmCache", True, saved_s=saved_s)
+            self._decision = ShortcutDecided("warmCache", True)

@@ -71,11 +71,19 @@ class CallEntry(Struct, omit_defaults=True):
 
 
 class ShortcutEntry(Struct, omit_defaults=True):
+    """One decision of a shortcut, with what it saved and what its attachments cost."""
+
     name: str
     at_ms: Ms
     is_taken: bool
     reason: str = ""
-    saved_ms_est: Ms = 0
+    saved_ms_est: Ms = 0  # without `saved_round`, an unproven claim in an older log
+    saved_round: bool = False  # a round provably did not happen
+    tokens: Count = 0
+    prefill_ms_est: Ms = 0
+    files: Count = 0
+    files_used: Count = 0
+    files_read_again: Count = 0
 
 
 class SkillEntry(Struct, omit_defaults=True):

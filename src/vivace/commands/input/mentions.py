@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from vivace.commands.input.paths import IMAGE, Mention, mentions
-from vivace.core.events import Notice, ShortcutDecided
+from vivace.core.events import Attached, Notice, ShortcutDecided
 from vivace.core.gate import Decision
 from vivace.core.messages import Image, Seen
 from vivace.core.text import counted
@@ -33,7 +33,7 @@ async def attach_mentions(session: Session, typed: str, turn: Turn, round: Round
             refusals.append(f"{mention.name} is not attached: {error}")
     attach(round, chosen.text if chosen.attachments else "", chosen.seen, chosen.images.values())
     if subjects := (*chosen.labels, *map(session.tool_context.workspace.label, chosen.images)):
-        session.emit(ShortcutDecided("mention", True, subjects=subjects))
+        session.emit(ShortcutDecided("mention", True, attachments=tuple(map(Attached, subjects))))
     if (more := len(refusals) - MAX_REFUSALS_SHOWN) > 0:
         refusals[MAX_REFUSALS_SHOWN:] = [f"The same goes for {counted(more, 'other')}."]
     if refusals:

@@ -4,7 +4,7 @@ from vivace.config.load import Config
 from vivace.config.skills import Skill, load_skills, without_command
 from vivace.context.prompt import skill_list
 from vivace.features.skills.model import SkillModel
-from vivace.features.skills.savings import SkillRun
+from vivace.features.skills.run_log import SkillRun
 from vivace.features.skills.tool import UseSkill
 from vivace.runtime.registry import Phase, Registry
 from vivace.runtime.services import Services
@@ -26,7 +26,7 @@ def setup(services: Services, registry: Registry) -> None:
     registry.tool(UseSkill(context))
     listed = context.skills.values() if services.tool_set.offers(UseSkill.name) else ()
     registry.section("skills", lambda: skill_list(listed), NO_SKILLS)
-    registry.plugin(Phase.PREPARE, SkillRun(models.meter))
+    registry.plugin(Phase.PREPARE, SkillRun())
     registry.plugin(Phase.PREPARE, registry.provide(SkillModel(context.skills, models)))
     given = context, services.hooks, services.switches, models.meter
     registry.commands(f"{__name__}.commands", *given)

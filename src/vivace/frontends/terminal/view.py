@@ -10,7 +10,7 @@ from vivace.core import events
 from vivace.core.messages import AssistantMessage, Message, UserMessage
 from vivace.core.text import counted, without_decoration
 from vivace.core.tool import Kind
-from vivace.frontends.terminal import lines, results
+from vivace.frontends.terminal import claims, lines, results
 from vivace.frontends.terminal.lines import ACCENT, BAD, DIM, WARN, Line
 from vivace.frontends.terminal.markdown_stream import MarkdownStream
 from vivace.frontends.terminal.progress import Progress
@@ -19,9 +19,7 @@ LIVE_OUTPUT_LINES, LIVE_OUTPUT_CHARS = 5, 4_000
 LIVE_THOUGHT_CHARS = 200
 PROMPT_LINES = 10
 REPLAYED_MESSAGES = 20
-NOTABLE_SAVING_S = 0.1
 WOKEN = {"cron": "Scheduled: ", "notification": "Background: "}
-SHORTCUT_NAMES = {"skipRound": "skip", "trimResults": "trim", "skillRun": "skill"}
 
 
 class _Running(Struct):
@@ -42,7 +40,8 @@ class View:
         self._running: dict[str, _Running] = {}
         self._approved: set[str] = set()
         self._folded: list[Callable[[], list[Line]]] = []
-        self._savings: dict[str, float] = {}  # by shortcut
+        self._attached: list[events.Attached] = []  # for the next request
+        self._attached_tokens = 0  # in this turn
         self._has_round = False
         self._progress = Progress(lambda name: self.tool_label(name))
 
@@ -106,7 +105,7 @@ class View:
     def _on_turn(self, event: events.Event) -> None:
         match event:
             case events.TurnStarted():
-                self._folded, self._savings, self._has_round = [], {}, False
+                self._folded, self._attached_tokens, self._has_round = [], 0, False
                 if event.origin in WOKEN and event.prompt:
                     mark = ACCENT, WOKEN[event.origin]
                     self.say(lines.prefixed(lines.plain(event.prompt, DIM)[:PROMPT_LINES], mark))
@@ -117,15 +116,20 @@ class View:
             ):
                 self.say_prompt(steering.text)
             case events.ShortcutDecided(is_taken=True):
-                self._savings[event.name] = self._savings.get(event.name, 0) + event.saved_s
-                if event.subjects:
-                    self._finished += lines.plain(f"  Attached {'; '.join(event.subjects)}", DIM)
-            case events.SavingWithdrawn():
-                self._savings[event.name] -= event.saved_s
+                self._attached += event.attachments
+                self._attached_tokens += event.tokens
+            case events.RoundStarted():
+                self._say_attached()
             case events.Notice():
                 self.say(lines.wrapped(event.text, self.width(), WARN))
             case events.TurnEnded():
+                self._say_attached()
                 self._end_turn(event)
+
+    def _say_attached(self) -> None:
+        if self._attached:
+            self._finished.append([(DIM, claims.attached_line(self._attached, self.width()))])
+            self._attached = []
 
     def _on_stream(self, event: events.Event) -> None:
         match event:
@@ -218,9 +222,7 @@ class View:
         facts = [lines.duration(end.seconds), counted(end.rounds, "round")]
         if end.outcome in ("cancelled", "declined"):
             facts.insert(0, "Summary dropped" if was_summary else "Stopped")
-        if notable := [name for name, s in self._savings.items() if s >= NOTABLE_SAVING_S]:
-            names = ", ".join(dict.fromkeys(SHORTCUT_NAMES.get(name, name) for name in notable))
-            facts.append(f"about {lines.duration(end.saved_s)} saved ({names})")
+        facts += claims.closing_facts(end, self._attached_tokens)
         if end.outcome == "skipped":
             facts.append("Enter for a summary")
         self.say(lines.plain(" · ".join(facts), DIM))

@@ -19,6 +19,7 @@ from vivace.core.text import counted
 from vivace.measure.follow_ups import command_hash
 from vivace.measure.stats.experiments import Effect
 from vivace.measure.stats.figures import Figure, figures
+from vivace.measure.stats.shortcuts import ShortcutUse
 from vivace.measure.stats.tally import ModelUse, Tally
 from vivace.providers.connection import price_of
 from vivace.store.decisions import DecisionLog, Part
@@ -48,6 +49,7 @@ class Report(Struct):
     skills: list[SkillHabit]
     experiments: list[Effect]
     warnings: list[str]
+    shortcuts: dict[str, ShortcutUse]
 
 
 def parse_since(text: str) -> float:
@@ -88,6 +90,7 @@ def survey(config: Config, skills: Mapping[str, Skill], since: float) -> tuple[R
         list(_habits(tally.after_skills, skills)),
         list(tally.experiments.effects()),
         warnings,
+        dict(sorted(tally.shortcuts.uses.items())),
     )
     return report, tally
 

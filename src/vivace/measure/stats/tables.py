@@ -10,6 +10,7 @@ from vivace.measure.segments import NAMES
 from vivace.measure.stats.experiments import CONFIDENCE, MIN_CONVERSATIONS, Effect
 from vivace.measure.stats.figures import Figure
 from vivace.measure.stats.report import Report
+from vivace.measure.stats.shortcuts import ShortcutUse
 from vivace.measure.stats.tally import ModelUse
 from vivace.measure.waterfall import duration
 
@@ -35,6 +36,10 @@ def tables(report: Report) -> Iterator[Table]:
     yield Table(
         ["Where the time went", "Time", "Share"],
         [[name, duration(s * 1000), f"{s / whole_s:.1%}"] for name, s in spent if s],
+    )
+    yield Table(
+        ["Shortcut", "Taken", "Saved", "Attached", "Prefill", "Files", "Used", "Read again"],
+        [*_shortcuts(report.shortcuts)],
     )
     batches = sum(report.vetoes.values())
     yield Table(
@@ -81,6 +86,24 @@ def _figure(figure: Figure) -> list[str]:
     form = {"seconds": "{:.2f} s", "share": "{:.1%}", "tokens": "{:,.0f}"}[figure.unit]
     value = form.format(figure.value)
     return [figure.label, value, f"{figure.count:,}", figure.mark, figure.verdict or ""]
+
+
+def _shortcuts(shortcuts: dict[str, ShortcutUse]) -> Iterator[list[str]]:
+    for name, use in shortcuts.items():
+        saved = f"{use.saved_s:,.1f} s" if use.saved_rounds else ""
+        cost = f"{use.attached_tokens:,}", f"{use.prefill_s:,.1f} s"
+        files = use.files, use.files_used, use.files_read_again
+        yield [
+            name,
+            f"{use.taken:,}",
+            saved,
+            *(cell if use.attached_tokens else "" for cell in cost),
+            *(f"{count:,}" if use.files else "" for count in files),
+        ]
+    if shortcuts:
+        rounds = counted(sum(use.saved_rounds for use in shortcuts.values()), "round")
+        yield [f"Saved: {rounds} that did not happen. Attached: tokens. Times are estimates."]
+        yield ["Used: the model edited the file, or named it in its answer."]
 
 
 def _models(models: dict[str, ModelUse]) -> Iterator[list[str]]:

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from vivace.core.events import Usage
 from vivace.measure.stats.experiments import ExperimentTotals
+from vivace.measure.stats.shortcuts import ShortcutTotals
 from vivace.models.endpoint import Price
 from vivace.store.decisions import BatchRecord, Decision, Part, Record, RoundEntry, TurnRecord
 
@@ -58,6 +59,7 @@ class Tally:
         self.attached_tokens = Share()
         self.after_skills = defaultdict[str, Counter[str]](Counter)  # hashes of commands
         self.experiments = ExperimentTotals()
+        self.shortcuts = ShortcutTotals()
         self.endings: dict[str, Decision | None] = {}  # of each conversation's last turn
         self.latest = deque[TurnRecord](maxlen=CHARTED_TURNS)
         self.slowest: TurnRecord | None = None
@@ -75,6 +77,7 @@ class Tally:
             self.slowest = turn
         self._add_times(turn)
         self._add_ending(turn)
+        self.shortcuts.add(turn)
         for number, entry in enumerate(turn.rounds, 1):
             self._add_round(entry, number)
             if entry.is_routed:

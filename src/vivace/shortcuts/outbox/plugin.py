@@ -1,13 +1,15 @@
 """Collects what the shortcuts attach, and sends it with the prompt or behind the results."""
 
-from vivace.core.events import Event, ShortcutDecided, TurnEnded
+from pathlib import Path
+
+from vivace.core.events import Attached, Event, ShortcutDecided, TurnEnded
 from vivace.core.messages import Addendum
 from vivace.core.turn import Batch, Plugin, Round, Turn
 from vivace.providers.meter import Meter
 from vivace.runtime.prepared import attach
 from vivace.runtime.registry import Phase, Registry
 from vivace.runtime.services import Services
-from vivace.shortcuts.outbox.bundle import Bundle
+from vivace.shortcuts.outbox.bundle import Attachment, Bundle
 from vivace.shortcuts.outbox.filter import Filter
 from vivace.shortcuts.outbox.lookups import Lookups
 from vivace.tools.tool_context import ToolContext
@@ -73,13 +75,20 @@ class Outbox(Plugin):
 
 
 def _announce(turn: Turn, bundle: Bundle) -> None:
+    """Reports what each shortcut attached and what that costs. An attachment claims no saving."""
     for shortcut in dict.fromkeys(one.shortcut for one in bundle.attachments):
         own = [one for one in bundle.attachments if one.shortcut == shortcut]
+        tokens = sum(one.tokens for one in own)
         event = ShortcutDecided(
             shortcut,
             is_taken=True,
-            subjects=tuple(one.label for one in own),
-            tokens=sum(one.tokens for one in own),
-            seen=tuple(one.seen for one in own if one.seen),
+            attachments=tuple(_describe(one, bundle) for one in own),
+            tokens=tokens,
+            prefill_s=tokens / bundle.meter.speed.prefill,
         )
         turn.conversation.emit(event)
+
+
+def _describe(one: Attachment, bundle: Bundle) -> Attached:
+    file = bundle.workspace.label(Path(one.seen.path)) if one.seen else ""
+    return Attached(one.label, file, one.seen)
