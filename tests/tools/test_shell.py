@@ -111,10 +111,10 @@ async def test_output_that_cannot_be_saved_is_still_returned(call, tool_context)
     ("line", "is_terminal", "seen"),
     [
         ("cat a b", True, ["a", "b"]),
-        ("cat -n a", False, []),
-        ("cat a | head -1", False, []),
+        ("cat -n a", False, ["a"]),
+        ("cat a | head -1", False, ["a"]),
         ("cat a > c", False, []),
-        ("cat a missing", False, []),
+        ("cat a missing", False, ["a"]),
         ("git status -s", True, []),
         ("git log", True, []),
         ("git log; ls", False, []),

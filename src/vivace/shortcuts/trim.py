@@ -1,6 +1,9 @@
 """Gives the model the head, the tail and the error lines of a long output."""
 
+import asyncio
 import re
+from collections import Counter
+from collections.abc import Set
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -14,9 +17,12 @@ from vivace.providers.meter import Meter
 from vivace.runtime.registry import Phase, Registry
 from vivace.runtime.services import Services
 from vivace.tools.details import CommandDetails
+from vivace.tools.read_file import MAX_CALL_CHARS, MAX_FILE_CHARS
+from vivace.tools.shell import RunShellCommand, with_printed_lines
 
 MAX_CHARS = 8_000
 HEAD_CHARS, ERROR_CHARS, TAIL_CHARS = 1_000, 3_000, 3_000
+READ_SCALE = 3  # a line that only reads keeps about as much as it would untrimmed
 MAX_LINE_CHARS = 400
 ERROR_LINE = (
     r"(?i:error|fail|exception|panic|fatal|traceback|assert)|^E |^\s*(File \"|-->)|错误|失败"
@@ -34,35 +40,68 @@ class Trim(Plugin):
 
     async def after_call(self, turn: Turn, job: Job) -> None:
         result, details = job.result, job.result.details
+        if not isinstance(details, CommandDetails) or not details.excerpt:
+            return
         # The output of cat, grep or git diff is the very thing that the model asked for.
-        if not isinstance(details, CommandDetails) or job.kind.is_safe or not details.excerpt:
+        if job.kind.is_safe and not result.is_partial:
             return
         text = without_decoration(details.output).rstrip()
         if len(text) > MAX_CHARS:
+            asked = await asyncio.to_thread(_asked_for, details, text)
+            if job.kind.is_safe and not asked:
+                return
             try:
-                saved = details.saved or save_output(self.folder, text)
+                text = self._fitted(details, text, asked, READ_SCALE if job.kind.is_safe else 1)
             except OSError:
                 return  # nothing may be left out that cannot be read later
-            text = f"{shortened(text)}\n[Shortened. The whole output is in {saved}]"
-        if len(text) < len(details.excerpt):
-            content = result.content.replace(details.excerpt, text, 1)
-            job.result = replace(result, content=content, display=result.shown)
-            tokens = estimate_tokens(result.content) - estimate_tokens(content)
+        if text == details.excerpt:
+            return
+        content = result.content.replace(details.excerpt, text, 1)
+        job.result = replace(result, content=content, display=result.shown)
+        if job.call.name == RunShellCommand.name:
+            job.result = await asyncio.to_thread(
+                with_printed_lines, job.result, details.line, details.folder
+            )
+        if (tokens := estimate_tokens(result.content) - estimate_tokens(content)) > 0:
             saved_s = tokens / self.meter.speed.prefill
             turn.conversation.emit(ShortcutDecided("trimResults", True, saved_s=saved_s))
 
+    def _fitted(self, details: CommandDetails, text: str, asked: set[int], scale: int) -> str:
+        rest = (line for number, line in enumerate(text.split("\n")) if number not in asked)
+        if len("\n".join(rest)) <= MAX_CHARS * scale:
+            return text
+        saved = details.saved or save_output(self.folder, text)
+        return f"{shortened(text, asked, scale)}\n[Shortened. The whole output is in {saved}]"
 
-def shortened(text: str) -> str:
+
+def _asked_for(details: CommandDetails, text: str) -> set[int]:
+    """The rows that are lines of a file which the command read, within `read_file`'s limits."""
+    from vivace.tools.printed import Sources
+
+    rows = text.split("\n")
+    asked: set[int] = set()
+    used: Counter[Path] = Counter()
+    for line in Sources(details.line, details.folder).lines_in(text):
+        if line.role == "read" and used[line.file.path] <= MAX_FILE_CHARS:
+            used[line.file.path] += len(rows[line.row]) + 1
+            if used[line.file.path] <= MAX_FILE_CHARS and used.total() <= MAX_CALL_CHARS:
+                asked.add(line.row)
+    return asked
+
+
+def shortened(text: str, asked: Set[int] = frozenset(), scale: int = 1) -> str:
+    """Keeps the rows that were asked for, and the head, the tail and the errors of the others."""
     lines = [
-        line[:MAX_LINE_CHARS] + "…" * (len(line) > MAX_LINE_CHARS) for line in text.split("\n")
+        line if n in asked else line[:MAX_LINE_CHARS] + "…" * (len(line) > MAX_LINE_CHARS)
+        for n, line in enumerate(text.split("\n"))
     ]
-    numbers = range(len(lines))
-    kept = _fitting(lines, list(numbers), HEAD_CHARS)
-    kept |= _fitting(lines, list(reversed(numbers)), TAIL_CHARS)
+    numbers = [n for n in range(len(lines)) if n not in asked]
+    kept = _fitting(lines, numbers, HEAD_CHARS * scale)
+    kept |= _fitting(lines, numbers[::-1], TAIL_CHARS * scale)
     errors = [n for n in numbers if n not in kept and re.search(ERROR_LINE, lines[n])]
-    kept |= _fitting(lines, errors, ERROR_CHARS)
+    kept |= _fitting(lines, errors, ERROR_CHARS * scale)
     out, next_number = [], 0
-    for number in sorted(kept):
+    for number in sorted(kept | asked):
         if number > next_number:
             out.append(f"[{number - next_number} lines]")
         out.append(lines[number])

@@ -25,6 +25,7 @@ class Match(Struct, frozen=True, order=True):
 class SearchDetails(Struct, frozen=True):
     matches: tuple[Match, ...]
     is_complete: bool
+    pattern: str = ""
 
 
 class EditDetails(Struct, frozen=True):

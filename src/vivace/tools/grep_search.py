@@ -1,10 +1,13 @@
 """Searches the contents of files."""
 
+import asyncio
+from collections.abc import Sequence
 from pathlib import Path
 
-from vivace.core.messages import Json
+from vivace.core.messages import Json, Seen
 from vivace.core.text import well_formed
 from vivace.core.tool import Action, Kind, ToolResult
+from vivace.tools.details import Match
 from vivace.tools.search import search
 from vivace.tools.tool_context import INTEGER, STRING, BuiltinTool, at_least, schema
 
@@ -36,4 +39,18 @@ class GrepSearch(BuiltinTool):
         if not found.is_complete:
             rows.append(f"[Cut at {limit} matches; there are more. Narrow the search.]")
         content = well_formed("\n".join(rows)) or NO_MATCHES
-        return ToolResult(content, is_partial=not found.is_complete, details=found)
+        seen = await asyncio.to_thread(_seen, found.matches)
+        return ToolResult(content, is_partial=not found.is_complete, seen=seen, details=found)
+
+
+def _seen(matches: Sequence[Match]) -> tuple[Seen, ...]:
+    """Records the matches that are shown uncut, and that their files still hold."""
+    from vivace.tools.printed import PrintedLine, seen_in, small_files
+
+    files = {file.path: file for file in small_files(dict.fromkeys(m.path for m in matches))}
+    return seen_in(
+        PrintedLine(row, file, match.line, "match")
+        for row, match in enumerate(matches)
+        if (file := files.get(match.path))
+        and file.lines[match.line - 1 : match.line] == [match.text]
+    )

@@ -72,8 +72,8 @@ class ReadFile(BuiltinTool):
         return Action(title, [*map(self.file_access, calls)], lambda _: self._read_all(ranges))
 
     async def _read_all(self, ranges: dict[Path, ReadRange]) -> ToolResult:
-        max_chars = min(MAX_FILE_CHARS, MAX_CALL_CHARS // len(ranges))
-        reads = (self._read(path, part, max_chars) for path, part in ranges.items())
+        shares = _shares(list(ranges.values()))
+        reads = map(self._read, ranges, ranges.values(), shares)
         results = await asyncio.gather(*reads)
         if len(results) == 1:
             return results[0]
@@ -121,6 +121,14 @@ class ReadFile(BuiltinTool):
                 files = await list_files(self.tool_context)
                 return await asyncio.to_thread(_closest, self.workspace.label(path), files)
         return None
+
+
+def _shares(parts: list[ReadRange]) -> list[int]:
+    """How many characters each file may have. A range is not cut to make room for the others."""
+    ranged = [MAX_FILE_CHARS] if parts[0] != ReadRange() else []
+    others = len(parts) - len(ranged)
+    share = min(MAX_FILE_CHARS, (MAX_CALL_CHARS - sum(ranged)) // max(others, 1))
+    return ranged + [share] * others
 
 
 def _cells(file: TextFile) -> str:

@@ -59,7 +59,7 @@ async def search(
         searcher = _worker(tool_context, regex, folder, names)
     async with searcher as process:
         matches = await _collect(process, folder, may_show, limit)
-    return SearchDetails(tuple(sorted(matches[:limit])), len(matches) <= limit)
+    return SearchDetails(tuple(sorted(matches[:limit])), len(matches) <= limit, pattern)
 
 
 def resolve_place(workspace: Workspace, path: Path) -> Path:

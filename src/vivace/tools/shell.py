@@ -58,8 +58,11 @@ class RunShellCommand(BuiltinTool):
             result = await run_bash(
                 self.tool_context, [line], line, folder, timeout_ms, progress, is_background
             )
-            has_succeeded = result.details and not result.error
-            return _with_directives(result, line, folder) if has_succeeded else result
+            if result.details and not result.error:
+                result = _with_directives(result, line, folder)
+            if result.details and not result.seen:
+                result = await asyncio.to_thread(with_printed_lines, result, line, folder)
+            return result
 
         return Action(line, [command_access(arguments, folder)], run)
 
@@ -130,6 +133,13 @@ async def _wait_in_foreground(tool_context: ToolContext, run: "ShellRun", timeou
         tool_context.tasks.foreground.remove(is_moved)
         waits[1].cancel()
     return is_moved.is_set() and not run.exited.done()
+
+
+def with_printed_lines(result: ToolResult, line: str, folder: Path) -> ToolResult:
+    """Records the lines of files that the result's content holds as seen by the model."""
+    from vivace.tools.printed import Sources, seen_in
+
+    return replace(result, seen=seen_in(Sources(line, folder).lines_in(result.content)))
 
 
 def _with_directives(result: ToolResult, line: str, folder: Path) -> ToolResult:

@@ -5,6 +5,7 @@ from vivace.core.text import counted, without_decoration
 from vivace.core.tool import Kind
 from vivace.frontends.terminal import lines
 from vivace.frontends.terminal.lines import BAD, DIM, GOOD, Line
+from vivace.tools.details import CommandDetails
 
 USUAL_LINES, DIFF_LINES, WANTED_LINES = 8, 40, 60
 MAX_LINE_CHARS = 500  # in a folded result
@@ -62,7 +63,9 @@ class ShownResult:
         if result.syntax == "diff":
             return 0 if is_known else DIFF_LINES
         is_file_text = event.kind is Kind.READ and result.seen and not result.error
-        return 0 if is_file_text else USUAL_LINES
+        # A command may have printed more than the lines of files.
+        is_mixed = isinstance(result.details, CommandDetails) and not result.result_is_terminal
+        return 0 if is_file_text and not is_mixed else USUAL_LINES
 
     def _heading(self, width: int) -> Line:
         event = self.event

@@ -9,7 +9,6 @@ from vivace.shortcuts.attach.for_results import add_code_of
 from vivace.shortcuts.attach.mentions import Mention, mentions
 from vivace.shortcuts.intent import Intent
 from vivace.shortcuts.outbox.bundle import FOUND, NAMED, Bundle
-from vivace.shortcuts.outbox.excerpts import enclosing
 from vivace.shortcuts.outbox.lookups import Lookups
 from vivace.tools.details import SearchDetails
 from vivace.workspace.text_file import read_text_file
@@ -36,11 +35,7 @@ async def find_file(lookups: Lookups, mention: Mention) -> Path | None:
 
 
 async def fill(bundle: Bundle, lookups: Lookups, prompt: str, intent: Intent) -> None:
-    for mention in mentions(prompt, intent):
-        path, line = await find_file(lookups, mention), mention.line
-        file = bundle.open(path) if path else None
-        if file and not bundle.add_whole(file, NAMED) and line and file.lines:
-            bundle.add_spans(file, [enclosing(file.lines, line)], NAMED)
+    await _add_files(bundle, lookups, prompt, intent)
     for skill in bundle.tool_context.skills.values():
         if _is_plain(skill) and _names(prompt, skill.name):
             _add_skill(bundle, skill)
@@ -48,6 +43,19 @@ async def fill(bundle: Bundle, lookups: Lookups, prompt: str, intent: Intent) ->
         access = Access("grep_search", Kind.SEARCH, {"pattern": word}, bundle.workspace.root)
         if bundle.filter.allows(access) and (found := await lookups.in_time(lookups.matches(word))):
             _add_matches(bundle, word, found)
+
+
+async def _add_files(bundle: Bundle, lookups: Lookups, prompt: str, intent: Intent) -> None:
+    too_large = []
+    for mention in mentions(prompt, intent):
+        path = await find_file(lookups, mention)
+        file = bundle.open(path) if path else None
+        if file and not bundle.add_whole(file, NAMED) and file.lines:
+            too_large.append((file, mention.line))
+    for file, line in too_large:
+        from vivace.shortcuts.attach.large_file import add_parts
+
+        await add_parts(bundle, file, prompt, line)
 
 
 def _is_plain(skill: Skill) -> bool:

@@ -1,4 +1,4 @@
-"""What a batch points at: the code behind a failure, a search or an edit."""
+"""What a batch points at: the code behind a failure or an edit."""
 
 import asyncio
 import re
@@ -13,7 +13,7 @@ from vivace.shortcuts.checks import has_failed
 from vivace.shortcuts.outbox.bundle import FOUND, NAMED, Bundle
 from vivace.shortcuts.outbox.excerpts import around, closest, enclosing
 from vivace.shortcuts.outbox.lookups import Lookups
-from vivace.tools.details import CommandDetails, EditDetails, EditMiss, Match, SearchDetails
+from vivace.tools.details import CommandDetails, EditDetails, EditMiss, Match
 from vivace.workspace.names import existing_file, unique_file
 
 MAX_FILES = 6
@@ -34,8 +34,6 @@ async def fill(bundle: Bundle, lookups: Lookups, jobs: Iterable[Job]) -> None:
         match details := job.result.details:
             case CommandDetails() if has_failed(job.result):
                 add_code_of(bundle, await _places(lookups, details), NAMED)
-            case SearchDetails() if details.is_complete:
-                add_code_of(bundle, details.matches)
             case (EditMiss(), *_):
                 for miss in details[:MAX_MISSES]:
                     await _add_miss(bundle, miss)

@@ -47,7 +47,11 @@ class Attach(Plugin):
             await self._display(turn, bundle, intent.paths[0])
 
     async def after_batch(self, turn: Turn, batch: Batch) -> None:
-        await for_results.fill(self.outbox.for_results("attach"), self.lookups, batch.jobs)
+        from vivace.shortcuts.attach import for_reads
+
+        bundle = self.outbox.for_results("attach")
+        await for_results.fill(bundle, self.lookups, batch.jobs)
+        await for_reads.fill(bundle, batch.jobs)
 
     def _may_skip(self, turn: Turn) -> bool:
         # A subagent's report is always the model's own.

@@ -8,10 +8,11 @@ from msgspec import Struct
 
 from vivace.core.attachments import COMPLETE, HEAD, PARTIAL, block, framed, opening
 from vivace.core.messages import Seen, UserMessage
-from vivace.core.spans import Span, without
+from vivace.core.spans import Span, merged, without
 from vivace.core.text import CHARS_PER_TOKEN, estimate_tokens, well_formed
 from vivace.core.tool import ToolError
 from vivace.providers.meter import Meter
+from vivace.shortcuts.outbox.excerpts import with_gaps
 from vivace.shortcuts.outbox.filter import Filter
 from vivace.tools.tool_context import ToolContext
 from vivace.workspace.text_file import TextFile
@@ -21,6 +22,7 @@ CERTAIN, NAMED, FOUND = 1.0, 0.5, 0.3
 FREE_TOKENS = 500
 WINDOW_SHARE = 0.1
 SMALL_FILE_TOKENS = 1_000
+MAX_REPEATED_LINES = 2
 MAX_EXCERPTED_BYTES = 2_000_000
 
 
@@ -104,16 +106,24 @@ class Bundle:
 
     def add_whole(self, file: TextFile, chance: float) -> bool:
         """Adds the file if it fits. Returns whether the model now has all of it."""
-        if not self.has(file):
-            self.add(self.workspace.label(file.path), file.text, chance, seen=file.seen(True))
-        return self.has(file)
+        label, whole = self.workspace.label(file.path), [(1, len(file.lines))]
+        if self.has(file):
+            return True
+        if not file.lines or (unsent := self.unsent(file, whole)) == whole:
+            return self.add(label, file.text, chance, seen=file.seen(True))
+        return not unsent or self.add(
+            f"the rest of {label}", with_gaps(file.lines, unsent), chance, seen=file.seen(True)
+        )
 
     def unsent(self, file: TextFile, spans: Iterable[Span]) -> list[Span]:
         """The lines of these spans that neither the history nor this bundle holds."""
         path = str(file.path)
         sent = [span for seen in self.seen if seen.path == path for span in seen.spans]
         sent += self.tool_context.history.spans_of(path, file.digest)
-        return [] if self.has(file) else without(spans, sent)
+        # A search's matches are sent again, rather than leave holes in the code around them.
+        long = [(first, last) for first, last in merged(sent) if last - first >= MAX_REPEATED_LINES]
+        left = [] if self.has(file) else without(spans, long)
+        return [span for span in left if without([span], sent)]
 
     def add_spans(self, file: TextFile, spans: Iterable[Span], chance: float) -> None:
         """Adds those lines of the spans that the model has not been sent."""

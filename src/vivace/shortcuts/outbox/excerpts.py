@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from vivace.core.spans import Span
+from vivace.core.spans import Span, without
 
 MAX_BLOCK_LINES = 60
 MARGIN = 4
@@ -30,6 +30,17 @@ def enclosing(lines: Sequence[str], number: int) -> Span:
             break
         first, last = min(first, head + 1), max(last, end + 1)
     return first, last
+
+
+def with_gaps(lines: Sequence[str], spans: Sequence[Span]) -> str:
+    """The text of the spans, with a mark in the place of the lines that the model already has."""
+    parts = []
+    for first, last in sorted([*spans, *without([(1, len(lines))], spans)]):
+        if (first, last) in spans:
+            parts += [f"[Lines {first}-{last} of {len(lines)}]", *lines[first - 1 : last]]
+        else:
+            parts.append(f"[Lines {first}-{last} were sent above]")
+    return "\n".join(parts)
 
 
 def closest(lines: Sequence[str], text: str) -> Span | None:
