@@ -27,7 +27,7 @@ def calibrate(server, project, *words):
 )
 def test_the_verdict(fast, compacting_share, met):
     trials = [Trial(2, seconds, False) for seconds in fast]
-    assert judge(trials, compacting_share, compaction_s=10).marks_met == met
+    assert judge(trials, compacting_share, compaction_s=10).targets_met == met
 
 
 def test_the_primary_keeps_its_cache_and_the_fast_model_has_none(server, project, home):

@@ -1,4 +1,4 @@
-"""Finds the two models to compare, and what a real request to them begins with."""
+"""Sets up and runs the comparison of the primary and fast models for `vivace calibrate`."""
 
 from collections.abc import Callable
 
@@ -41,7 +41,7 @@ class Calibration:
             workspace_of(config), History(), {}, lambda _: True, lambda _: None, {}, home()
         )
         tools = [*builtin_tools(tool_context), UseSkill(tool_context)]
-        self.start = Request(
+        self.base_request = Request(
             prompt.system_text(is_concise=settings.speed.concise),
             [tool for tool in tools if not tool.is_deferred],
             [],
@@ -50,7 +50,7 @@ class Calibration:
         self.usage = calibration.expected_usage(count, max_tokens)
 
     @property
-    def is_one_family(self) -> bool:
+    def is_same_family(self) -> bool:
         return family_of(self.primary.model) == family_of(self.fast.model)
 
     async def run(self, advance: Callable[[], None]) -> list[calibration.Trial]:
@@ -61,7 +61,7 @@ class Calibration:
         done = []
         try:
             async for trial in calibration.trials(
-                primary, fast, self.start, self.count, self.meter
+                primary, fast, self.base_request, self.count, self.meter
             ):
                 done.append(trial)
                 advance()

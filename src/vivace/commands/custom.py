@@ -11,7 +11,7 @@ from vivace.session.session import Session
 
 
 def commands(session: Session, taken: set[str]) -> Iterator[Command]:
-    """Yields the custom commands. An extension's gets its prefix if the name is `taken`."""
+    """Yields the custom commands. If a name is `taken`, an extension's command gets a prefix."""
     for custom in load_commands(session.config):
         owner = custom.extension
         name = (

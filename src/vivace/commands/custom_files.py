@@ -20,6 +20,8 @@ ARGS = "{{args}}"
 
 
 class Piece(Struct, frozen=True):
+    """Part of a custom command's prompt: plain text, a path to read or a shell line to run."""
+
     mark: str  # "@" for a path, "!" for a shell line, "" for words
     text: str
 
@@ -47,25 +49,25 @@ def load_commands(config: Config) -> Iterator[CustomCommand]:
     """Yields the project's commands, the user's, then those of extensions. Names may repeat."""
     if config.is_safe_mode:
         return
-    bound = None if config.is_trusted else places.project_root(config.folder)
+    boundary = None if config.is_trusted else places.project_root(config.folder)
     for place in reversed(places.project_folders(config.folder)):
-        yield from _read_all(place / "commands", bound)
+        yield from _read_all(place / "commands", boundary)
     for place in reversed(places.user_folders()):
         yield from _read_all(place / "commands", None)
     for extension in installed_extensions(config):
         yield from _read_all(extension.commands_folder, None, extension.name)
 
 
-def _read_all(folder: Path, bound: Path | None, extension: str = "") -> Iterator[CustomCommand]:
-    if not os.path.isdir(folder) or (bound and not real(folder).is_relative_to(bound)):
+def _read_all(folder: Path, boundary: Path | None, extension: str = "") -> Iterator[CustomCommand]:
+    if not os.path.isdir(folder) or (boundary and not real(folder).is_relative_to(boundary)):
         return
     for path in sorted(folder.rglob("[!.]*")):
         if path.suffix.lower() not in (".md", ".toml") or not os.path.isfile(path):
             continue
-        steps = path.relative_to(folder).with_suffix("").parts
-        name = ":".join(re.sub(r"[^\w.-]", "_", step) for step in steps)
+        parts = path.relative_to(folder).with_suffix("").parts
+        name = ":".join(re.sub(r"[^\w.-]", "_", step) for step in parts)
         try:
-            if bound and not real(path).is_relative_to(bound):
+            if boundary and not real(path).is_relative_to(boundary):
                 raise ConfigError(f"{path}: leads outside a project that is not trusted.")
             header, prompt = _read(path)
             about, pieces = " ".join(str(header.description).split()), _pieces(path, prompt)

@@ -33,7 +33,7 @@ def commands(session: Session) -> Iterator[Command]:
 
 
 def completions(session: Session, typed: str) -> Iterator[tuple[str, str]]:
-    """Words that could end a line that starts with a slash, each with a description."""
+    """Yields the completions of a line that starts with a slash, each with a description."""
     name, space, argument = typed[1:].partition(" ")
     if not space:
         yield from ((f"/{c.name}", c.about) for c in commands(session) if c.name.startswith(name))
@@ -62,9 +62,9 @@ async def submit(
     if line and (is_interactive or _is_declared(session, line[1])):
         if piped:
             await _note_piped(session.hooks, session.conversation, piped)
-        if made := await _run(session, host, line):
-            steps = (*made.steps, *steps, *mention_steps(session, typed))
-            send_as_turn(session.runner, made.text, *steps)
+        if prepared := await _run(session, host, line):
+            steps = (*prepared.steps, *steps, *mention_steps(session, typed))
+            send_as_turn(session.runner, prepared.text, *steps)
     elif is_interactive and re.match(SHELL_LINE, typed):
         from vivace.commands.input.shell_line import send_shell_line
 
@@ -90,7 +90,7 @@ async def _run(session: Session, host: Host, line: re.Match[str]) -> Prepared | 
 
 
 async def _note_piped(hooks: Hooks, conversation: Conversation, piped: str) -> None:
-    """Keeps piped input for what the command sends. Hooks see it as they see any prompt."""
+    """Saves piped input for the command's message, after the prompt hooks have seen it."""
     fields = {"prompt": piped, "submitted_prompt": piped}
     outcome = await hooks.fire("UserPromptSubmit", "", fields)
     if outcome.is_blocked:
@@ -103,16 +103,16 @@ def _is_declared(session: Session, name: str) -> bool:
 
 
 def _declared(session: Session) -> list[Command]:
-    """Every command, disabled ones too. The first to take a name keeps it."""
+    """Lists every command, disabled ones too. If two have one name, the first wins."""
     from vivace.commands import custom
 
     builtin = [Command("help", "List the commands", partial(_help, session), ("?",))]
     for name in MODULES:
         builtin += importlib.import_module(f"{__package__}.{name}").commands(session)
-    of_features = list(session.registry.load_commands())
-    builtin += (command for command in of_features if command.is_builtin)
+    from_features = list(session.registry.load_commands())
+    builtin += (command for command in from_features if command.is_builtin)
     taken = {name for command in builtin for name in command.names}
-    others = (command for command in of_features if not command.is_builtin)
+    others = (command for command in from_features if not command.is_builtin)
     return [*builtin, *custom.commands(session, taken), *others]
 
 

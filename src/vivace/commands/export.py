@@ -1,4 +1,4 @@
-"""Writes a conversation, with nothing compacted, to a new file in the working folder."""
+"""`/export`: writes the whole conversation, as it was before any compaction, to a new file."""
 
 import html
 import os
@@ -54,8 +54,8 @@ def _blocks(messages: Sequence[Message]) -> Iterator[tuple[str, str, bool]]:
     """Yields a heading, a text, and whether the text is a tool call or its output."""
     for message in messages:
         match message:
-            case UserMessage(text="", attachments=news) if news:
-                yield "Background", news, True
+            case UserMessage(text="", attachments=notification) if notification:
+                yield "Background", notification, True
             case UserMessage():
                 yield "User", message.text, False
             case AssistantMessage():

@@ -1,4 +1,4 @@
-"""Commands about the program and its screen."""
+"""The commands /copy, /vim and /quit."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -25,7 +25,7 @@ def commands(session: Session) -> Iterator[Command]:
 async def _copy(conversation: Conversation, runner: Runner, host: Host, _: str) -> None:
     messages = conversation.history.messages
     answers = [m.text for m in messages if isinstance(m, AssistantMessage)]
-    # After a skip or a shell line, the answer is a result and no message.
+    # After a skip or a shell line, the answer is a tool result and not a message.
     if runner.last and messages and not isinstance(messages[-1], AssistantMessage):
         answers.append(runner.last.answer)
     if not (text := next(filter(None, reversed(answers)), "")):

@@ -1,4 +1,4 @@
-"""Commands for what the model is told at the start of every conversation."""
+"""The commands /init, /memory and /remember, which change what every conversation starts with."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -37,11 +37,11 @@ def commands(session: Session) -> Iterator[Command]:
     yield Command("remember", "Save a fact for later", remember_fact, hint="[--user] FACT")
 
 
-async def _init(_: Host, wishes: str) -> Prepared:
+async def _init(_: Host, instructions: str) -> Prepared:
     async def instruct(turn: Turn, round: Round) -> None:
         attach(round, INIT)
 
-    return Prepared(f"/init {wishes}".rstrip(), steps=(instruct,))
+    return Prepared(f"/init {instructions}".rstrip(), steps=(instruct,))
 
 
 async def _memory(session: Session, host: Host, argument: str) -> None:

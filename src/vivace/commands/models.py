@@ -1,4 +1,4 @@
-"""Commands that choose the model, and how hard it thinks."""
+"""Commands that choose the model and its reasoning effort."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -54,9 +54,9 @@ async def _model(session: Session, host: Host, argument: str) -> None:
     if len(name.split()) > 1 or name.startswith("-"):
         raise InputError("Write /model ID or /model --fast ID.")
     what = "fast model" if is_fast else "model"
-    now = session.models.fast_name if is_fast else session.models.primary.name
-    if not (name := name or await _ask_for_model(session.models, host, what, now)):
-        host.say(f"The {what} is {now or 'not set'}.")
+    current = session.models.fast_name if is_fast else session.models.primary.name
+    if not (name := name or await _ask_for_model(session.models, host, what, current)):
+        host.say(f"The {what} is {current or 'not set'}.")
         return
     endpoint = session.models.endpoint_named(name)
     if is_fast:
@@ -66,9 +66,9 @@ async def _model(session: Session, host: Host, argument: str) -> None:
     host.say(f"The {what} is {endpoint.model}.")
 
 
-async def _ask_for_model(models: ModelPool, host: Host, what: str, now: str | None) -> str:
+async def _ask_for_model(models: ModelPool, host: Host, what: str, current: str | None) -> str:
     names = models.names()
-    labels = [name + " (now)" * (name == now) for name in names]
+    labels = [name + " (now)" * (name == current) for name in names]
     if (chosen := await host.choose(f"Which {what}?", [*labels, "Another"])) is None:
         return ""
     return names[chosen] if chosen < len(names) else await host.ask("The model's id:") or ""

@@ -1,4 +1,4 @@
-"""Commands that say what may happen without asking."""
+"""Commands for the approval mode, the permission rules and folder trust."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -72,7 +72,7 @@ def _add(policy: Policy, file: Path, name: str, rule: str) -> None:
     rules = _rules(policy, name)
     # Parsed before it is saved, since a saved typo would stop the next start.
     Rules([rule], rules.root, is_restriction=rules.is_restriction)
-    save_setting(file, f"permissions.{name}", [*dict.fromkeys([*_written(file, name), rule])])
+    save_setting(file, f"permissions.{name}", [*dict.fromkeys([*_saved_rules(file, name), rule])])
     rules.add([rule])
 
 
@@ -81,8 +81,8 @@ def _remove(session: Session, rule: str) -> None:
         raise InputError(f"There is no rule {rule}. /permissions lists them.")
     for file in (user_settings(), _project_settings(session.config)):
         for name in names:
-            written = _written(file, name)
-            if (kept := [other for other in written if other.strip() != rule]) != written:
+            saved = _saved_rules(file, name)
+            if (kept := [other for other in saved if other.strip() != rule]) != saved:
                 save_setting(file, f"permissions.{name}", kept)
     left = config_for(session.options).settings.permissions
     if any(rule == other.strip() for name in names for other in getattr(left, name)):
@@ -98,7 +98,7 @@ def _rules(policy: Policy, name: str) -> Rules:
     return rules
 
 
-def _written(file: Path, name: str) -> list[str]:
+def _saved_rules(file: Path, name: str) -> list[str]:
     rules = (read_object(file).get("permissions") or {}).get(name) or []
     return [rules] if isinstance(rules, str) else list(rules)
 

@@ -1,4 +1,4 @@
-"""Commands that only show how things stand."""
+"""Commands that show information and change nothing, such as /status and /diff."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -109,11 +109,11 @@ async def _tools(conversation: Conversation, host: Host, _: str) -> None:
 
 
 async def _doctor(session: Session, host: Host, _: str) -> None:
-    from vivace.commands.doctor.checkup import examine
+    from vivace.commands.doctor.checkup import run_checks
     from vivace.commands.doctor.finding import as_text
 
     session.recorder.flush()
-    host.say(as_text(await examine(session.options, session)))
+    host.say(as_text(await run_checks(session.options, session)))
 
 
 async def _extensions(config: Config, host: Host, _: str) -> None:

@@ -1,4 +1,4 @@
-"""The questions that /rewind asks. Nothing changes until the last is answered."""
+"""`/rewind`: asks what to undo, then undoes it. Nothing changes before the last answer."""
 
 from vivace.core.errors import InputError, VivaceError
 from vivace.core.states import State
@@ -24,16 +24,16 @@ async def rewind(session: Session, host: Host, _: str) -> None:
         return
     prompt, undos = prompts[chosen], rewinding.undos_for(session, prompts[chosen])
     files = counted(len(undos), "file")
-    ways = {"The conversation": (True, False)}
+    scopes = {"The conversation": (True, False)}
     if undos:
-        ways = {
+        scopes = {
             f"The conversation and {files}": (True, True),
-            **ways,
+            **scopes,
             f"Only {files}": (False, True),
         }
-    if (chosen := await host.choose("Rewind what?", list(ways))) is None:
+    if (chosen := await host.choose("Rewind what?", list(scopes))) is None:
         return
-    has_conversation, has_files = list(ways.values())[chosen]
+    has_conversation, has_files = list(scopes.values())[chosen]
     if (
         agreed := await _confirm_overwrites(session.tool_context, host, undos) if has_files else []
     ) is None:

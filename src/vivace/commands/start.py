@@ -1,4 +1,4 @@
-"""Starts a conversation for a user who is there to answer questions."""
+"""Starts an interactive conversation, first asking about resuming, trust and the model."""
 
 from contextlib import ExitStack
 

@@ -243,8 +243,7 @@ class RouteFellBack(Event, frozen=True):
 
     reason: FallbackReason
     ttft_s: float | None
-    tokens: int  # what the attempt consumed, prompt included
-    is_estimated: bool
+    tokens: int  # an estimate of what the attempt consumed, prompt included
 
 
 class Notice(Event, frozen=True):

@@ -58,5 +58,4 @@ def _add_round(record: BatchRecord, following: RoundBuilder) -> None:
         record.fallback_triggered, record.fallback_reason = True, fallback.reason
         record.fast_ttft_ms = fallback.ttft_s and round(fallback.ttft_s * 1000, 1)
         record.fast_tokens_consumed = fallback.tokens
-        if fallback.is_estimated:
-            record.tokens_source = "estimated"
+        record.tokens_source = "estimated"

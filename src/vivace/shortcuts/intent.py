@@ -1,7 +1,7 @@
-"""What a prompt asks for, judged from its words alone.
+"""Classifies what a prompt asks for, from its words alone.
 
 A plain query may be answered by a tool's raw output, so a prompt is plain only if all of it fits a
-known shape. One that is missed costs a round; one that is wrongly taken loses part of the request.
+known shape. A false negative costs a round; a false positive loses part of the request.
 """
 
 import re
@@ -42,7 +42,7 @@ class Intent(Struct, frozen=True):
 
 
 class _Reading(Struct):
-    """What one language's rules make of a sentence."""
+    """The result of applying one language's rules to a sentence."""
 
     has_action_word: bool
     has_analysis_word: bool
@@ -171,7 +171,7 @@ def _language(text: str) -> Language:
 
 
 def _sentence(text: str, language: Language) -> str:
-    """The request without its politeness and its last mark, and with a list of files as one."""
+    """Normalizes a request: drops polite words and end punctuation, and merges file lists."""
     text = text.translate(str.maketrans("，？！。’\t", ",?!.' ")).rstrip("?!. ")
     text = re.sub(r"[\"'“‘「](FILE|PATH|CODE)[\"'”」]", r"\1", text)
     if language == "zh":

@@ -1,4 +1,4 @@
-"""Ends the turn when the results are the answer, and another round would only retell them."""
+"""Ends the turn when the tool results are the answer, and another round would only repeat them."""
 
 import os
 from collections.abc import Iterable
@@ -52,6 +52,7 @@ class Skip(Plugin):
         skip(turn, answer, self.meter)
 
     def _objection(self, turn: Turn, batch: Batch) -> str | None:
+        """Returns why the batch's results cannot be the answer, or None if they can."""
         intent, results = classify(turn.prompt), [job.result for job in batch.jobs]
         shown = [seen.path for result in results for seen in result.seen]
         if turn.inbox or not intent.is_plain:

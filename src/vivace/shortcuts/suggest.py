@@ -1,4 +1,4 @@
-"""Guesses the next prompt and labels a turn's batches, on the fast model, while the user reads."""
+"""Suggests the next prompt and labels a turn's batches, using the fast model."""
 
 import asyncio
 from collections.abc import Callable, Coroutine
@@ -34,7 +34,7 @@ class BatchesLabelled(events.Event, frozen=True):
 
 
 class Suggest(Plugin):
-    """Makes its requests after a turn has ended, so that no round or summary waits for them."""
+    """Asks for suggestions and labels. It waits until the turn has ended, to delay no round."""
 
     def __init__(
         self, models: ModelPool, emit: events.Emit, *, suggests: bool, labels: bool

@@ -1,4 +1,4 @@
-"""Marks a round that only retells results which the user already has."""
+"""Marks a round that only summarizes results the user has seen, so a new message may cancel it."""
 
 from vivace.core.job import Job
 from vivace.core.turn import Plugin, Round, Turn

@@ -1,4 +1,4 @@
-"""Opens the connection and fills the server's cache while the user types."""
+"""Opens the connection and fills the server's prompt cache while the user types."""
 
 import asyncio
 import time
@@ -26,7 +26,7 @@ from vivace.runtime.services import Services
 from vivace.runtime.switches import Switches
 from vivace.shortcuts.guard import spawn
 
-LEAST_SAVING_S = 0.2
+MIN_SAVING_S = 0.2
 CONNECTION_LIFETIME_S = 30  # servers close an idle one after a minute or so
 NEVER = float("-inf")
 
@@ -37,7 +37,7 @@ def setup(services: Services, registry: Registry) -> None:
 
 
 class Warm(Plugin):
-    """Warms the connection and cache by wall-clock time, as both age while a laptop sleeps."""
+    """Warms the connection and the cache. It uses wall-clock time, as both expire during sleep."""
 
     def __init__(self, size: TokenCounter, models: ModelPool, switches: Switches) -> None:
         self.conversation, self.models, self.meter = size.conversation, models, models.meter
@@ -91,7 +91,7 @@ class Warm(Plugin):
         request, notes = self.conversation.request(), paragraphs(*self.conversation.notes)
         request = replace(request, messages=[*request.messages, UserMessage("", notes)])
         tokens = self.size.tokens + estimate_tokens(notes)
-        if tokens / self.meter.speed.prefill < LEAST_SAVING_S:
+        if tokens / self.meter.speed.prefill < MIN_SAVING_S:
             self._decision = ShortcutDecided("warmCache", False, "it would save too little")
         elif tokens >= self.models.primary.endpoint.context_window:
             self._decision = ShortcutDecided("warmCache", False, "the history does not fit")

@@ -1,4 +1,4 @@
-"""Runs every check that can be run. One that fails stops only those that depend on it."""
+"""Runs the doctor's checks. A failed check stops only those that depend on it."""
 
 import asyncio
 import shutil
@@ -21,11 +21,11 @@ from vivace.providers.local import wants_local
 from vivace.runtime.options import Options, load_config_for
 from vivace.session.session import Session
 
-WAIT_S = 30
+TIMEOUT_S = 30
 UNCHECKED = Finding("Setup", "The endpoint and the speed are not checked.")
 
 
-async def examine(options: Options, session: Session | None = None) -> list[Finding]:
+async def run_checks(options: Options, session: Session | None = None) -> list[Finding]:
     """Runs the checks. `session` is the running conversation, if there is one."""
     findings = list(check_settings(options.folder))
     try:
@@ -75,11 +75,11 @@ async def _check_endpoint(endpoint: Endpoint) -> Finding:
     request = Request("Answer in one word.", (), [prompt], may_think=False, is_side=True)
     name, started = f"{endpoint.model} at {public_url(endpoint.base_url)}", time.monotonic()
     try:
-        async with asyncio.timeout(WAIT_S):
+        async with asyncio.timeout(TIMEOUT_S):
             await client.reply(request, lambda _: None)
         return Finding("Setup", f"{name} answered in {time.monotonic() - started:.2f} s.")
     except TimeoutError:
-        return Finding("Broken", f"{name} did not answer in {WAIT_S} s.")
+        return Finding("Broken", f"{name} did not answer in {TIMEOUT_S} s.")
     except VivaceError as error:
         return Finding("Broken", f"{name}: {error}")
     finally:

@@ -1,4 +1,4 @@
-"""What a check found, and how the findings are laid out."""
+"""The result of one of the doctor's checks, and the report that lists them."""
 
 from collections.abc import Sequence
 from typing import Literal, get_args

@@ -1,4 +1,4 @@
-"""What makes turns slower than they need be."""
+"""The doctor's checks for what makes turns slow."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""Asks where the model is, tests the answer, and saves it."""
+"""Asks the user where the model is, tests that it answers, and saves the choice."""
 
 import asyncio
 from contextlib import ExitStack, suppress
@@ -7,7 +7,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from vivace.commands.first_run import embedded, servers
-from vivace.commands.first_run.steps import BackedOut, Setup, Way, patiently
+from vivace.commands.first_run.steps import Setup, SetupOption, StepCancelled, cancellable
 from vivace.config.save import save_setting, user_settings
 from vivace.core.errors import VivaceError
 from vivace.core.events import Event, ReasoningDelta, TextDelta
@@ -22,24 +22,24 @@ from vivace.runtime.options import Options, config_for
 
 
 async def choose_model(options: Options, host: Host, exit_stack: ExitStack) -> Endpoint | None:
-    """Asks until a model works, and returns it. Returns None if the user leaves.
+    """Asks until a model works, and returns it. Returns None if the user cancels.
 
     A server that it starts runs until `exit_stack` is closed.
     """
     while True:
         with ExitStack() as attempt:
-            ways: dict[str, Way] = {
-                **servers.found_ways(options, host),
+            choices: dict[str, SetupOption] = {
+                **servers.detected_options(options, host),
                 "A provider, with an API key": partial(servers.provider, options, host),
-                "A server on this machine": partial(servers.nearby, options, host),
+                "A server on this machine": partial(servers.local_server, options, host),
                 "The embedded model, which needs no key": partial(embedded.set_up, host, attempt),
             }
-            if (chosen := await host.choose("Where is your model?", list(ways))) is None:
+            if (chosen := await host.choose("Where is your model?", list(choices))) is None:
                 return None
             try:
-                setup = await list(ways.values())[chosen]()
-                await patiently(host, f"Testing {setup.endpoint.model}", _test(setup.endpoint))
-            except BackedOut:
+                setup = await list(choices.values())[chosen]()
+                await cancellable(host, f"Testing {setup.endpoint.model}", _test(setup.endpoint))
+            except StepCancelled:
                 continue
             except VivaceError as error:
                 host.warn(f"{error}\nNothing was saved. Try again, or press Esc.")
@@ -75,14 +75,15 @@ def _save(options: Options, host: Host, setup: Setup) -> None:
         host.warn(f"{error} {model} works, and is used for this run only.")
         return
     host.say(f"{model} works. Saved in {user_settings()}.")
-    if not _is_in_force(options, setup):
+    if not _takes_effect(options, setup):
         host.warn(
             "A variable such as OPENAI_MODEL, or this project's settings, will override that "
             "when Vivace next starts."
         )
 
 
-def _is_in_force(options: Options, setup: Setup) -> bool:
+def _takes_effect(options: Options, setup: Setup) -> bool:
+    """Whether the next start will use this setup, with nothing overriding it."""
     config, wanted = config_for(options), setup.endpoint
     if "model.local" in setup.settings:
         return wants_local(config, ModelChoice())

@@ -6,7 +6,7 @@ import sys
 from contextlib import ExitStack, suppress
 from subprocess import DEVNULL, PIPE
 
-from vivace.commands.first_run.steps import Setup, given, patiently
+from vivace.commands.first_run.steps import Setup, cancellable, or_cancel
 from vivace.core.errors import VivaceError
 from vivace.models.endpoint import Endpoint
 from vivace.models.local.choice import defaults_to_try, describe_default, get_default, model_file
@@ -18,12 +18,12 @@ from vivace.store.files import home
 async def set_up(host: Host, exit_stack: ExitStack) -> Setup:
     cache, named = home() / "models", ""
     options = [describe_default(defaults_to_try(cache)[0], cache), "Another"]
-    if given(await host.choose("Which model?", options)):
-        named = given(await host.ask("A .gguf file, or a Hugging Face name:") or None)
+    if or_cancel(await host.choose("Which model?", options)):
+        named = or_cancel(await host.ask("A .gguf file, or a Hugging Face name:") or None)
     if os.path.isfile(path := os.path.expanduser(named)):
         named = os.path.abspath(path)  # the next start may be in another folder
-    model = await patiently(host, f"Getting {named or 'the model'}", _download(host, named))
-    endpoint = await patiently(host, "Loading the model", _serve(model, exit_stack))
+    model = await cancellable(host, f"Getting {named or 'the model'}", _download(host, named))
+    endpoint = await cancellable(host, "Loading the model", _serve(model, exit_stack))
     return Setup(endpoint, {"model.local": named or True})
 
 

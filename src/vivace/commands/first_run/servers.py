@@ -7,7 +7,13 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from vivace.commands.first_run.steps import BackedOut, Setup, Way, given, patiently
+from vivace.commands.first_run.steps import (
+    Setup,
+    SetupOption,
+    StepCancelled,
+    cancellable,
+    or_cancel,
+)
 from vivace.config import places
 from vivace.core.errors import VivaceError
 from vivace.core.messages import Json
@@ -20,12 +26,12 @@ from vivace.runtime.command import Host
 from vivace.runtime.options import Options, config_for
 from vivace.workspace.reading import read_object
 
-UNNAMED = "?"  # a placeholder for the model until the user has chosen one
+PLACEHOLDER_MODEL = "?"  # until the user has chosen one
 
 
-def found_ways(options: Options, host: Host) -> dict[str, Way]:
+def detected_options(options: Options, host: Host) -> dict[str, SetupOption]:
     """Returns the setup options for settings that name a server or a key, but no model."""
-    config, ways = config_for(options), dict[str, Way]()
+    config, choices = config_for(options), dict[str, SetupOption]()
 
     def setup(model: str) -> Setup:
         endpoint = find_endpoint(config, replace(options.choice, model=model))
@@ -35,38 +41,38 @@ def found_ways(options: Options, host: Host) -> dict[str, Way]:
         return setup(await _pick_model(host, known_models(config)))
 
     if config.settings.model_providers:
-        ways["One of the models in your settings"] = pick_listed
+        choices["One of the models in your settings"] = pick_listed
     with suppress(VivaceError):
-        found = setup(UNNAMED).endpoint
+        found = setup(PLACEHOLDER_MODEL).endpoint
         what = "key" if found.api_key else "server"
-        ways[f"The {what} that was found ({found.host})"] = partial(
+        choices[f"The {what} that was found ({found.host})"] = partial(
             _with_model, options, host, setup
         )
-    return ways
+    return choices
 
 
 async def provider(options: Options, host: Host) -> Setup:
     """Asks for a hosted provider, its key and a model."""
     known = [row for row in PROVIDERS if row.is_in_setup]
     names = [row.name for row in known]
-    chosen = given(await host.choose("Which provider?", [*names, "Another, with OpenAI's API"]))
+    chosen = or_cancel(await host.choose("Which provider?", [*names, "Another, with OpenAI's API"]))
     if chosen < len(known):
         api, url = known[chosen].api, known[chosen].url
     else:
-        api, url = "openai", given(await host.ask("Its base URL, such as https://host/v1:"))
+        api, url = ("openai", or_cancel(await host.ask("Its base URL, such as https://host/v1:")))
     url = checked_url(url, api)
-    key = given(await host.ask(f"The API key for {public_url(url)}:", is_secret=True))
+    key = or_cancel(await host.ask(f"The API key for {public_url(url)}:", is_secret=True))
     return await _with_model(options, host, partial(_setup, options, api, url, key))
 
 
-async def nearby(options: Options, host: Host) -> Setup:
+async def local_server(options: Options, host: Host) -> Setup:
     """Asks for a server that the user runs, and a model."""
     names = [f"{name} (port {port})" for name, port in LOCAL_PORTS.items()]
-    chosen = given(await host.choose("Which server?", [*names, "Another port or address"]))
+    chosen = or_cancel(await host.choose("Which server?", [*names, "Another port or address"]))
     if chosen < len(LOCAL_PORTS):
         address = str(list(LOCAL_PORTS.values())[chosen])
     else:
-        address = given(await host.ask("Its port, or its base URL:"))
+        address = or_cancel(await host.ask("Its port, or its base URL:"))
     url = checked_url(_as_url(address), "openai")
     return await _with_model(options, host, partial(_setup, options, "openai", url, ""))
 
@@ -78,19 +84,19 @@ def _as_url(address: str) -> str:
 
 
 async def _with_model(options: Options, host: Host, setup: Callable[[str], Setup]) -> Setup:
-    server = setup(UNNAMED).endpoint
-    served = await patiently(host, f"Asking {server.host} for its models", served_models(server))
-    usual = config_for(options).settings.model.name
+    server = setup(PLACEHOLDER_MODEL).endpoint
+    served = await cancellable(host, f"Asking {server.host} for its models", served_models(server))
+    default = config_for(options).settings.model.name
     if len(served) == 1:
         return setup(served[0])
-    names = sorted(served or filter(None, [usual]), key=lambda name: (name != usual, name))
+    names = sorted(served or filter(None, [default]), key=lambda name: (name != default, name))
     return setup(await _pick_model(host, names))
 
 
 async def _pick_model(host: Host, names: list[str]) -> str:
-    chosen = given(await host.choose("Which model?", [*names, "Another"])) if names else 0
+    chosen = or_cancel(await host.choose("Which model?", [*names, "Another"])) if names else 0
     if not (name := names[chosen] if chosen < len(names) else await host.ask("The model's id:")):
-        raise BackedOut
+        raise StepCancelled
     return name
 
 

@@ -1,4 +1,4 @@
-"""What the ways of choosing a model share."""
+"""Types and helpers that the steps of the first-run setup share."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine
@@ -11,33 +11,36 @@ from vivace.models.endpoint import Endpoint
 from vivace.runtime.command import Host
 
 T = TypeVar("T")
-QUIET_S = 1.0
+OFFER_STOP_AFTER_S = 1.0
 
 
 class Setup(Struct, frozen=True):
+    """A chosen model, and the settings to save for it."""
+
     endpoint: Endpoint
-    settings: Json  # by dotted key: what makes the next start find it
+    settings: Json  # by dotted key
 
 
-Way = Callable[[], Awaitable[Setup]]
+SetupOption = Callable[[], Awaitable[Setup]]
 
 
-class BackedOut(Exception):
-    """The user wants the first question again."""
+class StepCancelled(Exception):
+    """The user cancelled a step, so the setup returns to its first question."""
 
 
-def given(answer: T | None) -> T:
+def or_cancel(answer: T | None) -> T:
+    """Returns the user's answer. Raises StepCancelled if they cancelled the question."""
     if answer is None:
-        raise BackedOut
+        raise StepCancelled
     return answer
 
 
-async def patiently(host: Host, doing: str, work: Coroutine[None, None, T]) -> T:
+async def cancellable(host: Host, activity: str, work: Coroutine[None, None, T]) -> T:
     """Awaits the work. If it takes a while, says so and lets the user stop it."""
 
     async def offer_to_stop() -> None:
-        await asyncio.sleep(QUIET_S)
-        await host.choose(f"{doing}…", ["Stop"])
+        await asyncio.sleep(OFFER_STOP_AFTER_S)
+        await host.choose(f"{activity}…", ["Stop"])
 
     working, offer = asyncio.create_task(work), asyncio.create_task(offer_to_stop())
     try:
@@ -47,5 +50,5 @@ async def patiently(host: Host, doing: str, work: Coroutine[None, None, T]) -> T
         offer.cancel()
         await asyncio.wait([working, offer])
     if working.cancelled():
-        raise BackedOut
+        raise StepCancelled
     return working.result()

@@ -1,1 +1,1 @@
-"""What `@path` and `!command` do to a message."""
+"""Handles `@path` mentions, `!command` lines and the expansion of custom commands."""

@@ -1,4 +1,4 @@
-"""Turns a custom command into its prompt. What it reads or runs is judged as any call is."""
+"""Expands a custom command into its prompt. Its reads and commands pass the permission check."""
 
 from collections.abc import Sequence
 
@@ -30,15 +30,15 @@ class Expansion:
     async def step(self, pieces: Sequence[Piece], turn: Turn, round: Round) -> None:
         message = round.message
         assert message
-        if is_all_of(turn):  # one that is stopped halfway leaves nothing in the history
+        if is_all_of(turn):  # so that a cancelled expansion leaves nothing in the history
             round.message = None
         texts = []
         for piece in pieces:
             texts.append(await self._fill(piece, turn))
             if turn.outcome:
                 return
-        is_placed = any(ARGS in piece.text for piece in pieces)
-        prompt = paragraphs("".join(texts), "" if is_placed else self.args)
+        has_placeholder = any(ARGS in piece.text for piece in pieces)
+        prompt = paragraphs("".join(texts), "" if has_placeholder else self.args)
         await self.hooks.before_expansion(self.name, self.args, prompt)
         turn.prompt = turn.prompt.replace(self.line, prompt, 1)
         round.message = replace(message, text=message.text.replace(self.line, prompt, 1))
@@ -50,7 +50,9 @@ class Expansion:
         if not piece.mark:
             return text
         try:
-            job = job_for(self._reading(text) if piece.mark == "@" else self._running(piece.text))
+            job = job_for(
+                self._read_action(text) if piece.mark == "@" else self._shell_action(piece.text)
+            )
         except ToolError as error:
             raise VivaceError(f"/{self.name}: {error.message}") from None
         await run_aside(turn, job, turn.conversation)
@@ -61,12 +63,12 @@ class Expansion:
         self.results.append(job.result)
         return without_decoration(job.result.content).rstrip("\n")
 
-    def _reading(self, name: str) -> Action:
+    def _read_action(self, name: str) -> Action:
         if self.tool_context.workspace.locate(name).is_dir():
             return GlobFiles(self.tool_context).prepare({"pattern": "**/*", "path": name})
         return ReadFile(self.tool_context).prepare({"file_path": name})
 
-    def _running(self, template: str) -> Action:
+    def _shell_action(self, template: str) -> Action:
         tool_context, root = self.tool_context, self.tool_context.workspace.root
         words = [self.args] if self.args and ARGS in template else []
         script = line = template

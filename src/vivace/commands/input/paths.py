@@ -1,4 +1,4 @@
-"""Finds the paths that a message points at: `@path`, and images dropped on the terminal."""
+"""Finds the paths that a message mentions: `@path`, and images dropped on the terminal."""
 
 import os
 import re
@@ -40,7 +40,7 @@ def mentions(workspace: Workspace, text: str) -> list[Mention]:
 
 
 def _mention(workspace: Workspace, word: str) -> Mention:
-    """The longest start of the word that names something."""
+    """Finds the longest prefix of the word that is an existing path."""
     is_quoted = len(word) > 2 and word[0] == word[-1] == '"'
     word = word[1:-1] if is_quoted else _unescaped(word)
     for end in reversed([found.start() for found in re.finditer(NAME_END, word)]):

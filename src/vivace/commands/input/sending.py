@@ -1,4 +1,4 @@
-"""Sends what the user wrote, with the files that they pointed at."""
+"""Sends the user's message, with the files that it mentions."""
 
 import re
 from functools import partial

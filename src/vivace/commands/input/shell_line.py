@@ -1,4 +1,4 @@
-"""`!command`: the user's own shell line. No rule applies, and no round follows."""
+"""Runs a `!command` that the user typed, with no permission check and no model request."""
 
 from collections.abc import Iterable
 from functools import partial
@@ -25,7 +25,7 @@ class _AllowAllGate:
         return Verdict(Decision.ALLOW)
 
     def allow(self, rules: Iterable[str]) -> None:
-        """It never asks, so there is nothing to remember."""
+        """Does nothing, as this gate never asks."""
 
 
 def send_shell_line(runner: Runner, tool_context: ToolContext, text: str) -> None:

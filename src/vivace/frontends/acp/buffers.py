@@ -1,4 +1,4 @@
-"""Files as the editor has them, saved or not."""
+"""Reads and writes files through the editor's buffers, so that unsaved changes count."""
 
 import errno
 from pathlib import Path
@@ -15,7 +15,7 @@ NO_ANSWER = "the editor did not answer"
 
 
 class Buffers(Files):
-    """Reads and writes through the editor. Only UTF-8 files, as it would alter others' bytes."""
+    """File access through the editor. Files not in UTF-8 use the disk, to keep their bytes."""
 
     def __init__(self, editor: Editor, *, can_write: bool) -> None:
         self._editor, self._wire, self._can_write = editor, editor.wire, can_write

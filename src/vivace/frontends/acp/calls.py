@@ -1,4 +1,4 @@
-"""Tool calls, as an editor draws them, and the asking for approval."""
+"""Shows tool calls in the editor, and asks it for approvals."""
 
 import re
 from contextlib import suppress
@@ -83,7 +83,9 @@ class Calls(Plugin):
             options.append(
                 schema.PermissionOption(option_id="proceed_always", name=name, kind="allow_always")
             )
-        chosen = await self._editor.permit(schema.ToolCallUpdate(**fields), [*options, DISMISS])
+        chosen = await self._editor.request_permission(
+            schema.ToolCallUpdate(**fields), [*options, DISMISS]
+        )
         request.answer(APPROVALS.get(chosen or "", Approval.DENY))
 
     def _show(self, call: ToolCall, fields: Json) -> None:

@@ -1,4 +1,4 @@
-"""What the editor's menus choose: the mode, the model, and how hard it thinks."""
+"""The editor's menus for the approval mode, the model and the reasoning effort."""
 
 from collections.abc import Iterable
 

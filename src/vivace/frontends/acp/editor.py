@@ -18,17 +18,17 @@ class Editor:
         self._cwd, self._root = cwd, root
 
     def name_of(self, path: Path) -> str:
-        """The path as the editor knows it: below the folder that it opened, maybe a link."""
+        """The path as the editor knows it: below the folder it opened, which may be a link."""
         is_inside = path.is_relative_to(self._root)
         return str(self._cwd / path.relative_to(self._root) if is_inside else path)
 
     def update(self, update: Any) -> None:
         self.wire.send(self.wire.editor.session_update(self.session_id, update))
 
-    async def permit(
+    async def request_permission(
         self, call: schema.ToolCallUpdate, options: Sequence[schema.PermissionOption]
     ) -> str | None:
-        """The id of the option that the user chose, if they chose one."""
+        """Sends a permission request. Returns the chosen option's id, or None."""
         request = self.wire.editor.request_permission(self.session_id, call, list(options))
         try:
             outcome = (await self.wire.call(request)).outcome
@@ -48,7 +48,7 @@ class Editor:
         fields["content"] = [text_content(text)] if text else []
         self.update(schema.ToolCallStart(status="pending", **fields))
         try:
-            chosen = await self.permit(schema.ToolCallUpdate(**fields), options)
+            chosen = await self.request_permission(schema.ToolCallUpdate(**fields), options)
         finally:
             self.update(schema.ToolCallProgress(tool_call_id=call_id, status="completed"))
         return ids.index(chosen) if chosen in ids else None

@@ -1,4 +1,4 @@
-"""What an editor does for a command."""
+"""The editor's Host: how a slash command prints and asks through ACP."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""What an editor may ask for. The SDK routes each request to the method of its name."""
+"""Handles the editor's requests. The SDK routes each to the method of the same name."""
 
 from datetime import UTC, datetime
 from pathlib import Path
@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from vivace.core.errors import InputError
 from vivace.core.messages import Json
 from vivace.core.version import __version__
+from vivace.frontends.acp import choices
 from vivace.frontends.acp.session import EditorSession
 from vivace.frontends.acp.wire import Wire
 from vivace.providers.local import wants_local
@@ -31,7 +32,7 @@ class Methods:
         self.wire, self.options = wire, options
         self.sessions: dict[str, EditorSession] = {}
         self.capabilities = schema.FileSystemCapabilities()
-        wire.on_introduced = lambda session_id: self._session(session_id).announce_commands()
+        wire.on_session_created = lambda session_id: self._session(session_id).announce_commands()
 
     async def initialize(
         self, client_capabilities: schema.ClientCapabilities | None = None, **_: Any
@@ -64,7 +65,7 @@ class Methods:
 
     async def new_session(self, cwd: str, mcp_servers: list[Any] | None, **_: Any) -> Json:
         session = self._open(cwd, mcp_servers, None)
-        return {"sessionId": session.id, **session.state()}
+        return {"sessionId": session.id, **choices.state(session.session)}
 
     async def load_session(self, session_id: str, **fields: Any) -> Json:
         state = await self.resume_session(session_id, **fields)
@@ -80,7 +81,7 @@ class Methods:
             await self.close_session(session_id)
             session = self._open(cwd, mcp_servers, session_id)
         session.announce_commands()
-        return session.state()
+        return choices.state(session.session)
 
     async def list_sessions(
         self, cwd: str | None = None, cursor: str | None = None, **_: Any
@@ -116,7 +117,9 @@ class Methods:
     ) -> schema.SetSessionConfigOptionResponse:
         session = self._session(session_id)
         await session.choose(config_id, str(value))
-        return schema.SetSessionConfigOptionResponse(config_options=[*session.menus()])
+        return schema.SetSessionConfigOptionResponse(
+            config_options=[*choices.menus(session.session)]
+        )
 
     async def close_session(self, session_id: str, **_: Any) -> None:
         if session := self.sessions.pop(session_id, None):
@@ -150,7 +153,7 @@ def _folder(cwd: str) -> Path:
 
 
 def _server(server: object) -> Json:
-    """An MCP server, as a settings file has it."""
+    """Converts the editor's description of an MCP server to the form of the settings."""
     match server:
         case schema.McpServerStdio():
             env = {variable.name: variable.value for variable in server.env}

@@ -77,7 +77,7 @@ async def _attach(
 
 
 async def _check_allowed(policy: Policy, hooks: Hooks, path: Path, text: str) -> None:
-    """Raises ToolError if a deny rule or a hook stops the file. Attaching it is approval."""
+    """Raises ToolError if a deny rule or a hook blocks the file. It needs no approval."""
     access = Access("read_file", Kind.READ, {"file_path": str(path)}, path)
     if (verdict := policy.judge(access)).decision is Decision.DENY:
         raise ToolError("denied", f"{verdict.reason}.")

@@ -1,4 +1,4 @@
-"""Serves one editor on standard input and output, until it hangs up."""
+"""Serves one editor on standard input and output, until it disconnects."""
 
 import asyncio
 import os

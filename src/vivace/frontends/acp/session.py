@@ -1,4 +1,4 @@
-"""One conversation of an editor."""
+"""One conversation that an editor has open."""
 
 import asyncio
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from vivace.commands.dispatch import commands, submit
 from vivace.commands.start import with_trust
 from vivace.core.errors import RoundLimitError, VivaceError
 from vivace.core.events import Event, TurnEnded
-from vivace.core.messages import Json, Message
+from vivace.core.messages import Message
 from vivace.core.states import State
 from vivace.frontends.acp import choices
 from vivace.frontends.acp.buffers import Buffers
@@ -45,12 +45,6 @@ class EditorSession:
     @property
     def messages(self) -> Sequence[Message]:
         return self.session.transcript.chat.said
-
-    def state(self) -> Json:
-        return choices.state(self.session)
-
-    def menus(self) -> list[schema.SessionConfigOptionSelect]:
-        return choices.menus(self.session)
 
     def announce_commands(self) -> None:
         listed = [
@@ -136,7 +130,7 @@ class EditorSession:
                 await choices.choose(self.session, menu, value)
         finally:
             await old.close()
-        self.view.show_choices(even_if_known=True)
+        self.view.show_choices(force=True)
         self.announce_commands()
 
     def _attach(self, session: Session) -> None:

@@ -20,7 +20,7 @@ class View:
         self.calls = Calls(editor, session.conversation.tools)
         self._choices = choices.menus(session)
         self._usages: list[events.Usage] = []  # of this turn
-        self._held: list[str] | None = None  # a fast model's text, which may yet be void
+        self._held: list[str] | None = None  # a fast model's text, which a fallback would discard
         self._is_mid_paragraph = False
         self._dialogues: set[asyncio.Task[None]] = set()
 
@@ -64,9 +64,9 @@ class View:
         self._say("\n\n" * self._is_mid_paragraph + text + "\n\n")
         self._is_mid_paragraph = False
 
-    def show_choices(self, *, even_if_known: bool = False) -> None:
+    def show_choices(self, *, force: bool = False) -> None:
         """Sends the menus if a command or a tool has changed the mode or the model."""
-        if (now := choices.menus(self.session)) != self._choices or even_if_known:
+        if (now := choices.menus(self.session)) != self._choices or force:
             self._choices = now
             self.editor.update(schema.CurrentModeUpdate(current_mode_id=self.session.policy.mode))
             self.editor.update(schema.ConfigOptionUpdate(config_options=[*now]))
@@ -93,7 +93,7 @@ class View:
         self._is_mid_paragraph = False
 
     def _show_text(self, event: events.Event) -> None:
-        """Sends text. A fast model's waits for the round's end, as it cannot be taken back."""
+        """Sends text. A fast model's is held until its round ends, as it may be discarded."""
         match event:
             case events.RouteDecided():
                 self._held = [] if event.tier_requested == "fast" else None

@@ -26,7 +26,7 @@ class Wire:
 
     def __init__(self, own: asyncio.AbstractEventLoop, main: asyncio.AbstractEventLoop) -> None:
         self._own, self._main = own, main
-        self.on_introduced: Callable[[str], None] = lambda _: None  # the editor has a new id
+        self.on_session_created: Callable[[str], None] = lambda _: None  # after the response
 
     def send(self, notification: Coroutine[Any, Any, None]) -> None:
         """Sends a notification. These go out in order, and before any later response."""
@@ -72,4 +72,4 @@ class Wire:
     def _observe(self, event: StreamEvent) -> None:
         result = event.message.get("result")
         if event.direction is StreamDirection.OUTGOING and result and "sessionId" in result:
-            self._main.call_soon_threadsafe(self.on_introduced, result["sessionId"])
+            self._main.call_soon_threadsafe(self.on_session_created, result["sessionId"])

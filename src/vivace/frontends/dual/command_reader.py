@@ -22,7 +22,7 @@ class Confirmation(Struct, tag="confirmation_response"):
 
 
 class CommandReader:
-    """Yields the commands appended to a file. What it holds at the start is an earlier run's."""
+    """Yields the commands appended to a file. It skips those left by an earlier run."""
 
     def __init__(self, path: Path) -> None:
         self._path, self._unfinished = path, b""

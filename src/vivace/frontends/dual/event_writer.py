@@ -1,4 +1,4 @@
-"""Writes to a file, a FIFO or a descriptor from a thread, so that no reader can stall the rest."""
+"""Writes to a file, a FIFO or a descriptor in a thread, so that a slow reader blocks nothing."""
 
 import asyncio
 import os

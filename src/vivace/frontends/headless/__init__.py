@@ -1,1 +1,1 @@
-"""One prompt in, its answer out."""
+"""The front end for scripts: one prompt or a stream-json session, with no terminal."""

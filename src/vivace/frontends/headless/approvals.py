@@ -1,4 +1,4 @@
-"""Puts approvals to the client of a stream-json session."""
+"""Sends approval requests to the client of a stream-json session."""
 
 import asyncio
 
@@ -45,7 +45,7 @@ class Approvals(Plugin):
         self._send(can_use_tool(request_id, event))
 
     def answer(self, request_id: str, response: Json) -> bool:
-        """Returns whether the client also wants the turn stopped."""
+        """Applies the client's response. Returns whether it also wants the turn stopped."""
         if (asked := self._open.get(request_id)) is None or asked.reply.done():
             return False
         if response.get("behavior") != "allow":
@@ -57,7 +57,7 @@ class Approvals(Plugin):
         asked.answer(Approval.ONCE)
         return False
 
-    def lose_client(self) -> None:
+    def on_input_closed(self) -> None:
         self._has_client = False
         for asked in self._open.values():
             _refuse(asked, "the client has closed its input")

@@ -1,4 +1,4 @@
-"""What a command gets when nobody is there to ask."""
+"""The Host for a run with no user. It collects a command's output and cancels its questions."""
 
 import sys
 from collections.abc import Sequence
@@ -26,10 +26,10 @@ class HeadlessHost:
         return None
 
     def replay(self, messages: Sequence[Message]) -> None:
-        """There is no screen to show them on."""
+        """Does nothing, as there is no screen."""
 
     def fill_input(self, text: str) -> None:
-        """There is no input to fill."""
+        """Does nothing, as there is no input field."""
 
     async def edit(self, path: Path) -> None:
         raise InputError(f"Editing needs a terminal. The file is {path}.")
@@ -41,4 +41,4 @@ class HeadlessHost:
         raise InputError("Vim's keys need a terminal.")
 
     def quit(self) -> None:
-        """The run ends with the command anyway."""
+        """Does nothing, as the run ends with the command anyway."""

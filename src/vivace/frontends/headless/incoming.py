@@ -1,4 +1,4 @@
-"""The lines that a stream-json client sends."""
+"""Reads and decodes the lines that a stream-json client sends."""
 
 import asyncio
 import threading

@@ -1,4 +1,4 @@
-"""Standard output in the formats `json` and `stream-json`."""
+"""Writes standard output in the formats `json` and `stream-json`."""
 
 import asyncio
 import json
@@ -74,11 +74,11 @@ class JsonOutput:
             self.reporter.system("worktree_started", {"notice": notice})
         self.reporter.tally.begin()
 
-    def succeed(self, answer: str, **further: object) -> None:
+    def succeed(self, answer: str, **extra: object) -> None:
         if self._session.runner.last is None:  # a command answered
             self.reporter.main.send_answer(answer)
         stats = {} if self._is_stream else {"stats": self.reporter.tally.stats()}
-        self.reporter.succeed(answer, **stats, **further)
+        self.reporter.succeed(answer, **stats, **extra)
         self._flush()
 
     def fail(self, error: VivaceError) -> None:

@@ -1,4 +1,4 @@
-"""Runs one prompt with nobody watching."""
+"""Runs one prompt without a terminal, and prints its answer."""
 
 import sys
 from typing import TYPE_CHECKING
@@ -52,13 +52,13 @@ async def _answer(
         async with unattended(session):
             await submit(session, host, prompt, piped=piped, is_interactive=False)
         answer = host.answer()
-        further = {"structured_result": structured.result()} if structured else {}
+        extra = {"structured_result": structured.result()} if structured else {}
     except VivaceError as error:
         if output:
             return output.report_error(error)
         raise
     if output:
-        output.succeed(answer, **further)
+        output.succeed(answer, **extra)
     else:
         print(printable(answer) if sys.stdout.isatty() else well_formed(answer), flush=True)
     return 0

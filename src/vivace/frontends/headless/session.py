@@ -20,7 +20,7 @@ from vivace.runtime.registry import Phase
 from vivace.session.session import Session
 from vivace.session.unattended import unattended
 
-CONTINUE = incoming.UserLine(incoming.Content(""))  # in the queue: finish the turn that was cut
+CONTINUE = incoming.UserLine(incoming.Content(""))  # in the queue: resume the interrupted turn
 
 
 async def run(options: Options, prompt: str, *, is_partial: bool) -> int:
@@ -30,9 +30,9 @@ async def run(options: Options, prompt: str, *, is_partial: bool) -> int:
 async def _serve(options: Options, prompt: str, is_partial: bool) -> int:
     write, lines = LineWriter(), incoming.lines()
     given = [incoming.UserLine(incoming.Content(prompt))] if prompt else []
-    if not (heads := [line for line in (await anext(lines, None), *given) if line]):
+    if not (first_lines := [line for line in (await anext(lines, None), *given) if line]):
         return 0
-    first = heads[0]
+    first = first_lines[0]
     try:
         init = _initialize_request(first)
         servers = {**options.mcp_servers, **((init and init.mcp_servers) or {})}
@@ -43,7 +43,7 @@ async def _serve(options: Options, prompt: str, is_partial: bool) -> int:
         raise
     stream = StreamSession(session, write, init, is_partial)
     try:
-        for line in heads if init else reversed(heads):
+        for line in first_lines if init else reversed(first_lines):
             stream.take(line)
         async for line in lines:
             stream.take(line)
@@ -80,7 +80,7 @@ class StreamSession:
         self._output = JsonOutput(session, is_partial=is_partial, write=write)
         timeouts = (init and init.timeout) or incoming.Timeouts()
         self._approvals = Approvals(write, timeouts.can_use_tool / 1000)
-        # Only a client that has introduced itself is expected to answer.
+        # Only a client that sent `initialize` is expected to answer.
         session.conversation.can_ask = init is not None
         session.registry.plugin(Phase.FRONTEND, self._approvals)
         self._prompts: asyncio.Queue[incoming.UserLine | None] = asyncio.Queue()
@@ -103,7 +103,7 @@ class StreamSession:
                 self._approvals.answer(line.request_id, {})
 
     async def finish(self) -> None:
-        self._approvals.lose_client()
+        self._approvals.on_input_closed()
         self._prompts.put_nowait(None)
         await self._worker
 

@@ -1,4 +1,4 @@
-"""Stands where the user would: answers nothing, and tells standard error what goes wrong."""
+"""The Host of a headless session. It declines questions and prints warnings to stderr."""
 
 import asyncio
 import signal
@@ -15,6 +15,7 @@ INTERRUPTED = 130
 
 
 async def until_signal(work: Coroutine[None, None, int]) -> int:
+    """Runs the work and returns its exit code, or 130 if a signal stops it."""
     task = asyncio.create_task(work)
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         # A second cancel would cut the cleaning up short.
@@ -35,7 +36,7 @@ class UnattendedHost(HeadlessHost):
         session.listeners.append(self._on_event)
 
     def answer(self) -> str:
-        """Of the prompt that has just ended. Raises its error, if it has one."""
+        """Returns the answer to the last prompt. Raises the turn's error if it failed."""
         if (end := self._session.runner.last) is None:
             return paragraphs(*self.said)
         if end.error or end.outcome == "cancelled":

@@ -1,1 +1,1 @@
-"""What `vivace WORD` runs. Each module has `run(parser, words)`, which returns the exit code."""
+"""The subcommands. Each module has `run(parser, words)`, which returns the exit code."""

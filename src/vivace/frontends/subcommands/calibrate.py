@@ -1,4 +1,4 @@
-"""`vivace calibrate`: would the fast model really write summaries sooner?"""
+"""`vivace calibrate`: measures whether the fast model writes summaries sooner."""
 
 import asyncio
 import sys
@@ -15,10 +15,10 @@ from vivace.core.text import counted, printable
 from vivace.providers.local import local_endpoint
 from vivace.providers.selection import ModelChoice
 from vivace.runtime.options import Options
-from vivace.shortcuts.routing.calibration import P50_MARK, P95_MARK, Trial
+from vivace.shortcuts.routing.calibration import P50_TARGET, P95_TARGET, Trial
 
-USUAL_PROMPTS, MAX_PROMPTS = 100, 1_000
-USUAL_CAP = 1_000  # leaves room for a primary that thinks
+DEFAULT_PROMPTS, MAX_PROMPTS = 100, 1_000
+DEFAULT_MAX_TOKENS = 1_000  # leaves room for a primary that thinks
 
 
 def run(parser: ArgumentParser, words: list[str]) -> int:
@@ -32,7 +32,7 @@ def run(parser: ArgumentParser, words: list[str]) -> int:
         options = Options(Path.cwd(), choice=choice, endpoint=primary, trust=flags.trust or None)
         calibration = Calibration(options, fast or flags.fast, flags.prompts, flags.max_tokens)
         print(printable(_cost(calibration)), flush=True)
-        if not flags.yes and not _agrees():
+        if not flags.yes and not _confirm():
             return 1
         trials = asyncio.run(_with_progress(calibration))
     print(printable(_report(calibration, trials)))
@@ -41,8 +41,14 @@ def run(parser: ArgumentParser, words: list[str]) -> int:
 
 def _parse(parser: ArgumentParser, words: list[str]) -> Namespace:
     add = parser.add_argument
-    add("--prompts", type=int, default=USUAL_PROMPTS, metavar="N", help="default: %(default)s")
-    add("--max-tokens", type=int, default=USUAL_CAP, metavar="N", help="the cap on each reply")
+    add("--prompts", type=int, default=DEFAULT_PROMPTS, metavar="N", help="default: %(default)s")
+    add(
+        "--max-tokens",
+        type=int,
+        default=DEFAULT_MAX_TOKENS,
+        metavar="N",
+        help="the cap on each reply",
+    )
     add("-y", "--yes", action="store_true", help="do not ask first")
     add("--trust", action="store_true", help="trust this folder for this run")
     add = parser.add_mutually_exclusive_group().add_argument
@@ -75,7 +81,7 @@ def _cost(calibration: Calibration) -> str:
     return "\n".join(lines)
 
 
-def _agrees() -> bool:
+def _confirm() -> bool:
     if not (sys.stdin and sys.stdin.isatty()):
         raise VivaceError("There is no terminal to ask in. Pass --yes to go ahead.")
     print("Go ahead? [y/N] ", end="", flush=True)
@@ -92,11 +98,13 @@ async def _with_progress(calibration: Calibration) -> list[Trial]:
 def _report(calibration: Calibration, trials: list[Trial]) -> str:
     share = calibration.compacting_share()
     verdict = calibration.verdict(trials, share)
-    met = ["met" if is_met else "missed" for is_met in verdict.marks_met]
-    rows = zip(("P50", "P95"), verdict.primary_s, verdict.fast_s, (P50_MARK, P95_MARK), strict=True)
-    if not calibration.is_one_family:
+    met = ["met" if is_met else "missed" for is_met in verdict.targets_met]
+    rows = zip(
+        ("P50", "P95"), verdict.primary_s, verdict.fast_s, (P50_TARGET, P95_TARGET), strict=True
+    )
+    if not calibration.is_same_family:
         advice = "Routing cannot be used: the models are not of one family."
-    elif all(verdict.marks_met):
+    elif all(verdict.targets_met):
         advice = "Routing is recommended: set experimental.summaryRoundFastModel to true."
     else:
         advice = "Routing is not recommended."

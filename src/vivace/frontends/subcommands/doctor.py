@@ -4,7 +4,7 @@ import asyncio
 from argparse import ArgumentParser
 from pathlib import Path
 
-from vivace.commands.doctor.checkup import examine
+from vivace.commands.doctor.checkup import run_checks
 from vivace.commands.doctor.finding import Finding, as_text, count_broken
 from vivace.config.flag_forms import LACKING
 from vivace.core.text import printable
@@ -14,7 +14,7 @@ from vivace.runtime.options import Options
 def run(parser: ArgumentParser, words: list[str]) -> int:
     parser.add_argument("--trust", action="store_true", help="trust this folder for this run")
     flags = parser.parse_args(words)
-    findings = asyncio.run(examine(Options(Path.cwd(), trust=flags.trust or None)))
+    findings = asyncio.run(run_checks(Options(Path.cwd(), trust=flags.trust or None)))
     lacking = ", ".join(sorted(flag for flag in LACKING if flag.startswith("--")))
     findings.append(Finding("Not supported", f"These flags, which are ignored: {lacking}"))
     print(printable(as_text(findings)))

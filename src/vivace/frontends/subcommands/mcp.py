@@ -20,7 +20,7 @@ from vivace.runtime.options import UNTRUSTED
 from vivace.workspace.reading import read_object
 
 URLS = ("http://", "https://")
-TAKES = {"add": "a name, then a command or a URL", "list": "no name"}
+EXPECTED_ARGUMENTS = {"add": "a name, then a command or a URL", "list": "no name"}
 USAGE = """%(prog)s add [OPTIONS] NAME COMMAND_OR_URL [--] [ARG ...]
        %(prog)s remove NAME | list | auth NAME"""
 
@@ -43,7 +43,7 @@ def run(parser: ArgumentParser, words: list[str]) -> int:
     if flags.name.startswith("-"):
         parser.error(f"there is no option {flags.name}")
     if bool(flags.name) == (flags.verb == "list") or bool(command) != (flags.verb == "add"):
-        parser.error(f"{flags.verb} takes {TAKES.get(flags.verb, 'a name')}")
+        parser.error(f"{flags.verb} takes {EXPECTED_ARGUMENTS.get(flags.verb, 'a name')}")
     if flags.verb == "add":
         _add(flags, command)
     elif flags.verb == "remove":
@@ -82,10 +82,10 @@ def _add(flags: Namespace, command: list[str]) -> None:
     _say(f"{'Replaced' if flags.name in servers else 'Added'} {flags.name} in {path}.")
 
 
-def _pairs(texts: list[str], mark: str) -> dict[str, str]:
-    parts = [text.partition(mark) for text in texts]
+def _pairs(texts: list[str], separator: str) -> dict[str, str]:
+    parts = [text.partition(separator) for text in texts]
     if not all(name.strip() and found for name, found, _ in parts):
-        raise InputError(f"Write each as NAME{mark}VALUE.")
+        raise InputError(f"Write each as NAME{separator}VALUE.")
     return {name.strip(): value.strip() for name, _, value in parts}
 
 

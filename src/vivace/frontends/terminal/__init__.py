@@ -1,1 +1,1 @@
-"""The interactive front end. It draws inline, and leaves what is finished to the scrollback."""
+"""The interactive front end. It draws inline, and finished lines stay in the scrollback."""

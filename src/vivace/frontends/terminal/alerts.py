@@ -1,4 +1,4 @@
-"""Calls back a user who has turned away: a desktop notice where there is one, else the bell."""
+"""Alerts a user who is away, with a desktop notification or else the terminal's bell."""
 
 import os
 import time
@@ -8,7 +8,7 @@ from vivace.config.schema import General
 from vivace.core import events
 
 AWAY_S = 10.0
-SHOWS_NOTICES = ("iTerm.app", "WezTerm", "ghostty", "xterm-kitty")  # others misread OSC 9
+NOTIFYING_TERMINALS = ("iTerm.app", "WezTerm", "ghostty", "xterm-kitty")  # others misread OSC 9
 
 
 class Alerts:
@@ -35,5 +35,7 @@ class Alerts:
     def _alert(self, text: str) -> None:
         if self.general.terminal_bell and self.clock() - self._key_at >= AWAY_S:
             names = os.environ.get("TERM_PROGRAM"), os.environ.get("TERM")
-            is_known = "TMUX" not in os.environ and any(name in SHOWS_NOTICES for name in names)
-            self.write(f"\x1b]9;{text}\x07" if is_known else "\a")
+            can_notify = "TMUX" not in os.environ and any(
+                name in NOTIFYING_TERMINALS for name in names
+            )
+            self.write(f"\x1b]9;{text}\x07" if can_notify else "\a")

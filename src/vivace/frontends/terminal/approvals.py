@@ -1,4 +1,4 @@
-"""Asks the user about a call."""
+"""Asks the user to approve a tool call."""
 
 import asyncio
 

@@ -1,4 +1,4 @@
-"""Words what the shortcuts did: the "Attached" line, and their part of a turn's closing line."""
+"""Formats what the shortcuts did: the "Attached" line, and part of a turn's closing line."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator

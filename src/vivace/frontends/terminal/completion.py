@@ -15,16 +15,16 @@ from vivace.session.session import Session
 from vivace.tools.file_list import list_files
 
 MAX_COMPLETIONS = 30
-FRESH_S = 10
+FILE_LIST_TTL_S = 10
 MENTION = r"(?<![!-~])@((?:\\ |\S)*)$"
-STEP = 200  # names ranked between two looks at the keyboard
+CHUNK_SIZE = 200  # names to rank before yielding to the event loop
 
 
 class Completions(Completer):
     def __init__(self, session: Session) -> None:
         self.session = session
         self._files: list[str] = []
-        self._listed = -float(FRESH_S)
+        self._listed = -float(FILE_LIST_TTL_S)
 
     def get_completions(self, document: Document, _: CompleteEvent) -> Iterable[Completion]:
         text = document.text_before_cursor
@@ -41,7 +41,7 @@ class Completions(Completer):
             for completion in self.get_completions(document, event):
                 yield completion
             return
-        if time.monotonic() - self._listed > FRESH_S and (not found[1] or not self._files):
+        if time.monotonic() - self._listed > FILE_LIST_TTL_S and (not found[1] or not self._files):
             self._files = await list_files(self.session.tool_context)
             self._listed = time.monotonic()
         for name in await best_matches(self._files, found[1].replace("\\ ", " ")):
@@ -50,7 +50,7 @@ class Completions(Completer):
 
 
 async def best_matches(names: list[str], typed: str) -> list[str]:
-    """Names that hold the typed letters in order. Whole runs, in the base name, come first."""
+    """Fuzzy-matches the names. Exact substrings rank first, above all in the base name."""
     typed = typed.lower()
     in_order = re.compile("".join(f"[^{c}]*{c}" for c in map(re.escape, typed))).match
 
@@ -61,8 +61,8 @@ async def best_matches(names: list[str], typed: str) -> list[str]:
         return tests.index(True), len(name), name
 
     best: list[tuple[int, int, str]] = []
-    for at in range(0, len(names), STEP):
-        matching = (name for name in names[at : at + STEP] if in_order(name.lower()))
+    for at in range(0, len(names), CHUNK_SIZE):
+        matching = (name for name in names[at : at + CHUNK_SIZE] if in_order(name.lower()))
         best = heapq.nsmallest(MAX_COMPLETIONS, [*best, *map(rank, matching)])
         await asyncio.sleep(0)
     return [name for _, _, name in best]

@@ -1,4 +1,4 @@
-"""What each key does to the conversation."""
+"""The key bindings of the input, and their actions."""
 
 import asyncio
 import time
@@ -17,7 +17,7 @@ from vivace.frontends.terminal.host import TerminalHost
 from vivace.permissions.modes import Mode
 from vivace.session.session import Session
 
-TWICE_S = 1.5
+DOUBLE_PRESS_S = 1.5
 # Shift+Enter and Ctrl+Enter, in xterm's and in kitty's form.
 NEWLINES = ("\x1b[27;2;13~", "\x1b[27;5;13~", "\x1b[13;2u", "\x1b[13;5u")
 KEY_HELP = """\
@@ -56,7 +56,7 @@ class Controls:
             "tab": self._complete,
             "s-tab": self._next_mode,
             "c-o": self.screen.view.expand,
-            "c-x": lambda: self._start(self._edit_outside()),
+            "c-x": lambda: self._start(self._open_external_editor()),
             "c-c": self._interrupt,
             "c-z": self.buffer.undo,
         }.items():
@@ -131,7 +131,7 @@ class Controls:
     def _escape(self) -> None:
         if self.buffer.complete_state:
             self.buffer.cancel_completion()
-        elif not self._stop() and self._is_twice("Esc"):
+        elif not self._stop() and self._is_double_press("Esc"):
             self._escape_twice()
 
     def _escape_twice(self) -> None:
@@ -146,17 +146,17 @@ class Controls:
         self._leave_if_twice("Ctrl+C")
 
     def _leave_if_twice(self, key: str) -> None:
-        if self._is_twice(key):
+        if self._is_double_press(key):
             self.host.quit()
         elif self.screen.status:
-            self.screen.status.show_hint(f"{key} again to leave", TWICE_S)
-            self.screen.redraw(TWICE_S)
+            self.screen.status.show_hint(f"{key} again to leave", DOUBLE_PRESS_S)
+            self.screen.redraw(DOUBLE_PRESS_S)
 
-    def _is_twice(self, key: str) -> bool:
+    def _is_double_press(self, key: str) -> bool:
         (last, at), now = self._pressed, time.monotonic()
-        is_twice = last == key and now - at < TWICE_S
-        self._pressed = "" if is_twice else key, now
-        return is_twice
+        is_double = last == key and now - at < DOUBLE_PRESS_S
+        self._pressed = "" if is_double else key, now
+        return is_double
 
     def _retry(self) -> None:
         if not self.runner.continue_turn():
@@ -168,7 +168,7 @@ class Controls:
         except VivaceError as error:
             self.host.warn(str(error))
 
-    async def _edit_outside(self) -> None:
+    async def _open_external_editor(self) -> None:
         from tempfile import TemporaryDirectory
 
         with TemporaryDirectory() as folder:

@@ -1,4 +1,4 @@
-"""A question with a list of answers, or with one to type."""
+"""Dialogs that ask the user to pick an option or to type an answer."""
 
 import asyncio
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ class Dialog:
 
     def __init__(self, question: str, options: Sequence[str] = (), is_secret: bool = False) -> None:
         self.question, self.options, self.is_secret = question, options, is_secret
-        self.typed, self.place = "", 0
+        self.typed, self.selected = "", 0
         self.is_accepted: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
 
     @property
@@ -36,24 +36,24 @@ class Dialog:
         if not self.is_numbered:
             typed = "•" * len(self.typed) if self.is_secret else lines.shown(self.typed)
             out.append([(ACCENT, "> "), ("", typed), ("[SetCursorPosition]", " ")])
-        first = max(self.place - VISIBLE_OPTIONS + 1, 0)
-        for place, at in list(enumerate(self.matches))[first : first + VISIBLE_OPTIONS]:
+        first = max(self.selected - VISIBLE_OPTIONS + 1, 0)
+        for row, at in list(enumerate(self.matches))[first : first + VISIBLE_OPTIONS]:
             text = lines.one_line(self.options[at], width - 3)
             if self.is_numbered:  # never cut, since it may say what is being allowed
                 text = f"{at + 1}. {lines.shown(self.options[at])}"
-            out.append([(ACCENT, f"❯ {text}")] if place == self.place else [("", f"  {text}")])
+            out.append([(ACCENT, f"❯ {text}")] if row == self.selected else [("", f"  {text}")])
         return [*out, [(DIM, "  Enter confirms, Esc cancels")]]
 
     def type(self, text: str) -> None:
         if not self.is_numbered:
             self.typed += "".join(filter(str.isprintable, well_formed(text)))
-            self.place = 0
+            self.selected = 0
         elif text in [str(at + 1) for at in self.matches]:
-            self.place = int(text) - 1
+            self.selected = int(text) - 1
             self.close(True)
 
     def move(self, step: int) -> None:
-        self.place = (self.place + step) % max(len(self.matches), 1)
+        self.selected = (self.selected + step) % max(len(self.matches), 1)
 
     def close(self, is_accepted: bool) -> None:
         has_answer = not self.options or self.matches
@@ -86,7 +86,7 @@ class Dialogs:
                     case Keys.Down | Keys.ControlN | Keys.Tab:
                         dialog.move(1)
                     case Keys.Backspace:
-                        dialog.typed, dialog.place = dialog.typed[:-1], 0
+                        dialog.typed, dialog.selected = dialog.typed[:-1], 0
                     case key if key is Keys.BracketedPaste or not isinstance(key, Keys):
                         dialog.type(event.data)
 

@@ -1,4 +1,4 @@
-"""Draws and keeps what is typed while the rest of the program loads. It imports almost nothing."""
+"""Echoes and buffers what is typed while the program loads. It must import almost nothing."""
 
 import os
 import select
@@ -15,7 +15,7 @@ INPUT_FLAGS, LOCAL_FLAGS, SPECIAL_CHARACTERS = 0, 3, 6
 
 
 class EarlyKeys:
-    """Collects early keys. On exit it restores the terminal's modes, whatever has happened."""
+    """Collects the keys typed during start-up. It always restores the terminal's modes."""
 
     def __enter__(self) -> "EarlyKeys":
         self._typed = b""
@@ -40,7 +40,7 @@ class EarlyKeys:
             termios.tcsetattr(0, termios.TCSANOW, self._modes)
 
     def stop(self) -> bytes:
-        """Takes its prompt off the screen, and returns the keys as they came."""
+        """Erases the temporary prompt, and returns the raw bytes that were typed."""
         if self._thread.is_alive():
             os.close(self._stop_writer)
             self._thread.join()

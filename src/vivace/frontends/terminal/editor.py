@@ -1,4 +1,4 @@
-"""The text that the user is writing, with its history and its folded pastes."""
+"""The input field, with its history and its folded pastes."""
 
 import re
 from collections.abc import Iterable
@@ -59,7 +59,7 @@ class Editor:
         self.buffer.insert_text(text)
 
     def take(self) -> str:
-        """Empties the input, and remembers what it held."""
+        """Clears the input, adds its text to the history, and returns it."""
         text, history = self.text, self.buffer.history
         if text.strip() and history.get_strings()[-1:] != [text]:
             history.append_string(text)

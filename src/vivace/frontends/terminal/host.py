@@ -1,4 +1,4 @@
-"""What the terminal does for a command."""
+"""The terminal's Host: how a slash command prints, asks, edits and copies."""
 
 import base64
 import os
@@ -16,7 +16,7 @@ from vivace.core.messages import Message
 from vivace.frontends.terminal import lines, results
 from vivace.frontends.terminal.screen import ESCAPE_S, Screen
 
-COPIERS = (["pbcopy"], ["wl-copy"], ["xclip", "-selection", "clipboard"], ["clip.exe"])
+CLIPBOARD_COMMANDS = (["pbcopy"], ["wl-copy"], ["xclip", "-selection", "clipboard"], ["clip.exe"])
 
 
 class TerminalHost:
@@ -63,7 +63,7 @@ class TerminalHost:
     def copy(self, text: str) -> None:
         # The escape sequence also works over SSH; a program, where the terminal ignores it.
         self.screen.write(f"\x1b]52;c;{base64.b64encode(text.encode()).decode()}\x07")
-        if words := next((words for words in COPIERS if shutil.which(words[0])), None):
+        if words := next((words for words in CLIPBOARD_COMMANDS if shutil.which(words[0])), None):
             quiet = subprocess.DEVNULL
             subprocess.run(words, input=text.encode(), stdout=quiet, stderr=quiet, check=False)
 

@@ -1,4 +1,4 @@
-"""For a dumb terminal or a screen reader: whole lines in, finished lines out, nothing redrawn."""
+"""The front end for a dumb terminal or a screen reader. It prints lines and never redraws."""
 
 import asyncio
 import os

@@ -1,4 +1,4 @@
-"""Styled lines, the one form in which anything reaches the terminal."""
+"""Builds styled lines. Everything that is drawn on the terminal takes this form."""
 
 import re
 import textwrap
@@ -17,6 +17,7 @@ DIFF_STYLES = {"+": GOOD, "-": BAD, "@": DIM}
 
 
 def shown(text: str) -> str:
+    """Makes text safe to draw: no control characters, no tabs and no CRLF."""
     return printable(text.replace("\r\n", "\n")).expandtabs(4)
 
 
@@ -57,7 +58,7 @@ def indented(lines: Iterable[Line]) -> list[Line]:
 
 
 def one_line(text: str, width: int) -> str:
-    """Cuts text to one line of the width, in which a Chinese character counts twice."""
+    """Truncates text to one line of `width` columns. A Chinese character takes two."""
     text = shown(" ".join(text[: 4 * width].split("\n")))
     used = 0
     for at, character in enumerate(text):

@@ -1,4 +1,4 @@
-"""Cuts streamed Markdown into finished blocks, drawn once, and a short tail, drawn each frame."""
+"""Renders streamed Markdown. Finished blocks are drawn once, and the rest at every frame."""
 
 import re
 from collections.abc import Callable
@@ -28,7 +28,7 @@ class MarkdownStream:
         self._pieces.append(text)
 
     def advance(self) -> list[Line]:
-        """Takes in what was added, and returns the lines that are now final."""
+        """Processes the added text, and returns the lines that are now final."""
         if self._pieces:
             self._take_pieces()
             self.tail = self._draw([*self._block, self._partial])
@@ -48,8 +48,8 @@ class MarkdownStream:
         for line in lines:
             self._take_line(line.removesuffix("\r"))
         start = 0
-        while (most := start + MAX_TAIL_CHARS) < len(self._partial):
-            cut = self._partial.rfind(" ", start, most) + 1 or most
+        while (limit := start + MAX_TAIL_CHARS) < len(self._partial):
+            cut = self._partial.rfind(" ", start, limit) + 1 or limit
             self._block.append(self._partial[start:cut])
             self._close_block()
             start = cut
@@ -69,8 +69,8 @@ class MarkdownStream:
             self._close_block()
             self._needs_gap = True
         else:
-            most = MAX_TABLE_CHARS if "|" in line else MAX_TAIL_CHARS
-            if re.match(ITEM, line) or sum(map(len, self._block)) > most:
+            limit = MAX_TABLE_CHARS if "|" in line else MAX_TAIL_CHARS
+            if re.match(ITEM, line) or sum(map(len, self._block)) > limit:
                 self._close_block()
             self._block.append(line)
 

@@ -1,4 +1,4 @@
-"""The live lines of longer work: what each subagent is doing, and the to-do list."""
+"""The live progress lines: what each subagent is doing, and the to-do list."""
 
 from collections.abc import Callable
 
@@ -39,7 +39,7 @@ class Progress:
         return [[(DIM, lines.one_line(text, width - 1))]]
 
     def todos(self, width: int) -> list[Line]:
-        """Draws the to-do list until all is done. A long one shows the part around the work."""
+        """Draws the to-do list while items are open. A long one is cut around the first."""
         todos = self._todos
         first_open = next((at for at, todo in enumerate(todos) if todo.status != "completed"), None)
         if first_open is None:

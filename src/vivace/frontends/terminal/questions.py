@@ -1,11 +1,11 @@
-"""Puts the model's question to the user: one answer, several, or their own words."""
+"""Asks the user the model's question. They pick one or more options, or type an answer."""
 
 import asyncio
 
 from vivace.core.events import QuestionAsked
 from vivace.runtime.command import Host
 
-OWN_WORDS, DONE = "Something else…", "Done"
+OTHER, DONE = "Something else…", "Done"
 
 
 async def answer(host: Host, asked: QuestionAsked) -> None:
@@ -17,30 +17,30 @@ async def answer(host: Host, asked: QuestionAsked) -> None:
 
 
 async def _one(host: Host, asked: QuestionAsked) -> list[str]:
-    while (chosen := await host.choose(asked.question, [*_rows(asked), OWN_WORDS])) is not None:
+    while (chosen := await host.choose(asked.question, [*_rows(asked), OTHER])) is not None:
         if chosen < len(asked.options):
             return [asked.options[chosen].label]
-        if own := await host.ask(asked.question):
-            return [own]
+        if typed := await host.ask(asked.question):
+            return [typed]
     return []
 
 
 async def _several(host: Host, asked: QuestionAsked) -> list[str]:
-    rows, own = _rows(asked), ""
+    rows, typed = _rows(asked), ""
     is_ticked = [False] * len(rows)
     while True:
         boxes = [f"[{'x' if is_ticked[at] else ' '}] {row}" for at, row in enumerate(rows)]
-        further = [f"[x] {own}" if own else OWN_WORDS, DONE]
-        chosen = await host.choose(f"{asked.question} (one or more)", [*boxes, *further])
+        extra = [f"[x] {typed}" if typed else OTHER, DONE]
+        chosen = await host.choose(f"{asked.question} (one or more)", [*boxes, *extra])
         if chosen is None:
             return []
         if chosen < len(rows):
             is_ticked[chosen] = not is_ticked[chosen]
         elif chosen == len(rows):
-            own = await host.ask(asked.question) or ""
+            typed = await host.ask(asked.question) or ""
         else:
             labels = (option.label for at, option in enumerate(asked.options) if is_ticked[at])
-            return [*labels, *filter(None, [own])] or ["None of these"]
+            return [*labels, *filter(None, [typed])] or ["None of these"]
 
 
 def _rows(asked: QuestionAsked) -> list[str]:

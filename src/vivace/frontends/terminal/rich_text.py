@@ -1,4 +1,4 @@
-"""Markdown and code as styled lines. The only module that imports rich, which is slow to load."""
+"""Renders Markdown and code as styled lines. Only this module imports rich, which loads slowly."""
 
 import io
 from functools import cache, lru_cache
@@ -58,10 +58,11 @@ class _Markdown(Markdown):
 
     def __init__(self, text: str) -> None:
         super().__init__("", hyperlinks=False)
-        # With HTML on, rich would drop the <T> of List<T>; and a model means its line breaks.
+        # With HTML on, rich would drop the <T> of List<T>.
         self.parsed = _parser(has_tables=True).parse(text)
         if _has_long_row(self.parsed, text.split("\n")):
             self.parsed = _parser(has_tables=False).parse(text)
+        # A model's single line breaks are intended, so keep them.
         for token in (child for block in self.parsed for child in block.children or ()):
             if token.type == "softbreak":
                 token.type = "hardbreak"

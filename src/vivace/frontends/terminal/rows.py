@@ -1,4 +1,4 @@
-"""Fits live lines to the rows that the screen has for them."""
+"""Wraps the live lines, and crops them to the rows that the screen has for them."""
 
 from prompt_toolkit.utils import get_cwidth
 

@@ -1,4 +1,4 @@
-"""Joins the screen to a conversation, from the first paint to the last."""
+"""Runs the interactive front end: builds the screen and connects it to a session."""
 
 import asyncio
 import importlib

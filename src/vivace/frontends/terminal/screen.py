@@ -1,4 +1,4 @@
-"""The live part of the terminal, and the one way to print above it."""
+"""The prompt_toolkit application: the redrawn area, and the printing of lines above it."""
 
 import asyncio
 import os
@@ -98,7 +98,7 @@ class Screen:
         self._frame = loop.call_later(within_s, self._draw_frame)
 
     def press(self, typed: bytes) -> None:
-        """Takes keys that were read before the screen was there."""
+        """Feeds in the keys that were typed during start-up."""
         keys: list[KeyPress] = []
         Vt100Parser(keys.append).feed_and_flush(typed.decode(errors="replace"))
         if self.app.is_running:
@@ -113,7 +113,7 @@ class Screen:
 
     async def choose(self, question: str, options: Sequence[str]) -> int | None:
         dialog = Dialog(question, options)
-        return dialog.matches[dialog.place] if await self._show(dialog) else None
+        return dialog.matches[dialog.selected] if await self._show(dialog) else None
 
     async def ask(self, question: str, *, is_secret: bool = False) -> str | None:
         dialog = Dialog(question, is_secret=is_secret)

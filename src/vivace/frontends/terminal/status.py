@@ -1,4 +1,4 @@
-"""The lines around the input: what is going on, what waits, and the status."""
+"""The lines around the input: the spinner, the queued messages and the status bar."""
 
 import time
 from pathlib import Path
@@ -41,7 +41,7 @@ class Status:
         self._hint = text, time.monotonic() + seconds
 
     def opening(self) -> list[Line]:
-        """Where the conversation is, and what it has loaded."""
+        """The first line of a session: its folder, its context files and its skills."""
         session = self.session
         files = [session.tool_context.workspace.label(file.path) for file in session.context.files]
         skills = (

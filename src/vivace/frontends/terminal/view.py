@@ -1,4 +1,4 @@
-"""Turns the event stream into finished lines, and a few live ones beneath them."""
+"""Turns events into finished lines for the scrollback, and live lines that are redrawn."""
 
 import time
 from collections.abc import Callable, Iterable
@@ -19,7 +19,7 @@ LIVE_OUTPUT_LINES, LIVE_OUTPUT_CHARS = 5, 4_000
 LIVE_THOUGHT_CHARS = 200
 PROMPT_LINES = 10
 REPLAYED_MESSAGES = 20
-WOKEN = {"cron": "Scheduled: ", "notification": "Background: "}
+ORIGIN_LABELS = {"cron": "Scheduled: ", "notification": "Background: "}
 
 
 class _Running(Struct):
@@ -33,7 +33,7 @@ class View:
         self.tool_label: Callable[[str], str] = str  # replaced once there is a conversation
         self._finished: list[Line] = []
         self._answer = MarkdownStream(width)
-        self._held: list[Line] | None = None  # a summary, until it is sure to stay
+        self._held: list[Line] | None = None  # text that may still be discarded
         self._has_answer = self._is_summary = False
         self._thought: list[str] = []
         self._thought_since = 0.0
@@ -46,7 +46,7 @@ class View:
         self._progress = Progress(lambda name: self.tool_label(name))
 
     def advance(self) -> None:
-        """Once a frame, and not at each key: it is the costly part of drawing."""
+        """Renders newly streamed Markdown. This is slow, so call it per frame and not per key."""
         self._add_answer(self._answer.advance())
 
     def take_finished(self) -> list[Line]:
@@ -78,7 +78,7 @@ class View:
         self.say(lines.prefixed(rows, (f"{ACCENT} bold", "> ")))
 
     def expand(self) -> None:
-        """Shows whole what this turn has folded."""
+        """Prints in full what this turn has folded."""
         for draw in self._folded:
             self.say(draw())
         self._folded.clear()
@@ -106,8 +106,8 @@ class View:
         match event:
             case events.TurnStarted():
                 self._folded, self._attached_tokens, self._has_round = [], 0, False
-                if event.origin in WOKEN and event.prompt:
-                    mark = ACCENT, WOKEN[event.origin]
+                if event.origin in ORIGIN_LABELS and event.prompt:
+                    mark = ACCENT, ORIGIN_LABELS[event.origin]
                     self.say(lines.prefixed(lines.plain(event.prompt, DIM)[:PROMPT_LINES], mark))
                 elif event.prompt:
                     self.say_prompt(event.prompt)
@@ -138,7 +138,7 @@ class View:
             case events.SummaryStarted():
                 self._held, self._is_summary = [], True
             case events.RouteDecided(tier_requested="fast"):
-                self._held = []  # a fallback would void it
+                self._held = []  # a fallback would discard it
             case events.ReasoningDelta():
                 self._thought_since = self._thought_since or time.monotonic()
                 self._thought.append(event.text)
@@ -178,7 +178,9 @@ class View:
             case events.CallEnded():
                 self._running.pop(event.call.id, None)
                 label = self.tool_label(event.call.name)
-                shown = results.ShownResult(event, label, is_known=event.call.id in self._approved)
+                shown = results.ShownResult(
+                    event, label, was_previewed=event.call.id in self._approved
+                )
                 self._approved.discard(event.call.id)
                 self.say(shown.folded(self.width()))
                 if shown.is_folded:

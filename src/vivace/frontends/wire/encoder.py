@@ -14,7 +14,7 @@ Post = Callable[[str, Json], None]  # a message's type, and its own fields
 class MessageEncoder:
     """Encodes events as messages. Calls and results go out only as they enter the history.
 
-    So a call that ran ahead still follows its request, and one of a void attempt never shows.
+    So a call that started early still follows its request, and a retried one is never sent.
     """
 
     def __init__(self, post: Post, model: str, *, is_partial: bool) -> None:
@@ -22,9 +22,9 @@ class MessageEncoder:
         self._id = new_id()  # of the message that is being written
         self._kind = ""  # of its block: "text" or "thinking"
         self._pieces: list[str] = []
-        self._held: list[Json] = []  # whole messages, which a retry would still make void
+        self._held: list[Json] = []  # whole messages, which a retry would still discard
         self._usage: events.Usage | None = None
-        self._models_calls: set[str] = set()
+        self._model_call_ids: set[str] = set()
         self._is_open = self._is_summary = False
 
     def on_event(self, event: events.Event) -> None:
@@ -37,7 +37,7 @@ class MessageEncoder:
                 self._finish(reply.calls)
             case events.MessageAdded(ToolMessage() as result):
                 self.send_user_block(tool_result(result.call_id, result.content, result.is_error))
-            case events.CallEnded() if event.call.id not in self._models_calls:
+            case events.CallEnded() if event.call.id not in self._model_call_ids:
                 # Vivace's own call, such as a recheck.
                 self._finish([event.call])
                 failed = bool(event.result.error)
@@ -48,24 +48,24 @@ class MessageEncoder:
             case events.TurnEnded():
                 self._end_turn(event)
             case _:
-                self._note(event)
+                self._track_round(event)
 
     def send_answer(self, text: str) -> None:
-        """Sends an answer that no round wrote."""
+        """Sends an answer that the model did not write, such as a command's output."""
         self._add("text", text)
         self._finish(())
 
     def send_user_block(self, block: Json) -> None:
         self._post("user", {"message": {"role": "user", "content": [block]}})
 
-    def _note(self, event: events.Event) -> None:
+    def _track_round(self, event: events.Event) -> None:
         match event:
             case events.RoundStarted():
                 self._model, self._is_summary = event.model, False
             case events.SummaryStarted():
                 self._is_summary = True
             case events.CallArrived():
-                self._models_calls.add(event.call.id)
+                self._model_call_ids.add(event.call.id)
                 self._is_summary = False
             case events.RoundEnded():
                 self._model, self._usage = event.model, event.usage
@@ -80,7 +80,7 @@ class MessageEncoder:
         if end.outcome == "skipped" and end.answer:
             self.send_answer(end.answer)
         self._is_summary = False
-        self._models_calls.clear()
+        self._model_call_ids.clear()
 
     def _add(self, kind: str, text: str) -> None:
         if not text:
@@ -110,7 +110,7 @@ class MessageEncoder:
         self._drop()
 
     def _drop(self) -> None:
-        """Closes what is open, and forgets what has not gone out."""
+        """Closes the open message, and discards what has not been sent."""
         if self._kind:
             self._partial("content_block_stop", index=0)
         if self._is_open:

@@ -1,4 +1,4 @@
-"""The shapes of the messages, and their form as a line."""
+"""Builds the JSON messages, and encodes them as lines."""
 
 import json
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""Tells a program what a conversation does, in Qwen Code's messages."""
+"""Reports a conversation's events to a program, as Qwen Code's JSON messages."""
 
 from functools import partial
 
@@ -34,8 +34,8 @@ class Reporter:
     def system(self, subtype: str, data: Json) -> None:
         self._post_under(None, "system", {"subtype": subtype, "data": data})
 
-    def succeed(self, answer: str, **further: object) -> None:
-        self._result("success", {"is_error": False, "result": answer, **further})
+    def succeed(self, answer: str, **extra: object) -> None:
+        self._result("success", {"is_error": False, "result": answer, **extra})
 
     def fail(self, message: str) -> None:
         self._result("error_during_execution", {"is_error": True, "error": {"message": message}})

@@ -1,4 +1,4 @@
-"""The figures of a result message."""
+"""Counts the tokens, times and calls that a result message reports."""
 
 import time
 from collections import Counter, defaultdict

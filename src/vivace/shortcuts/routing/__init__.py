@@ -1,1 +1,1 @@
-"""Which model writes a round, and how hard it thinks."""
+"""Makes summary rounds cheaper, with the fast model or with less reasoning."""

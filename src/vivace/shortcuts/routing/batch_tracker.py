@@ -1,4 +1,4 @@
-"""What the next round follows, for the shortcuts that treat a summary differently."""
+"""Tracks a turn's batches, so that routing and lean summaries can tell a summary round."""
 
 from vivace.core.events import Event, HistoryReplaced, Outcome, TurnEnded
 from vivace.core.text import estimate_tokens
@@ -10,8 +10,8 @@ from vivace.shortcuts.routing.vetoes import BatchFacts
 
 
 def setup(services: Services, registry: Registry) -> None:
-    most = services.config.settings.experimental.summary_max_output_tokens
-    registry.plugin(Phase.SHORTCUTS, registry.provide(BatchTracker(most)))
+    max_tokens = services.config.settings.experimental.summary_max_output_tokens
+    registry.plugin(Phase.SHORTCUTS, registry.provide(BatchTracker(max_tokens)))
 
 
 class BatchTracker(Plugin):
@@ -20,7 +20,7 @@ class BatchTracker(Plugin):
     def __init__(self, max_output_tokens: int) -> None:
         self.max_output_tokens = max_output_tokens
         self.facts: BatchFacts | None = None  # None unless the round follows a batch
-        self.resumes: Outcome | None = None  # how the turn that this one goes on from ended
+        self.resumed_outcome: Outcome | None = None  # of the turn that this one continues
         self._last_outcome: Outcome | None = None
         self._earlier: list[Batch] = []
         self._own: list[Batch] = []  # the turn's own list, which grows
@@ -28,13 +28,13 @@ class BatchTracker(Plugin):
 
     @property
     def is_retry(self) -> bool:
-        return self.resumes not in (None, "skipped")
+        return self.resumed_outcome not in (None, "skipped")
 
     async def before_round(self, turn: Turn, round: Round) -> None:
         self.facts = None  # so that a failure below leaves none from an earlier round
         if not turn.rounds:
-            self.resumes = None if round.message else self._last_outcome
-            self._earlier = self._earlier + self._own if self.resumes else []
+            self.resumed_outcome = None if round.message else self._last_outcome
+            self._earlier = self._earlier + self._own if self.resumed_outcome else []
             self._own = turn.batches
         batches = self._earlier + turn.batches
         self.facts = self._facts(turn.prompt, batches) if batches else None

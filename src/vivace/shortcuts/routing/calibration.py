@@ -22,7 +22,7 @@ from vivace.shortcuts.routing.route import SUMMARY_TOKENS
 
 TURNS = 8  # of each made-up conversation, so that histories are of several lengths
 PREFIX_TOKENS = 1_200  # the system text and the tools, roughly
-P50_MARK, P95_MARK = 0.5, 0.6
+P50_TARGET, P95_TARGET = 0.5, 0.6
 
 
 class Trial(Struct, frozen=True):
@@ -37,12 +37,9 @@ class Verdict(Struct, frozen=True):
     net_saving_s: float
 
     @property
-    def ratios(self) -> tuple[float, float]:
-        return self.fast_s[0] / self.primary_s[0], self.fast_s[1] / self.primary_s[1]
-
-    @property
-    def marks_met(self) -> tuple[bool, bool, bool]:
-        return self.ratios[0] <= P50_MARK, self.ratios[1] <= P95_MARK, self.net_saving_s > 0
+    def targets_met(self) -> tuple[bool, bool, bool]:
+        p50, p95 = (fast / slow for fast, slow in zip(self.fast_s, self.primary_s, strict=True))
+        return p50 <= P50_TARGET, p95 <= P95_TARGET, self.net_saving_s > 0
 
 
 def judge(trials: Sequence[Trial], compacting_share: float, compaction_s: float) -> Verdict:
@@ -65,14 +62,14 @@ def expected_usage(count: int, max_tokens: int) -> Usage:
 
 
 async def trials(
-    primary: Client, fast: Client, start: Request, count: int, meter: Meter
+    primary: Client, fast: Client, base_request: Request, count: int, meter: Meter
 ) -> AsyncIterator[Trial]:
     history: list[Message] = []
     for number, exchange in enumerate(exchanges(count)):
         history = [*(history if number % TURNS else ()), *exchange]
-        request = replace(start, messages=history)
+        request = replace(base_request, messages=history)
         is_first = number % TURNS == 0  # the others begin with the request before
-        if is_first and (usage := await primary.warm(replace(start, messages=history[:1]))):
+        if is_first and (usage := await primary.warm(replace(base_request, messages=history[:1]))):
             meter.warmed(usage)
         began = time.monotonic()
         reply = await _metered(primary, request, meter)

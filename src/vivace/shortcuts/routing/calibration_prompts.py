@@ -30,15 +30,15 @@ KINDS = (
 
 def exchanges(count: int) -> Iterator[list[Message]]:
     """Yields a question, a call and its result at a time. They are the same on every run."""
-    chance = random.Random(0)
+    rng = random.Random(0)
     for number, (question, command, shape) in enumerate(islice(cycle(KINDS), count)):
         arguments = msgspec.json.encode({"command": command}).decode()
         call = ToolCall(f"call{number:05}", "run_shell_command", arguments)
-        output = "\n".join(_line(shape, chance) for _ in range(chance.choice(LINES)))
+        output = "\n".join(_line(shape, rng) for _ in range(rng.choice(LINES)))
         yield [UserMessage(question), AssistantMessage(calls=(call,)), ToolMessage(call.id, output)]
 
 
-def _line(shape: str, chance: random.Random) -> str:
-    a, b = chance.sample(NOUNS, 2)
-    n, k, d = chance.getrandbits(28), chance.randrange(1, 900), chance.randrange(1, 10)
-    return shape.format(a=a, b=b, v=chance.choice(VERBS), n=n, k=k, d=d)
+def _line(shape: str, rng: random.Random) -> str:
+    a, b = rng.sample(NOUNS, 2)
+    n, k, d = rng.getrandbits(28), rng.randrange(1, 900), rng.randrange(1, 10)
+    return shape.format(a=a, b=b, v=rng.choice(VERBS), n=n, k=k, d=d)

@@ -1,4 +1,4 @@
-"""One round on the fast model, which the primary repeats unless it is a plain answer."""
+"""Tries one round on the fast model, and falls back to the primary unless it only answers."""
 
 import asyncio
 import logging
@@ -24,13 +24,13 @@ from vivace.core.text import estimate_tokens
 logger = logging.getLogger(__name__)
 
 
-class _GiveUpError(Exception):
+class _FallbackError(Exception):
     def __init__(self, reason: FallbackReason) -> None:
         self.reason = reason
 
 
 class FastRound:
-    """A Model, for one reply. `wait_s` bounds each silence of the fast model."""
+    """A Model that serves one reply. `wait_s` is the fast model's longest allowed silence."""
 
     def __init__(
         self,
@@ -53,8 +53,8 @@ class FastRound:
     async def reply(self, request: Request, emit: Emit) -> AssistantMessage:
         try:
             reply = await self._attempt(replace(request, may_think=False, is_side=True), emit)
-        except _GiveUpError as giving_up:
-            self._fall_back(giving_up.reason, emit)
+        except _FallbackError as fallback:
+            self._fall_back(fallback.reason, emit)
         else:
             self.report(False)
             return reply
@@ -67,12 +67,12 @@ class FastRound:
             nonlocal has_listener_failed
             # Raising here unwinds the fast model's reply, which closes its stream.
             if isinstance(event, Retrying):
-                raise _GiveUpError("error")
+                raise _FallbackError("error")
             if isinstance(event, TextDelta | ReasoningDelta | CallArrived):
                 self._ttft_s = self._ttft_s or time.monotonic() - started
                 if isinstance(event, CallArrived):
                     self._streamed.append(event.call.arguments)
-                    raise _GiveUpError("tool_call_seen")
+                    raise _FallbackError("tool_call_seen")
                 self._streamed.append(event.text)
                 if not timer.expired():
                     timer.reschedule(asyncio.get_running_loop().time() + self.wait_s)
@@ -85,18 +85,18 @@ class FastRound:
         try:
             async with asyncio.timeout(self.wait_s) as timer:
                 return await self.fast.reply(request, on_event)
-        except _GiveUpError:
+        except _FallbackError:
             raise
         except Exception:
-            if has_listener_failed:  # Vivace's own fault, which another request would not mend
+            if has_listener_failed:  # Vivace's own fault, which another request would not fix
                 raise
             logger.debug("The fast model's round failed", exc_info=True)
-            raise _GiveUpError("timeout" if timer.expired() else "error") from None
+            raise _FallbackError("timeout" if timer.expired() else "error") from None
 
     def _fall_back(self, reason: FallbackReason, emit: Emit) -> None:
         self._has_fallen_back = True
         # The stream was closed before its usage came.
         tokens = self.tokens + estimate_tokens("".join(self._streamed))
-        emit(RouteFellBack(reason, self._ttft_s, tokens, is_estimated=True))
+        emit(RouteFellBack(reason, self._ttft_s, tokens))
         emit(Retrying(""))
         self.report(True)

@@ -1,4 +1,4 @@
-"""Spares the model its thinking on a round that only retells results."""
+"""Turns off reasoning, and tool calls where it is safe, for a round that only summarizes."""
 
 from vivace.core.events import ShortcutDecided
 from vivace.core.turn import Batch, Plugin, Round, Turn
@@ -20,12 +20,12 @@ def setup(services: Services, registry: Registry) -> None:
 
 
 class WouldSkip(Skip):
-    """For `alwaysSummarize`: judges a batch as Skip does, and lets the turn go on."""
+    """For `alwaysSummarize`: records whether Skip would have ended the turn, and goes on."""
 
-    holds = False
+    is_skippable = False
 
     async def after_batch(self, turn: Turn, batch: Batch) -> None:
-        self.holds = self._objection(turn, batch) is None
+        self.is_skippable = self._objection(turn, batch) is None
 
 
 class LeanSummary(Plugin):
@@ -52,5 +52,5 @@ class LeanSummary(Plugin):
 
     def _could_skip(self, turn: Turn) -> bool:
         if not turn.rounds:
-            return self.tracker.resumes == "skipped"
-        return bool(self.would_skip and self.would_skip.holds)
+            return self.tracker.resumed_outcome == "skipped"
+        return bool(self.would_skip and self.would_skip.is_skippable)

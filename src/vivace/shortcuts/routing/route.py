@@ -1,4 +1,4 @@
-"""Sends a round that only retells results to the fast model, when that pays."""
+"""Sends a round that only summarizes results to the fast model, when that is quicker."""
 
 from collections import deque
 from functools import partial
@@ -50,18 +50,18 @@ class Route(Plugin):
         self.strategy, self.compaction = strategy, compaction
         self.tracker, self.skill_model, self.models = tracker, skill_model, models
         self._fallbacks: deque[bool] = deque(maxlen=RECENT_ROUNDS)
-        self._given_up: set[str] = set()  # names of fast models
+        self._disabled: set[str] = set()  # names of fast models
 
     async def before_round(self, turn: Turn, round: Round) -> None:
         if (facts := self.tracker.facts) is None or turn.outcome:
             return
         emit = turn.conversation.emit
         name = self.models.fast_name if self.strategy != OFF and turn.origin == "user" else None
-        fast = self._usable(name, emit) if name and name not in self._given_up else None
+        fast = self._usable(name, emit) if name and name not in self._disabled else None
         strategy, reason = self.strategy if fast else OFF, self._hard_veto(round)
         tokens = self.compaction.size.tokens if fast else 0
         if not reason and strategy != "always_fast":
-            reason = veto(self._compared(facts, fast, tokens) if fast else facts)
+            reason = veto(self._with_fast_model_facts(facts, fast, tokens) if fast else facts)
         tier: Tier = "primary"
         if name and fast and not reason and strategy != "always_primary":
             report = partial(self._count, name, emit)
@@ -72,10 +72,10 @@ class Route(Plugin):
     def on_event(self, event: Event) -> None:
         if isinstance(event, ModelChanged):
             self._fallbacks.clear()
-            self._given_up.clear()
+            self._disabled.clear()
 
     def _hard_veto(self, round: Round) -> str | None:
-        """What keeps a round from the fast model under any strategy."""
+        """Returns the veto that applies under every strategy, if there is one."""
         if self.skill_model.chosen:
             return "skill_model"
         if self.tracker.is_retry:
@@ -87,14 +87,14 @@ class Route(Plugin):
         try:
             fast = self.models.named(name)
         except VivaceError as error:
-            self._give_up(name, str(error), emit)
+            self._disable(name, str(error), emit)
             return None
         if family_of(fast.name) != family_of(primary.name):
-            self._give_up(name, f"It is not of the same family as {primary.name}.", emit)
+            self._disable(name, f"It is not of the same family as {primary.name}.", emit)
             return None
         return None if fast.name == primary.name else fast
 
-    def _compared(self, facts: BatchFacts, fast: Client, tokens: int) -> BatchFacts:
+    def _with_fast_model_facts(self, facts: BatchFacts, fast: Client, tokens: int) -> BatchFacts:
         meter, endpoints = self.models.meter, (self.models.primary.endpoint, fast.endpoint)
         gain = None
         if all(map(meter.is_measured, endpoints)):
@@ -113,9 +113,9 @@ class Route(Plugin):
         self._fallbacks.append(has_fallen_back)
         if (count := sum(self._fallbacks)) > MAX_FALLBACKS:
             cause = f"{count} of its last {len(self._fallbacks)} had to be repeated."
-            self._give_up(name, cause, emit)
+            self._disable(name, cause, emit)
 
-    def _give_up(self, name: str, cause: str, emit: Emit) -> None:
-        self._given_up.add(name)
+    def _disable(self, name: str, cause: str, emit: Emit) -> None:
+        self._disabled.add(name)
         self._fallbacks.clear()
         emit(Notice(f"Summaries do not go to {name} from now on. {cause}"))

@@ -1,9 +1,9 @@
-"""When a round that follows a batch needs all of the primary model."""
+"""The reasons why a round after a batch needs the primary model and its reasoning."""
 
 from msgspec import Struct
 
 MANY_CALLS = 3
-LEAST_GAIN = 1.5
+MIN_GAIN = 1.5
 
 
 class BatchFacts(Struct, frozen=True, kw_only=True):
@@ -20,7 +20,7 @@ class BatchFacts(Struct, frozen=True, kw_only=True):
     is_after_reset: bool = False
     # These two are about the fast model, and stay as they are where there is none.
     would_compact: bool = False
-    gain: float | None = LEAST_GAIN  # the primary's time over the fast model's; None if unmeasured
+    gain: float | None = MIN_GAIN  # the primary's time over the fast model's; None if unmeasured
 
 
 def veto(facts: BatchFacts) -> str | None:
@@ -35,6 +35,6 @@ def veto(facts: BatchFacts) -> str | None:
         "would_compact": facts.would_compact,
         "lang_unsupported": not facts.is_language_known,
         "compact_or_clear": facts.is_after_reset,
-        "no_gain": facts.gain is None or facts.gain < LEAST_GAIN,
+        "no_gain": facts.gain is None or facts.gain < MIN_GAIN,
     }
-    return next((reason for reason, holds in vetoes.items() if holds), None)
+    return next((reason for reason, applies in vetoes.items() if applies), None)
