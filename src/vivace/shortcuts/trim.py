@@ -10,10 +10,9 @@ from msgspec.structs import replace
 
 from vivace.core.events import ShortcutDecided
 from vivace.core.job import Job
-from vivace.core.text import estimate_tokens, without_decoration
+from vivace.core.text import without_decoration
 from vivace.core.turn import Plugin, Turn
 from vivace.process.output import save_output
-from vivace.providers.meter import Meter
 from vivace.runtime.registry import Phase, Registry
 from vivace.runtime.services import Services
 from vivace.tools.details import CommandDetails
@@ -30,13 +29,12 @@ ERROR_LINE = (
 
 
 def setup(services: Services, registry: Registry) -> None:
-    trim = Trim(services.tool_context.output_folder, services.models.meter)
-    registry.plugin(Phase.SHORTCUTS, trim)
+    registry.plugin(Phase.SHORTCUTS, Trim(services.tool_context.output_folder))
 
 
 class Trim(Plugin):
-    def __init__(self, folder: Path, meter: Meter) -> None:
-        self.folder, self.meter = folder, meter
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
 
     async def after_call(self, turn: Turn, job: Job) -> None:
         result, details = job.result, job.result.details
@@ -62,9 +60,8 @@ class Trim(Plugin):
             job.result = await asyncio.to_thread(
                 with_printed_lines, job.result, details.line, details.folder
             )
-        if (tokens := estimate_tokens(result.content) - estimate_tokens(content)) > 0:
-            saved_s = tokens / self.meter.speed.prefill
-            turn.conversation.emit(ShortcutDecided("trimResults", True, saved_s=saved_s))
+        if len(content) < len(result.content):
+            turn.conversation.emit(ShortcutDecided("trimResults", True))
 
     def _fitted(self, details: CommandDetails, text: str, asked: set[int], scale: int) -> str:
         rest = (line for number, line in enumerate(text.split("\n")) if number not in asked)
