@@ -80,11 +80,9 @@ async def test_an_identifier_brings_its_matches_and_their_code(talk, server, pro
     assert "nothing" not in attached
 
 
-async def test_a_search_that_is_cut_is_not_called_complete(talk, server, project):
+async def test_a_word_with_too_many_matches_brings_none(talk, server, project):
     write(project, {"a.py": "a_b\n" * 99})
-    attached = await first_request(talk, server, "Explain a_b")
-    assert attached.endswith("Only in part: some matches of a_b.")
-    assert "Complete" not in attached
+    assert "matches of a_b" not in await first_request(talk, server, "Explain a_b")
 
 
 async def test_what_is_not_found_in_time_is_left_out(talk, server, project):

@@ -28,6 +28,10 @@ class SearchDetails(Struct, frozen=True):
     pattern: str = ""
 
 
+class GlobDetails(Struct, frozen=True):
+    paths: tuple[Path, ...]  # those that the result names
+
+
 class EditDetails(Struct, frozen=True):
     path: Path
     spans: tuple[tuple[int, int], ...]  # first and last changed lines of the new text, from 1

@@ -5,9 +5,12 @@ import os
 from itertools import takewhile
 from pathlib import Path, PurePath
 
+from msgspec.structs import replace
+
 from vivace.core.messages import Json
 from vivace.core.text import well_formed
 from vivace.core.tool import Action, Kind, ToolError, ToolResult
+from vivace.tools.details import GlobDetails
 from vivace.tools.file_list import list_files
 from vivace.tools.search import resolve_place
 from vivace.tools.tool_context import STRING, BuiltinTool, refuse_hidden, schema
@@ -52,8 +55,10 @@ class GlobFiles(Listing):
         folder = self.resolve_folder(path)
         files = await list_files(self.tool_context, folder)
         names = await asyncio.to_thread(lambda: list(filter(wanted.matches, files)))
-        shown = [self.workspace.label(folder / name) for name in names[:MAX_NAMES]]
-        return _result(shown, len(names), "No files match. Ignored files are left out.")
+        paths = tuple(folder / name for name in names[:MAX_NAMES])
+        shown = list(map(self.workspace.label, paths))
+        result = _result(shown, len(names), "No files match. Ignored files are left out.")
+        return replace(result, details=GlobDetails(paths))
 
 
 class ListDirectory(Listing):

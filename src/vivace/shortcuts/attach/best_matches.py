@@ -6,7 +6,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from vivace.core.spans import Span
-from vivace.shortcuts.attach.structure import Structure, add_if_short, tokens_of
+from vivace.shortcuts.attach.structure import (
+    WHOLE_FILE_TOKENS,
+    Structure,
+    add_if_under,
+    add_within,
+    whole_file_tokens,
+)
 from vivace.shortcuts.outbox.bundle import FOUND, Bundle
 from vivace.tools.details import Match, SearchDetails
 from vivace.workspace.definitions import language_of
@@ -17,12 +23,22 @@ MAX_OPENED_FILES = 8
 MAX_MATCHES_IN_FILE = 40
 MAX_EXCERPTS = 6
 MAX_TOKENS = 2_500  # of one search's excerpts
+SIDE_FILE_TOKENS = 1_500
+SOURCE, TEST, OTHER = range(3)
 TEST_PATH = r"(?i:(?:^|[/_.-])(?:tests?|specs?|testdata|fixtures)[/_.-])|[a-z]Tests?\."
 DEFINING = r"\b(?:def|class|func|fn|function|fun|type|struct|enum|trait|interface)\b"
 
 
+class Rank(NamedTuple):
+    """How little a match promises: the least is the best."""
+
+    is_use: bool
+    kind: int
+    negated_count: int  # of the matches in the same place
+
+
 class Excerpt(NamedTuple):
-    rank: tuple[bool, int, int]  # the least is the best
+    rank: Rank
     file: TextFile
     span: Span
 
@@ -36,22 +52,32 @@ async def add_best(bundle: Bundle, search: SearchDetails) -> None:
     words = re.findall(r"\w{3,}", re.sub(r"\\.", " ", search.pattern).lower())
     kinds = {path: _kind(bundle.workspace.label(path)) for path in by_path}
 
-    def promise(path: Path) -> tuple[bool, int, int]:
+    def promise(path: Path) -> Rank:
         defines = any(_seems_to_define(match.text, words) for match in by_path[path])
-        return not defines, kinds[path], -len(by_path[path])
+        return Rank(not defines or kinds[path] != SOURCE, kinds[path], -len(by_path[path]))
 
     are_few = search.is_complete and len(by_path) <= MAX_WHOLE_FILES
+    has_source = SOURCE in kinds.values()
     excerpts: list[Excerpt] = []
     for path in sorted(by_path, key=promise)[:MAX_OPENED_FILES]:
-        file = bundle.open(path)
-        if file and not (bundle.has(file) or (are_few and add_if_short(bundle, file, FOUND))):
+        if (file := bundle.open(path)) is None or bundle.has(file):
+            continue
+        if len(by_path) == 1:
+            most = whole_file_tokens(bundle, file)
+        else:  # beside a match in the source, a long file of tests is seldom read
+            most = SIDE_FILE_TOKENS if has_source and kinds[path] == TEST else WHOLE_FILE_TOKENS
+        if not (are_few and add_if_under(bundle, file, most, FOUND)):
             excerpts += _excerpts(await Structure.of(file), by_path[path], words, kinds[path])
-    _add_within_budget(bundle, sorted(excerpts, key=lambda excerpt: excerpt.rank)[:MAX_EXCERPTS])
+    best = sorted(excerpts, key=lambda excerpt: excerpt.rank)[:MAX_EXCERPTS]
+    if has_source:  # one test is enough to show the local style
+        best = best[: sum(one.rank.kind == SOURCE for one in best) + 1]
+    add_within(bundle, ((one.file, one.span) for one in best), MAX_TOKENS, FOUND)
 
 
 def _kind(label: str) -> int:
-    """0 for source, 1 for tests, and 2 for all else."""
-    return 2 if not language_of(label) else int(bool(re.search(TEST_PATH, label)))
+    if not language_of(label):
+        return OTHER
+    return TEST if re.search(TEST_PATH, label) else SOURCE
 
 
 def _seems_to_define(text: str, words: Sequence[str]) -> bool:
@@ -67,22 +93,11 @@ def _excerpts(
     sought = {d.head for d in structure.definitions if any(w in d.name.lower() for w in words)}
     by_span: dict[Span, list[Match]] = {}
     for match in matches[:MAX_MATCHES_IN_FILE]:
-        if file.lines:
+        if match.line <= len(file.lines):  # a later call of the batch may have shortened it
             by_span.setdefault(structure.span_at(match.line), []).append(match)
     excerpts = []
     for span, own in by_span.items():
         defines = any(m.line in sought or _seems_to_define(m.text, words) for m in own)
         # A test that is named after a function is a use of it.
-        excerpts.append(Excerpt((not defines or kind > 0, kind, -len(own)), file, span))
+        excerpts.append(Excerpt(Rank(not defines or kind != SOURCE, kind, -len(own)), file, span))
     return excerpts
-
-
-def _add_within_budget(bundle: Bundle, excerpts: Sequence[Excerpt]) -> None:
-    chosen: dict[TextFile, list[Span]] = {}
-    left = min(MAX_TOKENS, bundle.room(FOUND))
-    for _, file, span in excerpts:
-        if (tokens := tokens_of(file, bundle.unsent(file, [span]))) <= left:
-            left -= tokens
-            chosen.setdefault(file, []).append(span)
-    for file, spans in chosen.items():
-        bundle.add_spans(file, spans, FOUND)

@@ -41,7 +41,10 @@ async def fill(bundle: Bundle, lookups: Lookups, prompt: str, intent: Intent) ->
             _add_skill(bundle, skill)
     for word in intent.identifiers[:MAX_IDENTIFIERS]:
         access = Access("grep_search", Kind.SEARCH, {"pattern": word}, bundle.workspace.root)
-        if bundle.filter.allows(access) and (found := await lookups.in_time(lookups.matches(word))):
+        if not bundle.filter.allows(access):
+            continue
+        found = await lookups.in_time(lookups.matches(word))
+        if found and found.is_complete:  # the first matches of a common word say nothing
             _add_matches(bundle, word, found)
 
 
@@ -92,9 +95,8 @@ def _add_matches(bundle: Bundle, word: str, found: SearchDetails) -> None:
     matches = [match for match in found.matches if match.path in shown]
     label = bundle.workspace.label
     text = "\n".join(f"{label(match.path)}:{match.line}:{match.text}" for match in matches)
-    is_complete = found.is_complete and len(matches) == len(found.matches)
+    is_complete = len(matches) == len(found.matches)
     name = f"{'all' if is_complete else 'some'} matches of {word}"
     if matches and not bundle.was_sent(name, text):
         bundle.add(name, text, FOUND, is_complete=is_complete)
-    if found.is_complete:
-        add_code_of(bundle, matches)
+    add_code_of(bundle, matches)

@@ -6,11 +6,19 @@ from pathlib import Path
 
 from vivace.core.job import Job
 from vivace.core.messages import Seen
-from vivace.shortcuts.attach.best_matches import add_best
-from vivace.shortcuts.attach.structure import Structure, add_if_short
-from vivace.shortcuts.outbox.bundle import NAMED, Bundle
-from vivace.tools.details import CommandDetails, Match, ReadDetails, SearchDetails
+from vivace.shortcuts.attach.best_matches import MAX_WHOLE_FILES, add_best
+from vivace.shortcuts.attach.structure import (
+    WHOLE_FILE_TOKENS,
+    Structure,
+    add_if_under,
+    add_within,
+    whole_file_tokens,
+)
+from vivace.shortcuts.outbox.bundle import FOUND, NAMED, Bundle
+from vivace.tools.details import CommandDetails, GlobDetails, Match, ReadDetails, SearchDetails
 from vivace.tools.printed import Sources, seen_in
+
+MAX_WIDENING_TOKENS = 4_000
 
 
 async def fill(bundle: Bundle, jobs: Sequence[Job]) -> None:
@@ -22,6 +30,8 @@ async def fill(bundle: Bundle, jobs: Sequence[Job]) -> None:
                 reads += job.result.seen
             case SearchDetails():
                 searches.append(details)
+            case GlobDetails():
+                _add_found(bundle, details.paths)
             case CommandDetails() if job.result.seen:
                 sources = Sources(details.line, details.folder)
                 lines = await asyncio.to_thread(sources.lines_in, job.result.content)
@@ -37,10 +47,19 @@ async def fill(bundle: Bundle, jobs: Sequence[Job]) -> None:
 
 
 async def _widen(bundle: Bundle, read: Seen) -> None:
-    """Adds the rest of the file, or of the definitions that the read has cut through."""
+    """Adds the rest of the file, or else of the definitions that were read, and what they call."""
     file = bundle.open(Path(read.path)) if read.spans else None
-    # A later call of the batch may have changed the file.
-    if file and file.digest == read.digest and not add_if_short(bundle, file, NAMED):
-        structure = await Structure.of(file)
-        edges = (number for span in read.spans for number in span)
-        bundle.add_spans(file, map(structure.span_at, edges), NAMED)
+    if file is None or file.digest != read.digest:  # a later call of the batch has changed it
+        return
+    if add_if_under(bundle, file, whole_file_tokens(bundle, file, read.spans), NAMED):
+        return
+    structure = await Structure.of(file)
+    cut = [structure.span_at(number) for span in read.spans for number in span]
+    spans = [*cut, *structure.callees([*read.spans, *cut])]
+    add_within(bundle, ((file, span) for span in spans), MAX_WIDENING_TOKENS, NAMED)
+
+
+def _add_found(bundle: Bundle, paths: Sequence[Path]) -> None:
+    for path in paths if len(paths) <= MAX_WHOLE_FILES else ():
+        if file := bundle.open(path):
+            add_if_under(bundle, file, WHOLE_FILE_TOKENS, FOUND)

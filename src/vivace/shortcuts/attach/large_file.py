@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from vivace.core.spans import Span
 from vivace.core.text import estimate_tokens
-from vivace.shortcuts.attach.structure import Structure, tokens_of
+from vivace.shortcuts.attach.structure import Structure, add_within
 from vivace.shortcuts.outbox.bundle import NAMED, Bundle
 from vivace.workspace.definitions import Definition, outline
 from vivace.workspace.text_file import TextFile
@@ -26,13 +26,8 @@ async def add_parts(bundle: Bundle, file: TextFile, prompt: str, line: int | Non
         bundle.add_spans(file, [structure.span_at(line)], NAMED)
     _add_outline(bundle, f"outline of {label}", structure.definitions)
     if not line:
-        left = min(MAX_DEFINITION_TOKENS, bundle.room(NAMED))
-        chosen = []
-        for span in _best(structure, prompt.replace(label, "").replace(file.path.name, "")):
-            if (tokens := tokens_of(file, [span])) <= left:
-                left -= tokens
-                chosen.append(span)
-        bundle.add_spans(file, chosen, NAMED)
+        best = _best(structure, prompt.replace(label, "").replace(file.path.name, ""))
+        add_within(bundle, ((file, span) for span in best), MAX_DEFINITION_TOKENS, NAMED)
 
 
 def _add_outline(bundle: Bundle, label: str, found: Sequence[Definition]) -> None:

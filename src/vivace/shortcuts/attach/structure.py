@@ -1,17 +1,20 @@
-"""A file's definitions, and which of them a line belongs to."""
+"""How much of a file to attach: all of it, or the definitions around some lines."""
 
 import asyncio
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 
-from vivace.core.spans import Span
+from vivace.core.spans import Span, without
 from vivace.core.text import CHARS_PER_TOKEN, estimate_tokens
 from vivace.shortcuts.outbox.bundle import Bundle
-from vivace.shortcuts.outbox.excerpts import enclosing
+from vivace.shortcuts.outbox.excerpts import enclosing, joined
 from vivace.workspace.definitions import Definition, definitions, language_of
 from vivace.workspace.text_file import TextFile
 
-WHOLE_FILE_TOKENS = 8_000
+WHOLE_FILE_TOKENS, REVISITED_FILE_TOKENS = 8_000, 16_000
 MAX_DEFINITION_LINES = 200
+NEARBY_LINES = 50
+LABEL_TOKENS = 30
 
 
 class Structure:
@@ -30,18 +33,48 @@ class Structure:
         return next((d for d in reversed(self.definitions) if d.first <= number <= d.last), None)
 
     def span_at(self, number: int) -> Span:
-        """The definition that holds the line, or the block around the line if that is too long."""
-        found = self.innermost(number)
-        if found and found.last - found.first < MAX_DEFINITION_LINES:
+        """The definition that holds the line. Of a very long one, the lines nearby."""
+        if (found := self.innermost(number)) is None:
+            return enclosing(self.file.lines, number)
+        if found.last - found.first < MAX_DEFINITION_LINES:
             return found.first, found.last
-        return enclosing(self.file.lines, number)
+        return max(number - NEARBY_LINES, found.first), min(number + NEARBY_LINES, found.last)
+
+    def callees(self, spans: Sequence[Span]) -> list[Span]:
+        """The file's other functions that these lines call, in the order of the calls."""
+        text = "\n".join(line for a, b in spans for line in self.file.lines[a - 1 : b])
+        by_name = {one.name: one for one in self.definitions if not one.has_children}
+        names = dict.fromkeys(re.findall(r"\b(\w+)\(", text))
+        return [self.span_at(by_name[name].head) for name in names if name in by_name]
 
 
-def add_if_short(bundle: Bundle, file: TextFile, chance: float) -> bool:
-    """Adds a file of moderate size whole. Returns whether the model now has all of it."""
-    is_short = len(file.data) <= WHOLE_FILE_TOKENS * CHARS_PER_TOKEN
-    return bundle.has(file) or (is_short and bundle.add_whole(file, chance))
+def whole_file_tokens(bundle: Bundle, file: TextFile, just_read: Sequence[Span] = ()) -> int:
+    """The size up to which the file goes whole.
+
+    A model that comes back to a file for other lines is likely to come back again.
+    """
+    others = without([(1, len(file.lines))], just_read)
+    is_revisit = bundle.unsent(file, others) != others
+    return REVISITED_FILE_TOKENS if is_revisit else WHOLE_FILE_TOKENS
 
 
-def tokens_of(file: TextFile, spans: Sequence[Span]) -> int:
-    return sum(estimate_tokens("\n".join(file.lines[first - 1 : last])) for first, last in spans)
+def add_if_under(bundle: Bundle, file: TextFile, tokens: int, chance: float) -> bool:
+    """Adds a file whole if it is under that size. Returns whether the model now has all of it."""
+    is_under = len(file.data) <= tokens * CHARS_PER_TOKEN
+    return bundle.has(file) or (is_under and bundle.add_whole(file, chance))
+
+
+def add_within(
+    bundle: Bundle, excerpts: Iterable[tuple[TextFile, Span]], tokens: int, chance: float
+) -> None:
+    """Adds the first excerpts that fit in so many tokens, each file's together and in order."""
+    chosen: dict[TextFile, list[Span]] = {}
+    left = min(tokens, bundle.room(chance))
+    for file, span in excerpts:
+        unsent = without(bundle.unsent(file, [span]), chosen.get(file, []))
+        size = sum(estimate_tokens("\n".join(file.lines[a - 1 : b])) for a, b in unsent)
+        if size + LABEL_TOKENS <= left:
+            left -= size + LABEL_TOKENS * len(unsent)
+            chosen.setdefault(file, []).append(span)
+    for file, spans in chosen.items():
+        bundle.add_spans(file, joined(file.lines, spans), chance)

@@ -1,8 +1,9 @@
 """Which lines of a file to show. Blocks are found by indentation, so any language will do."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
 
-from vivace.core.spans import Span, without
+from vivace.core.spans import Span, merged, without
 
 MAX_BLOCK_LINES = 60
 MARGIN = 4
@@ -30,6 +31,13 @@ def enclosing(lines: Sequence[str], number: int) -> Span:
             break
         first, last = min(first, head + 1), max(last, end + 1)
     return first, last
+
+
+def joined(lines: Sequence[str], spans: Iterable[Span]) -> list[Span]:
+    """Sorts the spans, and joins those that only blank lines separate."""
+    apart = merged(spans)
+    gaps = ((one[1], other[0]) for one, other in pairwise(apart))
+    return merged([*apart, *((a, b) for a, b in gaps if not "".join(lines[a : b - 1]).strip())])
 
 
 def with_gaps(lines: Sequence[str], spans: Sequence[Span]) -> str:
