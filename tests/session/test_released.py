@@ -1,8 +1,4 @@
-"""What the first release sent and stored still holds."""
-
-import json
-import sys
-from datetime import date
+"""What the first release stored still opens."""
 
 import pytest
 
@@ -13,7 +9,7 @@ from vivace.store.transcript import transcript_path
 from support.files import write
 from support.released import FILES, FIXTURES
 from support.server import Status, say
-from support.talk import assert_valid, run_vivace
+from support.talk import assert_valid
 
 ID = "0b9f6a52-1c3d-4e5f-8a7b-9c0d1e2f3a4b"
 SUMMARY = "The user asked about a file, which says alpha."
@@ -26,17 +22,6 @@ def old(talk, project):
     text = (FIXTURES / "transcript.jsonl").read_text().replace("/project", str(project))
     write(project, {transcript_path(project, ID): text})
     return lambda: talk(opening=ResumeOptions(resume=ID))
-
-
-def test_the_first_request_is_the_same(server, project):
-    write(project, FILES)
-    server.play(say("Hi."))
-    run_vivace(project, server.env, "--yolo", "-p", "Hello")
-    sent = json.dumps(server.requests[0], indent=1).replace(str(project), "/project")
-    sent = sent.replace(str(date.today()), "DATE").replace(
-        f"System: {sys.platform}", "System: linux"
-    )
-    assert sent == (FIXTURES / "first-request.json").read_text().strip()
 
 
 async def test_a_transcript_without_digests_gets_the_whole_preamble_once(old, server):

@@ -23,9 +23,9 @@ async def test_the_order_of_the_plugins(talk, project):
         "ToolSet CallIdTracker TodoList LanguageServers McpServers "
         "StopOnDecline RoundLimit RepeatGuard SessionHooks TurnHooks CallHooks "
         "Preparer SkillRun SkillModel "
-        "(RunAhead) (Trim) (Skip) (Diagnostics) (Recheck) (Attach) (Summarizing) "
+        "(RunAhead) (Trim) (Skip) (Diagnostics) (Recheck) (Briefing) (Attach) (Summarizing) "
         "(Warm) (BatchTracker) (LeanSummary) (Route) "
-        "(Outbox) PathNotes Tasks Compaction"
+        "(Outbox) PathNotes Tasks (Finish) Compaction"
     )
 
 

@@ -90,5 +90,5 @@ async def test_a_section_that_fails_is_left_out(talk, server, add_shortcut):
 
     add_shortcut(setup)
     assert (await talk().turn("Hello", say("Hi."))).answer == "Hi."
-    assert server.requests[0]["tools"][-1]["function"]["name"] == "probe"
+    assert "probe" in [tool["function"]["name"] for tool in server.requests[0]["tools"]]
     assert "An extra section." in server.text()

@@ -214,6 +214,9 @@ class Speed(Section, frozen=True):
     summarizing: Annotated[bool, Doc("Take input during a summary.", harmless=ALWAYS)] = True
     run_ahead: Annotated[bool, Doc("Start safe calls as they arrive.", harmless=ALWAYS)] = True
     recheck: Annotated[bool, Doc("Repeat a failed check after edits.", harmless=ALWAYS)] = True
+    finish: Annotated[bool, Doc("Let the model answer with its last calls.", harmless=ALWAYS)] = (
+        True
+    )
     concise: Annotated[bool, Doc("Ask for brief answers.", harmless=ALWAYS)] = True
     trim_results: Annotated[bool, Doc("Shorten long output for the model.", harmless=ALWAYS)] = True
     background_compaction: Annotated[

@@ -262,6 +262,12 @@ class TurnEnded(Event, frozen=True):
     seconds: float
     savings: tuple[ShortcutDecided, ...] = ()  # one for each round that provably did not happen
     error: VivaceError | None = None
+    is_answer_early: bool = False  # the model wrote it before its last calls had run
+
+    @property
+    def can_be_summarized(self) -> bool:
+        """Whether the model has not yet seen the last results, which a summary would cover."""
+        return self.outcome == "skipped" or (self.outcome == "answered" and self.is_answer_early)
 
     @property
     def saved_s(self) -> float:

@@ -17,6 +17,7 @@ from vivace.core.messages import (
 from vivace.core.spans import Span, merged
 
 INTERRUPTED = "This call was interrupted. It may or may not have taken effect."
+RECEIVED = "Received."  # the result of a held call
 # A placeholder for a missing assistant message, since some providers reject an empty one.
 BRIDGE = AssistantMessage("Noted.")
 
@@ -61,11 +62,14 @@ def repaired(messages: Iterable[Message], *, must_alternate: bool) -> list[SentM
     """
     out: list[SentMessage] = []
     open_calls: list[str] = []
+    held_calls: list[str] = []
     needs_bridge = (UserMessage, ToolMessage) if must_alternate else (UserMessage,)
 
     def close_calls() -> None:
         out.extend(ToolMessage(call_id, INTERRUPTED, is_error=True) for call_id in open_calls)
+        out.extend(ToolMessage(call_id, RECEIVED) for call_id in held_calls)
         open_calls.clear()
+        held_calls.clear()
 
     for message in messages:
         match message:
@@ -77,7 +81,9 @@ def repaired(messages: Iterable[Message], *, must_alternate: bool) -> list[SentM
             case AssistantMessage():
                 close_calls()
                 open_calls.extend(call.id for call in message.calls)
-                out.append(message)
+                held_calls.extend(call.id for call in message.held_calls)
+                calls = message.calls + message.held_calls
+                out.append(replace(message, calls=calls, held_calls=()))
             case UserMessage():
                 close_calls()
                 if out and isinstance(out[-1], needs_bridge):

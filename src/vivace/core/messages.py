@@ -56,6 +56,7 @@ class AssistantMessage(Record, frozen=True, tag="assistant"):
     calls: tuple[ToolCall, ...] = ()
     model: str = ""
     replay: Json = {}  # signatures and the like, which only the model that made them accepts
+    held_calls: tuple[ToolCall, ...] = ()  # not run and not shown, but sent back after `calls`
 
 
 class ToolMessage(Record, frozen=True, tag="tool"):

@@ -76,6 +76,7 @@ class Turn(Struct):
     rounds: int = 0
     outcome: Outcome | None = None  # once set, no further round starts
     answer: str = ""
+    is_answer_early: bool = False  # the model wrote it before its last calls had run
     taken: list[UserMessage] = []  # what the latest round took in, as it was sent
     needs_round: bool = False  # the model has something to take in, so no result is the answer
     started: float = field(default_factory=time.monotonic)
@@ -86,6 +87,7 @@ class Turn(Struct):
     def reopen(self, note: str) -> None:
         """Takes the answer back, and gives the model one more round with this note."""
         self.outcome, self.answer, self.needs_round = None, "", True
+        self.is_answer_early = False
         self.conversation.notes.append(note)
         self.inbox.append(UserMessage(""))
 

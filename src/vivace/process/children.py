@@ -49,7 +49,13 @@ class Process:
     """A child process with no terminal and no input, in a session of its own."""
 
     def __init__(
-        self, words: Sequence[str], folder: Path, env: Mapping[str, str], *, with_errors: bool
+        self,
+        words: Sequence[str],
+        folder: Path,
+        env: Mapping[str, str],
+        *,
+        with_errors: bool,
+        pass_fds: Sequence[int] = (),
     ) -> None:
         try:
             child = subprocess.Popen(
@@ -60,6 +66,7 @@ class Process:
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT if with_errors else subprocess.DEVNULL,
                 start_new_session=True,
+                pass_fds=pass_fds,
             )
         except (OSError, ValueError) as error:
             raise ToolError("not_started", f"Cannot start {words[0]}: {error}.") from None

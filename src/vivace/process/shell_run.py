@@ -1,7 +1,7 @@
 """One run of bash, in the foreground or the background, until the last of its processes ends."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from pathlib import Path
 
 from vivace.core.tool import ToolError
@@ -26,6 +26,7 @@ class ShellRun:
         words: list[str],
         folder: Path,
         on_output: Callable[[bytes], None],
+        pass_fds: Sequence[int] = (),
     ) -> None:
         if not folder.is_dir():
             raise ToolError("not_found", f"There is no folder {folder}.")
@@ -34,7 +35,7 @@ class ShellRun:
             program = installed(launcher, sandbox.program)
             words = sandbox.wrap(program, words, launcher.workspace, folder)
         watcher.start_watcher()
-        self._process = Process(words, folder, launcher.env, with_errors=True)
+        self._process = Process(words, folder, launcher.env, with_errors=True, pass_fds=pass_fds)
         watcher.guard(self._process.session)
         self._on_output = on_output
         self.is_background = False

@@ -29,6 +29,7 @@ class Phase(IntEnum):
     SHORTCUTS = auto()
     ATTACH = auto()  # sends what the shortcuts have collected
     NOTES = auto()  # after all that attaches a file or may end the turn
+    FINISH = auto()  # after all that may have something to tell the model
     COMPACT = auto()  # after all that chooses the round's model, since it wraps that model
     FRONTEND = auto()
 

@@ -12,6 +12,8 @@ from vivace.core.turn import Conversation, Turn
 from vivace.session.question_queue import QuestionQueue
 from vivace.session.savings import Savings
 
+SUMMARIZE = "The user asks for a summary of the work, now that you have seen its results."
+
 
 class Runner:
     def __init__(self, conversation: Conversation, questions: QuestionQueue) -> None:
@@ -80,6 +82,16 @@ class Runner:
         self._start(self._turn.prompt, None, self._turn.origin)
         return True
 
+    def summarize(self) -> None:
+        """Runs the round that a skip or an early answer saved."""
+        if not (self.last and self.last.can_be_summarized) or self.continue_turn():
+            return
+        messages = self._conversation.history.messages
+        answers = [one.text for one in messages[-1:] if isinstance(one, AssistantMessage)]
+        # A command such as /clear may have changed the history since.
+        if self.state is State.IDLE and answers == [self.last.answer]:
+            self._start(self._turn.prompt, UserMessage("", attachments=SUMMARIZE))
+
     def cancel(self) -> None:
         """Stops the turn. What is queued waits, until it is taken back or another turn ends."""
         self.holds_queue = True
@@ -123,7 +135,13 @@ class Runner:
         self._task, self.queue, turn.inbox = None, self.waiting, []
         self.holds_queue |= outcome in ("failed", "declined")
         self.last = events.TurnEnded(
-            outcome, turn.answer, turn.rounds, seconds, self._savings.proven(outcome), error
+            outcome,
+            turn.answer,
+            turn.rounds,
+            seconds,
+            self._savings.proven(outcome),
+            error,
+            turn.is_answer_early,
         )
         try:
             self._conversation.emit(self.last)

@@ -45,7 +45,7 @@ class StructuredOutput(Tool, Plugin):
     def added_to(self, options: Options) -> Options:
         """Adds this tool to the options, and turns off shortcuts that could end the run early."""
         speed = options.settings.get("speed", {}) | {"skipRound": False, "experiment": ""}
-        settings = options.settings | {"speed": speed | {"leanSummary": False}}
+        settings = options.settings | {"speed": speed | {"leanSummary": False, "finish": False}}
         return replace(options, tools=[*options.tools, self], settings=settings)
 
     async def run(self, arguments: Json) -> ToolResult:

@@ -26,4 +26,5 @@ SHORTCUTS = (
     Shortcut("batchTracker", "routing.batch_tracker", always_loaded=True),  # for the next two
     Shortcut("leanSummary", "routing.lean_summary"),
     Shortcut("routing", "routing.route", always_loaded=True),  # it logs its vetoes even when off
+    Shortcut("finish", "finish.plugin"),
 )

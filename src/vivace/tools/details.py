@@ -14,6 +14,7 @@ class CommandDetails(Struct, frozen=True):
     output: str  # more than the model gets, but only the head and tail of a very long one
     excerpt: str  # the output as it stands in the result's content
     saved: Path | None = None  # the whole output, if it was too long for the model
+    statuses: tuple[int, ...] = ()  # of all the line's parts, if a shortcut wanted them
 
 
 class Match(Struct, frozen=True, order=True):

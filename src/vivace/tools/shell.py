@@ -1,6 +1,8 @@
 """Runs a line with bash."""
 
 import asyncio
+from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -55,9 +57,12 @@ class RunShellCommand(BuiltinTool):
         async def run(progress: Progress) -> ToolResult:
             if is_background:
                 self.tool_context.tasks.check_room()
-            result = await run_bash(
-                self.tool_context, [line], line, folder, timeout_ms, progress, is_background
-            )
+            if not is_background and self.tool_context.wants_statuses(line):
+                result = await _run_traced(self.tool_context, line, folder, timeout_ms, progress)
+            else:
+                result = await run_bash(
+                    self.tool_context, [line], line, folder, timeout_ms, progress, is_background
+                )
             if result.details and not result.error:
                 result = _with_directives(result, line, folder)
             if result.details and not result.seen:
@@ -89,6 +94,7 @@ async def run_bash(
     timeout_ms: int,
     progress: Progress,
     is_background: bool = False,
+    pass_fds: Sequence[int] = (),
 ) -> ToolResult:
     """Runs `bash -c` with `words`. `line` is the equivalent command line, for display.
 
@@ -97,7 +103,7 @@ async def run_bash(
     from vivace.process.shell_run import ShellRun
 
     output = Output(tool_context.output_folder, progress)
-    run = ShellRun(tool_context.launcher, tool_context.tasks, words, folder, output.add)
+    run = ShellRun(tool_context.launcher, tool_context.tasks, words, folder, output.add, pass_fds)
     try:
         if is_background or await _wait_in_foreground(tool_context, run, timeout_ms):
             from vivace.tools.background_shell import move_to_background
@@ -121,6 +127,22 @@ async def run_bash(
     if error:
         content = f"{content.rstrip()}\n{error.message}"
     return ToolResult(content, error=error, is_partial=output.is_long, details=details)
+
+
+async def _run_traced(
+    tool_context: ToolContext, line: str, folder: Path, timeout_ms: int, progress: Progress
+) -> ToolResult:
+    """Runs a line, and adds the statuses of its parts to the details."""
+    from vivace.process.statuses import StatusLog
+
+    with closing(StatusLog()) as log:
+        words, pass_fds = [log.traced(line)], [log.descriptor]
+        result = await run_bash(
+            tool_context, words, line, folder, timeout_ms, progress, pass_fds=pass_fds
+        )
+        if not isinstance(result.details, CommandDetails):
+            return result
+        return replace(result, details=replace(result.details, statuses=log.read()))
 
 
 async def _wait_in_foreground(tool_context: ToolContext, run: "ShellRun", timeout_ms: int) -> bool:

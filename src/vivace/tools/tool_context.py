@@ -35,6 +35,7 @@ class ToolContext(Struct):
     output_folder: Path  # where long outputs are saved whole; made on first use
     shell_timeout_ms: int = 120_000
     before_write: Callable[[Path], None] = lambda path: None
+    wants_statuses: Callable[[str], bool] = lambda line: False  # see CommandDetails.statuses
     tasks: Tasks = field(default_factory=Tasks)
     sandbox: "Sandbox | None" = None
     files: Files = field(default_factory=Files)

@@ -31,6 +31,7 @@ def _tokens(message: Message) -> int:
         case UserMessage():
             texts, images = [message.notes, message.text, message.attachments], len(message.images)
         case AssistantMessage(calls=calls) if calls:
+            calls += message.held_calls
             texts = [message.text, message.reasoning, *(c.name + c.arguments for c in calls)]
         case ToolMessage():
             texts, images = [message.content], len(message.images)

@@ -97,7 +97,7 @@ class Controls:
         self.submit(self.editor.take(), typed=typed, is_queued=is_queued)
 
     def _enter(self) -> None:
-        buffer, last = self.buffer, self.runner.last
+        buffer = self.buffer
         if buffer.complete_state and buffer.complete_state.current_completion:
             buffer.complete_state = None
             if not buffer.text.startswith("/"):
@@ -107,8 +107,8 @@ class Controls:
             buffer.insert_text("\n")
         elif buffer.text.strip():
             self._send()
-        elif last and last.outcome == "skipped":
-            self.runner.continue_turn()
+        else:
+            self.runner.summarize()
 
     def _complete(self) -> None:
         if self.buffer.complete_state:

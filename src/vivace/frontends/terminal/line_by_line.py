@@ -141,7 +141,9 @@ async def _take(session: Session, host: LineHost, line: str) -> None:
     try:
         if line.strip():
             await submit(session, host, line)
-        elif session.runner.last and session.runner.last.outcome in ("skipped", "failed"):
+        elif session.runner.last and session.runner.last.outcome == "failed":
             session.runner.continue_turn()
+        else:
+            session.runner.summarize()
     except (VivaceError, OSError) as error:
         host.warn(str(error))

@@ -145,7 +145,9 @@ class View:
             case events.TextDelta():
                 self._end_thought()
                 self._answer.add(event.text)
-            case events.CallArrived() | events.RoundEnded():
+            case (
+                events.CallArrived() | events.RoundEnded() | events.MessageAdded(AssistantMessage())
+            ):
                 self._end_thought()
                 self._end_answer()
             case events.Retrying(reason=""):
@@ -225,6 +227,6 @@ class View:
         if end.outcome in ("cancelled", "declined"):
             facts.insert(0, "Summary dropped" if was_summary else "Stopped")
         facts += claims.closing_facts(end, self._attached_tokens)
-        if end.outcome == "skipped":
+        if end.can_be_summarized:
             facts.append("Enter for a summary")
         self.say(lines.plain(" · ".join(facts), DIM))

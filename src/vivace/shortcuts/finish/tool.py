@@ -1,0 +1,67 @@
+"""The `finish` tool, and the wrapper that keeps its calls away from the loop and the listeners."""
+
+from msgspec.structs import replace
+
+from vivace.core.arguments import parse_arguments, unwrapped
+from vivace.core.events import CallArrived, Emit, Event, TextDelta
+from vivace.core.messages import AssistantMessage, Json, ToolCall
+from vivace.core.model import Model, Request
+from vivace.core.text import well_formed
+from vivace.core.tool import Kind, Tool, ToolError, ToolResult
+from vivace.tools.tool_context import STRING, schema
+
+
+class FinishTool(Tool):
+    name = "finish"
+    description = (
+        "Send your final answer early, to save a reply: make this the last call, after your last "
+        "edits and the command that checks or commits them. It is shown only if all of them "
+        "succeed (every part of a pipe counts) and none just reads; otherwise you get the "
+        "results. Claim only what exit codes prove, no counts."
+    )
+    parameters = schema({"answer": STRING})
+    kind = Kind.THINK
+    main_only = True
+
+    async def run(self, arguments: Json) -> ToolResult:
+        """Only a call that was not held back gets here, such as one with an empty answer."""
+        raise ToolError("not_shown", "That was not shown. Write your answer as ordinary text.")
+
+    def answer_in(self, call: ToolCall) -> str:
+        """The answer, or "" if this is no valid call of the tool."""
+        if (call := unwrapped(call)).name != self.name:
+            return ""
+        try:
+            return well_formed(parse_arguments(self, call.arguments)["answer"]).strip()
+        except ToolError:
+            return ""
+
+
+class HoldingModel:
+    """A Model whose replies have their `finish` calls in `held_calls`, and no event for them."""
+
+    def __init__(self, model: Model, tool: FinishTool) -> None:
+        self._model, self._tool = model, tool
+        self.last_reply = AssistantMessage()
+        self.is_finish_last = False  # whether the last call, and no other, was `finish`
+
+    @property
+    def name(self) -> str:
+        return self._model.name
+
+    async def reply(self, request: Request, emit: Emit) -> AssistantMessage:
+        def pass_on(event: Event) -> None:
+            if not (isinstance(event, CallArrived) and self._tool.answer_in(event.call)):
+                emit(event)
+
+        reply = await self._model.reply(request, pass_on)
+        held = tuple(call for call in reply.calls if self._tool.answer_in(call))
+        others = tuple(call for call in reply.calls if call not in held)
+        if held and not others:
+            # It waits for no result, so it is an ordinary answer in another form.
+            text = "\n\n" * bool(reply.text) + self._tool.answer_in(held[-1])
+            emit(TextDelta(text))
+            return AssistantMessage(reply.text + text, reply.reasoning, model=reply.model)
+        self.is_finish_last = held == reply.calls[-1:]
+        self.last_reply = replace(reply, calls=others, held_calls=held)
+        return self.last_reply
