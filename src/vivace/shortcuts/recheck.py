@@ -11,20 +11,21 @@ from vivace.core.turn import Batch, Plugin, Turn
 from vivace.providers.meter import Meter
 from vivace.runtime.registry import Phase, Registry
 from vivace.runtime.services import Services
-from vivace.shortcuts.checks import has_failed, is_check
+from vivace.shortcuts.checks import Checks
 from vivace.tools.details import CommandDetails
 
 
 def setup(services: Services, registry: Registry) -> None:
-    registry.plugin(Phase.SHORTCUTS, Recheck(services.models.meter))
+    checks = Checks(services.tool_context.workspace)
+    registry.plugin(Phase.SHORTCUTS, Recheck(services.models.meter, checks))
 
 
 class Recheck(Plugin):
-    def __init__(self, meter: Meter) -> None:
-        self.meter = meter
+    def __init__(self, meter: Meter, checks: Checks) -> None:
+        self.meter, self.checks = meter, checks
 
     async def after_batch(self, turn: Turn, batch: Batch) -> None:
-        failed = _failing_check(turn) if _ends_in_edits(batch) else None
+        failed = self._failing_check(turn) if self._ends_in_edits(batch) else None
         if not failed:
             return
         job = Job(
@@ -37,7 +38,7 @@ class Recheck(Plugin):
         emit(ShortcutDecided("recheck", True, saved_s=self.meter.speed.round_s))
         batch.jobs.append(job)  # so that a new failure gets its attachments, and its own recheck
         await batch.start(job)
-        heading = f"After these edits, `{job.title}` was run again. {_verdict(job)}"
+        heading = f"After these edits, `{job.title}` was run again. {self._verdict(job)}"
         heading += "; do not rerun it yet:"
         turn.conversation.add(Addendum(f"{heading}\n{job.result.content}"))
 
@@ -52,33 +53,32 @@ class Recheck(Plugin):
             return "a hook watches the check"
         return None if verdict.decision is Decision.ALLOW else "the check needs approval"
 
+    def _verdict(self, job: Job) -> str:
+        if self.checks.has_failed(job.result):
+            return "It still fails"
+        if not job.result.details:  # the user sent it to the background
+            return "It has not ended"
+        return "This is its output" if "|" in job.title else "It now passes"
 
-def _verdict(job: Job) -> str:
-    if has_failed(job.result):
-        return "It still fails"
-    if not job.result.details:  # the user sent it to the background
-        return "It has not ended"
-    return "This is its output" if "|" in job.title else "It now passes"
+    def _ends_in_edits(self, batch: Batch) -> bool:
+        """Whether the edits all worked, and the model ran no check of its own after them."""
+        edits = [job for job in batch.jobs if job.kind is Kind.EDIT]
+        if not edits or any(job.result.error for job in edits):
+            return False
+        return not any(map(self._is_check, batch.jobs[batch.jobs.index(edits[-1]) :]))
 
+    def _failing_check(self, turn: Turn) -> Job | None:
+        """The latest check that failed the last time that it ran."""
+        latest: dict[str, Job] = {}
+        for job in (job for batch in turn.batches for job in batch.jobs if self._is_check(job)):
+            latest.pop(job.title, None)
+            latest[job.title] = job
+        return next(
+            (job for job in reversed(latest.values()) if self.checks.has_failed(job.result)), None
+        )
 
-def _ends_in_edits(batch: Batch) -> bool:
-    """Whether the edits all worked, and the model ran no check of its own after them."""
-    edits = [job for job in batch.jobs if job.kind is Kind.EDIT]
-    if not edits or any(job.result.error for job in edits):
-        return False
-    return not any(map(_is_check, batch.jobs[batch.jobs.index(edits[-1]) :]))
-
-
-def _failing_check(turn: Turn) -> Job | None:
-    """The latest check that failed the last time that it ran."""
-    latest: dict[str, Job] = {}
-    for job in (job for batch in turn.batches for job in batch.jobs if _is_check(job)):
-        latest.pop(job.title, None)
-        latest[job.title] = job
-    return next((job for job in reversed(latest.values()) if has_failed(job.result)), None)
-
-
-def _is_check(job: Job) -> bool:
-    details = job.result.details
-    is_command = job.call.name == "run_shell_command" and isinstance(details, CommandDetails)
-    return is_command and is_check(job.title)
+    def _is_check(self, job: Job) -> bool:
+        if job.call.name != "run_shell_command" or not job.action:
+            return False
+        has_ended = isinstance(job.result.details, CommandDetails)
+        return has_ended and self.checks.is_check(job.title, job.action.accesses[0].path)
