@@ -82,3 +82,10 @@ async def test_failures_set_an_error(call, project, arguments, code):
 async def test_a_huge_file_is_refused(call, project):
     write(project, {"a": b"x" * (MAX_FILE_BYTES + 1)})
     assert (await call("read_file", file_path="a")).error.code == "too_large"
+
+
+async def test_a_range_is_not_cut_to_make_room_for_other_files(call, project):
+    others = {f"{n}.txt": "x\n" for n in range(20)}
+    write(project, {"a.txt": "".join(f"line {n}\n" for n in range(3_000))} | others)
+    result = await call("read_file", file_path="a.txt", limit=1_900, more_paths=list(others))
+    assert "[Lines 1-1900 of 3000." in result.content

@@ -104,7 +104,7 @@ class Sources:
 
     def _names_in(self, rows: Sequence[str]) -> dict[Path, str]:
         """The files whose names a search has put before its matches."""
-        names = dict.fromkeys(row.partition(":")[0] for row in rows if ":" in row)
+        names = dict.fromkeys(row.partition(":")[0] for row in rows if ":" in row and "\0" not in row)
         return {
             real(path): name
             for folder in dict.fromkeys(self.search_folders)
@@ -126,7 +126,8 @@ def small_files(paths: Iterable[Path]) -> Iterator[TextFile]:
     """Reads those of the first paths that are text files, and quick to read."""
     for path in islice(paths, MAX_FILES):
         with suppress(ToolError, OSError):
-            if os.path.getsize(path) <= MAX_FILE_BYTES:
+            # A file of /proc has no size, and reading it may never end.
+            if 0 < os.path.getsize(path) <= MAX_FILE_BYTES:
                 yield read_text_file(path)
 
 
