@@ -104,7 +104,9 @@ class Sources:
 
     def _names_in(self, rows: Sequence[str]) -> dict[Path, str]:
         """The files whose names a search has put before its matches."""
-        names = dict.fromkeys(row.partition(":")[0] for row in rows if ":" in row and "\0" not in row)
+        names = dict.fromkeys(
+            row.partition(":")[0] for row in rows if ":" in row and "\0" not in row
+        )
         return {
             real(path): name
             for folder in dict.fromkeys(self.search_folders)
