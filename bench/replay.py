@@ -16,7 +16,6 @@ were needed after all (repairs) grow.
 import argparse
 import hashlib
 import json
-import os
 import re
 import shutil
 import subprocess

@@ -34,11 +34,10 @@ async def fill(bundle: Bundle, lookups: Lookups, jobs: Iterable[Job]) -> None:
         match details := job.result.details:
             case CommandDetails() if has_failed(job.result):
                 add_code_of(bundle, await _places(lookups, details), NAMED)
-            case (EditMiss(), *_):
-                for miss in details[:MAX_MISSES]:
+            case tuple():
+                for miss in [one for one in details if isinstance(one, EditMiss)][:MAX_MISSES]:
                     await _add_miss(bundle, miss)
-            case (EditDetails(), *_):
-                for edit in details:
+                for edit in (one for one in details if isinstance(one, EditDetails)):
                     _add_edit(bundle, edit)
 
 
