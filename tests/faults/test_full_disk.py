@@ -55,7 +55,7 @@ def test_files_stay_whole_and_the_conversation_resumes(server, project, tmp_path
     shutil.copytree(copy, disk, dirs_exist_ok=True)
     told = server.text()
     for name, old in OLD.items():
-        is_changed = f"Updated {name}." in told
+        is_changed = f"Updated {name}" in told
         assert is_changed or f"Cannot write {name}: No space left on device." in told
         assert (project / name).read_text() == (old.replace("old", "new") if is_changed else old)
     assert ("Created d/c." in told) == (project / "d/c").exists()

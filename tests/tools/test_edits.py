@@ -61,27 +61,39 @@ async def test_a_failed_edit_leaves_the_file(call, seen, project, before, old, c
     await seen(f=before)
     result = await call("edit", file_path="f", old_string=old, new_string="new")
     assert result.error.code == code
-    assert result.details == ((EditMiss(project / "f", old),) if code == "no_match" else None)
+    spans = {"no_match": (), "ambiguous": ((1, 1), (2, 2))}
+    assert result.details == (
+        (EditMiss(project / "f", old, spans[code]),) if code in spans else None
+    )
     assert (project / "f").read_bytes() == before
 
 
 async def test_the_result_has_the_diff_and_the_spans(call, seen, project):
     await seen(f="a\nb\nc\nb\n")
     result = await call("edit", file_path="f", old_string="b", new_string="x\ny", replace_all=True)
-    assert (result.content, result.syntax) == ("Updated f.", "diff")
+    assert (result.content, result.syntax) == ("Updated f (lines 2-3, 5-6).", "diff")
     assert result.display == "--- f\n+++ f\n@@ -1,4 +1,6 @@\n a\n-b\n+x\n+y\n c\n-b\n+x\n+y\n"
     texts = "a\nb\nc\nb\n", "a\nx\ny\nc\nx\ny\n"
     assert result.details == (EditDetails(project / "f", ((2, 3), (5, 6)), *texts),)
     assert result.seen == (await call("read_file", file_path="f")).seen
 
 
-async def test_a_file_must_have_been_seen_at_least_in_part(call, project):
-    write(project, {"f": "a\nb\n"})
-    edit = {"file_path": "f", "old_string": "a", "new_string": "x"}
-    result = await call("edit", **edit)
-    assert (result.error.code, result.details) == ("not_read", (EditMiss(project / "f", "a"),))
+@pytest.mark.parametrize("edit", [{"old_string": "a", "replace_all": True}, {"old_string": "b\nc"}])
+async def test_several_matches_or_a_loose_one_need_a_reading(call, project, edit):
+    write(project, {"f": "a\nb \nc\na\nd\n"})
+    exact = await call("edit", file_path="f", old_string="d", new_string="e")
+    assert (exact.error, exact.seen) == (None, ())
+    edit = edit | {"file_path": "f", "new_string": "x"}
+    assert (await call("edit", **edit)).error.code == "not_read"
     await call("read_file", file_path="f", limit=1)
     assert [seen.is_whole for seen in (await call("edit", **edit)).seen] == [False]
+
+
+async def test_an_edit_does_not_let_write_file_wipe_a_change_by_others(call, seen, project):
+    await seen(f="a\n")
+    write(project, {"f": "a\nmine\n"})
+    assert not (await call("edit", file_path="f", old_string="a", new_string="b")).error
+    assert (await call("write_file", file_path="f", content="b\n")).error.code == "changed"
 
 
 async def test_further_edits_build_on_each_other(call, prepare, seen, project, tool_context):

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from vivace.core.messages import Json, ToolCall
-from vivace.core.tool import Tool, ToolError
+from vivace.core.tool import Action, Tool, ToolError
 
 SCALARS: dict[str, type] = {"integer": int, "number": float, "boolean": bool}
 TOOL_CALL = "tool_call"
@@ -22,13 +22,20 @@ def unwrapped(call: ToolCall) -> ToolCall:
     return call
 
 
+def plain_call(call: ToolCall, action: Action) -> ToolCall:
+    """Returns the call with any short form written out, for a program that is shown it."""
+    if action.plain_arguments is None:
+        return call
+    return ToolCall(call.id, call.name, msgspec.json.encode(action.plain_arguments).decode())
+
+
 def parse_arguments(tool: Tool, text: str) -> Json:
     """Decodes and checks a call's arguments.
 
     The ToolError for bad ones includes the schema, so the model can correct them in one round.
     """
     try:
-        arguments: Json = _coerce(msgspec.json.decode(text.strip() or "{}"), tool.parameters, "")
+        arguments: Json = _coerce(msgspec.json.decode(text.strip() or "{}"), tool.accepted, "")
     except (ValueError, RecursionError, msgspec.DecodeError) as error:
         schema = msgspec.json.encode(tool.parameters).decode()
         message = f"Bad arguments for {tool.name}: {error}. Its parameters are {schema}"

@@ -6,7 +6,7 @@ import time
 
 from msgspec.structs import replace
 
-from vivace.core.arguments import parse_arguments, unwrapped
+from vivace.core.arguments import parse_arguments, plain_call, unwrapped
 from vivace.core.events import Approval, ApprovalRequested, CallEnded, CallOutput, CallStarted
 from vivace.core.gate import Decision, Verdict, strictest
 from vivace.core.job import Job
@@ -17,6 +17,7 @@ from vivace.core.turn import Batch, Turn
 logger = logging.getLogger(__name__)
 
 STOPPED = ToolError("cancelled", "Stopped before it finished. It may have taken partial effect.")
+AFTER_FAILED_EDIT = "Not run, because an edit before it failed."
 
 
 class Scheduler(Batch):
@@ -81,6 +82,9 @@ class Scheduler(Batch):
         # Checked only now, since an earlier call may have made a link or changed the mode.
         try:
             verdict = self.check(job)
+            # It would test, or commit, files that are not as the model meant them.
+            if job.kind in (Kind.EXECUTE, Kind.OTHER) and self._has_failed_edit(position):
+                raise ToolError("skipped", AFTER_FAILED_EDIT)
             for plugin in self.conversation.plugins:
                 verdict = await plugin.before_call(self, job, verdict)
             if (job.kind.is_safe or is_agent) and verdict.decision is Decision.ALLOW:
@@ -95,6 +99,13 @@ class Scheduler(Batch):
             self.start(job)
             await self._store(position + 1)
 
+    def _has_failed_edit(self, position: int) -> bool:
+        """Whether an edit before this position failed. Edits run alone, so each has ended."""
+        # The tool's kind counts, since a call with bad arguments has no action.
+        tools = self.conversation.tools
+        failed = (tools.get(job.call.name) for job in self.jobs[:position] if job.result.error)
+        return any(tool and tool.kind is Kind.EDIT for tool in failed)
+
     async def _approve(self, job: Job, verdict: Verdict) -> None:
         for plugin in self.conversation.plugins:
             if verdict.decision is Decision.ASK:
@@ -108,6 +119,7 @@ class Scheduler(Batch):
             message = f"Not allowed: {verdict.reason}, and nobody is here to approve it."
             raise ToolError("denied", message)
         diff = job.action.diff() if job.action.diff else ""
+        job.call = plain_call(job.call, job.action)
         reply: asyncio.Future[Approval] = asyncio.get_running_loop().create_future()
         self.conversation.emit(
             ApprovalRequested(job.call, job.title, verdict.reason, diff, verdict.rules, reply)

@@ -90,6 +90,7 @@ class Action(Struct, frozen=True):
     run: Callable[[Progress], Awaitable[ToolResult]]
     diff: Callable[[], str] | None = None  # what it would change, for whoever approves it
     details: Callable[[], object] | None = None  # the same, as its result's details would say it
+    plain_arguments: Json | None = None  # in Qwen Code's shape, if the call used a short form
 
     @property
     def is_safe(self) -> bool:
@@ -108,6 +109,11 @@ class Tool:
     rule_group: RuleGroup | None = None
     label: str = ""  # its name on the screen, where the capitalised name will not do
     main_only: bool = False  # subagents do not get it
+
+    @property
+    def accepted(self) -> Json:
+        """The schema that arguments are checked against. It may ask less than is declared."""
+        return self.parameters
 
     def prepare(self, arguments: Json) -> Action:
         access = Access(self.name, self.kind, arguments)

@@ -2,12 +2,14 @@
 
 import asyncio
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from vivace.core.messages import Seen
+from vivace.core.spans import Span, merged
 from vivace.core.tool import Access, Action, Progress, ToolError, ToolResult
 from vivace.tools.details import EditDetails
 from vivace.tools.tool_context import ToolContext, refuse_hidden
@@ -16,6 +18,8 @@ from vivace.workspace.text_file import MAX_FILE_BYTES, Files, TextFile
 
 if TYPE_CHECKING:
     from vivace.tools.diffs import Diff
+
+MAX_LISTED_SPANS = 8
 
 
 class Change:
@@ -32,10 +36,19 @@ class Change:
             raise ToolError("read_only", f"{self.label} is read-only.")
         self.source = self.before.data.decode("utf-8", "surrogateescape") if self.before else ""
         self.text = self.source
-        # Whether the model will know all of the new text.
-        self.is_known = not self.before or not self.source
-        if self.before and tool_context.history.has_whole(str(self.path), self.before.digest):
-            self.is_known = True
+        seen = tool_context.history.seen.get(str(self.path))
+        self._is_seen = bool(seen and self.before and seen.digest == self.before.digest)
+        # Whether the model will know all of the new text, and if not, which of its lines.
+        self.is_known = not self.source or bool(seen and self._is_seen and seen.is_whole)
+        self.known_lines: list[Span] = []
+        self.loose_lines: list[Span] = []  # new lines whose old text was not quoted exactly
+
+    @property
+    def seen(self) -> tuple[Seen, ...]:
+        """What the result marks as seen. An edit is no reading of a version that was not shown."""
+        if not self.is_known and not self._is_seen:
+            return ()
+        return (self.after.seen(self.is_known, self.known_lines),)
 
     @cached_property
     def after(self) -> TextFile:
@@ -86,18 +99,35 @@ def change_action(
 
 
 def _result(changes: list[Change]) -> ToolResult:
-    seen = tuple(change.after.seen(change.is_known) for change in changes)
+    seen = tuple(seen for change in changes for seen in change.seen)
     diff = "".join(c.diff.unified(c.label if c.before else os.devnull, c.label) for c in changes)
     return ToolResult(
-        " ".join(f"{'Updated' if c.before else 'Created'} {c.label}." for c in changes),
+        " ".join(map(_report, changes)),
         display=diff,
         syntax="diff",
         seen=seen,
-        details=tuple(
-            EditDetails(c.path, c.diff.spans, c.before.text if c.before else None, c.after.text)
-            for c in changes
-        ),
+        details=tuple(map(_details, changes)),
     )
+
+
+def _report(change: Change) -> str:
+    if not change.before:
+        return f"Created {change.label}."
+    lines = f" ({listed_lines(change.diff.spans)})" if change.diff.spans else ""
+    return f"Updated {change.label}{lines}."
+
+
+def _details(change: Change) -> EditDetails:
+    old_text, loose = change.before.text if change.before else None, tuple(change.loose_lines)
+    return EditDetails(change.path, change.diff.spans, old_text, change.after.text, loose)
+
+
+def listed_lines(spans: Iterable[Span]) -> str:
+    """Names lines for the model, as in "line 3" or "lines 3-5, 9"."""
+    names = [str(first) if first == last else f"{first}-{last}" for first, last in merged(spans)]
+    noun = "line" if len(names) == 1 and names[0].isdigit() else "lines"
+    more = len(names) - MAX_LISTED_SPANS
+    return f"{noun} {', '.join(names[:MAX_LISTED_SPANS])}" + (f" and {more} more" * (more > 0))
 
 
 def _write(tool_context: ToolContext, changes: list[Change]) -> None:

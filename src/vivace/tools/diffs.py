@@ -24,6 +24,17 @@ class Diff(SequenceMatcher[str]):
         last = max(len(self.new), 1)
         return tuple((min(j + 1, last), min(max(k, j + 1), last)) for *_, j, k in self._changes)
 
+    def old_line(self, number: int) -> int:
+        """Where a line of the new text stood in the old, or else where its change begins."""
+        shift = 0
+        for _, i, i_end, j, j_end in self._changes:
+            if number <= j:
+                break
+            if number <= j_end:
+                return max(min(i + number - j, i_end), 1)
+            shift = i_end - j_end
+        return number + shift
+
     def unified(self, old_name: str, new_name: str) -> str:
         rows: list[str] = []
         for hunk in self.get_grouped_opcodes(CONTEXT):

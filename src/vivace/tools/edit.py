@@ -1,17 +1,55 @@
-"""Replaces pieces of text in files."""
+"""Replaces and inserts pieces of text in files."""
 
+from functools import cache
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from vivace.core.messages import Json
-from vivace.core.tool import Access, Action, Kind, ToolError
+from vivace.core.tool import Action, Kind, Progress, ToolError, ToolResult
 from vivace.tools.changes import Change, change_action
-from vivace.tools.details import EditMiss
-from vivace.tools.replacing import replaced
-from vivace.tools.tool_context import STRING, BuiltinTool, at_most, schema
+from vivace.tools.draft import Draft
+from vivace.tools.held_edits import Held, HeldEdits
+from vivace.tools.tool_context import (
+    BOOLEAN,
+    INTEGER,
+    STRING,
+    BuiltinTool,
+    ToolContext,
+    at_most,
+    one_of,
+    schema,
+)
 from vivace.workspace.folders import real
 
 MAX_FURTHER_EDITS = 200
+INSERTS = ["before", "after", "end"]
+SHORT_FORMS = ("insert", "through")
 TEXTS = {"old_string": STRING, "new_string": STRING}
+OPTIONS = {"insert": STRING | {"enum": INSERTS}, "through": STRING, "replace_all": BOOLEAN}
+
+
+def _parameters(required: Json, **optional: Json) -> Json:
+    further = {"type": "array", "items": schema(required, file_path=STRING, **optional)}
+    return schema({"file_path": STRING, **required}, **optional, more_edits=further, held=INTEGER)
+
+
+class Plan:
+    """What a call's edits would do: the changes, each edit in ordinary text, and the failures."""
+
+    def __init__(self, tool_context: ToolContext, edits: list[Json]) -> None:
+        drafts: dict[Path, Draft] = {}
+        self.ordinary = list(edits)
+        self.failures: dict[int, ToolError] = {}
+        for position, edit in enumerate(edits):
+            named = Path(edit["file_path"])
+            try:
+                if (path := real(named)) not in drafts:
+                    drafts[path] = Draft(tool_context, Change(tool_context, named))
+                self.ordinary[position] = drafts[path].apply(edit)
+            except ToolError as error:
+                self.failures[position] = error
+        self.changes = [draft.finish() for draft in drafts.values()]
 
 
 class Edit(BuiltinTool):
@@ -19,57 +57,76 @@ class Edit(BuiltinTool):
     rule_group = "edit"
     kind = Kind.EDIT
     description = (
-        "Replace exact text in a file you have seen. old_string must occur once, unless "
-        "replace_all. Put further changes, to any files, in more_edits."
+        "Replace old_string, which must occur once unless replace_all, with new_string. Never "
+        "retype old text: keep old_string to one short unique line. To add lines, set insert: "
+        'they go before or after its line, or at the file\'s end (old_string ""). To replace a '
+        "block, set through to its last words: all from old_string to their next occurrence is "
+        "replaced. Make all changes to all files in one call, with more_edits."
     )
-    parameters = schema(
-        {"file_path": STRING, **TEXTS},
-        replace_all={"type": "boolean"},
-        more_edits={"type": "array", "items": schema(TEXTS, file_path=STRING)},
-    )
+    parameters = _parameters(TEXTS, **OPTIONS)
+
+    def __init__(self, tool_context: ToolContext) -> None:
+        super().__init__(tool_context)
+        self._held = HeldEdits()
+
+    @property
+    def accepted(self) -> Json:
+        # old_string is declared as required, since a grammar would else put it after new_string.
+        return _parameters({"new_string": STRING}, old_string=STRING, **OPTIONS)
 
     def prepare(self, arguments: Json) -> Action:
-        first = {key: value for key, value in arguments.items() if key != "more_edits"}
-        further = at_most(MAX_FURTHER_EDITS, arguments, "more_edits")
-        edits = [
-            first,
-            *(e | {"file_path": e.get("file_path") or first["file_path"]} for e in further),
-        ]
-        accesses = [self.file_access(edit) for edit in edits]
-        return change_action(self.tool_context, accesses, lambda: self._plan(accesses))
+        context, number = self.tool_context, arguments.get("held", 0)
+        edits = self._edits_in(arguments)
+        if number:
+            edits = self._held.get(context.history, number).corrected(edits)
+        plan = cache(lambda: Plan(context, edits))
+        # Hooks must see all that a short form removes and adds, so it is planned at once.
+        is_short = any(name in edit for edit in edits for name in SHORT_FORMS)
+        shown = plan().ordinary if is_short else edits
+        accesses = [self.file_access(edit) for edit in shown]
+        action = change_action(context, accesses, lambda: self._changes(plan(), edits, number))
 
-    def _plan(self, accesses: list[Access]) -> list[Change]:
-        changes: dict[Path, Change] = {}
-        for number, access in enumerate(accesses, 1):
-            assert access.path
-            try:
-                if (path := real(access.path)) not in changes:
-                    changes[path] = Change(self.tool_context, access.path)
-                self._apply(changes[path], access.arguments)
-            except ToolError as error:
-                if len(accesses) == 1:
-                    raise
-                message = f"No edit was made. Edit {number} of {len(accesses)}: {error.message}"
-                raise ToolError(error.code, message, error.details) from None
-        if all(change.before and change.text == change.source for change in changes.values()):
-            raise ToolError("no_change", "The edit changes nothing.")
-        return list(changes.values())
+        async def run(progress: Progress) -> ToolResult:
+            result = await action.run(progress)
+            self._held.drop(context.history, number)
+            if note := self._held.note_after(context.history, edits):
+                return replace(result, content=f"{result.content} {note}", is_partial=True)
+            return result
 
-    def _apply(self, change: Change, edit: Json) -> None:
-        old, new, label = edit["old_string"], edit["new_string"], change.label
-        if not old:
-            if change.text:
-                raise ToolError("exists", f"{label} exists, so old_string must not be empty.")
-            change.text = new
-            return
-        if not change.before and not change.text:
-            raise ToolError("not_found", f"{label} does not exist.")
-        miss = (EditMiss(change.path, old),)
-        if change.source and str(change.path) not in self.tool_context.history.seen:
-            raise ToolError("not_read", f"You have not seen {label} yet. Read it first.", miss)
-        text = replaced(change.text, old, new, every=edit.get("replace_all") is True)
-        if text is None:
-            hint = " Leave out each \ufffd: it stands for bytes that are not UTF-8."
-            message = f"old_string is not in {label}." + (hint if "\ufffd" in old else "")
-            raise ToolError("no_match", message, miss)
-        change.text = text
+        plain = shown[0] | ({"more_edits": shown[1:]} if shown[1:] else {})
+        return replace(action, run=run, plain_arguments=plain if is_short or number else None)
+
+    def _edits_in(self, arguments: Json) -> list[Json]:
+        """Each edit of a call, with an absolute path and without empty short forms."""
+        edits = []
+        for given in (arguments, *at_most(MAX_FURTHER_EDITS, arguments, "more_edits")):
+            edit = {
+                name: value
+                for name, value in given.items()
+                if name not in ("more_edits", "held") and (value or name not in SHORT_FORMS)
+            }
+            if "old_string" not in edit and edit.get("insert") != "end":
+                raise ToolError(
+                    "invalid_arguments", 'old_string is missing. Only insert "end" needs none.'
+                )
+            one_of(INSERTS, edit, "insert")
+            path = self.locate(given.get("file_path") or arguments["file_path"])
+            edits.append(edit | {"file_path": str(path), "old_string": edit.get("old_string", "")})
+        return edits
+
+    def _changes(self, plan: Plan, edits: list[Json], number: int) -> list[Change]:
+        """Returns the plan's changes. If an edit failed, holds the others and raises ToolError."""
+        if not plan.failures:
+            if all(change.before and change.text == change.source for change in plan.changes):
+                raise ToolError("no_change", "The edit changes nothing.")
+            return plan.changes
+        errors, history = list(plan.failures.values()), self.tool_context.history
+        if len(edits) == 1:
+            raise errors[0]
+        lines = ["No edit was made."]
+        lines += (f"Edit {at + 1} of {len(edits)}: {e.message}" for at, e in plan.failures.items())
+        self._held.drop(history, number)
+        if len(errors) < len(edits):
+            lines.append(self._held.hold(history, Held(edits, list(plan.failures))))
+        misses = tuple(miss for e in errors if isinstance(e.details, tuple) for miss in e.details)
+        raise ToolError(errors[0].code, "\n".join(lines), misses or None)

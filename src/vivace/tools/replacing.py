@@ -1,4 +1,4 @@
-"""Replaces text in a file, keeping its BOM, its line endings and all other bytes.
+"""Finds, replaces and inserts text in a file, keeping its BOM, line endings and all other bytes.
 
 The model writes LF and may miss spaces at the end of a line, so matching is done on a view of the
 file that lacks those. Only the ends of lines differ, so a line and column mean the same in both.
@@ -7,79 +7,132 @@ file that lacks those. Only the ends of lines differ, so a line and column mean 
 from bisect import bisect_right
 from collections import defaultdict, deque
 from itertools import accumulate
-
-from vivace.core.tool import ToolError
+from typing import NamedTuple
 
 BOM = "\ufeff"
 BLANKS = " \t"
-Span = tuple[int, int]
+Range = tuple[int, int]  # offsets in a text, as in a slice
 
 
-def replaced(source: str, old: str, new: str, *, every: bool) -> str | None:
-    """Returns the source with `old` replaced by `new`, or None if `old` is not there.
+class Splice(NamedTuple):
+    """A text that takes the place of `source[start:end]`."""
 
-    Raises ToolError if it occurs more than once and `every` is not set.
-    """
-    bom, source = _split_bom(source)
-    old, new = (_split_bom(text)[1].replace("\r\n", "\n") for text in (old, new))
-    lines = source.split("\n")
+    start: int
+    end: int
+    text: str
+
+
+def find(source: str, wanted: str, *, is_loose: bool = False, start: int = 0) -> list[Range]:
+    """Returns where `wanted` occurs. A loose match may differ in the blanks that end a line."""
+    start = max(start, len(split_bom(source)[0]))
+    source, wanted = source[start:], _plain(wanted)
     view = source.replace("\r\n", "\n").split("\n")
-    spans = _occurrences("\n".join(view), old)
-    if len(spans) > 1 and not every:
-        message = f"old_string occurs {len(spans)} times. Add nearby lines, or set replace_all."
-        raise ToolError("ambiguous", message)
-    if not spans:
+    if is_loose:
         view = [line.rstrip(BLANKS) for line in view]
-        if len(spans := _loose_occurrences("\n".join(view), old)) != 1:
-            return None
-    starts, view_starts = _starts(lines), _starts(view)
-    pieces, done = [bom], 0
-    for span in spans:
-        rows = [bisect_right(view_starts, offset) - 1 for offset in span]
-        start, end = (starts[r] + at - view_starts[r] for r, at in zip(rows, span, strict=True))
-        pieces += (
-            source[done:start],
-            _keeping_shared_lines(source[start:end], old, new, _ending(lines, rows[0])),
-        )
-        done = end
-    return "".join(pieces) + source[done:]
+    found = (_loose_occurrences if is_loose else _occurrences)("\n".join(view), wanted)
+    starts, view_starts = line_starts(source.split("\n")), line_starts(view)
+
+    def in_source(offset: int) -> int:
+        row = bisect_right(view_starts, offset) - 1
+        return start + starts[row] + offset - view_starts[row]
+
+    return [(in_source(first), in_source(end)) for first, end in found]
+
+
+def replacement(source: str, place: Range, old: str, new: str) -> Splice:
+    """Puts `new` in the place of `old`, which is how the model knows the text there."""
+    start, end = place
+    ending = _ending(source, start)
+    return Splice(
+        start, end, _keeping_shared_lines(source[start:end], _plain(old), _plain(new), ending)
+    )
+
+
+def insertion_before(source: str, place: Range, new: str) -> Splice:
+    """Puts `new` as whole lines before the first line that the place touches."""
+    start, end = place
+    after_break = source.find("\n", start) + 1
+    # A newline that only says "at the start of a line" does not touch the line that it ends.
+    if source[start:after_break] in ("\n", "\r\n") and after_break < end:
+        at = start if start == _line_start(source, start) else after_break
+    else:
+        at = _line_start(source, start)
+    return Splice(at, at, _whole_lines(new, _ending(source, at)))
+
+
+def insertion_after(source: str, place: Range, new: str) -> Splice:
+    """Puts `new` as whole lines after the last line that the place touches."""
+    last = max(place[1] - 1, 0)
+    at, ending = source.find("\n", last) + 1 or len(source), _ending(source, last)
+    text = _whole_lines(new, ending)
+    if split_bom(source)[1] and source[at - 1] != "\n":  # the file still ends without a newline
+        text = (ending + text).removesuffix(ending) if text else ""
+    return Splice(at, at, text)
+
+
+def unique_tail(source: str) -> Range:
+    """The last lines of a text: enough of them that they occur only once."""
+    start, view = len(source.rstrip()), as_read(source)
+    while (start := _line_start(source, start)) > len(split_bom(source)[0]):
+        tail = as_read(source[start:])
+        if view.find(tail) == len(view) - len(tail):
+            break
+        start = max(2 * start - len(source), 0)
+    return start, len(source)
 
 
 def rewritten(source: str, new: str) -> str:
     """Returns `new` as a file's whole text, with the BOM and line endings of `source`."""
     if not source or not new:
         return new
-    bom, source = _split_bom(source)
+    bom, source = split_bom(source)
     if "\n" in source:
         ending = "\r\n" if 2 * source.count("\r\n") > source.count("\n") else "\n"
-        as_read = source.encode(errors="surrogateescape").decode(errors="replace")
-        new = _keeping_shared_lines(
-            source, as_read.replace("\r\n", "\n"), new.replace("\r\n", "\n"), ending
-        )
+        new = _keeping_shared_lines(source, as_read(source), new.replace("\r\n", "\n"), ending)
     return bom + new.removeprefix(bom)
 
 
-def _split_bom(text: str) -> tuple[str, str]:
+def as_read(text: str) -> str:
+    """A part of a file as the model sees it: with LF, and U+FFFD for bytes that are not UTF-8."""
+    return text.encode(errors="surrogateescape").decode(errors="replace").replace("\r\n", "\n")
+
+
+def split_bom(text: str) -> tuple[str, str]:
     return (BOM, text[1:]) if text.startswith(BOM) else ("", text)
 
 
-def _starts(lines: list[str]) -> list[int]:
+def line_starts(lines: list[str]) -> list[int]:
     return list(accumulate((len(line) + 1 for line in lines[:-1]), initial=0))
 
 
-def _ending(lines: list[str], row: int) -> str:
+def _plain(text: str) -> str:
+    return text.removeprefix(BOM).replace("\r\n", "\n")
+
+
+def _whole_lines(text: str, ending: str) -> str:
+    text = _plain(text)
+    return (text.removesuffix("\n") + "\n").replace("\n", ending) if text else ""
+
+
+def _line_start(source: str, at: int) -> int:
+    return source.rfind("\n", 0, at) + 1 or int(source.startswith(BOM))
+
+
+def _ending(source: str, at: int) -> str:
     """Returns this line's ending. The last line has none, so it takes that of the one before."""
-    return "\r\n" if lines[min(row, len(lines) - 2)].endswith("\r") else "\n"
+    if (end := source.find("\n", at)) < 0:
+        end = source.rfind("\n")
+    return "\r\n" if end > 0 and source[end - 1] == "\r" else "\n"
 
 
-def _occurrences(text: str, wanted: str) -> list[Span]:
-    spans: list[Span] = []
-    while wanted and (start := text.find(wanted, spans[-1][1] if spans else 0)) >= 0:
-        spans.append((start, start + len(wanted)))
-    return spans
+def _occurrences(text: str, wanted: str) -> list[Range]:
+    found: list[Range] = []
+    while wanted and (start := text.find(wanted, found[-1][1] if found else 0)) >= 0:
+        found.append((start, start + len(wanted)))
+    return found
 
 
-def _loose_occurrences(text: str, old: str) -> list[Span]:
+def _loose_occurrences(text: str, old: str) -> list[Range]:
     *whole, last = old.split("\n")
     wanted = "\n".join([*(line.rstrip(BLANKS) for line in whole), last])
     # Blanks at the very end count as trailing only if the file's line ends there too.

@@ -83,13 +83,16 @@ class Compactor:
 
 
 def without_whole_marks(gone: Sequence[Message], kept: Sequence[Message]) -> list[Message]:
-    """Unmarks files as seen whole: an edit's result is whole only beside the text now gone."""
+    """Unmarks files and lines as seen: an edit's marks hold only beside the text now gone."""
     paths = {seen.path for m in gone if not isinstance(m, AssistantMessage) for seen in m.seen}
     return [
         m
         if isinstance(m, AssistantMessage)
         else replace(
-            m, seen=tuple(replace(s, is_whole=s.is_whole and s.path not in paths) for s in m.seen)
+            m,
+            seen=tuple(
+                replace(s, is_whole=False, spans=()) if s.path in paths else s for s in m.seen
+            ),
         )
         for m in kept
     ]

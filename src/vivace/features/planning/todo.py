@@ -20,7 +20,7 @@ NO_OWN_ROUND = "Send each update in the same reply as your next real calls, neve
 class TodoWrite(Tool):
     name = "todo_write"
     kind = Kind.THINK
-    description = f"Replace the list of steps that the user sees, for long work. {NO_OWN_ROUND}"
+    description = f"Replace the to-do list that the user sees, if they want one. {NO_OWN_ROUND}"
     parameters = schema({"todos": {"type": "array", "items": TODO}})
 
     def __init__(self, todo_list: TodoList, hooks: Hooks) -> None:

@@ -23,7 +23,9 @@ def load(config: Config) -> dict[str, Skill]:
 
 def setup(services: Services, registry: Registry) -> None:
     context, models = services.tool_context, services.models
-    registry.tool(UseSkill(context))
+    # A skill with `paths` counts though it is not listed yet: a tool added later would be deferred.
+    if any(not skill.disable_model_invocation for skill in context.skills.values()):
+        registry.tool(UseSkill(context))
     listed = context.skills.values() if services.tool_set.offers(UseSkill.name) else ()
     registry.section("skills", lambda: skill_list(listed), NO_SKILLS)
     registry.plugin(Phase.PREPARE, SkillRun())

@@ -1,14 +1,20 @@
 """Reports a conversation's events to a program, as Qwen Code's JSON messages."""
 
+from contextlib import suppress
 from functools import partial
 
+from msgspec.structs import replace
+
 from vivace.core import events
-from vivace.core.messages import Json
+from vivace.core.arguments import parse_arguments, plain_call
+from vivace.core.messages import AssistantMessage, Json, ToolCall
 from vivace.core.text import new_id
+from vivace.core.tool import ToolError
 from vivace.frontends.wire.encoder import MessageEncoder
 from vivace.frontends.wire.messages import Send
 from vivace.frontends.wire.tally import Tally
 from vivace.session.session import Session
+from vivace.tools.edit import Edit
 
 
 class Reporter:
@@ -21,7 +27,7 @@ class Reporter:
     def on_event(self, event: events.Event) -> None:
         self.tally.on_event(event)
         if not isinstance(event, events.SubagentEvent):
-            self.main.on_event(event)
+            self.main.on_event(self._in_plain_form(event))
             return
         while isinstance(event.event, events.SubagentEvent):
             event = event.event
@@ -48,6 +54,21 @@ class Reporter:
 
     def post(self, kind: str, fields: Json) -> None:
         self._send({"type": kind, "uuid": new_id(), "session_id": self._session.id, **fields})
+
+    def _in_plain_form(self, event: events.Event) -> events.Event:
+        """Writes out the short forms in a reply's calls, which Qwen Code's clients do not know."""
+        match event:
+            case events.MessageAdded(message=AssistantMessage() as reply) if reply.calls:
+                calls = tuple(map(self._plain_call, reply.calls))
+                return events.MessageAdded(replace(reply, calls=calls))
+        return event
+
+    def _plain_call(self, call: ToolCall) -> ToolCall:
+        tool = self._session.conversation.tools.get(call.name)
+        if isinstance(tool, Edit):
+            with suppress(ToolError, OSError):  # the call itself reports it
+                return plain_call(call, tool.prepare(parse_arguments(tool, call.arguments)))
+        return call
 
     def _result(self, subtype: str, fields: Json) -> None:
         self.post("result", {"subtype": subtype, **self.tally.figures(), **fields})
