@@ -227,6 +227,7 @@ class Speed(Section, frozen=True):
     ] = True
     lean_summary: Annotated[bool, Doc("No thinking on a simple summary.", harmless=ALWAYS)] = True
     diagnostics: Annotated[bool, Doc("Send new diagnostics with edits.", harmless=ALWAYS)] = True
+    attach_tokens: Annotated[Count, Doc("The most tokens that one request attaches.")] = 12_000
     look_ms: Annotated[Count, Doc("How long attaching may search after Enter.")] = 40
     experiment: Annotated[str, Doc("A switch to set at random for each conversation.")] = ""
 

@@ -246,6 +246,17 @@ class RouteFellBack(Event, frozen=True):
     tokens: int  # an estimate of what the attempt consumed, prompt included
 
 
+class HeldBack(Event, frozen=True):
+    """The filter has kept these from being attached. The names are for the user alone."""
+
+    names: tuple[str, ...]
+
+    @property
+    def text(self) -> str:
+        shown, others = self.names[:8], self.names[8:]
+        return f"Held back {'; '.join(shown)}" + (f" and {len(others)} more" if others else "")
+
+
 class Notice(Event, frozen=True):
     """A warning to show to the user."""
 

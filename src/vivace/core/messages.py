@@ -90,5 +90,9 @@ def notes_in(messages: Iterable[Message]) -> str:
     return paragraphs(*notes)
 
 
+def prompts_in(messages: Iterable[Message]) -> list[str]:
+    return [m.text for m in messages if isinstance(m, UserMessage) and m.text]
+
+
 def paragraphs(*texts: str) -> str:
     return "\n\n".join(filter(None, texts))

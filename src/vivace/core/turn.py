@@ -14,7 +14,7 @@ from vivace.core.events import Emit, Event, HistoryReplaced, MessageAdded, Origi
 from vivace.core.gate import Gate, Verdict
 from vivace.core.history import History
 from vivace.core.job import Job
-from vivace.core.messages import Addendum, Message, UserMessage, paragraphs
+from vivace.core.messages import Addendum, Message, UserMessage, paragraphs, prompts_in
 from vivace.core.model import Model, Request
 from vivace.core.tool import Access, Tool
 
@@ -34,12 +34,14 @@ class Conversation(Struct):
     can_ask: bool = False  # whether approvals get answered, by a user or a stream-json client
     concurrency: int = 10
     id: str = ""
+    prompts: list[str] = []  # all that the user has said, even what a compaction has dropped
 
     def add(self, message: Message) -> None:
         if self.notes and isinstance(message, UserMessage):
             notes, digests = self.take_notes()
             message = replace(message, notes=paragraphs(notes, message.notes), digests=digests)
         self.history.append(message)
+        self.prompts += prompts_in([message])
         self.emit(MessageAdded(message))
 
     def replace_history(self, messages: Iterable[Message], cause: str) -> None:

@@ -45,3 +45,4 @@ class Services(Struct, frozen=True):
     switches: Switches
     hooks: Hooks
     new_child: NewChild
+    main: Conversation  # the user's, also in a subagent

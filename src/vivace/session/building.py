@@ -81,6 +81,7 @@ def build(
         switches,
         hooks.create(config, tool_context.skills, conversation, policy, models),
         new_child=lambda child: _build_child(services, registry, child),
+        main=conversation,
     )
     most = config.settings.model.max_session_turns
     registry = _new_registry(services, MAX_ROUNDS if most is None or most < 0 else most)

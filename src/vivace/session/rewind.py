@@ -5,6 +5,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from vivace.core.errors import VivaceError
+from vivace.core.messages import prompts_in
 from vivace.session.session import Session
 from vivace.store.snapshots import digest_of
 from vivace.store.transcript_records import Editing, Note, Prompt, Rewound
@@ -61,6 +62,7 @@ def tell_of_restored(session: Session, labels: list[str]) -> None:
 def rewind_conversation(session: Session, prompt: Prompt) -> None:
     conversation, transcript = session.conversation, session.transcript
     transcript.record(Rewound(prompt.number))
+    conversation.prompts = prompts_in(transcript.chat.said)
     conversation.replace_history(transcript.chat.history, "rewind")
     session.context.preamble.send_changes(transcript.chat.history)
 

@@ -4,6 +4,7 @@ from contextlib import ExitStack
 
 from vivace.config.load import Config
 from vivace.core.events import Emit, Event, ModelChanged
+from vivace.core.messages import prompts_in
 from vivace.core.text import new_id
 from vivace.models.endpoint import Endpoint
 from vivace.runtime.options import Options, ResumeOptions, check_trust, load_config_for
@@ -131,6 +132,7 @@ class Session:
         conversation.take_notes()  # they were for the conversation that is left
         self.context.preamble.send_changes(chat.history)
         conversation.notes += chat.notes
+        conversation.prompts = prompts_in(chat.said)
         conversation.replace_history(chat.history, cause)
 
     def _set_id(self, conversation_id: str) -> None:

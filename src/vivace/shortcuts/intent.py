@@ -62,6 +62,8 @@ def classify(prompt: str) -> Intent:
     is_short = len(prompt) <= MAX_QUERY_CHARS
     sentence = _sentence(text, language) if is_short else text
     reading = _read_chinese(sentence) if language == "zh" else _read_english(sentence)
+    if language == "zh" and re.search(known.ZH_REVIEW, text):
+        reading.has_analysis_word |= reading.is_display
     asks_for_more = bool(re.fullmatch(known.MORE, sentence))
     label = _label(reading, may_be_query=is_short and language != "other" and not asks_for_more)
     is_query = label == "query"

@@ -235,6 +235,8 @@ ZH_CUE = (
 )
 _ZH_SEE = r"(?:(?:查看|显示|顯示|展示|看)(?:一下|下)?|看看|看一看)"
 ZH_BARE_DISPLAY = rf"{_ZH_SEE}(?:文件)?FILE(?:这个)?(?:文件)?(?:的?内容)?"
+# To ask someone to look at a file is to ask for an opinion. But 给我看看 means "show me".
+ZH_REVIEW = r"(?:帮|幫|替我|麻烦|麻煩|你|您|请|請)(?!.*[给給让讓]我).*(?<!查)看"
 ZH_DISPLAY = rf"{ZH_BARE_DISPLAY}|FILE(?:里面?有(?:什么|啥)|的内容是什么)"
 _ZH_PLACE = r"(?:(?:PATH(?:目录)?|(?:这个|当前)?(?:项目|仓库|目录))[里下中]面?的?)?"
 ZH_PLAIN = (

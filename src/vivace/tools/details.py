@@ -27,6 +27,7 @@ class SearchDetails(Struct, frozen=True):
     matches: tuple[Match, ...]
     is_complete: bool
     pattern: str = ""
+    withheld: tuple[Path, ...] = ()  # private and secret-like files that match too
 
 
 class GlobDetails(Struct, frozen=True):

@@ -19,7 +19,9 @@ from vivace.workspace.ignore import GIT_IGNORE, GitIgnoreMatcher, excludes_files
 BATCH_SIZE = 2_000  # files looked at between two chances to cancel
 
 
-async def list_files(tool_context: ToolContext, folder: Path | None = None) -> list[str]:
+async def list_files(
+    tool_context: ToolContext, folder: Path | None = None, *, with_private: bool = False
+) -> list[str]:
     """Returns sorted paths relative to the folder, which is the workspace root by default."""
     folder = real(folder) if folder else tool_context.workspace.root
     rules = FileFilter(tool_context.workspace, tool_context.hides, folder)
@@ -31,7 +33,7 @@ async def list_files(tool_context: ToolContext, folder: Path | None = None) -> l
         names = _regular_files(rules, listed)
     else:
         names = _walk(rules, "")
-    checked = ((name, rules.is_private(name)) for name in names)
+    checked = ((name, not with_private and rules.is_private(name)) for name in names)
     files: list[str] = []
     while step := await asyncio.to_thread(list, islice(checked, BATCH_SIZE)):
         files += (name for name, is_private in step if not is_private)

@@ -39,6 +39,8 @@ async def search(
         Glob(glob or "*"),
     )
 
+    withheld: list[Path] = []
+
     @cache
     def may_show(name: str) -> bool:
         path = folder / name
@@ -48,18 +50,23 @@ async def search(
         # rg misses some of git's ignore rules; see `file_list`.
         if not is_wanted or (target == "." and rules.is_git_ignored(name)):
             return False
-        return not rules.is_private(name) and not looks_secret(path)
+        if is_withheld := rules.is_private(name) or looks_secret(path):
+            withheld.append(path)
+        return not is_withheld
 
     if rg := installed(tool_context.launcher, "rg"):
         words = [rg, *rg_walk_flags(rules), *_rg_flags(limit, is_word), "-e", pattern, target]
         searcher = started(tool_context.launcher, words, folder, with_errors=True)
     else:
-        names = await list_files(tool_context, folder) if target == "." else [place.name]
+        names = [place.name]
+        if target == ".":
+            names = await list_files(tool_context, folder, with_private=is_word)
         regex = rf"(?<!\w){re.escape(pattern)}(?!\w)" if is_word else f"(?i){pattern}"
         searcher = _worker(tool_context, regex, folder, names)
     async with searcher as process:
         matches = await _collect(process, folder, may_show, limit)
-    return SearchDetails(tuple(sorted(matches[:limit])), len(matches) <= limit, pattern)
+    is_complete = len(matches) <= limit
+    return SearchDetails(tuple(sorted(matches[:limit])), is_complete, pattern, tuple(withheld))
 
 
 def resolve_place(workspace: Workspace, path: Path) -> Path:

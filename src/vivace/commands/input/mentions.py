@@ -18,6 +18,7 @@ from vivace.shortcuts.outbox.filter import Filter
 from vivace.tools.images import MAX_IMAGES, read_image
 from vivace.tools.listings import GlobFiles
 from vivace.workspace.folders import real
+from vivace.workspace.text_file import TextFile
 
 MAX_TOKENS, WINDOW_SHARE = 100_000, 0.5  # for the text of one message, whichever is less
 MAX_REFUSALS_SHOWN = 5
@@ -41,14 +42,15 @@ async def attach_mentions(session: Session, typed: str, turn: Turn, round: Round
 
 
 class _MentionBundle(Bundle):
-    """A bundle whose only budget is the model's window."""
+    """A bundle that the filter has no say in, and whose only budget is the model's window."""
 
     def __init__(self, session: Session, carried: Iterable[Seen]) -> None:
         whole = (seen for seen in carried if seen.is_whole)
-        filter = Filter(session.conversation, session.tool_context.workspace)
-        super().__init__(filter, session.tool_context, session.models.meter, whole)
+        filter = Filter(session.conversation, session.tool_context, session.conversation)
+        meter = session.models.meter
+        most = int(min(MAX_TOKENS, meter.endpoint.context_window * WINDOW_SHARE))
+        super().__init__(filter, session.tool_context, meter, most, whole)
         self.hooks, self.gate = session.hooks, session.conversation.gate
-        self.max_tokens = int(min(MAX_TOKENS, self.meter.endpoint.context_window * WINDOW_SHARE))
         self.images: dict[Path, Image] = {}
 
     def room(self, chance: float) -> int:
@@ -85,6 +87,12 @@ class _MentionBundle(Bundle):
             files = self.tool_context.files
             await self.hooks.before_attaching(access, lambda: files.read(path).text)
             self._take_text(path, mention.lines)
+
+    def _admits(self, file: TextFile) -> bool:
+        return True
+
+    def _admits_text(self, label: str, text: str) -> bool:
+        return True
 
     async def _take_folder(self, path: Path) -> None:
         action = GlobFiles(self.tool_context).prepare({"pattern": "**/*", "path": str(path)})

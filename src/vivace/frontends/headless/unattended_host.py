@@ -48,6 +48,10 @@ class UnattendedHost(HeadlessHost):
         match event:
             case events.Notice():
                 self.warn(event.text)
+            case (events.HeldBack() as held) | events.SubagentEvent(
+                event=events.HeldBack() as held
+            ):
+                self.warn(held.text)
             case events.Retrying():
                 self.warn(f"{event.reason} Trying again in {event.wait_s:.1f} s.")
             case events.QuestionAsked():

@@ -120,6 +120,10 @@ class View:
                 self._attached_tokens += event.tokens
             case events.RoundStarted():
                 self._say_attached()
+            case (events.HeldBack() as held) | events.SubagentEvent(
+                event=events.HeldBack() as held
+            ):
+                self._finished += lines.plain(f"  {held.text}", DIM)
             case events.Notice():
                 self.say(lines.wrapped(event.text, self.width(), WARN))
             case events.TurnEnded():

@@ -5,13 +5,16 @@ from itertools import takewhile
 
 from msgspec import Struct
 
+from vivace.permissions.secrets import secret_name_for
 from vivace.permissions.shell import programs
 from vivace.permissions.shell.options import Arguments
 from vivace.permissions.shell.programs import Program, Use
 from vivace.permissions.shell.sed import only_prints
 from vivace.permissions.shell.words import UNKNOWN, Word
+from vivace.workspace.globs import expand_braces
 
 HERE = Word(".")
+SELECTING = "--include -g --glob --iglob"  # options whose glob picks the files to search
 
 
 class Effects(Struct):
@@ -68,9 +71,22 @@ def _reader(name: str, program: Program, words: Sequence[Word]) -> Effects:
         # What a variable holds is as unknowable as a computed path, and may be a key.
         files += [(Use.LIST, word) for word in words if word.is_match or _shows_variable(word)]
     files += [(Use.SEARCH, word) for word in operands if searches]
+    if program.operands is Use.READ:
+        globs = [*arguments.values(SELECTING), *(operands if name == "git" else ())]
+        files += [(Use.READ, word) for word in _secrets_among(globs)]
     files += [(Use.WRITE, word) for word in _written(name, arguments, operands)]
     follows_links = _is_on(program.follows, arguments)
     return Effects(is_proven or program.is_harmless, files, follows_links=follows_links)
+
+
+def _secrets_among(globs: list[Word]) -> list[Word]:
+    """The secret-like files that these globs single out. An exclusion singles out none."""
+    texts = [word.text for word in globs if not word.text.startswith(("!", ":!", ":^", ":(ex"))]
+    try:
+        forms = [form for text in texts for form in sorted(expand_braces(text))]
+    except ValueError:
+        return [UNKNOWN]
+    return [Word(name) for name in map(secret_name_for, forms) if name]
 
 
 def _is_on(switches: str | bool, arguments: Arguments) -> bool:

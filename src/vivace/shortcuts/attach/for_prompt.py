@@ -95,7 +95,9 @@ def _add_matches(bundle: Bundle, word: str, found: SearchDetails) -> None:
     matches = [match for match in found.matches if match.path in shown]
     label = bundle.workspace.label
     text = "\n".join(f"{label(match.path)}:{match.line}:{match.text}" for match in matches)
-    is_complete = len(matches) == len(found.matches)
+    for path in found.withheld:
+        bundle.filter.hold_back(path)
+    is_complete = len(matches) == len(found.matches) and not found.withheld
     name = f"{'all' if is_complete else 'some'} matches of {word}"
     if matches and not bundle.was_sent(name, text):
         bundle.add(name, text, FOUND, is_complete=is_complete)

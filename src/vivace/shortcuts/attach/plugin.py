@@ -61,6 +61,7 @@ class Attach(Plugin):
         """Shows the file with no round at all."""
         path = await for_prompt.find_file(self.lookups, Mention((name,), None))
         file = bundle.open(path) if path else None
+        bundle.max_tokens = self.meter.endpoint.context_window  # the user has asked for it
         if file and file.text.strip() and bundle.add_whole(file, CERTAIN):
             label = bundle.workspace.label(file.path)
             arguments = msgspec.json.encode({"file_path": label}).decode()

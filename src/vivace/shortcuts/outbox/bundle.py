@@ -2,18 +2,19 @@
 
 import os
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
 
-from vivace.core.attachments import COMPLETE, HEAD, PARTIAL, block, framed, opening
+from vivace.core.attachments import COMPLETE, HEAD, HELD_BACK, PARTIAL, block, framed, opening
 from vivace.core.messages import Seen, UserMessage
 from vivace.core.spans import Span, merged, without
 from vivace.core.text import CHARS_PER_TOKEN, estimate_tokens, well_formed
 from vivace.core.tool import ToolError
 from vivace.providers.meter import Meter
 from vivace.shortcuts.outbox.excerpts import with_gaps
-from vivace.shortcuts.outbox.filter import Filter
+from vivace.shortcuts.outbox.filter import MAX_SCANNED_BYTES, Filter
 from vivace.tools.tool_context import ToolContext
 from vivace.workspace.text_file import TextFile
 
@@ -23,7 +24,6 @@ FREE_TOKENS = 500
 WINDOW_SHARE = 0.1
 SMALL_FILE_TOKENS = 1_000
 MAX_REPEATED_LINES = 2
-MAX_EXCERPTED_BYTES = 2_000_000
 
 
 class Attachment(Struct, frozen=True):
@@ -42,20 +42,27 @@ class Bundle:
     """The attachments of one request."""
 
     def __init__(
-        self, filter: Filter, tool_context: ToolContext, meter: Meter, attached: Iterable[Seen] = ()
+        self,
+        filter: Filter,
+        tool_context: ToolContext,
+        meter: Meter,
+        max_tokens: int,
+        attached: Iterable[Seen] = (),
     ) -> None:
         """`attached` is what the user has already put in the message, whole or in part."""
         self._attached = {seen.path for seen in attached}
         self.filter, self.tool_context, self.meter = filter, tool_context, meter
+        self.max_tokens, self.has_gaps = max_tokens, False  # whether anything was held back
+        self._admitted: set[Seen] = set()
         self.workspace = tool_context.workspace
         self.attachments: list[Attachment] = []
         self.shortcut = ""  # the one that is adding now
-        self._tokens = estimate_tokens(HEAD + COMPLETE + PARTIAL)
+        self._tokens = estimate_tokens(HEAD + COMPLETE + PARTIAL + HELD_BACK)
 
     @property
     def text(self) -> str:
         blocks = (block(one.label, one.text) for one in self.attachments)
-        return well_formed(framed(blocks, self.labels))
+        return well_formed(framed(blocks, self.labels, has_gaps=self.has_gaps))
 
     @property
     def labels(self) -> dict[str, bool]:
@@ -68,7 +75,7 @@ class Bundle:
 
     def room(self, chance: float) -> int:
         """How many more tokens are worth their prefill, given the chance of saving a round."""
-        most = self.meter.endpoint.context_window * WINDOW_SHARE
+        most = min(self.meter.endpoint.context_window * WINDOW_SHARE, self.max_tokens)
         if chance < CERTAIN:
             speed = self.meter.speed
             worth = chance / (1 - chance) * speed.round_s * speed.prefill
@@ -76,11 +83,15 @@ class Bundle:
         return int(most) - self._tokens
 
     def open(self, path: Path) -> TextFile | None:
-        try:
-            if os.path.getsize(path) <= MAX_EXCERPTED_BYTES and self.filter.may_show(path):
-                return self.tool_context.files.read(path)
-        except (OSError, ToolError):
-            pass
+        """Reads a file, if text from it may be sent."""
+        with suppress(OSError, ToolError):
+            if os.path.getsize(path) > MAX_SCANNED_BYTES:
+                return None
+            if not self.filter.may_name(path):
+                self.filter.hold_back(path)
+            elif self.filter.may_quote(file := self.tool_context.files.read(path)):
+                self._admitted.add(file.seen(True))
+                return file
         return None
 
     def has(self, file: TextFile) -> bool:
@@ -96,9 +107,11 @@ class Bundle:
         is_complete: bool = True,
         seen: Seen | None = None,
     ) -> bool:
-        """Adds a text if it fits, and returns whether it did."""
+        """Adds a text if it fits and holds no secret, and returns whether it did."""
         attachment = Attachment(self.shortcut, label, text, is_complete, seen)
         if label in self.labels or attachment.tokens > self.room(chance):
+            return False
+        if not self._admits_text(label, text):
             return False
         self._tokens += attachment.tokens
         self.attachments.append(attachment)
@@ -109,6 +122,8 @@ class Bundle:
         label, whole = self.workspace.label(file.path), [(1, len(file.lines))]
         if self.has(file):
             return True
+        if not self._admits(file):
+            return False
         if not file.lines or (unsent := self.unsent(file, whole)) == whole:
             return self.add(label, file.text, chance, seen=file.seen(True))
         return not unsent or self.add(
@@ -139,7 +154,8 @@ class Bundle:
         text = "\n".join(file.lines[first - 1 : last])
         if not text.strip():
             return True
-        return self.add(label, text, chance, is_complete=False, seen=file.seen(False, [span]))
+        seen = file.seen(False, [span])
+        return self._admits(file) and self.add(label, text, chance, is_complete=False, seen=seen)
 
     def add_small_or(
         self, file: TextFile, chance: float, spans: Callable[[Sequence[str]], Iterable[Span]]
@@ -158,3 +174,14 @@ class Bundle:
             if start in sent:
                 return block(label, text) in sent
         return False
+
+    def _admits(self, file: TextFile) -> bool:
+        """Judges a file that did not come from `open`, so that no shortcut gets past the filter."""
+        if file.seen(True) in self._admitted:
+            return True
+        return self.filter.may_show(file.path) and self.filter.may_quote(file)
+
+    def _admits_text(self, label: str, text: str) -> bool:
+        if not (is_clean := self.filter.may_send(f"{label}\n{text}")):
+            self.filter.hold_back(label)
+        return is_clean

@@ -17,9 +17,10 @@ from vivace.tools.tool_context import ToolContext
 
 def setup(services: Services, registry: Registry) -> None:
     tool_context = services.tool_context
-    filter = Filter(services.conversation, tool_context.workspace)
-    lookups = Lookups(tool_context, services.config.settings.speed.look_ms / 1000)
-    outbox = Outbox(filter, lookups, tool_context, services.models.meter)
+    filter = Filter(services.conversation, tool_context, services.main)
+    speed = services.config.settings.speed
+    lookups = Lookups(tool_context, speed.look_ms / 1000)
+    outbox = Outbox(filter, lookups, tool_context, services.models.meter, speed.attach_tokens)
     registry.plugin(Phase.ATTACH, registry.provide(outbox))
 
 
@@ -27,15 +28,21 @@ class Outbox(Plugin):
     """Hands every shortcut the same bundle, so that they share a budget and repeat nothing."""
 
     def __init__(
-        self, filter: Filter, lookups: Lookups, tool_context: ToolContext, meter: Meter
+        self,
+        filter: Filter,
+        lookups: Lookups,
+        tool_context: ToolContext,
+        meter: Meter,
+        max_tokens: int,
     ) -> None:
         self.filter, self.lookups = filter, lookups
-        self._tool_context, self._meter = tool_context, meter
+        self._tool_context, self._meter, self._max_tokens = tool_context, meter, max_tokens
         self._bundle: Bundle | None = None
 
     def for_prompt(self, shortcut: str, turn: Turn, round: Round) -> Bundle:
         """The bundle that goes with the round's message. Call it from `before_round`."""
         self.lookups.entered = turn.started
+        self.filter.follow(turn, round)
         return self._open(shortcut, round)
 
     def for_results(self, shortcut: str) -> Bundle:
@@ -43,6 +50,7 @@ class Outbox(Plugin):
         return self._open(shortcut, None)
 
     async def before_round(self, turn: Turn, round: Round) -> None:
+        self.filter.follow(turn, round)
         if (bundle := self._take()) and round.message:
             attach(round, bundle.text, bundle.seen)
             if not turn.outcome:  # a displayed file has been announced as a result
@@ -55,15 +63,19 @@ class Outbox(Plugin):
 
     def on_event(self, event: Event) -> None:
         if isinstance(event, TurnEnded):
+            self.filter.end_turn()
             self._take()  # what a cancel or a skip has left unsent
 
     async def close(self) -> None:
+        self.filter.end_turn()
         self.lookups.forget()
 
     def _open(self, shortcut: str, round: Round | None) -> Bundle:
         if self._bundle is None:
             attached = round.message.seen if round and round.message else ()
-            self._bundle = Bundle(self.filter, self._tool_context, self._meter, attached)
+            self._bundle = Bundle(
+                self.filter, self._tool_context, self._meter, self._max_tokens, attached
+            )
         self._bundle.shortcut = shortcut
         return self._bundle
 
@@ -71,6 +83,8 @@ class Outbox(Plugin):
         bundle, self._bundle = self._bundle, None
         if bundle:
             self.lookups.forget()
+            bundle.has_gaps = bool(self.filter.held_back)
+        self.filter.settle()
         return bundle if bundle and bundle.attachments else None
 
 
