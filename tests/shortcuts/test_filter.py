@@ -6,10 +6,10 @@ import pytest
 
 from vivace.core.events import HeldBack
 from vivace.core.text import estimate_tokens
+from vivace.runtime.options import ResumeOptions
 from vivace.shortcuts.outbox import filter as filter_module
 from vivace.shortcuts.outbox.bundle import NAMED
 from vivace.shortcuts.outbox.plugin import Outbox
-from vivace.runtime.options import ResumeOptions
 
 from support.files import commit_all, git, write
 from support.server import call, say, shell
@@ -50,7 +50,9 @@ async def test_one_secret_holds_back_the_whole_file(talk, server, project):
 
 @pytest.mark.parametrize("has_rg", [True, False])
 @pytest.mark.parametrize("name", ["k8s/secret.yaml", "k8s/db.yaml", "ruled.txt", "hidden.txt"])
-async def test_matches_are_not_called_all_if_one_is_left_out(talk, server, project, monkeypatch, has_rg, name):
+async def test_matches_are_not_called_all_if_one_is_left_out(
+    talk, server, project, monkeypatch, has_rg, name
+):
     if not has_rg:
         monkeypatch.setattr("vivace.tools.search.installed", lambda *_: None)
     manifest = f"kind: Secret\nstringData:\n  old_name: {CANARY}\n"
@@ -87,7 +89,7 @@ async def test_a_ban_outlives_a_compaction_and_a_resume(talk, server, project):
     assert BAN not in server.text()
     await first.session.close()
     write(project, {"a.py": "shown = 2"})
-    await talk(resume=ResumeOptions()).turn("Compare a.py with customers.csv", OK)
+    await talk(opening=ResumeOptions()).turn("Compare a.py with customers.csv", OK)
     assert "shown = 2" in server.text()
     assert CANARY not in sent(server)
 
@@ -114,7 +116,11 @@ async def test_git_says_what_is_ignored(talk, server, project, home, monkeypatch
     if means == "include":
         git(project, "config", "--global", f"includeIf.gitdir:{project}/.path", "~/more")
     elif means == "variables":
-        for name, value in {"COUNT": "1", "KEY_0": "core.excludesFile", "VALUE_0": "~/list"}.items():
+        for name, value in {
+            "COUNT": "1",
+            "KEY_0": "core.excludesFile",
+            "VALUE_0": "~/list",
+        }.items():
             monkeypatch.setenv(f"GIT_CONFIG_{name}", value)
     else:
         git(project, "config", "core.ignoreCase", "true")

@@ -52,7 +52,7 @@ class Bundle:
         """`attached` is what the user has already put in the message, whole or in part."""
         self._attached = {seen.path for seen in attached}
         self.filter, self.tool_context, self.meter = filter, tool_context, meter
-        self.max_tokens, self.has_gaps = max_tokens, False  # whether anything was held back
+        self.max_tokens, self._has_gaps = max_tokens, False
         self._admitted: set[Seen] = set()
         self.workspace = tool_context.workspace
         self.attachments: list[Attachment] = []
@@ -62,7 +62,7 @@ class Bundle:
     @property
     def text(self) -> str:
         blocks = (block(one.label, one.text) for one in self.attachments)
-        return well_formed(framed(blocks, self.labels, has_gaps=self.has_gaps))
+        return well_formed(framed(blocks, self.labels, has_gaps=self._has_gaps))
 
     @property
     def labels(self) -> dict[str, bool]:
@@ -174,6 +174,12 @@ class Bundle:
             if start in sent:
                 return block(label, text) in sent
         return False
+
+    def seal(self) -> None:
+        """Notes whether anything was held back, other than what the user has attached anyway."""
+        for path in self._attached:
+            self.filter.held_back.pop(self.workspace.label(Path(path)), None)
+        self._has_gaps = bool(self.filter.held_back)
 
     def _admits(self, file: TextFile) -> bool:
         """Judges a file that did not come from `open`, so that no shortcut gets past the filter."""

@@ -83,7 +83,7 @@ class Outbox(Plugin):
         bundle, self._bundle = self._bundle, None
         if bundle:
             self.lookups.forget()
-            bundle.has_gaps = bool(self.filter.held_back)
+            bundle.seal()
         self.filter.settle()
         return bundle if bundle and bundle.attachments else None
 
