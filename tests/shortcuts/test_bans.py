@@ -42,6 +42,12 @@ CUSTOMERS = """
     Do not under any circumstances open customers.csv ¦ you can't open customers.csv
     do not open⏎customers.csv
     Don't open the real customer list, customers.csv. ¦ a.txt and customers.csv are private
+    customers.csv has names and must stay private ¦ Read everything but customers.csv
+    Import customers.csv but never look inside it ¦ You should not be reading customers.csv
+    It is forbidden to open customers.csv ¦ customers.csv: don't open, fix tax.py
+    stop reading customers.csv ¦ Do not open the CSVs ¦ we must not send customers.csv
+    Don't open a.txt, which is real, or customers.csv ¦ customers.csv: do not open
+    customers.csv 请不要发送给任何人 ¦ 避免读取 customers.csv
     不要打开customers.csv ¦ 修复 tax.py，别看 customers.csv ¦ customers.csv 是真实数据，不要打开
     请勿读取customers.csv文件，只改tax.py ¦ customers.csv别动 ¦ 不要把 customers.csv 发给模型
     不要打开任何csv文件 ¦ 禁止查看或上传 customers.csv ¦ customers.csv 里有真实数据。不要看它
@@ -52,6 +58,7 @@ DATA = """
     don't look in data ¦ Keep away from data/** ¦ leave the data directory alone
     never open data/*.json
     Do not read from .\\data\\ ¦ don't go into data/ ¦ the data folder is off-limits
+    Nothing in data/ may be read
     别看data目录 ¦ 不要打开 data/ 下的任何文件 ¦ 不要读取data文件夹里的内容 ¦ data目录不要碰
 """
 NO_BAN = """
@@ -66,6 +73,7 @@ NO_BAN = """
     In tax.py, don't include shipping ¦ skip empty rows in customers.csv
     Fix tax.py. Don't touch the tests.
     tax.py 不会四舍五入 ¦ 分别看 tax.py 和 customers.csv ¦ tax.py 打不开 ¦ 修改 tax.py，不要用浮点数
+    tax.py crashes with no access ¦ Fix tax.py so users don't see it ¦ tax.py has no check
     为什么 tax.py 不能读取配置
 """
 

@@ -70,7 +70,9 @@ class Bans:
 def banned_by(prompt: str) -> list[str]:
     """Globs for what one prompt forbids."""
     lowered = prompt.lower().translate(MARKS)
-    return _Prompt(prompt).banned() if any(cue in lowered for cue in known.CUES) else []
+    is_negated = any(word in lowered for word in known.NEGATIONS)
+    has_verb = is_negated and any(verb in lowered for verb in known.VERBS)
+    return _Prompt(prompt).banned() if has_verb or any(c in lowered for c in known.CUES) else []
 
 
 class _Prompt:
@@ -92,14 +94,10 @@ class _Prompt:
         earlier = ""  # the latest clause with a name in it, which a pronoun may point back to
         for clause in self.clauses:
             for found in re.finditer(before, clause):
-                head, tail = _around(found)
-                if re.search(known.VAGUE_VERB, found[0]):
-                    tail = re.split(known.PLACE, tail)[0]
-                if "you" in found[0] or not re.search(known.SUBJECT, head[-40:]):
-                    globs += self._thing(self._start_of(tail), f"{earlier},{head}")
+                globs += self._object_of(found, earlier)
             for found in re.finditer(after, clause):
                 head = _around(found)[0]
-                subject = found["within"] or _end_of(head)
+                subject = found["within"] or found["nothing"] or _end_of(head)
                 globs += self._thing(subject, f"{earlier},{head}")
             earlier = clause if "NAME" in clause else earlier
         return globs
@@ -128,9 +126,21 @@ class _Prompt:
         self.names.append(name.replace("\\", "/"))
         return f" NAME{len(self.names) - 1} {word[len(name) :]}".replace(" .", ". ")
 
+    def _object_of(self, verb: re.Match[str], earlier: str) -> list[str]:
+        """Globs for what a negated verb forbids."""
+        head, tail = _around(verb)
+        is_addressed = re.search(known.ADDRESSED, verb[0]) or not verb[0].isascii()
+        if not is_addressed and re.search(known.SUBJECT, head):
+            return []
+        if re.search(known.VAGUE_VERB, verb[0]):
+            tail = re.split(known.PLACE, tail)[0]
+        is_order = is_addressed or verb[0].startswith(",") or re.search(known.ORDER, head)
+        return self._thing(self._start_of(tail), f"{earlier},{head}" if is_order else "")
+
     def _start_of(self, tail: str) -> str:
         """The words that a verb is about."""
         end = known.END + f"|{known.ZH_END}" * self.is_chinese
+        tail = re.sub(r", (?:which|it) [^,]*(?=, (?:or|nor|and) +NAME)", "", tail)
         return re.split(end, tail.lstrip(":, ") if re.match(" ?:", tail) else tail, maxsplit=1)[0]
 
     def _thing(self, phrase: str, earlier: str) -> list[str]:
@@ -138,13 +148,13 @@ class _Prompt:
         globs = [*self._names_in(phrase), *self._described(phrase)]
         pronoun = known.PRONOUN + f"|{known.ZH_PRONOUN}" * self.is_chinese
         if "NAME" not in phrase and re.search(pronoun, phrase):
-            globs += self._names_in(_end_of(earlier[: earlier.rfind("NAME") + 12]))
+            globs += self._names_in(_end_of("".join(re.findall(r"^.*NAME\d+", earlier))))
             globs += [] if phrase.strip() else self._described(earlier.rpartition(",")[2])
         return globs
 
     def _names_in(self, phrase: str) -> list[str]:
         names = [self.names[int(number)].lstrip("@") for number in re.findall(r"NAME(\d+)", phrase)]
-        if re.search(f"files|{known.ZH_FILE}", phrase):  # "the .csv files"
+        if re.search(f"files|any|{known.ZH_FILE}", phrase):  # "the .csv files"
             names += [f"*{name}" for name in names if re.fullmatch(r"\.\w+", name)]
         with suppress(ValueError):
             return [glob for name in names for glob in expand_braces(name)]
@@ -163,7 +173,7 @@ class _Prompt:
             elif noun in known.FOLDER_NOUNS or "_" in word or word.endswith("file"):
                 globs.append(word)
         if len(words) == 1 or " or " in phrase:
-            globs += words
+            globs += [*words, *(f"*.{word[:-1]}" for word in words if word.endswith("s"))]
         nouns = known.FILE_NOUNS | known.FOLDER_NOUNS
         return [glob for glob in globs if "NAME" not in glob and glob not in nouns]
 

@@ -105,7 +105,7 @@ def _is_kubernetes_secret(text: str) -> bool:
 
 def _by_file(text: str, name: str) -> Iterator[tuple[str, str]]:
     """Yields the text with its file's name. Each part of a diff has a name of its own."""
-    first, *parts = f"\n{text}".split("\ndiff --git ")
+    first, *parts = re.split(r"\ndiff --(?:git|cc) ", f"\n{text}")
     yield first, name
     for part in parts:
         yield part, part.partition("\n")[0].rpartition("/")[2].rstrip('"')
