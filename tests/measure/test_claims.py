@@ -6,14 +6,13 @@ import sys
 import pytest
 from prompt_toolkit.utils import get_cwidth
 
-from vivace.core.events import Attached, ShortcutDecided
-from vivace.core.turn import Plugin
+from vivace.core.events import Attached
 from vivace.frontends.terminal.claims import attached_line
 from vivace.providers.meter import Meter, Speed
 
 from support.decisions import PODS, log_file, logged
 from support.files import write
-from support.server import Status, call, say, shell
+from support.server import Status, call, calls, say, shell
 from support.talk import run_vivace
 
 CHECK = f"{sys.executable} -B -m unittest -q test_a"
@@ -89,19 +88,20 @@ async def test_a_skip_that_a_stop_hook_reopens_has_saved_nothing(talk, project):
     assert entry(t, "skipRound").keys() == {"name", "at_ms", "is_taken"}
 
 
-async def test_an_early_answer_saves_a_round_and_is_no_summary(talk):
-    class EndsAtSecondBatch(Plugin):
-        async def after_batch(self, turn, batch):
-            if len(turn.batches) == 2:
-                turn.conversation.emit(ShortcutDecided("trimResults", True, saved_s=9))
-                turn.conversation.emit(ShortcutDecided("finish", True, saved_s=2))
-                turn.end("answered", "Done.")
+async def test_an_early_answer_saves_a_round_until_its_summary_is_asked_for(talk, server, totals):
+    def finishing(line):
+        return calls(("run_shell_command", {"command": line}), ("finish", {"answer": "Done."}))
 
     t = talk()
-    t.session.conversation.plugins.append(EndsAtSecondBatch())
-    end = await t.turn("Make it", shell("touch a"), shell("touch b"))
-    assert (end.saved_s, entry(t, "finish")["saved_ms_est"]) == (2, 2000)
-    assert logged(t, "turn")[0]["ending"] is None
+    dropped = await t.turn("Make it", finishing("touch a && exit 1"), say("It failed."))
+    kept = await t.turn("Make it", shell("touch b"), finishing("touch c"))
+    assert (dropped.saved_s, kept.saved_s) == (0, 60)
+    assert logged(t, "turn")[-1]["ending"] is None  # its last round was no summary
+    assert totals(t)["finish"]["saved_s"] == 60
+    server.play(say("I made c."))
+    t.runner.summarize()
+    await t.runner.idle()
+    assert totals(t)["finish"]["saved_s"] == 0
 
 
 @pytest.mark.parametrize(
