@@ -41,6 +41,17 @@ def test_a_call_that_ran_ahead_follows_its_request(stream, server):
     assert outline(stream("Go"))[1:-1] == ["read_file", "glob", "tool_result", "tool_result", "ok"]
 
 
+def test_an_insert_is_reported_in_ordinary_old_and_new_text(stream, server, project):
+    added = {"old_string": "size", "new_string": "depth = 1", "insert": "after"}
+    server.play(call("edit", file_path="a.cfg", **added), say("ok"))
+    [used] = stream("Go", "-y")[1]["message"]["content"]
+    assert used["input"] == {
+        "file_path": str(project / "a.cfg"),
+        "old_string": "size = 3\n",
+        "new_string": "size = 3\ndepth = 1\n",
+    }
+
+
 def test_a_recheck_is_a_call_like_any_other(stream, server, project):
     write(project, {"Makefile": "test:\n\ttest -e done\n"})
     server.play(shell("make test"), call("write_file", file_path="done", content=""), say("ok"))
