@@ -294,6 +294,8 @@ async def test_no_command_runs_after_a_failed_edit(talk, project, failing):
 async def test_a_rename_needs_only_the_search_that_found_it(talk, project):
     write(project, {"f": f"old()\n{NUMBERED}old()\n", "g": "old, old\n"})
     rename = edits(*(edit("old", "new", name, replace_all=True) for name in "fg"))
-    await talk(settings=NO_ATTACH).turn("Go", replies.call("grep_search", pattern="old"), rename, OK)
+    await talk(settings=NO_ATTACH).turn(
+        "Go", replies.call("grep_search", pattern="old"), rename, OK
+    )
     assert (project / "f").read_text() == f"new()\n{NUMBERED}new()\n"
     assert (project / "g").read_text() == "new, new\n"
