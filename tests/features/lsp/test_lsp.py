@@ -7,7 +7,7 @@ import pytest
 
 from vivace.config.grants import project_grants
 from vivace.core.errors import ConfigError
-from vivace.core.events import Notice
+from vivace.core.events import HeldBack, Notice
 from vivace.features.lsp import server as language_server
 from vivace.features.lsp.servers import LanguageServers
 
@@ -72,6 +72,16 @@ async def test_only_new_diagnostics_ride_with_an_edit(talk, server, project):
     assert "lib.py:1:7 error: undefined name 'missing'" in sent and "unused" not in sent
     await one.turn("go", edit("hello", "hi"), say("ok"))
     assert "reports" not in server.requests[-1]["messages"][-1]["content"]
+
+
+async def test_a_diagnostic_that_quotes_a_secret_is_held_back(talk, server, project):
+    configure(project)
+    token = "ghp_" + "a1" * 18
+    (project / "lib.py").write_text("# one\n")
+    one = talk(settings=ON | {"speed": {"attach": False}})
+    await one.turn("go", edit("# one", f"print({token})"), say("ok"))
+    assert "reports" not in server.text()
+    assert one.of(HeldBack)[0].names == ("the diagnostics of lib.py",)
 
 
 async def test_an_edit_waits_only_until_the_deadline(talk, project):

@@ -2,6 +2,7 @@
 
 from vivace.runtime.registry import Phase, Registry
 from vivace.runtime.services import Services
+from vivace.shortcuts.outbox.plugin import Outbox
 
 
 def setup(services: Services, registry: Registry) -> None:
@@ -13,4 +14,7 @@ def setup(services: Services, registry: Registry) -> None:
 
     if servers := registry.find(LanguageServers):
         wait_s = settings.diagnostics_ms / 1000
-        registry.plugin(Phase.SHORTCUTS, Diagnostics(servers, services.tool_context, wait_s))
+        filter = registry.require(Outbox).filter
+        registry.plugin(
+            Phase.SHORTCUTS, Diagnostics(servers, filter, services.tool_context, wait_s)
+        )

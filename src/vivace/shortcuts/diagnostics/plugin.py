@@ -14,6 +14,7 @@ from vivace.core.turn import Batch, Plugin, Turn
 from vivace.features.lsp.replies import Wording, severity
 from vivace.features.lsp.server import Server
 from vivace.features.lsp.servers import LanguageServers
+from vivace.shortcuts.outbox.filter import Filter
 from vivace.tools.details import EditDetails
 from vivace.tools.tool_context import ToolContext
 
@@ -23,8 +24,11 @@ MAX_LINES = 20
 class Diagnostics(Plugin):
     """Asks for diagnostics once per batch, since the states between its edits do not matter."""
 
-    def __init__(self, servers: LanguageServers, tool_context: ToolContext, seconds: float) -> None:
+    def __init__(
+        self, servers: LanguageServers, filter: Filter, tool_context: ToolContext, seconds: float
+    ) -> None:
         self.servers, self.tool_context, self.seconds = servers, tool_context, seconds
+        self.filter = filter
         self._known: dict[Path, list[Json]] = {}  # from before the first edit, or already told
         self._failed: set[Server] = set()
 
@@ -59,7 +63,10 @@ class Diagnostics(Plugin):
             found = await asyncio.wait_for(server.check(path), self.seconds)
             new = _without(found, self._known.get(path, []))
             self._known[path] = found
-            return list(Wording(self.tool_context).diagnostics(new, path))
+            lines = list(Wording(self.tool_context).diagnostics(new, path))
+            if self.filter.may_send("\n".join(lines)):  # a message may quote the code
+                return lines
+            self.filter.hold_back(f"the diagnostics of {self.tool_context.workspace.label(path)}")
         return []
 
 
