@@ -1,0 +1,162 @@
+"""The project's files: all of a small one; of a large one, the folders that matter most."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from msgspec import Struct
+
+from vivace.core.text import CHARS_PER_TOKEN
+from vivace.core.tool import Access, Kind
+from vivace.process.children import git
+from vivace.shortcuts.briefing.part import FRAME_TOKENS, fitting, quoted, visible
+from vivace.shortcuts.briefing.repository import tracked_files
+from vivace.shortcuts.briefing.walk import walk
+from vivace.shortcuts.outbox.bundle import NAMED, Bundle
+from vivace.tools.tool_context import ToolContext
+
+LABEL = "files"
+MAX_TOKENS = 550
+# Between these sizes, git's own list is the quickest. Otherwise the top of the tree is walked.
+FEW_FILES, MANY_FILES = 100, 20_000
+MAX_WALKED = 400
+MAX_FILES_IN_CROWD = 8  # that are named, of a folder with too many to name all
+SAMPLES = 4  # a folder is named if one of its first files may be
+CODE = r"(?i).*\.(?:py|[cm]?[jt]sx?|go|rs|java|kt|scala|[ch](?:c|pp|xx)?|cs|rb|php|swift|exs?|vue)"
+TESTS = r"(?i)(?:^|[/_.-])(?:tests?|spec)(?:[/_.-]|$)"
+ASIDE = r"(?i)(?:^|/)(?:\.|(?:vendor|third_party|examples?|bench\w*|fixtures|testdata|docs?)/)"
+
+
+class Folder(Struct, eq=False):
+    path: str  # relative, with a slash at its end; empty for the root
+    files: list[str] = []
+    folders: dict[str, Folder] = {}
+    count: int = 0  # of all the files below it
+    code: int = 0  # how many of those are source code
+    is_unread: bool = False  # it, or a folder below it, holds more than is known
+
+    def descend(self) -> Iterator[Folder]:
+        yield self
+        for folder in self.folders.values():
+            yield from folder.descend()
+
+    @property
+    def children(self) -> list[Folder]:
+        """Its folders. One that holds nothing but another gives way to that one."""
+        children = []
+        for child in self.folders.values():
+            while len(child.folders) == 1 and not child.files:
+                [child] = child.folders.values()
+            children.append(child)
+        return children
+
+    @property
+    def samples(self) -> list[str]:
+        paths = (folder.path + name for folder in self.descend() for name in folder.files)
+        return list(islice(paths, SAMPLES)) or [self.path]
+
+
+class Layout(Struct, frozen=True):
+    root: Folder
+    is_tracked_only: bool = False
+    prompt: str = ""
+
+    def attach(self, bundle: Bundle, tokens: int) -> None:
+        top = bundle.workspace.root
+        if not bundle.filter.allows(Access("glob", Kind.SEARCH, {"pattern": "**"}, top)):
+            return
+        tokens = min(tokens, MAX_TOKENS)
+        opened = self._open((tokens - FRAME_TOKENS) * CHARS_PER_TOKEN)
+        closed = [child for folder in opened for child in folder.children if child not in opened]
+        paths = [folder.path + name for folder, names in opened.items() for name in names]
+        asked = [*paths, *(sample for folder in closed for sample in folder.samples)]
+        allowed = {path for path in visible(bundle, asked) if os.path.lexists(top / path)}
+        lines = []
+        for folder in sorted(opened, key=lambda folder: folder.path):
+            names = [name for name in opened[folder] if folder.path + name in allowed]
+            children = [c for c in folder.children if c in closed and allowed & set(c.samples)]
+            if names or children:
+                lines.append(_line(folder, names, children, len(folder.files) - len(opened[folder])))
+        kept = fitting(lines, tokens)
+        is_all = kept == lines and allowed.issuperset(paths) and len(paths) == self.root.count
+        is_complete = is_all and not (self.root.is_unread or self.is_tracked_only)
+        if kept:
+            bundle.add(LABEL, "\n".join(kept), NAMED, is_complete=is_complete)
+
+    def _open(self, chars: int) -> dict[Folder, list[str]]:
+        """Chooses the folders to open, likeliest first, and the files to name in each."""
+        words = {word[:6] for word in re.findall(r"[a-z]{4,}", self.prompt[:2_000].lower())}
+        is_small = self.root.count <= FEW_FILES
+        opened: dict[Folder, list[str]] = {}
+        waiting = {self.root: 0.0}
+        while waiting and chars > 0:
+            folder = max(waiting, key=waiting.__getitem__)
+            weight, children = waiting.pop(folder), folder.children
+            ranked = sorted(folder.files, key=lambda name: _rank(name, words))
+            is_dotted_hidden = not is_small and not folder.path  # a large project has dozens
+            names = [name for name in ranked if not (is_dotted_hidden and name.startswith("."))]
+            if not is_small and len(" ".join(names)) > chars // 2 or len(" ".join(names)) > chars:
+                is_likely = (name for name in names if not folder.path or _matches(name, words))
+                names = list(islice(is_likely, MAX_FILES_IN_CROWD))
+            size = len(_line(folder, names, children, len(folder.files) - len(names))) + 1
+            is_worth_it = (names or children) and (is_small or weight >= 1) and size <= chars
+            if folder is self.root or is_worth_it:
+                chars -= size
+                opened[folder] = sorted(names)
+                waiting |= {child: _weight(child, words) for child in children}
+        return opened
+
+
+async def read_layout(context: ToolContext) -> Layout:
+    if FEW_FILES < tracked_files(context.workspace.root) < MANY_FILES:
+        listed = await git(context.launcher, "ls-files", "-z")
+        if names := list(dict.fromkeys((listed or "").split("\0")[:-1])):
+            return Layout(await asyncio.to_thread(_tree, names), is_tracked_only=True)
+    return Layout(await asyncio.to_thread(lambda: _tree(walk(context, "", MAX_WALKED)[0])))
+
+
+def _tree(paths: list[str]) -> Folder:
+    root = Folder("")
+    for path in paths:
+        *parts, name = path.split("/")
+        chain, is_code = [root], bool(re.fullmatch(CODE, name))
+        for part in parts:
+            above = chain[-1]
+            if part not in above.folders:
+                above.folders[part] = Folder(f"{above.path}{part}/")
+            chain.append(above.folders[part])
+        chain[-1].files.extend([name] if name else [])
+        for folder in chain:
+            folder.count += bool(name)
+            folder.code += is_code
+            folder.is_unread |= not name
+    return root
+
+
+def _line(folder: Folder, names: list[str], children: list[Folder], unnamed: int) -> str:
+    items = [
+        quoted(child.path.removeprefix(folder.path)) + f"({child.count})" * (not child.is_unread)
+        for child in children
+    ]
+    more = [f"+{unnamed} files"] if unnamed else []
+    return " ".join([f"{quoted(folder.path or './')}:", *items, *map(quoted, names), *more])
+
+
+def _weight(folder: Folder, words: set[str]) -> float:
+    """How much opening a folder is worth: source before tests, and what the prompt names first."""
+    is_named = _matches(folder.path.rstrip("/").rpartition("/")[2], words)
+    share = 0.01 if re.search(ASIDE, folder.path) else 0.3 if re.search(TESTS, folder.path) else 1
+    return (folder.code + folder.is_unread) * share * (10 if is_named else 1) + 5 * is_named
+
+
+def _rank(name: str, words: set[str]) -> tuple[bool, bool, bool]:
+    return not _matches(name, words), name.startswith("."), bool(re.search(TESTS, name))
+
+
+def _matches(name: str, words: set[str]) -> bool:
+    parts = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name.partition(".")[0])
+    return any(part.lower()[:6] in words - {"test", "tests"} for part in parts)

@@ -1,0 +1,36 @@
+"""Judges from a prompt's words how much of the briefing it needs."""
+
+import re
+
+from vivace.shortcuts.intent import classify
+
+MAX_CHARS = 2_000  # that are read
+SMALL_TALK = (
+    r"(?:\W|hi|hello|hey|yo|there|good (?:morning|afternoon|evening|night)|thanks?|you|thx|a lot"
+    r"|cheers|bye|goodbye|ok|okay|great|nice|cool|how are|who are|vivace|hola|bonjour|hallo"
+    r"|你好|您好|嗨|早上好|晚上好|在吗|谢谢|多谢|再见|好的|你是谁|[啊呀你])*+"
+)
+_POLITE = r"(?:(?:please|now|just|ok|okay|so|let'?s|(?:can|could|would) you|go ahead and)\W+)*"
+_CLAUSE = rf"(?:^|[.,;!\n] *|\b(?:and|then) ){_POLITE}"
+_THIS = r"(?: *(?:$|[.,;!?\n])| (?:this|that|it|these|them|all|everything|what|my|and|with|please)\b)"
+WORK_IN_HAND = (
+    rf"{_CLAUSE}(?:git )?(?:commit|amend|stage|(?:code[ -])?review){_THIS}"
+    rf"|{_CLAUSE}(?:commit|stage|amend) (?:the|only|just|to|as|in)\b"
+    rf"|{_CLAUSE}(?:make|create|do|open|write) (?:an? |the )?(?:git )?(?:commit|pr|pull request)\b"
+    rf"|^{_POLITE}(?:re-?)?run (?:all )?(?:the |my )?(?:unit )?(?:tests?|checks|lint(?:er)?)\b"
+    r"|\b(?:resolve|fix) (?:the |these |this )?(?:merge )?conflicts?\b(?! between)"
+    r"|(?:^|[，。并再后我请 ])(?:提交|commit|审查|评审|review) ?(?:$|[，。吧并]|一下|代码|这|改动|修改|更改)"
+    r"|(?:跑|运行|执行)(?:一?下|一遍)?(?:单元)?测试|解决(?:合并)?冲突|提交(?:信息|说明)"
+)
+
+
+def needs_nothing(prompt: str) -> bool:
+    """Whether it is a greeting, or only asks to see files."""
+    is_small_talk = re.fullmatch(SMALL_TALK, prompt[:MAX_CHARS].lower())
+    return bool(is_small_talk) or classify(prompt).is_display
+
+
+def is_about_work_in_hand(prompt: str) -> bool:
+    """Whether the uncommitted changes are its subject, as in "commit this" or "run the tests"."""
+    found = re.search(WORK_IN_HAND, prompt[:MAX_CHARS].strip().lower())
+    return bool(found) or classify(prompt).is_about_changes
