@@ -16,7 +16,19 @@ from vivace.workspace.folders import repository_root
 MAX_TOKENS = 350
 MAX_LINE_CHARS = 140
 MAX_CI_FILES, MAX_CI_LINES = 3, 4
-MAIN_TASKS = "test tests py check lint typecheck type-check typing fmt format build".split()
+MAIN_TASKS = ("test", "tests", "py", "check", "lint", "typecheck", "typing", "fmt", "format", "build")
+    "test",
+    "tests",
+    "py",
+    "check",
+    "lint",
+    "typecheck",
+    "type-check",
+    "typing",
+    "fmt",
+    "format",
+    "build",
+]
 CHECK_WORD = (
     r"(?<![a-z])(?:tests?|pytest|unittest|[tn]ox|lint|check|typecheck|verify|clippy|vet|mypy|tsc"
     r"|ctest|vitest|jest|eslint)(?![a-z])"
@@ -25,7 +37,14 @@ CI_NAME = r"(?i)ci|(?:run.|unit.)?test|lint|check|main|build|python|node|go|rust
 CALLS = {"mise": "mise run", "deno": "deno task", "pdm": "pdm run", "tox": "tox -e"}
 NODE_LOCKS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun", "bun.lockb": "bun"}
 PYTHON_LOCKS = {"uv.lock": "uv", "poetry.lock": "poetry", "pdm.lock": "pdm"}
-PYTHON_FILES = "pyproject.toml setup.cfg setup.py tox.ini pytest.ini requirements-dev.txt".split()
+PYTHON_FILES = ("pyproject.toml", "setup.cfg", "setup.py", "tox.ini", "pytest.ini", "requirements-dev.txt")
+    "pyproject.toml",
+    "setup.cfg",
+    "setup.py",
+    "tox.ini",
+    "pytest.ini",
+    "requirements-dev.txt",
+]
 PYTHON_CHECKS = {"ruff": "ruff check", "flake8": "flake8", "mypy": "mypy", "pyright": "pyright"}
 # A manifest, the wrapper script that may stand in for the program, and the usual commands.
 TOOLCHAINS = (
@@ -67,7 +86,9 @@ class Commands(Struct, frozen=True):
 def read_commands(root: Path, path_variable: str) -> Commands:
     hints = [*_toolchains(root), *_python(root, path_variable), *_tasks(root)]
     known = " ".join(hint.text for hint in hints)
-    hints += [hint for hint in _ci(root) if hint.text.partition(": ")[2] not in known][:MAX_CI_LINES]
+    hints += [hint for hint in _ci(root) if hint.text.partition(": ")[2] not in known][
+        :MAX_CI_LINES
+    ]
     programs = {program for hint in hints for program in hint.programs}
     return Commands(hints, {name for name in programs if shutil.which(name, path=path_variable)})
 
@@ -148,14 +169,18 @@ def _summary(task: Task) -> str:
 
 
 def _node_manager(folder: Path) -> str:
-    named = re.search(r'"packageManager": *"(pnpm|yarn|bun)@', read_manifest(folder / "package.json"))
+    named = re.search(
+        r'"packageManager": *"(pnpm|yarn|bun)@', read_manifest(folder / "package.json")
+    )
     folders = (folder, repository_root(folder) or folder)
     locked = (name for up in folders for lock, name in NODE_LOCKS.items() if (up / lock).exists())
     return named[1] if named else next(locked, "npm")
 
 
 def _lacks_modules(folder: Path) -> bool:
-    places = (up / name for up in (folder, *folder.parents) for name in ("node_modules", ".pnp.cjs"))
+    places = (
+        up / name for up in (folder, *folder.parents) for name in ("node_modules", ".pnp.cjs")
+    )
     has_needs = "ependencies" in read_manifest(folder / "package.json")
     return has_needs and not any(map(os.path.exists, places))
 

@@ -80,7 +80,9 @@ class Layout(Struct, frozen=True):
             names = [name for name in opened[folder] if folder.path + name in allowed]
             children = [c for c in folder.children if c in closed and allowed & set(c.samples)]
             if names or children:
-                lines.append(_line(folder, names, children, len(folder.files) - len(opened[folder])))
+                lines.append(
+                    _line(folder, names, children, len(folder.files) - len(opened[folder]))
+                )
         kept = fitting(lines, tokens)
         is_all = kept == lines and allowed.issuperset(paths) and len(paths) == self.root.count
         is_complete = is_all and not (self.root.is_unread or self.is_tracked_only)
@@ -99,7 +101,7 @@ class Layout(Struct, frozen=True):
             ranked = sorted(folder.files, key=lambda name: _rank(name, words))
             is_dotted_hidden = not is_small and not folder.path  # a large project has dozens
             names = [name for name in ranked if not (is_dotted_hidden and name.startswith("."))]
-            if not is_small and len(" ".join(names)) > chars // 2 or len(" ".join(names)) > chars:
+            if (not is_small and len(" ".join(names)) > chars // 2) or len(" ".join(names)) > chars:
                 is_likely = (name for name in names if not folder.path or _matches(name, words))
                 names = list(islice(is_likely, MAX_FILES_IN_CROWD))
             size = len(_line(folder, names, children, len(folder.files) - len(names))) + 1

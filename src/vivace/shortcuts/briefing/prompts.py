@@ -12,14 +12,17 @@ SMALL_TALK = (
 )
 _POLITE = r"(?:(?:please|now|just|ok|okay|so|let'?s|(?:can|could|would) you|go ahead and)\W+)*"
 _CLAUSE = rf"(?:^|[.,;!\n] *|\b(?:and|then) ){_POLITE}"
-_THIS = r"(?: *(?:$|[.,;!?\n])| (?:this|that|it|these|them|all|everything|what|my|and|with|please)\b)"
+_THIS = (
+    r"(?: *(?:$|[.,;!?\n])| (?:this|that|it|these|them|all|everything|what|my|and|with|please)\b)"
+)
 WORK_IN_HAND = (
     rf"{_CLAUSE}(?:git )?(?:commit|amend|stage|(?:code[ -])?review){_THIS}"
     rf"|{_CLAUSE}(?:commit|stage|amend) (?:the|only|just|to|as|in)\b"
     rf"|{_CLAUSE}(?:make|create|do|open|write) (?:an? |the )?(?:git )?(?:commit|pr|pull request)\b"
     rf"|^{_POLITE}(?:re-?)?run (?:all )?(?:the |my )?(?:unit )?(?:tests?|checks|lint(?:er)?)\b"
     r"|\b(?:resolve|fix) (?:the |these |this )?(?:merge )?conflicts?\b(?! between)"
-    r"|(?:^|[，。并再后我请 ])(?:提交|commit|审查|评审|review) ?(?:$|[，。吧并]|一下|代码|这|改动|修改|更改)"
+    r"|(?:^|[，。并再后我请 ])(?:提交|commit|审查|评审|review) ?"
+    r"(?:$|[，。吧并]|一下|代码|这|改动|修改|更改)"
     r"|(?:跑|运行|执行)(?:一?下|一遍)?(?:单元)?测试|解决(?:合并)?冲突|提交(?:信息|说明)"
 )
 

@@ -68,7 +68,9 @@ class Status(Struct, frozen=True):
             lines.append("Nothing has changed.")
         if self.is_asked_for and rows:
             is_staged = any(entry.is_staged for entry in self.entries)
-            lines.append("(Column 1: staged. Column 2: unstaged.)" if is_staged else "None is staged.")
+            lines.append(
+                "(Column 1: staged. Column 2: unstaged.)" if is_staged else "None is staged."
+            )
         if self.is_asked_for:
             bundle.add("git status", "\n".join(lines), NAMED, is_complete=is_complete)
         else:

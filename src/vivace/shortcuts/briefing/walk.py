@@ -14,7 +14,8 @@ def walk(context: ToolContext, start: str, most: int) -> tuple[list[str], bool]:
     It stops after `most` entries. A folder that was not read to its end is listed, with a slash.
     """
     rules = FileFilter(context.workspace, context.hides, context.workspace.root)
-    names, unread, folders = [], [], deque([start])
+    names: list[str] = []
+    unread, folders = [], deque([start])
     while folders and most > 0:
         folder = folders.popleft()
         try:

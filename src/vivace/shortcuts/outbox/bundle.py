@@ -165,14 +165,14 @@ class Bundle:
         if not self.has(file) and not (is_small and self.add_whole(file, chance)) and file.lines:
             self.add_spans(file, spans(file.lines), chance)
 
-    def was_sent(self, label: str, text: str) -> bool:
-        """Whether the latest attachment of this name still holds."""
+    def was_sent(self, label: str, text: str | None = None) -> bool:
+        """Whether the latest attachment of this name has this text, or any if none is given."""
         start = opening(label)
         for message in reversed(self.tool_context.history.messages):
             is_prompt = isinstance(message, UserMessage)
             sent = getattr(message, "attachments" if is_prompt else "text", "")
             if start in sent:
-                return block(label, text) in sent
+                return text is None or block(label, text) in sent
         return False
 
     def seal(self) -> None:
