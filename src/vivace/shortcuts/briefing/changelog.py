@@ -11,12 +11,13 @@ from vivace.core.spans import Span
 from vivace.core.text import estimate_tokens
 from vivace.core.tool import ToolError
 from vivace.shortcuts.briefing.part import FRAME_TOKENS, fitting
-from vivace.shortcuts.outbox.bundle import MAX_EXCERPTED_BYTES, NAMED, Bundle
+from vivace.shortcuts.outbox.bundle import NAMED, Bundle
 from vivace.workspace.text_file import TextFile, read_bytes
 
 NAME = r"(?i)(?:change(?:s|log)|history|news|release[-_]notes)(?:\.(?:md|rst|txt|adoc))?"
 UNRELEASED = r"(?i)unreleased|not yet released|upcoming|in development|pending|\btbd\b|未发布"
 MAX_START_LINE = 100
+MAX_BYTES = 2_000_000
 MAX_TOKENS = 600
 
 
@@ -38,7 +39,7 @@ def find_changelog(root: Path) -> Changelog | None:
     for folder in filter(os.path.isdir, (root, root / "docs")):
         for name in sorted(name for name in os.listdir(folder) if re.fullmatch(NAME, name)):
             try:
-                file = TextFile(folder / name, read_bytes(folder / name, MAX_EXCERPTED_BYTES))
+                file = TextFile(folder / name, read_bytes(folder / name, MAX_BYTES))
             except ToolError:
                 continue
             if unreleased(file.lines):

@@ -16,19 +16,18 @@ from vivace.workspace.folders import repository_root
 MAX_TOKENS = 350
 MAX_LINE_CHARS = 140
 MAX_CI_FILES, MAX_CI_LINES = 3, 4
-MAIN_TASKS = ("test", "tests", "py", "check", "lint", "typecheck", "typing", "fmt", "format", "build")
+MAIN_TASKS = (
     "test",
     "tests",
     "py",
     "check",
     "lint",
     "typecheck",
-    "type-check",
     "typing",
     "fmt",
     "format",
     "build",
-]
+)
 CHECK_WORD = (
     r"(?<![a-z])(?:tests?|pytest|unittest|[tn]ox|lint|check|typecheck|verify|clippy|vet|mypy|tsc"
     r"|ctest|vitest|jest|eslint)(?![a-z])"
@@ -37,14 +36,14 @@ CI_NAME = r"(?i)ci|(?:run.|unit.)?test|lint|check|main|build|python|node|go|rust
 CALLS = {"mise": "mise run", "deno": "deno task", "pdm": "pdm run", "tox": "tox -e"}
 NODE_LOCKS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun", "bun.lockb": "bun"}
 PYTHON_LOCKS = {"uv.lock": "uv", "poetry.lock": "poetry", "pdm.lock": "pdm"}
-PYTHON_FILES = ("pyproject.toml", "setup.cfg", "setup.py", "tox.ini", "pytest.ini", "requirements-dev.txt")
+PYTHON_FILES = (
     "pyproject.toml",
     "setup.cfg",
     "setup.py",
     "tox.ini",
     "pytest.ini",
     "requirements-dev.txt",
-]
+)
 PYTHON_CHECKS = {"ruff": "ruff check", "flake8": "flake8", "mypy": "mypy", "pyright": "pyright"}
 # A manifest, the wrapper script that may stand in for the program, and the usual commands.
 TOOLCHAINS = (
