@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import shlex
 
 from msgspec import Struct
 
@@ -61,9 +62,7 @@ class Changes(Struct, frozen=True):
         add_if_new(bundle, label, lines, is_complete=is_complete and not missing)
 
 
-async def read_changes(context: ToolContext, filter: Filter, status: Status) -> Changes | None:
-    if not status.entries or not await may_run(context, filter, "git diff HEAD"):
-        return None
+async def read_changes(context: ToolContext, filter: Filter, status: Status) -> Changes:
     root = context.workspace.root
     tracked, shown = [entry for entry in status.entries if not entry.is_untracked], []
     for entry in tracked:
@@ -71,6 +70,8 @@ async def read_changes(context: ToolContext, filter: Filter, status: Status) -> 
         if all(not n.startswith("../") and filter.may_show(root / n) for n in entry.names):
             shown.append(entry)
     names = [name for entry in shown for name in entry.names]
+    if names and not await may_run(context, filter, f"git diff HEAD -- {shlex.join(names)}"):
+        names = []
     # One diff is shorter, and the status tells which files are staged, unless one is so in part.
     is_split = not status.has_commits or any(e.is_staged and e.code[1] != " " for e in shown)
     forms = [["--cached"], []] if is_split else [["HEAD"]]

@@ -15,7 +15,7 @@ from vivace.workspace.folders import repository_root
 
 MAX_TOKENS = 350
 MAX_LINE_CHARS = 140
-MAX_CI_FILES, MAX_CI_LINES = 3, 4
+MAX_CI_FILES, MAX_CI_LINES, MAX_CI_CHARS = 3, 3, 70
 MAIN_TASKS = (
     "test",
     "tests",
@@ -152,6 +152,7 @@ def _tasks(folder: Path) -> Iterator[Hint]:
             summary = _summary(task) or str(source.relative_to(folder))
             yield Hint(source, f"{call} {task.name}: {summary}", (call.split()[0],))
         others = [name for name in tasks if name not in main and re.search(CHECK_WORD, name)]
+        others = [name for name in others if "watch" not in name]  # it would never end
         for source in [tasks[name][0] for name in others[:1]]:
             names = " ".join(name for name in others if tasks[name][0] == source)
             yield Hint(source, f"Also for {call}: {names}", (call.split()[0],))
@@ -192,8 +193,11 @@ def _ci(top: Path) -> Iterator[Hint]:
     for path in [*likely][:MAX_CI_FILES] or [top / ".gitlab-ci.yml"]:
         step = r"(?m)^ +(?:- )?(?:run: *)?((?:\./)?[a-z][\w./-]* [^:\n]*(?::\S[^:\n]*)*)$"
         for line in re.findall(step, read_manifest(path)):
-            is_noise = re.search(r"\$|\binstall\b|^(?:echo|if|test|cd|git|rustup|sudo) |\\$", line)
-            command = " ".join(line.split()[:3])
-            if re.search(CHECK_WORD, line) and not is_noise and command not in found:
+            is_noise = re.search(
+                r"\$|\binstall\b|^(?:echo|if|test|cd|git|grep|rustup|sudo) |\\$", line
+            )
+            command = " ".join(line.split()[:4])
+            if re.search(CHECK_WORD, command) and not is_noise and command not in found:
                 found.add(command)
-                yield Hint(path, f"CI: {line.strip()}")
+                if len(line) <= MAX_CI_CHARS:
+                    yield Hint(path, f"CI: {line.strip()}")

@@ -29,6 +29,10 @@ SAMPLES = 4  # a folder is named if one of its first files may be
 CODE = r"(?i).*\.(?:py|[cm]?[jt]sx?|go|rs|java|kt|scala|[ch](?:c|pp|xx)?|cs|rb|php|swift|exs?|vue)"
 TESTS = r"(?i)(?:^|[/_.-])(?:tests?|spec)(?:[/_.-]|$)"
 ASIDE = r"(?i)(?:^|/)(?:\.|(?:vendor|third_party|examples?|bench\w*|fixtures|testdata|docs?)/)"
+BOILERPLATE = (  # left out of a large project's listing
+    r"\.|(?:UN)?LICEN[CS]E|COPYING|NOTICE|AUTHORS|CONTRIBUTORS|CODE_OF_CONDUCT|SECURITY\."
+    r"|README[._-][\w-]+\.|__init__\.py|package-info\.java|py\.typed"
+)
 
 
 class Folder(Struct, eq=False):
@@ -98,12 +102,7 @@ class Layout(Struct, frozen=True):
         while waiting and chars > 0:
             folder = max(waiting, key=waiting.__getitem__)
             weight, children = waiting.pop(folder), folder.children
-            ranked = sorted(folder.files, key=lambda name: _rank(name, words))
-            is_dotted_hidden = not is_small and not folder.path  # a large project has dozens
-            names = [name for name in ranked if not (is_dotted_hidden and name.startswith("."))]
-            if (not is_small and len(" ".join(names)) > chars // 2) or len(" ".join(names)) > chars:
-                is_likely = (name for name in names if not folder.path or _matches(name, words))
-                names = list(islice(is_likely, MAX_FILES_IN_CROWD))
+            names = _chosen(folder, words, chars, is_small)
             size = len(_line(folder, names, children, len(folder.files) - len(names))) + 1
             is_worth_it = (names or children) and (is_small or weight >= 1) and size <= chars
             if folder is self.root or is_worth_it:
@@ -144,7 +143,7 @@ def _line(folder: Folder, names: list[str], children: list[Folder], unnamed: int
         quoted(child.path.removeprefix(folder.path)) + f"({child.count})" * (not child.is_unread)
         for child in children
     ]
-    more = [f"+{unnamed} files"] if unnamed else []
+    more = [f"+{unnamed} more"] if unnamed else []
     return " ".join([f"{quoted(folder.path or './')}:", *items, *map(quoted, names), *more])
 
 
@@ -155,8 +154,16 @@ def _weight(folder: Folder, words: set[str]) -> float:
     return (folder.code + folder.is_unread) * share * (10 if is_named else 1) + 5 * is_named
 
 
-def _rank(name: str, words: set[str]) -> tuple[bool, bool, bool]:
-    return not _matches(name, words), name.startswith("."), bool(re.search(TESTS, name))
+def _chosen(folder: Folder, words: set[str], chars: int, is_small: bool) -> list[str]:
+    """The files to name: all of them, or fewer and likelier ones until they fit."""
+    files = [name for name in folder.files if not re.match(BOILERPLATE, name)]
+    sources = [name for name in files if not re.search(TESTS, name)]
+    if is_small and len(" ".join(folder.files)) <= chars:
+        return folder.files
+    for names, share in ((files, 1 / 4), (sources, 2 / 3)):
+        if 2 * len(names) >= len(files) and len(" ".join(names)) <= chars * share:
+            return names
+    return [name for name in files if _matches(name, words)][:MAX_FILES_IN_CROWD]
 
 
 def _matches(name: str, words: set[str]) -> bool:

@@ -70,19 +70,22 @@ class Briefing(Plugin):
         for name in self._wanted(bundle):
             early = self._early.pop(name, None) if is_fresh and name in EARLY else None
             self._due[name] = early or self._look_up(name)
-        await self._wait(bundle, is_patient=not self._is_typed)
+        await self._wait(bundle)
         self._send(bundle)
 
     async def after_batch(self, turn: Turn, batch: Batch) -> None:
         if not self._due or turn.outcome:
             return
         bundle = self.outbox.for_results(self._shortcut)
-        if any(job.kind not in (Kind.READ, Kind.SEARCH) for job in batch.jobs):
-            for name in list(self._due):  # what they found may no longer hold
-                self._due[name].cancel()
-                self._due[name] = self._look_up(name)
-            await self._wait(bundle, is_patient=False)
+        if all(job.kind in (Kind.READ, Kind.SEARCH) for job in batch.jobs):
+            self._send(bundle)
+            return
+        for name in list(self._due):  # what they found may no longer hold
+            self._due[name].cancel()
+            self._due[name] = self._look_up(name)
+        await self.outbox.lookups.in_time(asyncio.wait(self._due.values()))
         self._send(bundle)
+        _cancel(self._due)  # or every batch would wait for what is always too slow
 
     def on_event(self, event: Event) -> None:
         if isinstance(event, TurnEnded):
@@ -139,14 +142,14 @@ class Briefing(Plugin):
             return None
         return await read_changes(self.context, self.outbox.filter, status)
 
-    async def _wait(self, bundle: Bundle, *, is_patient: bool) -> None:
+    async def _wait(self, bundle: Bundle) -> None:
         lookups = self.outbox.lookups
         is_large = tracked_files(self.context.workspace.root) >= layout.MANY_FILES
         # A large repository's status would use up the time that the other shortcuts share.
         is_too_slow = {"status": is_large and not self._wants_diff}
         if not (awaited := [one for name, one in self._due.items() if not is_too_slow.get(name)]):
             return
-        if is_patient and not is_large:
+        if not (self._is_typed or is_large):
             most_s = min(bundle.meter.speed.round_s / 3, PATIENCE * lookups.allowed_s)
             await asyncio.wait(awaited, timeout=max(most_s, lookups.allowed_s))
         else:
