@@ -197,3 +197,10 @@ async def test_only_lines_that_are_left_after_trimming_count_as_seen(talk, serve
     assert 0 < len(numbers) < 600
     seen = t.session.conversation.history.seen[str(project / "a.py")]
     assert seen.spans == tuple((number, number) for number in numbers)
+
+
+async def test_a_failure_brings_the_whole_function_that_it_names(talk, server, project):
+    body = "".join(f"    x += {n}\n" for n in range(90))
+    write(project, {"a.py": f"{module(30)}def long(x):\n{body}\n\n{module(30, 'last')}"})
+    _, attached = await after(talk, server, shell("echo 'a.py:380: error: no'; false"))
+    assert re.findall(r'name="a.py, lines (\S+)', attached) == ["301-391"]

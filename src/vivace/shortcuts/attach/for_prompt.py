@@ -1,19 +1,24 @@
 """What a prompt names: files, identifiers, skills."""
 
 import re
+from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 from vivace.config.skills import Skill
+from vivace.core.spans import Span
 from vivace.core.tool import Access, Kind, ToolError
-from vivace.shortcuts.attach.for_results import add_code_of
 from vivace.shortcuts.attach.mentions import Mention, mentions
 from vivace.shortcuts.intent import Intent
 from vivace.shortcuts.outbox.bundle import FOUND, NAMED, Bundle
+from vivace.shortcuts.outbox.excerpts import enclosing
 from vivace.shortcuts.outbox.lookups import Lookups
 from vivace.tools.details import SearchDetails
 from vivace.workspace.text_file import read_text_file
 
 MAX_IDENTIFIERS = 3
+MAX_FILES = 6  # more say little about what is read next
+MAX_BLOCKS_IN_FILE = 5
 
 
 def look_ahead(lookups: Lookups, prompt: str, intent: Intent) -> None:
@@ -101,4 +106,12 @@ def _add_matches(bundle: Bundle, word: str, found: SearchDetails) -> None:
     name = f"{'all' if is_complete else 'some'} matches of {word}"
     if matches and not bundle.was_sent(name, text):
         bundle.add(name, text, FOUND, is_complete=is_complete)
-    add_code_of(bundle, matches)
+    paths = dict.fromkeys(match.path for match in matches)
+    for file in filter(None, map(bundle.open, paths if len(paths) <= MAX_FILES else ())):
+        numbers = [match.line for match in matches if match.path == file.path]
+        bundle.add_small_or(file, FOUND, partial(_blocks, numbers))
+
+
+def _blocks(numbers: list[int], lines: Sequence[str]) -> Iterator[Span]:
+    """Finds blocks by indentation, since the first request does not wait for a parser."""
+    return (enclosing(lines, number) for number in numbers[:MAX_BLOCKS_IN_FILE])

@@ -2,21 +2,22 @@
 
 import asyncio
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
+from collections.abc import Iterable, Sequence
+from itertools import islice
 from pathlib import Path
 
 from vivace.core.job import Job
-from vivace.core.spans import Span
 from vivace.core.text import without_decoration
+from vivace.shortcuts.attach.structure import Structure, add_if_under, add_within
 from vivace.shortcuts.checks import has_failed
-from vivace.shortcuts.outbox.bundle import FOUND, NAMED, Bundle
-from vivace.shortcuts.outbox.excerpts import around, closest, enclosing
+from vivace.shortcuts.outbox.bundle import FOUND, NAMED, SMALL_FILE_TOKENS, Bundle
+from vivace.shortcuts.outbox.excerpts import around, closest
 from vivace.shortcuts.outbox.lookups import Lookups
 from vivace.tools.details import CommandDetails, EditDetails, EditMiss, Match
 from vivace.workspace.names import existing_file, unique_file
 
 MAX_FILES = 6
+MAX_FAILURE_TOKENS = 5_000
 MAX_PLACES = 200
 MAX_PLACES_IN_FILE = 5
 MAX_MISSES = 10
@@ -33,7 +34,7 @@ async def fill(bundle: Bundle, lookups: Lookups, jobs: Iterable[Job]) -> None:
     for job in jobs:
         match details := job.result.details:
             case CommandDetails() if has_failed(job.result):
-                add_code_of(bundle, await _places(lookups, details), NAMED)
+                await _add_failing_code(bundle, await _places(lookups, details))
             case tuple():
                 for miss in [one for one in details if isinstance(one, EditMiss)][:MAX_MISSES]:
                     await _add_miss(bundle, miss)
@@ -41,19 +42,18 @@ async def fill(bundle: Bundle, lookups: Lookups, jobs: Iterable[Job]) -> None:
                     _add_edit(bundle, edit)
 
 
-def add_code_of(bundle: Bundle, places: Sequence[Match], chance: float = FOUND) -> None:
+async def _add_failing_code(bundle: Bundle, places: Sequence[Match]) -> None:
+    """Adds each small file whole, and of a larger one the definitions that the failure names."""
     numbers: dict[Path, list[int]] = {}
     for place in places:
         numbers.setdefault(place.path, []).append(place.line)
-    if chance == FOUND and len(numbers) > MAX_FILES:
-        return  # a wide search says little about what is read next
-    files = (file for path in numbers if (file := bundle.open(path)))
-    for _, file in zip(range(MAX_FILES), files, strict=False):
-        bundle.add_small_or(file, chance, partial(_blocks, numbers.get(file.path, [])))
-
-
-def _blocks(numbers: list[int], lines: Sequence[str]) -> Iterator[Span]:
-    return (enclosing(lines, number) for number in numbers[:MAX_PLACES_IN_FILE])
+    opened = ((file, own) for path, own in numbers.items() if (file := bundle.open(path)))
+    excerpts = []
+    for file, own in islice(opened, MAX_FILES):
+        if not add_if_under(bundle, file, SMALL_FILE_TOKENS, NAMED) and file.lines:
+            structure = await Structure.of(file)
+            excerpts += [(file, structure.span_at(n)) for n in own[:MAX_PLACES_IN_FILE]]
+    add_within(bundle, excerpts, MAX_FAILURE_TOKENS, NAMED)
 
 
 async def _places(lookups: Lookups, command: CommandDetails) -> list[Match]:

@@ -13,7 +13,7 @@ from vivace.runtime.registry import Phase, Registry
 from vivace.runtime.services import Services
 from vivace.runtime.skipping import skip
 from vivace.runtime.switches import Switches
-from vivace.shortcuts.attach import for_prompt, for_results
+from vivace.shortcuts.attach import for_prompt
 from vivace.shortcuts.attach.mentions import Mention
 from vivace.shortcuts.intent import classify
 from vivace.shortcuts.outbox.bundle import CERTAIN, Bundle
@@ -47,7 +47,7 @@ class Attach(Plugin):
             await self._display(turn, bundle, intent.paths[0])
 
     async def after_batch(self, turn: Turn, batch: Batch) -> None:
-        from vivace.shortcuts.attach import for_reads
+        from vivace.shortcuts.attach import for_reads, for_results
 
         bundle = self.outbox.for_results("attach")
         await for_results.fill(bundle, self.lookups, batch.jobs)

@@ -73,8 +73,8 @@ def add_within(
     for file, span in excerpts:
         unsent = without(bundle.unsent(file, [span]), chosen.get(file, []))
         size = sum(estimate_tokens("\n".join(file.lines[a - 1 : b])) for a, b in unsent)
-        if size + LABEL_TOKENS <= left:
-            left -= size + LABEL_TOKENS * len(unsent)
+        if (cost := size + LABEL_TOKENS * len(unsent)) <= left:
+            left -= cost
             chosen.setdefault(file, []).append(span)
     for file, spans in chosen.items():
         bundle.add_spans(file, joined(file.lines, spans), chance)
