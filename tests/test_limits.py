@@ -49,6 +49,9 @@ ROWS = {
     "Names from": "tools.listings MAX_NAMES",
     "Patterns": "workspace.globs MAX_ALTERNATIVES",
     "Lines of `/diff`": "commands.reports MAX_DIFF_LINES",
+    "A file in the [def": "shortcuts.index.sources MAX_FILE_BYTES",
+    "Files in that index": "shortcuts.index.builder MAX_FILES MAX_ENTRIES",
+    "What the index": "shortcuts.index.words MAX_PROMPT_CHARS MAX_TERMS",
     "A shell line": "tools.shell MAX_COMMAND_BYTES",
     "Nesting in a shell": "permissions.shell.parsing MAX_NESTING",
     "A command's `timeout`": "tools.shell MAX_TIMEOUT_MS",
@@ -76,6 +79,7 @@ ROWS = {
     "Memory": "context.memory MAX_FACT_CHARS MAX_FILE_CHARS",
     "Saved output": "store.pruning OUTPUT_DAYS",
     "Snapshots": "store.pruning SNAPSHOT_DAYS",
+    "An unused def": "shortcuts.index.cache UNUSED_DAYS",
 }
 
 

@@ -44,7 +44,7 @@ def test_every_switch_has_its_row():
 async def test_every_shortcut_may_fail_at_every_seam(talk, project, caplog, seam):
     write(project, {"a.txt": "alpha\n", ".lsp.json": {"none": {"command": "true"}}})
     caplog.set_level(logging.DEBUG, "vivace.shortcuts")
-    t = talk(settings={"lsp": {"enabled": True}})
+    t = talk(settings={"lsp": {"enabled": True}, "speed": {"index": True}})
     guarded = [p for p in t.session.conversation.plugins if isinstance(p, GuardedPlugin)]
     for plugin in guarded:
         setattr(plugin.shortcut, seam, fail)

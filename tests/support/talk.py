@@ -20,7 +20,7 @@ def options_for(server, project, *, mode="yolo", settings=None, **fields):
     """Lookups get as long as they need, so that a busy machine changes no result."""
     usual = {
         "tools": {"approvalMode": mode},
-        "speed": {"lookMs": 10_000, "briefing": False},
+        "speed": {"lookMs": 10_000, "briefing": False, "index": False},
         "model": {"generationConfig": {"retryInitialDelayMs": 1, "maxRetries": 2}},
     }
     for key, value in (settings or {}).items():

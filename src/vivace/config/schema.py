@@ -210,6 +210,7 @@ class Speed(Section, frozen=True):
     briefing: Annotated[
         bool, Doc("Send git's state, the layout and how to test.", harmless=ALWAYS)
     ] = True
+    index: Annotated[bool, Doc("Attach the code that a prompt describes.", harmless=ALWAYS)] = True
     skip_round: Annotated[bool, Doc("Let a result be the answer.", harmless=ALWAYS)] = True
     summarizing: Annotated[bool, Doc("Take input during a summary.", harmless=ALWAYS)] = True
     run_ahead: Annotated[bool, Doc("Start safe calls as they arrive.", harmless=ALWAYS)] = True

@@ -21,6 +21,7 @@ SHORTCUTS = (
     # With its switch off, it still sends the diff for `attach`.
     Shortcut("briefing", "briefing.plugin", in_subagents=True, always_loaded=True),
     Shortcut("attach", "attach.plugin", in_subagents=True),
+    Shortcut("index", "index.plugin"),
     Shortcut("summarizing", "summarizing"),
     Shortcut("warmCache", "warm", always_loaded=True),  # it connects early even when switched off
     Shortcut("batchTracker", "routing.batch_tracker", always_loaded=True),  # for the next two

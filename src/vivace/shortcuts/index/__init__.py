@@ -1,0 +1,1 @@
+"""The definition index: finds the code that a prompt describes, and attaches it."""
