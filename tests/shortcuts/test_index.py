@@ -135,7 +135,8 @@ async def test_docs_come_when_asked_for_and_tests_not_for_a_question(code, ask):
         "thanks, looks good",
         "commit this",
         "Commit the retry work and push",
-        "run the tests",
+        "run the tests and fix whatever fails",
+        "try again",
         "show app/net.py",
         "list my workspaces",
         "What is a retry?",
@@ -148,6 +149,7 @@ async def test_chat_and_chores_start_nothing(code, ask, prompt):
 
 async def test_an_unrelated_prompt_gets_nothing(code, ask):
     assert "<attachment" not in await ask("Write a long poem about autumn rain and its delay")
+    assert "<attachment" not in await ask("Which socket has my lamp?")
 
 
 def test_a_greeting_imports_nothing_heavy(code, server):
@@ -263,7 +265,7 @@ async def test_two_conversations_build_one_sound_index(code, ask):
     assert TARGET in await ask()
 
 
-async def test_a_build_that_is_cut_short_keeps_its_progress(code, talk):
+async def test_a_build_that_is_cut_short_keeps_its_progress_but_is_not_used(code, talk, ask):
     write(code, {f"more/m{n}.py": filler(f"m{n}", 300) for n in range(300)})
     cache = Cache.of(code)
 
@@ -282,6 +284,7 @@ async def test_a_build_that_is_cut_short_keeps_its_progress(code, talk):
     assert not cache.complete_ns()
     with cache.lock.open() as lock:
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)  # so the builder has gone
+        assert "<attachment" not in await ask()
 
 
 async def test_the_home_folder_is_never_walked(code, ask, monkeypatch):
@@ -309,6 +312,7 @@ async def test_the_stored_format_still_opens(code, ask):
     write(code, {"net.py": TARGET})
     cache = Cache.of(code)
     cache.folder.mkdir(parents=True)
+    cache.stamp.touch()
     with closing(sqlite3.connect(cache.database)) as database:
         database.executescript(FIXTURE.read_text())
     with cache.lock.open("w") as lock:

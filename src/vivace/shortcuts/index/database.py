@@ -92,6 +92,11 @@ class Database:
         now, ever = self._connection.execute(query).fetchone()
         return now, ever or 0
 
+    def is_past_source(self) -> bool:
+        """Whether the builder has come to the tests and documents, which it takes last."""
+        query = "SELECT 1 FROM files WHERE role > ? LIMIT 1"
+        return bool(self._connection.execute(query, (Role.SOURCE,)).fetchall())
+
     def frequencies(self, terms: Iterable[str]) -> dict[str, int]:
         """In how many sections each of the terms occurs, if in any."""
         query = "SELECT term, doc FROM vocabulary WHERE term = ?"

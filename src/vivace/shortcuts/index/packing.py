@@ -70,7 +70,7 @@ class Packer:
         opened = [(name, file) for name in self._spans if (file := self._open(name))]
         for name, file in opened:
             self._bundle.add_spans(file, _joined(self._spans[name]), NAMED)
-        for name, file in opened[:1]:
+        for name, file in [one for one in opened[:2] if not self._bundle.has(one[1])][:1]:
             self._send_outline(name, file)
 
     def _take(self, name: str, spans: Sequence[Span], most: int) -> bool:
@@ -105,8 +105,8 @@ class Packer:
         ]
         if taken and unsent:
             nearest = sorted(unsent, key=lambda one: abs(one.first - taken[0][0]))
-            shown = sorted(nearest[: OUTLINE_TOKENS // 8], key=lambda one: one.first)
-            text = "\n".join(f"{one.first}-{one.last} {one.name}" for one in shown)
+            shown = sorted(nearest[: OUTLINE_TOKENS // 10], key=lambda one: one.first)
+            text = "\n".join(f"{one.first}-{one.last} {one.full_name}" for one in shown)
             label = f"other definitions in {name}"
             if not self._bundle.was_sent(label, text):
                 self._bundle.add(label, text, NAMED, is_complete=False)

@@ -69,7 +69,8 @@ class Index(Plugin):
             bundle = self._outbox.for_prompt("index", turn, round)
             if ranking := await self._result(prompt):
                 _attach(bundle, ranking, prompt)
-        self._awaits_search = is_wanted and (not ranking or classify(prompt).language != "en")
+        has_hits = ranking and ranking.hits
+        self._awaits_search = is_wanted and (not has_hits or classify(prompt).language != "en")
         self._forget()
 
     async def after_batch(self, turn: Turn, batch: Batch) -> None:

@@ -21,12 +21,15 @@ ASKS_FOR_TESTS = r"(?i)\b(?:tests?|specs?)\b"
 CALL = r"(?a)\b[A-Za-z_]\w{2,}"
 MAX_NAMESAKES = 4
 
-FOLLOWED_HITS, OUTLINED_FILES = 2, 3
+LEADERS, FOLLOWED_HITS, OUTLINED_FILES = 3, 2, 3
 FILE_WEIGHT = 0.35  # of the other hits in a section's file
 LENGTH_POWER = 0.1  # more lines are more likely to hold the place
 # What a section gains from a followed hit, and starts with if it has no term, as shares of that.
 CALLED, NAMESAKE, NEIGHBOUR, UNMATCHED = 0.2, 0.15, 0.1, 0.3
 OTHER_FILE_SHARE = 0.6
+
+
+Reader = Callable[[str], TextFile | None]  # gives a file as it is now
 
 
 class Ranking(Struct, frozen=True):
@@ -35,17 +38,18 @@ class Ranking(Struct, frozen=True):
     files: dict[str, list[Entry]]  # all sections of the best files, in order
 
 
-def rank(database: Database, prompt: str, read: Callable[[str], TextFile | None]) -> Ranking:
-    """The sections that the prompt describes. `read` gives a file as it is now."""
+def rank(database: Database, prompt: str, read: Reader) -> Ranking:
+    """The sections that the prompt describes."""
     rarity = _rarities(database, prompt)
     found = database.search(rarity, CANDIDATES) if rarity else {}
     scores = {entry: score + _place_score(entry, rarity) for entry, score in found.items()}
     tests = {entry: score for entry, score in scores.items() if entry.role is Role.TEST}
     weights = _role_weights(prompt)
     scores = {entry: score * weights[entry.role] for entry, score in scores.items()}
-    if not scores or not _is_about_the_code(prompt, rarity):
-        return Ranking([], [], {})
     _add_file_scores(scores)
+    leaders = _best_first(scores)[:LEADERS]
+    if not _shares_words(prompt, rarity) or not any(_convinces(e, rarity, read) for e in leaders):
+        return Ranking([], [], {})
     _follow(database, scores, read)
     best = max(scores.values())
     hits = [(entry, scores[entry] / best) for entry in _best_first(scores)]
@@ -70,9 +74,19 @@ def _rarities(database: Database, prompt: str) -> dict[str, float]:
     return rarity
 
 
-def _is_about_the_code(prompt: str, rarity: dict[str, float]) -> bool:
+def _shares_words(prompt: str, rarity: dict[str, float]) -> bool:
+    """Whether enough of the prompt's words occur in the project at all."""
     wanted = terms(prompt)
     return sum(term in rarity for term in wanted) >= min(len(wanted) / 2, 4)
+
+
+def _convinces(entry: Entry, rarity: dict[str, float], read: Reader) -> bool:
+    """Whether a section has a term in its names, or two in its text. One alone is chance."""
+    names = stems(f"{entry.section.name} {place_of(entry.file, entry.section)}")
+    if rarity.keys() & names:
+        return True
+    file = read(entry.file)
+    return file is not None and len(rarity.keys() & stems(entry.section.text(file))) > 1
 
 
 def _role_weights(prompt: str) -> dict[Role, float]:
@@ -101,9 +115,7 @@ def _add_file_scores(scores: dict[Entry, float]) -> None:
         scores[entry] = (scores[entry] + FILE_WEIGHT * of_file) * lines**LENGTH_POWER
 
 
-def _follow(
-    database: Database, scores: dict[Entry, float], read: Callable[[str], TextFile | None]
-) -> None:
+def _follow(database: Database, scores: dict[Entry, float], read: Reader) -> None:
     """Raises what the best hits call, their namesakes in other classes, and their neighbours."""
     gains: dict[Entry, float] = defaultdict(float)
     for hit in _best_first(scores)[:FOLLOWED_HITS]:

@@ -28,6 +28,10 @@ class Section(Struct, frozen=True):
     last: int
     is_definition: bool  # or part of one
 
+    @property
+    def full_name(self) -> str:
+        return f"{self.parent}.{self.name}" if self.parent else self.name
+
     def text(self, file: TextFile) -> str:
         return "\n".join(file.lines[self.first - 1 : self.last])
 

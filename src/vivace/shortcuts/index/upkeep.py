@@ -142,7 +142,9 @@ class Upkeep:
     def _search_on_disk(self, prompt: str) -> Ranking | None:
         try:
             with opened(f"{self._cache.database.as_uri()}?mode=rw") as database:
-                return rank(database, prompt, self._read)
+                # The best hits among half of the source would mislead.
+                is_ready = self._cache.complete_ns() or database.is_past_source()
+                return rank(database, prompt, self._read) if is_ready else None
         except sqlite3.Error as error:
             logger.debug("The index was not searched: %s", error)
             if is_damage(error):
