@@ -142,6 +142,7 @@ def reply(run: Run, text: str) -> None:
         parse_reply(text)  # a slip in the relay's own syntax costs no round
     except ValueError as error:
         sys.exit(f"Not sent: a call must be `CALL name {{JSON}}`, with no text after it ({error}).")
+    run.request.unlink()  # first, so that it cannot be taken for the next one
     put(run.reply, text)
     print_request(run)
 

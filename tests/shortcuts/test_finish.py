@@ -292,6 +292,7 @@ def test_small_models_are_known_by_name(names, expected):
         ("Ran 3 tests in 0.001s\n\nOK (skipped=2)", False),
         ("?   \texample.com/b\t[no test files]\nok  \texample.com/a\t0.01s", False),
         ("running 2 tests\ntest result: ok. 2 passed\nrunning 0 tests", False),
+        ("ok 1 runs 0 tests\n# tests 1\n# pass  1", False),
         ("10 passed, 2 deselected", False),
         ("", False),
     ],

@@ -57,11 +57,10 @@ class Edit(BuiltinTool):
     rule_group = "edit"
     kind = Kind.EDIT
     description = (
-        "Replace old_string, which must occur once unless replace_all, with new_string. Never "
-        "retype old text: keep old_string to one short unique line. To add lines, set insert: "
-        'they go before or after its line, or at the file\'s end (old_string ""). To replace a '
-        "block, set through to its last words: all from old_string to their next occurrence is "
-        "replaced. Make all changes to all files in one call, with more_edits."
+        "Replace old_string, which must occur once unless replace_all. Keep it to one short line: "
+        'insert adds new_string as lines before or after it, or at the end (old_string ""); '
+        "through replaces all from it to the next occurrence of that text. "
+        "Put further changes, to any files, in more_edits."
     )
     parameters = _parameters(TEXTS, **OPTIONS)
 

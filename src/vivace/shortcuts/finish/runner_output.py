@@ -7,12 +7,12 @@ from vivace.core.text import without_decoration
 NOTHING_RAN = (
     r"(?im)\bno tests? (?:ran|found|to run|were|files|executed|collected|specified)"
     r"|\b(?:ran|running|collected|executed|tests run:|total tests:) 0\b"
-    r"|^[#ℹ] (?:tests|pass) 0$|^1\.\.0\b|\b0 (?:tests|passing|passed|specs|examples|runs)\b"
+    r"|^[#ℹ] (?:tests|pass) +0$|^1\.\.0\b|\b0 (?:tests|passing|passed|specs|examples|runs)\b"
     r"|\b[1-9]\d* (?:skipped|deselected|pending|ignored|todo)\b"
 )
 # Go and Cargo report on each package, and some packages have no tests.
 SOMETHING_PASSED = (
-    r"(?m)\b[1-9]\d* (?:passed|passing)\b|^[#ℹ] pass [1-9]|^ok\s+\S+\s+(?:[\d.]+s|\(cached\))"
+    r"(?m)\b[1-9]\d* (?:passed|passing)\b|^[#ℹ] pass +[1-9]|^ok\s+\S+\s+(?:[\d.]+s|\(cached\))"
     r"(?!.*no tests)|Passed:\s+[1-9]"
 )
 # unittest and Maven give only the total and the number skipped.

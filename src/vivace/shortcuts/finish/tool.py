@@ -14,10 +14,9 @@ from vivace.tools.tool_context import STRING, schema
 class FinishTool(Tool):
     name = "finish"
     description = (
-        "Send your final answer early, to save a reply: make this the last call, after your last "
-        "edits and the command that checks or commits them. It is shown only if all of them "
-        "succeed (every part of a pipe counts) and none just reads; otherwise you get the "
-        "results. Claim only what exit codes prove, no counts."
+        "Give your final answer as the last call, after your last edits and the command that tests "
+        "or commits them. It saves a reply, and is shown only if they all succeed (pipes too) and "
+        "none just reads. Claim only what exit codes prove: no counts."
     )
     parameters = schema({"answer": STRING})
     kind = Kind.THINK
