@@ -64,7 +64,7 @@ async def test_of_a_large_file_only_the_named_block_goes_and_says_so(talk, serve
     attached = await first_request(talk, server, "Explain big.py:502")
     assert "def step_100(x)" in attached
     assert "step_110" not in attached
-    assert attached.endswith("Only in part: big.py, lines 501-503 of 2000.")
+    assert 'name="big.py, lines 501-503 of 2000"' in attached and "Complete" not in attached
 
 
 async def test_an_identifier_brings_its_matches_and_their_code(talk, server, project):

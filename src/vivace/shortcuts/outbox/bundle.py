@@ -62,7 +62,10 @@ class Bundle:
     @property
     def text(self) -> str:
         blocks = (block(one.label, one.text) for one in self.attachments)
-        return well_formed(framed(blocks, self.labels, has_gaps=self._has_gaps))
+        # The label of a range already says that it is a part, so the closing note leaves it out.
+        others = (one for one in self.attachments if not (one.seen and one.seen.spans))
+        labels = {one.label: one.is_complete for one in others}
+        return well_formed(framed(blocks, labels, has_gaps=self._has_gaps))
 
     @property
     def labels(self) -> dict[str, bool]:
