@@ -58,18 +58,21 @@ async def test_the_first_request_is_briefed(briefed, server, project):
     sent = attached(server)
     assert sent["git status"] == '## main\n M src/a.py\n?? "new/my notes.txt"'
     assert sent["git log -5"].endswith(" Start")
-    assert sent["files"] == './: CHANGELOG.md Makefile\nnew/: "my notes.txt"\nsrc/: a.py b.py'
+    assert sent["file list"] == (
+        './: CHANGELOG.md Makefile\nnew/: "my notes.txt"\nsrc/: a.py b.py\n'
+        "Ignored files are not listed."
+    )
     assert "make test: pytest -q" in sent["commands"]
     assert sent["CHANGELOG.md, lines 3-9 of 11"].endswith("- One.\n\n## 1.0")
     assert "A = 2" not in server.text()
-    assert "files" in complete(server)
+    assert "file list" in complete(server)
 
 
 def test_it_reaches_the_first_request_of_a_script(server, project, home):
     write(home, {".vivace/settings.json": {"speed": {"lookMs": 10_000}}})
     server.play(OK)
     run_vivace(project, server.env, "--yolo", "-p", "Fix the crash")
-    assert {"git status", "commands", "git log -5", "files"} <= attached(server).keys()
+    assert {"git status", "commands", "git log -5", "file list"} <= attached(server).keys()
 
 
 @pytest.mark.parametrize("prompt", ["hi", "Hello there!", "你好", "Show me src/a.py and src/b.py"])
@@ -78,7 +81,7 @@ async def test_it_waits_for_the_first_real_prompt(briefed, server, prompt):
     await t.turn(prompt, OK)
     assert not attached(server)
     await t.turn("Fix the crash", OK)
-    assert "files" in attached(server)
+    assert "file list" in attached(server)
 
 
 async def test_a_later_turn_gets_only_what_changed(briefed, server, project):
@@ -93,7 +96,7 @@ async def test_a_later_turn_gets_only_what_changed(briefed, server, project):
     assert attached(server) == {"git status": "## main\n M src/b.py"}
     t.session.conversation.replace_history([], "rewind")
     await t.turn("Fix the crash", OK)
-    assert "files" in attached(server)
+    assert "file list" in attached(server)
 
 
 async def test_the_status_is_that_of_enter_and_not_of_typing(briefed, server, project):
@@ -103,7 +106,7 @@ async def test_the_status_is_that_of_enter_and_not_of_typing(briefed, server, pr
     write(project, {"src/b.py": "B = 2\n"})
     await t.turn("Fix the crash", OK)
     assert attached(server)["git status"] == "## main\n M src/b.py"
-    assert "files" in attached(server)
+    assert "file list" in attached(server)
 
 
 async def test_a_slow_part_follows_the_batch_and_is_current(briefed, server, monkeypatch):
@@ -116,7 +119,7 @@ async def test_a_slow_part_follows_the_batch_and_is_current(briefed, server, mon
     monkeypatch.setattr(plugin, "read_status", slowly)
     monkeypatch.setattr(plugin, "tracked_files", lambda _: layout.MANY_FILES)
     await briefed().turn("Fix the crash", shell("touch made.txt"), OK)
-    assert "files" in attached(server, 0)
+    assert "file list" in attached(server, 0)
     assert "git status" not in attached(server, 0)
     assert attached(server) == {"git status": "## main\n?? made.txt"}
 
@@ -150,24 +153,27 @@ async def test_a_diff_that_is_too_large_says_what_is_missing(briefed, server, pr
     assert "git diff" not in complete(server)
 
 
-async def test_everything_passes_the_filter(briefed, server, project):
+@pytest.mark.parametrize("rules", [[], ["Read(private/**)"]])
+async def test_everything_passes_the_filter(briefed, server, project, rules):
     private = ("private/denied.py", "hidden/agent.py", ".env")
     write(project, dict.fromkeys(private, "1\n") | {".qwenignore": "hidden/\n"})
     write(project, {"src/b.py": f"B = '{TOKEN}'\n", "Makefile": f"test:\n\tpytest {TOKEN}\n"})
     git(project, "add", "-A")
     git(project, "commit", "-qm", f"Use {TOKEN}")
     write(project, dict.fromkeys((*private, "private/new.py", "src/a.py", "src/b.py"), "2\n"))
-    await briefed({"permissions": {"deny": ["Read(private/**)"]}}).turn("commit this", OK)
+    prompt = "commit this" if rules else "Stay out of private/. Commit this"
+    await briefed({"permissions": {"deny": rules}}).turn(prompt, OK)
     sent = attached(server)
     assert not re.search(rf"private|hidden|\.env|{TOKEN[:12]}", str(sent))
-    assert "+2" in sent["git diff HEAD"]
+    # Under a Read rule, the model could not run git diff either.
+    assert ("+2" in sent.get("git diff HEAD", "")) == (not rules)
     assert sent["git status"].count("Other changes are not shown.") == 1
     assert not complete(server)
 
 
 async def test_git_is_left_alone_if_the_model_may_not_run_it(briefed, server):
     await briefed({"permissions": {"deny": ["Bash(git *)"]}}).turn("commit this", OK)
-    assert attached(server).keys() == {"commands", "files"}
+    assert attached(server).keys() == {"commands", "file list"}
 
 
 async def test_a_repository_with_no_commits(briefed, server, project):
@@ -205,7 +211,7 @@ async def test_a_subfolder_sees_its_own_changes(server, project):
 async def test_a_folder_with_no_git(briefed, server, project):
     (project / ".git").rename(project.parent / "elsewhere")
     await briefed().turn("commit this", OK)
-    assert attached(server).keys() == {"commands", "files"}
+    assert attached(server).keys() == {"commands", "file list"}
 
 
 @pytest.mark.parametrize("is_tracked", [True, False])
@@ -215,11 +221,11 @@ async def test_a_large_project_is_summed_up(briefed, server, project, is_tracked
     if is_tracked:
         commit_all(project)
     await briefed().turn("Fix the billing total", OK)
-    files = attached(server)["files"]
+    files = attached(server)["file list"]
     assert "lib/billing/: invoice.py" in files
     assert "part9/(20)" in files if is_tracked else "part9/ " in f"{files} ".replace("\n", " ")
     assert len(files) < 2_400
-    assert "files" not in complete(server)
+    assert "file list" not in complete(server)
 
 
 async def test_the_changelog_can_be_edited_unread(briefed, project):

@@ -92,7 +92,8 @@ class Project:
 async def test_nothing_protected_is_sent_unasked(talk, server, project, seed):
     chance = random.Random(seed)
     made = Project(chance, project)
-    t = talk(settings={"permissions": {"deny": ["Read(**/denied*)"], "ask": ["Read(**/asked*)"]}})
+    rules = {"deny": ["Read(**/denied*)"], "ask": ["Read(**/asked*)"]}
+    t = talk(settings={"permissions": rules, "speed": {"briefing": True}})
     bans = " ".join(chance.choice(BANS).format(name) for name in made.lists["banned"])
     prompts = [chance.choice(PROMPTS).format(*made.names(2)) for _ in range(3)]
     prompts = [f"{bans} Fix orders.py. {prompts[0]}", *prompts[1:]]

@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-import shlex
 
 from msgspec import Struct
 
@@ -53,6 +52,7 @@ class Changes(Struct, frozen=True):
                 left -= size
                 kept.add(file)
             else:
+                bundle.filter.hold_back(_name_in(file))
                 is_complete = False
         lines = [file.removesuffix("\n") for file in files if file in kept]
         if missing:
@@ -67,10 +67,12 @@ async def read_changes(context: ToolContext, filter: Filter, status: Status) -> 
     tracked, shown = [entry for entry in status.entries if not entry.is_untracked], []
     for entry in tracked:
         await asyncio.sleep(0)  # lets the deadline strike
-        if all(not n.startswith("../") and filter.may_show(root / n) for n in entry.names):
+        # A name that is not UTF-8 has been mangled, and git would find nothing by it.
+        is_in_reach = not any(name.startswith("../") or "\ufffd" in name for name in entry.names)
+        if is_in_reach and all(filter.may_show(root / name) for name in entry.names):
             shown.append(entry)
     names = [name for entry in shown for name in entry.names]
-    if names and not await may_run(context, filter, f"git diff HEAD -- {shlex.join(names)}"):
+    if names and not await may_run(context, filter, "git diff HEAD"):
         names = []
     # One diff is shorter, and the status tells which files are staged, unless one is so in part.
     is_split = not status.has_commits or any(e.is_staged and e.code[1] != " " for e in shown)

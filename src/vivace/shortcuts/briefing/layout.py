@@ -19,7 +19,7 @@ from vivace.shortcuts.briefing.walk import walk
 from vivace.shortcuts.outbox.bundle import NAMED, Bundle
 from vivace.tools.tool_context import ToolContext
 
-LABEL = "files"
+LABEL = "file list"
 MAX_TOKENS = 550
 # Between these sizes, git's own list is the quickest. Otherwise the top of the tree is walked.
 FEW_FILES, MANY_FILES = 100, 20_000
@@ -91,6 +91,7 @@ class Layout(Struct, frozen=True):
         is_all = kept == lines and allowed.issuperset(paths) and len(paths) == self.root.count
         is_complete = is_all and not (self.root.is_unread or self.is_tracked_only)
         if kept:
+            kept += ["Ignored files are not listed."] if is_complete else []
             bundle.add(LABEL, "\n".join(kept), NAMED, is_complete=is_complete)
 
     def _open(self, chars: int) -> dict[Folder, list[str]]:

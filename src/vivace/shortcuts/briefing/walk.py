@@ -9,9 +9,9 @@ from vivace.workspace.file_filter import FileFilter
 
 
 def walk(context: ToolContext, start: str, most: int) -> tuple[list[str], bool]:
-    """Returns the relative paths that git does not ignore, and whether those are all.
+    """Returns the paths that are not links or ignored, and whether those are all.
 
-    It stops after `most` entries. A folder that was not read to its end is listed, with a slash.
+    It stops after `most` entries. A folder that holds more is listed itself, with a slash.
     """
     rules = FileFilter(context.workspace, context.hides, context.workspace.root)
     names: list[str] = []
@@ -24,7 +24,7 @@ def walk(context: ToolContext, start: str, most: int) -> tuple[list[str], bool]:
         except OSError:
             unread.append(folder)
             continue
-        if (most := most - len(entries)) < 0:
+        if (most := most - len(entries)) < 0 or any(entry.is_symlink() for entry in entries):
             unread.append(folder)
         for entry in sorted(entries, key=lambda entry: (entry.name.startswith("."), entry.name)):
             name = folder + entry.name + "/" * entry.is_dir(follow_symlinks=False)
