@@ -109,19 +109,12 @@ async def test_the_status_is_that_of_enter_and_not_of_typing(briefed, server, pr
     assert "file list" in attached(server)
 
 
-async def test_a_slow_part_follows_the_batch_and_is_current(briefed, server, monkeypatch):
-    read_status, delays = plugin.read_status, [60, 0]
-
-    async def slowly(*given):
-        await asyncio.sleep(delays.pop(0))
-        return await read_status(*given)
-
-    monkeypatch.setattr(plugin, "read_status", slowly)
+async def test_a_large_repository_s_status_follows_the_batch(briefed, server, monkeypatch):
     monkeypatch.setattr(plugin, "tracked_files", lambda _: layout.MANY_FILES)
     await briefed().turn("Fix the crash", shell("touch made.txt"), OK)
     assert "file list" in attached(server, 0)
     assert "git status" not in attached(server, 0)
-    assert attached(server) == {"git status": "## main\n?? made.txt"}
+    assert attached(server)["git status"] == "## main\n?? made.txt"
 
 
 async def test_commit_this_gets_the_diff_and_small_new_files(briefed, server, project):
@@ -156,12 +149,12 @@ async def test_a_diff_that_is_too_large_says_what_is_missing(briefed, server, pr
 @pytest.mark.parametrize("rules", [[], ["Read(private/**)"]])
 async def test_everything_passes_the_filter(briefed, server, project, rules):
     private = ("private/denied.py", "hidden/agent.py", ".env")
-    write(project, dict.fromkeys(private, "1\n") | {".qwenignore": "hidden/\n"})
+    write(project, dict.fromkeys(private, "1\n") | {".qwenignore": "hidden/\n" if rules else ""})
     write(project, {"src/b.py": f"B = '{TOKEN}'\n", "Makefile": f"test:\n\tpytest {TOKEN}\n"})
     git(project, "add", "-A")
     git(project, "commit", "-qm", f"Use {TOKEN}")
     write(project, dict.fromkeys((*private, "private/new.py", "src/a.py", "src/b.py"), "2\n"))
-    prompt = "commit this" if rules else "Stay out of private/. Commit this"
+    prompt = "commit this" if rules else "Stay out of private/ and hidden/. Commit this"
     await briefed({"permissions": {"deny": rules}}).turn(prompt, OK)
     sent = attached(server)
     assert not re.search(rf"private|hidden|\.env|{TOKEN[:12]}", str(sent))

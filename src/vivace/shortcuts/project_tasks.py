@@ -1,9 +1,7 @@
 """Reads the tasks that a project defines for its task runners: npm, make, just, mise and so on."""
 
-import configparser
 import logging
 import re
-import tomllib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -14,7 +12,7 @@ from vivace.core.tool import ToolError
 from vivace.workspace.text_file import TextFile, read_bytes
 
 MAX_MANIFEST_BYTES = 300_000
-MAX_RECIPE_CHARS = 10_000
+MAX_EXPANDED_CHARS, MAX_VALUE_CHARS = 10_000, 500  # beyond these, variables stay as they are
 MISE_FOLDERS = ("mise-tasks", ".mise-tasks", "mise/tasks", ".mise/tasks", ".config/mise/tasks")
 
 logger = logging.getLogger(__name__)
@@ -34,7 +32,7 @@ def read_tasks(folder: Path, runner: str) -> dict[str, tuple[Path, Task]]:
         try:
             for task in parse(text) if (text := read_manifest(path)) else ():
                 tasks.setdefault(task.name, (path, task))
-        except (ValueError, TypeError, AttributeError, RecursionError, configparser.Error):
+        except (ValueError, TypeError, AttributeError, RecursionError):
             logger.debug("The tasks in %s cannot be read", path, exc_info=True)
     for top in (folder / name for name in MISE_FOLDERS if runner == "mise"):
         for path in sorted(filter(Path.is_file, top.rglob("*"))):
@@ -51,14 +49,20 @@ def read_manifest(path: Path) -> str:
         return ""
 
 
-def parse_json(text: str) -> Any:
+def _toml(text: str) -> Any:
+    import tomllib
+
+    return tomllib.loads(text)
+
+
+def _json(text: str) -> Any:
     import jsonc  # type: ignore[import-untyped]
 
     return jsonc.loads(text)
 
 
 def _json_scripts(text: str) -> Iterator[Task]:
-    manifest = parse_json(text)
+    manifest = _json(text)
     scripts = manifest.get("scripts") or manifest.get("tasks") or {}
     for name, script in scripts.items():
         around = tuple(other for other in (f"pre{name}", f"post{name}") if other in scripts)
@@ -72,8 +76,8 @@ def _makefile(text: str) -> Iterator[Task]:
 
     def expanded(part: str) -> str:
         for _ in range(3):  # a value may hold variables too
-            part = re.sub(r"\$[({](\w+)[)}]", lambda m: values.get(m[1], m[0]).strip(), part)
-            part = part[:MAX_RECIPE_CHARS]
+            if len(part) <= MAX_EXPANDED_CHARS:
+                part = re.sub(r"\$[({](\w+)[)}]", lambda m: _value(values, m[1], m[0]), part)
         return re.sub(r"\$\((\w+)\)", r"${\1}", part).replace("$$", "$")
 
     tasks: dict[str, Task] = {}
@@ -98,7 +102,7 @@ def _justfile(text: str) -> Iterator[Task]:
 
 
 def _mise(text: str) -> Iterator[Task]:
-    for name, task in tomllib.loads(text).get("tasks", {}).items():
+    for name, task in _toml(text).get("tasks", {}).items():
         table = task if isinstance(task, dict) else {"run": task}
         steps = _listed(table.get("run"))
         needs = [*_listed(table.get("depends")), *_listed(table.get("depends_post"))]
@@ -131,7 +135,7 @@ def _taskfile(text: str) -> Iterator[Task]:
 
 def _tox(text: str) -> Iterator[Task]:
     if not re.search(r"(?m)^\[testenv", text):
-        manifest = tomllib.loads(text)
+        manifest = _toml(text) if "env" in text else {}
         tox = manifest.get("tool", {}).get("tox", manifest)
         for name, table in {"py": tox.get("env_run_base", {}), **tox.get("env", {})}.items():
             lines = [
@@ -141,8 +145,13 @@ def _tox(text: str) -> Iterator[Task]:
             if lines:
                 yield Task(name, _without_templates("\n".join(lines), {}))
         return
+    import configparser
+
     parser = configparser.ConfigParser(interpolation=None, strict=False)
-    parser.read_string(text)
+    try:
+        parser.read_string(text)
+    except configparser.Error as error:
+        raise ValueError(error) from None
     for section in parser.sections():
         kind, _, name = section.partition(":")
         if kind == "testenv" and (script := parser[section].get("commands")):
@@ -152,9 +161,7 @@ def _tox(text: str) -> Iterator[Task]:
 
 def _pyproject(tool: str, key: str) -> Callable[[str], Iterator[Task]]:
     def parse(text: str) -> Iterator[Task]:
-        tasks = (
-            tomllib.loads(text).get("tool", {}).get(tool, {}).get(key, {}) if tool in text else {}
-        )
+        tasks = _toml(text).get("tool", {}).get(tool, {}).get(key, {}) if tool in text else {}
         for name, task in tasks.items():
             table = task if isinstance(task, dict) else {}
             steps = _listed(table.get("sequence") or table.get("composite") or task)
@@ -173,17 +180,23 @@ def _recipe(lines: list[str]) -> str:
 
 def _without_templates(script: str, values: dict[str, str]) -> str:
     """Fills in the known {{variables}}, and drops the places for the caller's arguments."""
-    script = re.sub(r"\{\{ *([^{}\n]*?) *\}\}", lambda m: values.get(m[1], ""), script)
+    script = re.sub(r"\{\{ *([^{}\n]*?) *\}\}", lambda m: _value(values, m[1], ""), script)
     return re.sub(r" ?\{(?:pos)?args(?::[^{}\n]*)?\}", "", script).strip()
+
+
+def _value(values: dict[str, str], name: str, default: str) -> str:
+    value = values.get(name, default).strip()
+    return value if len(value) <= MAX_VALUE_CHARS else default
 
 
 def _script(steps: Any) -> str:
     """Joins a command, a list of them, or tables that hold one."""
-    if isinstance(steps, dict):
-        return _script(steps.get("cmd") or steps.get("shell") or steps.get("command"))
-    if isinstance(steps, list):
-        return "\n".join(step if isinstance(step, str) else _script(step) for step in steps)
-    return steps if isinstance(steps, str) else ""
+    lines = []
+    for step in _listed(steps):
+        if isinstance(step, dict):
+            step = step.get("cmd") or step.get("shell") or step.get("command")
+        lines.append(" ".join(word for word in _listed(step) if isinstance(word, str)))
+    return "\n".join(lines)
 
 
 def _listed(value: Any) -> list[Any]:
@@ -191,7 +204,8 @@ def _listed(value: Any) -> list[Any]:
 
 
 def _names(needs: list[Any]) -> tuple[str, ...]:
-    return tuple(str(need.get("task") if isinstance(need, dict) else need) for need in needs)
+    names = (need.get("task") if isinstance(need, dict) else need for need in needs)
+    return tuple(name for name in names if isinstance(name, str))
 
 
 # For each runner, the files that it reads and their parser. npm stands for pnpm, yarn and bun too.

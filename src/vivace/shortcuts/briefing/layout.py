@@ -25,6 +25,7 @@ MAX_TOKENS = 550
 FEW_FILES, MANY_FILES = 100, 20_000
 MAX_WALKED = 400
 MAX_FILES_IN_CROWD = 8  # that are named, of a folder with too many to name all
+MAX_FOLDERS_IN_ROW = 40
 SAMPLES = 4  # a folder is named if one of its first files may be
 CODE = r"(?i).*\.(?:py|[cm]?[jt]sx?|go|rs|java|kt|scala|[ch](?:c|pp|xx)?|cs|rb|php|swift|exs?|vue)"
 TESTS = r"(?i)(?:^|[/_.-])(?:tests?|spec)(?:[/_.-]|$)"
@@ -64,6 +65,24 @@ class Folder(Struct, eq=False):
         return list(islice(paths, SAMPLES)) or [self.path]
 
 
+class Row(Struct, frozen=True):
+    """What the listing names of one folder."""
+
+    names: list[str]
+    children: list[Folder]
+    unnamed: int
+
+    def text(self, folder: Folder) -> str:
+        items = [
+            quoted(one.path.removeprefix(folder.path)) + f"({one.count})" * (not one.is_unread)
+            for one in self.children
+        ]
+        more = [f"+{self.unnamed} more"] if self.unnamed else []
+        return " ".join(
+            [f"{quoted(folder.path or './')}:", *items, *map(quoted, self.names), *more]
+        )
+
+
 class Layout(Struct, frozen=True):
     root: Folder
     is_tracked_only: bool = False
@@ -75,18 +94,17 @@ class Layout(Struct, frozen=True):
             return
         tokens = min(tokens, MAX_TOKENS)
         opened = self._open((tokens - FRAME_TOKENS) * CHARS_PER_TOKEN)
-        closed = [child for folder in opened for child in folder.children if child not in opened]
-        paths = [folder.path + name for folder, names in opened.items() for name in names]
-        asked = [*paths, *(sample for folder in closed for sample in folder.samples)]
-        allowed = {path for path in visible(bundle, asked) if os.path.lexists(top / path)}
+        closed = [one for row in opened.values() for one in row.children if one not in opened]
+        paths = [folder.path + name for folder, row in opened.items() for name in row.names]
+        allowed = _existing(bundle, [*paths, *(folder.samples[0] for folder in closed)])
+        doubtful = (folder for folder in closed if folder.samples[0] not in allowed)
+        allowed |= _existing(bundle, [path for folder in doubtful for path in folder.samples[1:]])
         lines = []
-        for folder in sorted(opened, key=lambda folder: folder.path):
-            names = [name for name in opened[folder] if folder.path + name in allowed]
-            children = [c for c in folder.children if c in closed and allowed & set(c.samples)]
+        for folder, row in sorted(opened.items(), key=lambda item: item[0].path):
+            names = [name for name in row.names if folder.path + name in allowed]
+            children = [c for c in row.children if c not in opened and allowed & set(c.samples)]
             if names or children:
-                lines.append(
-                    _line(folder, names, children, len(folder.files) - len(opened[folder]))
-                )
+                lines.append(Row(names, children, row.unnamed).text(folder))
         kept = fitting(lines, tokens)
         is_all = kept == lines and allowed.issuperset(paths) and len(paths) == self.root.count
         is_complete = is_all and not (self.root.is_unread or self.is_tracked_only)
@@ -94,28 +112,35 @@ class Layout(Struct, frozen=True):
             kept += ["Ignored files are not listed."] if is_complete else []
             bundle.add(LABEL, "\n".join(kept), NAMED, is_complete=is_complete)
 
-    def _open(self, chars: int) -> dict[Folder, list[str]]:
-        """Chooses the folders to open, likeliest first, and the files to name in each."""
+    def _open(self, chars: int) -> dict[Folder, Row]:
+        """Chooses the folders to open, likeliest first, and what to name in each."""
         words = {word[:6] for word in re.findall(r"[a-z]{4,}", self.prompt[:2_000].lower())}
-        is_small = self.root.count <= FEW_FILES
-        opened: dict[Folder, list[str]] = {}
+        is_small = self.root.count <= FEW_FILES and not self.root.is_unread
+        opened: dict[Folder, Row] = {}
         waiting = {self.root: 0.0}
         while waiting and chars > 0:
             folder = max(waiting, key=waiting.__getitem__)
-            weight, children = waiting.pop(folder), folder.children
+            if waiting.pop(folder) < 1 and opened and not is_small:
+                break
+            weights = {child: _weight(child, words) for child in folder.children}
+            children = sorted(weights, key=weights.__getitem__, reverse=True)[:MAX_FOLDERS_IN_ROW]
             names = _chosen(folder, words, chars, is_small)
-            size = len(_line(folder, names, children, len(folder.files) - len(names))) + 1
-            is_worth_it = (names or children) and (is_small or weight >= 1) and size <= chars
-            if folder is self.root or is_worth_it:
+            unnamed = len(folder.files) + len(weights) - len(names) - len(children)
+            row = Row(sorted(names), sorted(children, key=lambda child: child.path), unnamed)
+            size = len(row.text(folder)) + 1
+            if not opened or ((names or children) and size <= chars):
                 chars -= size
-                opened[folder] = sorted(names)
-                waiting |= {child: _weight(child, words) for child in children}
+                opened[folder] = row
+                waiting |= {child: weights[child] for child in children}
         return opened
 
 
 async def read_layout(context: ToolContext) -> Layout:
-    if FEW_FILES < tracked_files(context.workspace.root) < MANY_FILES:
-        listed = await git(context.launcher, "ls-files", "-z")
+    workspace = context.workspace
+    if FEW_FILES < tracked_files(workspace.root) < MANY_FILES:
+        # The filter will need the ignore patterns, and compiling them takes as long as git does.
+        compiling = asyncio.to_thread(workspace.is_git_ignored, workspace.root / "file")
+        listed, _ = await asyncio.gather(git(context.launcher, "ls-files", "-z"), compiling)
         if names := list(dict.fromkeys((listed or "").split("\0")[:-1])):
             return Layout(await asyncio.to_thread(_tree, names), is_tracked_only=True)
     return Layout(await asyncio.to_thread(lambda: _tree(walk(context, "", MAX_WALKED)[0])))
@@ -139,20 +164,19 @@ def _tree(paths: list[str]) -> Folder:
     return root
 
 
-def _line(folder: Folder, names: list[str], children: list[Folder], unnamed: int) -> str:
-    items = [
-        quoted(child.path.removeprefix(folder.path)) + f"({child.count})" * (not child.is_unread)
-        for child in children
-    ]
-    more = [f"+{unnamed} more"] if unnamed else []
-    return " ".join([f"{quoted(folder.path or './')}:", *items, *map(quoted, names), *more])
+def _existing(bundle: Bundle, paths: list[str]) -> set[str]:
+    """Those that may be named, and are still there: git also lists a file that was deleted."""
+    root = bundle.workspace.root
+    return {path for path in visible(bundle, paths) if os.path.lexists(f"{root}/{path}")}
 
 
 def _weight(folder: Folder, words: set[str]) -> float:
     """How much opening a folder is worth: source before tests, and what the prompt names first."""
     is_named = _matches(folder.path.rstrip("/").rpartition("/")[2], words)
     share = 0.01 if re.search(ASIDE, folder.path) else 0.3 if re.search(TESTS, folder.path) else 1
-    return (folder.code + folder.is_unread) * share * (10 if is_named else 1) + 5 * is_named
+    return (folder.code + bool(folder.is_unread and folder.count)) * share * (
+        10 if is_named else 1
+    ) + 5 * is_named
 
 
 def _chosen(folder: Folder, words: set[str], chars: int, is_small: bool) -> list[str]:

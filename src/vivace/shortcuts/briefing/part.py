@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from itertools import filterfalse
 from typing import Protocol
 
 from vivace.core.text import CHARS_PER_TOKEN
@@ -24,12 +25,11 @@ def visible(bundle: Bundle, names: Iterable[str]) -> set[str]:
     rules = FileFilter(workspace, bundle.tool_context.hides, workspace.root)
     # Rules are written for files, so a folder is judged by a file that it might hold.
     files = {f"{name}file" if name.endswith("/") else name: name for name in names}
-    allowed = (
-        file
-        for file in files
-        if not (file.startswith("../") or rules.is_private(file) or rules.is_git_ignored(file))
-    )
-    return {files[file] for file in bundle.filter.nameable(allowed) if bundle.filter.may_send(file)}
+    inside = (file for file in files if not file.startswith("../"))
+    allowed = bundle.filter.nameable(filterfalse(rules.is_private, inside))
+    if not bundle.filter.may_send("\n".join(allowed)):
+        allowed = list(filter(bundle.filter.may_send, allowed))
+    return {files[file] for file in allowed}
 
 
 def quoted(name: str) -> str:

@@ -27,7 +27,8 @@ from vivace.shortcuts.outbox.plugin import Outbox
 
 MAX_TOKENS = 1_600  # without the diff
 SCARCE_TOKENS = 3_000  # with less room, what the prompt names needs all of it
-PATIENCE = 8  # times `speed.lookMs`, for a prompt that came with no time to look ahead
+PATIENCE = 25  # times `speed.lookMs`, for a prompt that came with no time to look ahead
+LATE_S = 0.1  # by when the request has left
 PARTS = ("status", "changes", "commands", "log", "layout", "changelog")  # the most useful first
 EARLY = ("commands", "layout", "changelog")  # these may be a few seconds old; git's state may not
 
@@ -56,7 +57,8 @@ class Briefing(Plugin):
             _cancel(self._early)
             self._early_at = time.monotonic()
             # The log is only asked for so that all that git needs is loaded before Enter.
-            self._early = {name: self._look_up(name) for name in (*EARLY, "log")}
+            names = EARLY if self._is_large else (*EARLY, "log")
+            self._early = {name: self._look_up(name) for name in names}
 
     async def before_round(self, turn: Turn, round: Round) -> None:
         if (message := round.message) is None or turn.outcome or needs_nothing(message.text):
@@ -82,7 +84,7 @@ class Briefing(Plugin):
             return
         for name in list(self._due):  # what they found may no longer hold
             self._due[name].cancel()
-            self._due[name] = self._look_up(name)
+            self._due[name] = self._look_up(name, may_delay=False)
         await self.outbox.lookups.in_time(asyncio.wait(self._due.values()))
         self._send(bundle)
         _cancel(self._due)  # or every batch would wait for what is always too slow
@@ -122,7 +124,7 @@ class Briefing(Plugin):
         }
         return [name for name in PARTS if is_wanted.get(name, True)]
 
-    def _look_up(self, name: str) -> Lookup:
+    def _look_up(self, name: str, *, may_delay: bool = True) -> Lookup:
         context, filter = self.context, self.outbox.filter
         root, path_variable = context.workspace.root, context.env.get("PATH", "")
         lookups: dict[str, Callable[[], Coroutine[None, None, Part | None]]] = {
@@ -135,7 +137,16 @@ class Briefing(Plugin):
         }
         if name == "changes" and "status" not in self._due:
             self._due["status"] = self._look_up("status")
-        return spawn(lookups[name]())
+        is_late = may_delay and self._is_late(name)
+        return spawn(_late(lookups[name]) if is_late else lookups[name]())
+
+    def _is_late(self, name: str) -> bool:
+        """Whether git would be too slow for this request, and take the cores from it."""
+        return name in ("status", "log") and not self._wants_diff and self._is_large
+
+    @property
+    def _is_large(self) -> bool:
+        return tracked_files(self.context.workspace.root) >= layout.MANY_FILES
 
     async def _read_changes(self, lookup: Lookup) -> Changes | None:
         if not isinstance(status := await asyncio.shield(lookup), Status):
@@ -144,12 +155,9 @@ class Briefing(Plugin):
 
     async def _wait(self, bundle: Bundle) -> None:
         lookups = self.outbox.lookups
-        is_large = tracked_files(self.context.workspace.root) >= layout.MANY_FILES
-        # A large repository's status would use up the time that the other shortcuts share.
-        is_too_slow = {"status": is_large and not self._wants_diff}
-        if not (awaited := [one for name, one in self._due.items() if not is_too_slow.get(name)]):
+        if not (awaited := [one for name, one in self._due.items() if not self._is_late(name)]):
             return
-        if not (self._is_typed or is_large):
+        if not (self._is_typed or self._is_large):
             most_s = min(bundle.meter.speed.round_s / 3, PATIENCE * lookups.allowed_s)
             await asyncio.wait(awaited, timeout=max(most_s, lookups.allowed_s))
         else:
@@ -169,6 +177,11 @@ class Briefing(Plugin):
                 part = replace(part, prompt=self._prompt)
             part.attach(bundle, min(left, room))
             left -= room - bundle.room(NAMED)
+
+
+async def _late(lookup: Callable[[], Coroutine[None, None, Part | None]]) -> Part | None:
+    await asyncio.sleep(LATE_S)
+    return await lookup()
 
 
 def _cancel(lookups: dict[str, Lookup]) -> None:

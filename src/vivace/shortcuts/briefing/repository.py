@@ -67,7 +67,7 @@ class Status(Struct, frozen=True):
         elif not rows:
             lines.append("Nothing has changed.")
         if self.is_asked_for and rows:
-            is_staged = any(entry.is_staged for entry in self.entries)
+            is_staged = not self.is_complete or any(entry.is_staged for entry in self.entries)
             lines.append(
                 "(Column 1: staged. Column 2: unstaged.)" if is_staged else "None is staged."
             )
