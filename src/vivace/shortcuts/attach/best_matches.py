@@ -13,6 +13,7 @@ from vivace.shortcuts.attach.structure import (
     add_within,
     whole_file_tokens,
 )
+from vivace.shortcuts.index import sources
 from vivace.shortcuts.outbox.bundle import FOUND, Bundle
 from vivace.tools.details import Match, SearchDetails
 from vivace.workspace.definitions import language_of
@@ -25,7 +26,6 @@ MAX_EXCERPTS = 6
 MAX_TOKENS = 2_500  # of one search's excerpts
 SIDE_FILE_TOKENS = 1_500
 SOURCE, TEST, OTHER = range(3)
-TEST_PATH = r"(?i:(?:^|[/_.-])(?:tests?|specs?|testdata|fixtures)[/_.-])|[a-z]Tests?\."
 DEFINING = r"\b(?:def|class|func|fn|function|fun|type|struct|enum|trait|interface)\b"
 
 
@@ -75,9 +75,9 @@ async def add_best(bundle: Bundle, search: SearchDetails) -> None:
 
 
 def _kind(label: str) -> int:
-    if not language_of(label):
+    if not (language_of(label) or label.endswith(sources.PLAIN_SOURCE)):
         return OTHER
-    return TEST if re.search(TEST_PATH, label) else SOURCE
+    return TEST if re.search(sources.TEST, label) else SOURCE
 
 
 def _seems_to_define(text: str, words: Sequence[str]) -> bool:

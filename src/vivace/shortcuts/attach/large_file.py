@@ -1,13 +1,13 @@
 """Stands in for a named file that is too large: its outline, and what best matches the prompt."""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Sequence
 
 from vivace.core.spans import Span
 from vivace.core.text import estimate_tokens
 from vivace.shortcuts.attach.structure import Structure, add_within
+from vivace.shortcuts.index.words import stems, terms
 from vivace.shortcuts.outbox.bundle import NAMED, Bundle
 from vivace.workspace.definitions import Definition, outline
 from vivace.workspace.text_file import TextFile
@@ -17,7 +17,6 @@ MAX_DEFINITION_TOKENS = 4_000
 MAX_DEFINITIONS = 8
 NAME_WEIGHT = 3  # a word in a name counts for this many in a body
 MIN_SHARE = 0.5  # of the best score
-WORD = r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+"
 
 
 async def add_parts(bundle: Bundle, file: TextFile, prompt: str, line: int | None) -> None:
@@ -42,20 +41,16 @@ def _add_outline(bundle: Bundle, label: str, found: Sequence[Definition]) -> Non
 
 def _best(structure: Structure, prompt: str) -> list[Span]:
     """The definitions that share the rarest words with the prompt, the best first."""
-    wanted, lines = _words(prompt), structure.file.lines
+    wanted, lines = set(terms(prompt)), structure.file.lines
     leaves = [one for one in structure.definitions if not one.has_children]
-    bodies = [wanted & _words("\n".join(lines[d.first - 1 : d.last])) for d in leaves]
+    bodies = [wanted & set(stems("\n".join(lines[d.first - 1 : d.last]))) for d in leaves]
     counts = Counter(word for body in bodies for word in body)
     rarity = {word: math.log((len(leaves) + 1) / count) for word, count in counts.items()}
     scores = {
         structure.span_at(one.head): sum(rarity[word] for word in body)
-        + NAME_WEIGHT * sum(rarity.get(word, 0) for word in _words(f"{one.parent} {one.name}"))
+        + NAME_WEIGHT * sum(rarity.get(word, 0) for word in set(stems(f"{one.parent} {one.name}")))
         for one, body in zip(leaves, bodies, strict=True)
     }
     least = MIN_SHARE * max(scores.values(), default=0)
     good = [span for span, score in scores.items() if score > least]
     return sorted(good, key=lambda span: -scores[span])[:MAX_DEFINITIONS]
-
-
-def _words(text: str) -> set[str]:
-    return {word.lower().removesuffix("s") for word in re.findall(WORD, text)}
