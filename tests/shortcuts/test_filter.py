@@ -21,6 +21,17 @@ KEY = f"-----BEGIN OPENSSH PRIVATE {'KEY'}-----\n{CANARY}\n"
 BAN = "Write an importer. Do not open customers.csv, it has real customer data."
 
 
+@pytest.fixture
+def talk(talk):
+    """With every shortcut that attaches."""
+
+    def start(settings={}, **fields):  # noqa: B006
+        speed = {"briefing": True, "index": True} | settings.get("speed", {})
+        return talk(settings=settings | {"speed": speed}, **fields)
+
+    return start
+
+
 def sent(server):
     return json.dumps([*server.requests, *server.warmings], ensure_ascii=False)
 
@@ -71,7 +82,7 @@ async def test_a_ban_lasts_until_the_user_asks_for_the_file(talk, server, projec
     (project / "link.csv").symlink_to("customers.csv")
     t = talk()
     await t.turn(BAN, shell("echo customers.csv:1: bad row; false"), OK)
-    await t.turn("Why does it fail on customers.csv, and on link.csv?", OK)
+    await t.turn("Why does it fail on customers.csv? Fix link.csv", OK)
     assert CANARY not in sent(server)
     assert held_back(t) == ["customers.csv", "link.csv"]
     await t.turn("Now read customers.csv and fix the importer", OK)

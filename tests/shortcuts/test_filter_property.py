@@ -2,8 +2,11 @@
 
 import json
 import random
+import re
 
 import pytest
+
+from vivace.shortcuts.outbox import bundle
 
 from support.files import commit_all, write
 from support.server import calls, say
@@ -69,6 +72,9 @@ class Project:
         commit_all(self.root)
         for name in self.chance.sample(sorted(self.files), 8):
             write(self.root, {name: self.files[name].replace("return", "return 2 *")})
+        self.add(kind := self.chance.choice(KINDS), f"{kind}99x")  # one that git does not know
+        write(self.root, {(new := self.lists[kind][-1]): self.files[new]})
+        self.protected.append(new)
 
     def names(self, count):
         return self.chance.sample([*self.files, *self.links], count)
@@ -89,11 +95,12 @@ class Project:
 
 
 @pytest.mark.parametrize("seed", range(12))
-async def test_nothing_protected_is_sent_unasked(talk, server, project, seed):
+async def test_nothing_protected_is_sent_unasked(talk, server, project, monkeypatch, seed):
     chance = random.Random(seed)
     made = Project(chance, project)
     rules = {"deny": ["Read(**/denied*)"], "ask": ["Read(**/asked*)"]}
-    t = talk(settings={"permissions": rules, "speed": {"briefing": True}})
+    t = talk(settings={"permissions": rules, "speed": {"briefing": True, "index": True}})
+    monkeypatch.setattr(bundle, "FREE_TOKENS", 12_000)  # so that nothing is left out for its size
     bans = " ".join(chance.choice(BANS).format(name) for name in made.lists["banned"])
     prompts = [chance.choice(PROMPTS).format(*made.names(2)) for _ in range(3)]
     prompts = [f"{bans} Fix orders.py. {prompts[0]}", *prompts[1:]]
@@ -107,7 +114,8 @@ async def test_nothing_protected_is_sent_unasked(talk, server, project, seed):
         server.replies.clear()
     sent = json.dumps([*server.requests, *server.warmings])
     assert "order.plain" in sent
-    assert "canary" not in sent
+    assert "git status" in sent
+    assert re.findall(r".{0,400}canary.{0,40}", sent) == []
     # A file that is secret only by its content may be listed, since a listing opens no file.
     unnamed = set(made.protected) - set(made.lists["content"])
     stems = [part for name in unnamed for part in name.replace(".", "/").split("/") if "x" in part]

@@ -49,19 +49,20 @@ class Bans:
         return False
 
     def _add(self, globs: Sequence[str], is_ban: bool) -> None:
-        forms = {form for glob in globs for form in self._forms(glob)}
+        forms = {form for glob in globs for form in self._forms(glob, is_ban)}
         # A ban may have caught only the end of a name: `data.csv` of `customer data.csv`.
         start = r"(?<![a-z0-9_.-])" if is_ban else r"(?<![^/])"
         if forms:
             either = "|".join(_regex(form.lower()) for form in forms)
             self._rules.append((re.compile(f"{start}(?:{either})(?![^/])"), is_ban))
 
-    def _forms(self, glob: str) -> Iterator[str]:
-        """The glob as written, and where it leads if it is a link or starts outside the root."""
+    def _forms(self, glob: str, is_ban: bool) -> Iterator[str]:
+        """The glob as written, and as a path from the root. Only a ban reaches through a link."""
         yield re.sub(r"^(?:\.{0,2}/|\*\*/)+|/+$", "", glob) or "\0"
-        if glob.startswith(("/", "~")):  # in a subagent's worktree, the root is another
+        if is_ban and glob.startswith(("/", "~")):  # in a subagent's worktree, the root is another
             yield Path(glob).name or "\0"
-        target = real(self._root / os.path.expanduser(glob))
+        path = self._root / os.path.expanduser(glob)
+        target = real(path) if is_ban else Path(os.path.normpath(path))
         if not self._root.is_relative_to(target):
             yield str(target).removeprefix(f"{self._root}/")
 
