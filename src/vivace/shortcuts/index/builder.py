@@ -69,8 +69,8 @@ def _discard_if_worn(cache: Cache) -> None:
     """Starts afresh once most of the stored words are those of sections that have gone."""
     with opened(cache.database.as_uri()) as database:
         database.create()
-        now, ever = database.counts()
-    if ever > 2 * now:
+        is_worn = database.count_ever() > 2 * database.count()
+    if is_worn:
         cache.discard()
 
 

@@ -86,11 +86,13 @@ class Database:
         self._connection.execute("DELETE FROM files WHERE name = ?", (name,))
         self._connection.execute("DELETE FROM sections WHERE file = ?", (name,))
 
-    def counts(self) -> tuple[int, int]:
-        """How many sections there are, and how many there have ever been."""
-        query = "SELECT (SELECT count(*) FROM sections), (SELECT max(id) FROM words_docsize)"
-        now, ever = self._connection.execute(query).fetchone()
-        return now, ever or 0
+    def count(self) -> int:
+        """How many sections there are."""
+        return int(self._connection.execute("SELECT count(*) FROM sections").fetchone()[0])
+
+    def count_ever(self) -> int:
+        """How many sections have their words in the index, those that have gone included."""
+        return self._connection.execute("SELECT max(id) FROM words_docsize").fetchone()[0] or 0
 
     def is_past_source(self) -> bool:
         """Whether the builder has come to the tests and documents, which it takes last."""
@@ -105,11 +107,13 @@ class Database:
     def search(self, terms: Iterable[str], limits: Mapping[Role, int]) -> dict[Entry, float]:
         """The best sections of each role that hold any of the terms, with their BM25 scores."""
         query = f"""
-            SELECT id, role, -{BM25} AS score FROM words
-            JOIN sections ON id = words.rowid JOIN files ON files.name = file
-            WHERE words MATCH ? ORDER BY score DESC LIMIT ?"""
+            SELECT id, role, score FROM (
+                SELECT rowid AS id, -{BM25} AS score FROM words
+                WHERE words MATCH ? ORDER BY score DESC LIMIT ?
+            ) CROSS JOIN sections USING (id) CROSS JOIN files ON files.name = file
+            ORDER BY score DESC"""
         match = " OR ".join(f'"{term}"' for term in terms)  # a stem is only letters and digits
-        rows = self._connection.execute(query, (match, 10 * sum(limits.values())))
+        rows = self._connection.execute(query, (match, 5 * sum(limits.values())))
         left, found = dict(limits), {}
         for id, role, score in rows.fetchall():
             left[role] -= 1

@@ -14,7 +14,7 @@ from vivace.shortcuts.index.words import compounds, stems, terms
 from vivace.workspace.text_file import TextFile
 
 CANDIDATES = {Role.SOURCE: 150, Role.TEST: 40, Role.EXAMPLE: 10, Role.DOCS: 10}
-MAX_POSTINGS = 20_000  # commoner terms are dropped beyond this, which bounds a search's time
+MAX_POSTINGS = 10_000  # commoner terms are dropped beyond this, which bounds a search's time
 ASKS_FOR_DOCS = r"(?i)\b(?:docs?|document\w*|readme|changelog|guide|manual|tutorial)\b"
 ASKS_FOR_EXAMPLES = r"(?i)\b(?:examples?|samples?|demos?|benchmarks?)\b"
 ASKS_FOR_TESTS = r"(?i)\b(?:tests?|specs?)\b"
@@ -65,7 +65,7 @@ def rank(database: Database, prompt: str, read: Reader) -> Ranking:
 
 def _rarities(database: Database, prompt: str) -> dict[str, float]:
     """The inverse document frequency of each of the prompt's terms that the index has."""
-    total = database.counts()[1]
+    total = database.count_ever()
     counts = database.frequencies([*terms(prompt), *compounds(prompt)])
     rarity, postings = {}, 0
     for term in sorted(counts, key=counts.__getitem__):
