@@ -173,6 +173,18 @@ async def test_a_tiny_project_needs_no_cache_and_sends_a_small_file_whole(projec
     assert not Cache.of(project).folder.exists()
 
 
+async def test_tests_inside_a_source_file_rank_as_tests(project, ask):
+    def functions(name, body, count=200):
+        return "".join(f"fn {name}_{n}() {{\n    {body};\n}}\n\n" for n in range(count))
+
+    target = "fn retry_delay(attempt: u32) -> u32 {\n    2 << attempt\n}"
+    tests = functions("caps_retry_delay", "retry_delay(attempt)", 8) + functions("c", "d()")
+    write(project, {"net.rs": f"{target}\n\n{functions('a', 'b()')}mod tests {{\n{tests}}}\n"})
+    sent = await ask()
+    assert target in sent
+    assert 1 <= sent.count("fn caps_retry_delay") <= 3
+
+
 async def test_in_another_language_the_first_search_is_the_query(code, talk, server):
     one = talk(settings=ONLY_INDEX)
     search = call("grep_search", pattern=r"retry\w*|backoff")

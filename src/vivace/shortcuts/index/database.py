@@ -30,7 +30,7 @@ CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5 (
 CREATE VIRTUAL TABLE IF NOT EXISTS vocabulary USING fts5vocab (words, row);
 COMMIT;
 """
-BM25 = "bm25(words, 4, 2, 1)"  # the weights of name, place and body
+BM25 = "bm25(words, 4, 5, 1)"  # the weights of name, place and body
 ROWS = """
 SELECT file, role, digest, sections.name, parent, first, last, is_definition
 FROM sections JOIN files ON files.name = file
@@ -106,19 +106,15 @@ class Database:
 
     def search(self, terms: Iterable[str], limits: Mapping[Role, int]) -> dict[Entry, float]:
         """The best sections of each role that hold any of the terms, with their BM25 scores."""
-        query = f"""
-            SELECT id, role, score FROM (
-                SELECT rowid AS id, -{BM25} AS score FROM words
-                WHERE words MATCH ? ORDER BY score DESC LIMIT ?
-            ) CROSS JOIN sections USING (id) CROSS JOIN files ON files.name = file
-            ORDER BY score DESC"""
+        query = f"SELECT rowid, -{BM25} FROM words WHERE words MATCH ? ORDER BY 2 DESC LIMIT ?"
         match = " OR ".join(f'"{term}"' for term in terms)  # a stem is only letters and digits
-        rows = self._connection.execute(query, (match, 5 * sum(limits.values())))
+        rows = self._connection.execute(query, (match, 3 * sum(limits.values())))
         left, found = dict(limits), {}
-        for id, role, score in rows.fetchall():
-            left[role] -= 1
-            if left[role] >= 0:
-                found[self._entries("id = ?", [id])[0]] = score
+        for id, score in rows.fetchall():
+            for entry in self._entries("id = ?", [id]):  # none if the section has gone
+                left[entry.role] -= 1
+                if left[entry.role] >= 0:
+                    found[entry] = score
         return found
 
     def named(self, names: Sequence[str]) -> list[Entry]:
@@ -145,7 +141,11 @@ class Database:
 
     def _entries(self, condition: str, values: Sequence[object]) -> list[Entry]:
         rows = self._connection.execute(f"{ROWS} WHERE {condition}", values)
-        return [Entry(row[0], Role(row[1]), row[2], Section(*row[3:])) for row in rows]
+        found = ((file, role, digest, Section(*rest)) for file, role, digest, *rest in rows)
+        return [
+            Entry(file, Role.TEST if section.is_inline_test else Role(role), digest, section)
+            for file, role, digest, section in found
+        ]
 
 
 def place_of(name: str, section: Section) -> str:

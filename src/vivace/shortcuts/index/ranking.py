@@ -55,11 +55,11 @@ def rank(database: Database, prompt: str, read: Reader) -> Ranking:
     hits = [(entry, scores[entry] / best) for entry in _best_first(scores)]
     names = list(dict.fromkeys(entry.file for entry, _ in hits))
     files = {name: database.in_file(name) for name in names[:OUTLINED_FILES]}
-    if test := _test_file(database, names[0], tests):
+    nearest = [entry for entry in files[names[0]] if entry.section.is_inline_test]
+    if not nearest and (test := _test_file(database, names[0], tests)):
         files[test] = database.in_file(test)
-    nearest = sorted(
-        files.get(test, ()), key=lambda entry: (-tests.get(entry, 0), -entry.section.first)
-    )
+        nearest = [entry for entry in files[test] if entry.role is Role.TEST]
+    nearest.sort(key=lambda entry: (-tests.get(entry, 0), -entry.section.first))
     return Ranking(hits, nearest, files)
 
 
@@ -106,11 +106,11 @@ def _place_score(entry: Entry, rarity: dict[str, float]) -> float:
 
 def _add_file_scores(scores: dict[Entry, float]) -> None:
     """Raises long sections, and those in files that have other hits."""
-    by_file: dict[str, list[float]] = defaultdict(list)
+    by_file: dict[tuple[str, Role], list[float]] = defaultdict(list)
     for entry in _best_first(scores):
-        by_file[entry.file].append(scores[entry])
+        by_file[entry.file, entry.role].append(scores[entry])
     for entry in scores:
-        of_file = sum(score / 2**at for at, score in enumerate(by_file[entry.file][:4]))
+        of_file = sum(score / 2**at for at, score in enumerate(by_file[entry.file, entry.role][:4]))
         lines = entry.section.last - entry.section.first + 1
         scores[entry] = (scores[entry] + FILE_WEIGHT * of_file) * lines**LENGTH_POWER
 
@@ -127,12 +127,13 @@ def _follow(database: Database, scores: dict[Entry, float], read: Reader) -> Non
         for name, entries in by_name.items():
             own = [entry for entry in entries if entry.file == hit.file]
             weight = NAMESAKE if name == hit.section.name else CALLED
-            for entry in entries if len(entries) <= MAX_NAMESAKES else own:
+            near = entries if len(entries) <= MAX_NAMESAKES else own
+            for entry in near if len(near) <= MAX_NAMESAKES else ():
                 if entry != hit:
                     share = 1 if entry in own else OTHER_FILE_SHARE
                     gains[entry] = max(gains[entry], weight * score * share)
         for entry in database.in_file(hit.file):
-            if entry != hit:
+            if entry != hit and entry.role is hit.role:
                 gains[entry] = max(gains[entry], NEIGHBOUR * score)
     best = max(scores.values())
     for entry, gain in gains.items():

@@ -32,6 +32,11 @@ class Section(Struct, frozen=True):
     def full_name(self) -> str:
         return f"{self.parent}.{self.name}" if self.parent else self.name
 
+    @property
+    def is_inline_test(self) -> bool:
+        """Whether it is in a test module within a source file, as is usual in Rust."""
+        return self.is_definition and "tests" in (self.name, self.parent)
+
     def text(self, file: TextFile) -> str:
         return "\n".join(file.lines[self.first - 1 : self.last])
 

@@ -10,6 +10,9 @@ MAX_PROMPT_CHARS = 4_000
 NAME = r"(?a)\b\w{2,60}\b"
 PART = r"[A-Z]{2,}s?(?![a-z])|[A-Z]?[a-z]+|(?<!\d)\d{2,4}(?!\d)"
 ENDING = r"(?:i[sz]ation|i[sz]ing|i[sz]e[dr]?|ation|ating|ate[d]?|ator|ion|ing|ment|ed|er|or|ly)$"
+# A verb that opens a request says what to do, and not where.
+VERBS = "add support|add|allow|avoid|change|ensure|handle|remove|update|use"
+OPENING_VERB = rf"(?i:(?:^|(?<=[:.,] ))(?:{VERBS}) )"
 
 
 def _words(text: str) -> frozenset[str]:
@@ -57,7 +60,7 @@ def _stems_of_name(name: str) -> tuple[str, ...]:
 
 def terms(prompt: str) -> list[str]:
     """The stems of a prompt that are worth searching for, in order."""
-    text = re.sub(r"https?://\S+|#\d+", " ", prompt[:MAX_PROMPT_CHARS])
+    text = re.sub(rf"https?://\S+|#\d+|{OPENING_VERB}", " ", prompt[:MAX_PROMPT_CHARS])
     names = [name for name in re.findall(NAME, text) if name.lower() not in FILLERS]
     return list(dict.fromkeys(stems(" ".join(names))))[:MAX_TERMS]
 
