@@ -97,6 +97,10 @@ def test_the_forms_of_a_word_meet():
     assert terms('"; DROP * (NEAR') == ["drop", "near"]
 
 
+def test_what_looks_like_a_key_gives_no_words():
+    assert terms("sha256_digest " + "Qw3rt" * 4) == ["sha", "256", "digest", "sha256digest"]
+
+
 def test_sections_cover_all_code_once_and_none_is_long():
     text = "LIMIT = 3\n\n\ndef long():\n" + "    step()\n" * 400
     file = TextFile(Path("a.py"), f"{text}\nTABLE = {{\n    1: 2,\n}}\n".encode())
@@ -163,8 +167,9 @@ def test_a_greeting_imports_nothing_heavy(code, server):
 async def test_a_follow_up_about_the_same_code_gets_nothing(code, talk, server):
     one = talk(settings=ONLY_INDEX)
     await one.turn(PROMPT, say("Done."))
-    await one.turn("Also add jitter to the retry delay", say("Done."))
-    assert "<attachment" not in server.requests[-1]["messages"][-1]["content"]
+    for prompt in ("Also add jitter to the retry delay", "Now paint it"):
+        await one.turn(prompt, say("Done."))
+        assert "<attachment" not in server.requests[-1]["messages"][-1]["content"]
 
 
 async def test_a_tiny_project_needs_no_cache_and_sends_a_small_file_whole(project, ask):
@@ -193,11 +198,14 @@ async def test_in_another_language_the_first_search_is_the_query(code, talk, ser
     assert HELPER in server.requests[1]["messages"][-1]["content"]
 
 
-async def test_it_is_built_while_the_user_types(code, talk, server):
-    one = talk(settings=ONLY_INDEX)
-    one.runner.typed(PROMPT[:20])
+async def test_it_is_built_while_the_user_types(code, terminal, server, home):
+    write(home, {".vivace/settings.json": '{"speed": {"lookMs": 10000, "briefing": false}}'})
+    server.play(say("Capped it."))
+    screen = terminal()
+    screen.press(PROMPT)
     await until(Cache.of(code).complete_ns)
-    await one.turn(PROMPT, say("Done."))
+    screen.press("\r")
+    screen.expect("Capped it.")
     assert TARGET in server.requests[-1]["messages"][-1]["content"]
 
 

@@ -15,6 +15,7 @@ from vivace.runtime.registry import Phase, Registry
 from vivace.runtime.services import Services
 from vivace.shortcuts.guard import spawn
 from vivace.shortcuts.index.prompts import is_chore_or_chat
+from vivace.shortcuts.index.words import terms
 from vivace.shortcuts.intent import classify
 from vivace.shortcuts.outbox.bundle import Bundle
 from vivace.shortcuts.outbox.plugin import Outbox
@@ -65,7 +66,9 @@ class Index(Plugin):
         if (message := round.message) is None or not message.text or turn.outcome:
             return
         prompt, ranking = message.text, None
-        if is_wanted := not is_chore_or_chat(prompt):
+        # A follow-up such as "make it shorter" is about what went before.
+        is_aside = turn.conversation.history.messages and len(terms(prompt)) == 1
+        if is_wanted := not (is_aside or is_chore_or_chat(prompt)):
             bundle = self._outbox.for_prompt("index", turn, round)
             if ranking := await self._result(prompt):
                 _attach(bundle, ranking, prompt)

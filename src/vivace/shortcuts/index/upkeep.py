@@ -68,6 +68,7 @@ class Upkeep:
         self._survey: asyncio.Task[Survey] | None = None
         self._fresh_until = 0.0
         self._build: asyncio.Task[None] | None = None
+        self._awaited: asyncio.Task[None] | None = None
 
     async def refresh(self) -> Survey:
         """Starts a build if files may have changed since the last."""
@@ -82,7 +83,8 @@ class Upkeep:
             return None
         if survey.is_tiny:
             return await asyncio.to_thread(self._search_in_memory, prompt)
-        if self._build and survey.is_worth_waiting(wait_s):
+        if self._build and self._build is not self._awaited and survey.is_worth_waiting(wait_s):
+            self._awaited = self._build  # once: a build that is late may be very late
             await asyncio.wait([self._build], timeout=wait_s)
         return await asyncio.to_thread(self._search_on_disk, prompt)
 

@@ -6,8 +6,8 @@ from itertools import pairwise
 
 MAX_TERMS = 32
 MAX_PROMPT_CHARS = 4_000
-# Long runs are left out, so that no key or hash is stored.
 NAME = r"(?a)\b\w{2,60}\b"
+KEY = r"(?=[A-Za-z]*\d[A-Za-z]*\d)[A-Za-z\d]{16}"  # or a hash, and so never stored
 PART = r"[A-Z]{2,}s?(?![a-z])|[A-Z]?[a-z]+|(?<!\d)\d{2,4}(?!\d)"
 ENDING = r"(?:i[sz]ation|i[sz]ing|i[sz]e[dr]?|ation|ating|ate[d]?|ator|ion|ing|ment|ed|er|or|ly)$"
 # A verb that opens a request says what to do, and not where.
@@ -53,6 +53,8 @@ def stems(text: str) -> list[str]:
 
 @lru_cache(maxsize=50_000)
 def _stems_of_name(name: str) -> tuple[str, ...]:
+    if re.search(KEY, name):
+        return ()
     parts = [part for part in re.findall(PART, name) if len(part) > 1]
     whole = ["".join(parts)] if len(parts) > 1 else []
     return tuple(stem(part) for part in (*parts, *whole))
