@@ -70,6 +70,7 @@ async def test_it_ends_the_turn_in_one_round(talk, server):
         "./pass && grep -q alpha a.txt",
         "./pass \"$(cat <<'EOF'\nA message; with | marks\nEOF\n)\" | tail -1",
         "cat > b.txt <<EOF\nbeta\nEOF\n./pass",
+        'd=$(mktemp -d -p .) && ./pass "$d" -j$(nproc)',
         "set -eu; ./pass | cat",
         "OUT='3 passed, 1 skipped' ./pytest",
     ],
@@ -139,6 +140,21 @@ async def test_a_recheck_that_passes_proves_it(talk, project):
     t = talk()
     end = await t.turn("fix it", shell("./pytest"), calls(WRITE, FINISH))
     assert (end.answer, end.rounds) == (ANSWER, 2) and not t.of(Notice)
+
+
+async def test_edits_that_are_still_held_drop_it(talk):
+    def edit(old, *more):
+        further = [{"old_string": one, "new_string": "B"} for one in more]
+        return "edit", {
+            "file_path": "a.txt",
+            "old_string": old,
+            "new_string": "A",
+            "more_edits": further,
+        }
+
+    t = talk()
+    await t.turn("fix it", calls(edit("absent", "ha")), calls(edit("al"), FINISH), say("Later."))
+    assert reasons(t) == ["some edits are still held"]
 
 
 async def test_the_user_is_told_when_nothing_was_checked(talk):

@@ -64,6 +64,18 @@ async def test_in_a_large_file_a_range_brings_its_definitions_and_their_callees(
     assert re.findall(r'name="a.py, lines (\S+)', attached) == ["1-2", "15-18", "3011-3018"]
 
 
+async def test_the_top_of_a_long_document_does_not_bring_the_rest(talk, server, project):
+    write(project, {"NEWS": "".join(f"Release {n} mends a fault.\n\n" for n in range(500))})
+    _, attached = await after(talk, server, shell("head -20 NEWS; grep 'Release 90 ' NEWS"))
+    assert "Release 400" not in attached
+
+
+async def test_a_range_that_ends_on_a_heading_does_not_bring_its_body(talk, server, project):
+    write(project, {"a.py": module(600)})
+    _, attached = await after(talk, server, shell("sed -n '/def step7(/,/def step8(/p' a.py"))
+    assert "step8_0" not in attached
+
+
 async def test_indentation_stands_in_for_an_unknown_language(talk, server, project):
     write(project, {"a.nim": module(600)})
     _, attached = await after(talk, server, shell("sed -n 101,103p a.nim"))

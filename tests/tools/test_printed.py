@@ -24,6 +24,7 @@ FILES = {
         ("cd 'my src' && head -2 b-1.c", "int shared;\nint c;\n", {"b-1.c": ((1, 2),)}),
         ("head -0 a.c; head -2 */b-1.c", "int shared;\nint c;\n", {"b-1.c": ((1, 2),)}),
         ("rg -nA1 'c;'", "my src/b-1.c:2:int c;\nmy src/b-1.c-3-}\n", {"b-1.c": ((2, 3),)}),
+        ("git diff", "+++ b/a.c\n@@ -3,2 +3,3 @@\n \n-old\n+int b;\n+stale\n", {"a.c": ((3, 4),)}),
         ("rg -n x", "a.c:99:int b;\n\0:1:\n" + "x" * 9_000 + ":1:\n", {}),
     ],
 )

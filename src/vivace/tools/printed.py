@@ -20,7 +20,7 @@ from vivace.permissions.shell.options import Arguments
 from vivace.permissions.shell.parsing import analyse
 from vivace.permissions.shell.programs import GREP, READERS
 from vivace.permissions.shell.words import Word, expand
-from vivace.workspace.folders import real
+from vivace.workspace.folders import real, repository_root
 from vivace.workspace.names import existing_file
 from vivace.workspace.text_file import TextFile, read_text_file
 
@@ -29,6 +29,7 @@ SEARCHERS = ("grep", "egrep", "fgrep", "rg")
 MAX_FILES = 40
 MAX_FILE_BYTES = 2_000_000
 NUMBERED = r" *(\d{1,9})([:\t-])(.*)"  # grep's match, nl's line, grep's context
+HUNK = r"@@ -[\d,]+ \+(\d{1,9})"
 NL_BLANK = " " * 7
 
 Role = Literal["read", "match", "context"]
@@ -62,12 +63,15 @@ class Sources:
         self.named: dict[Path, Role] = {}  # each file, and what a bare row of it is
         self.patterns: list[str] = []
         self.search_folders: list[Path] = []
+        self.diff_folders: list[Path] = []
         parsed = analyse(line)
         written = [redirect.target for redirect in parsed.redirects if redirect.writes]
         for command in parsed.commands:
             name, rest = "".join(command.words[:1]), command.parts[1:]
             if command.words[:2] == ("git", "grep"):
                 name, rest = "grep", rest[1:]
+            elif name == "git" and {"diff", "show"} & set(command.words):
+                self.diff_folders += filter(None, [repository_root(folder), folder])
             if name == "cd" and rest:
                 folder /= expand(rest[-1], folder)[0].text
             elif name == "tee":
@@ -88,7 +92,7 @@ class Sources:
 
     def lines_in(self, output: str) -> list[PrintedLine]:
         """The lines of files that the output holds, in its order. This reads the files."""
-        if not (self.named or self.search_folders):
+        if not (self.named or self.search_folders or self.diff_folders):
             return []
         rows = [row.removesuffix("\r").removeprefix("\ufeff") for row in output.split("\n")]
         if output.endswith("\n"):
@@ -98,6 +102,7 @@ class Sources:
         for file in small_files(dict.fromkeys([*names, *self.named])):
             name, role = names.get(file.path), self.named.get(file.path)
             runs += _runs(file, [_parsed(row, file, name, role) for row in rows])
+        runs += _diff_runs(rows, self.diff_folders)
         # Files share lines, such as imports. A row belongs to the file with the longest run.
         by_row = {line.row: line for run in sorted(runs, key=len) for line in run}
         return [by_row[row] for row in sorted(by_row)]
@@ -179,6 +184,21 @@ def _runs(file: TextFile, rows: list[_Row | None]) -> Iterator[list[PrintedLine]
                 run.append(line)
             end = at + len(run)
             yield run
+
+
+def _diff_runs(rows: Sequence[str], folders: Sequence[Path]) -> Iterator[list[PrintedLine]]:
+    """Yields the lines on the new side of a diff that the files still hold at those places."""
+    file, number, opened = None, 0, 0
+    for at, row in enumerate(rows if folders else ()):
+        if row.startswith("+++ b/") and (opened := opened + 1) <= MAX_FILES:
+            paths = (existing_file(folder, row[6:].rstrip("\t")) for folder in folders)
+            file, number = next(small_files(filter(None, paths)), None), 0
+        elif hunk := re.match(HUNK, row):
+            number = int(hunk[1])
+        elif file and number and row.startswith((" ", "+")):
+            if file.lines[number - 1 : number] == [row[1:]]:
+                yield [PrintedLine(at, file, number, "context")]
+            number += 1
 
 
 def _is_line(row: str, line: str) -> bool:

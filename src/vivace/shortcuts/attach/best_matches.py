@@ -7,16 +7,17 @@ from typing import NamedTuple
 
 from vivace.core.spans import Span
 from vivace.shortcuts.attach.structure import (
+    SIDE_FILE_TOKENS,
     WHOLE_FILE_TOKENS,
     Structure,
     add_if_under,
     add_within,
+    is_code,
     whole_file_tokens,
 )
 from vivace.shortcuts.index import sources
 from vivace.shortcuts.outbox.bundle import FOUND, Bundle
 from vivace.tools.details import Match, SearchDetails
-from vivace.workspace.definitions import language_of
 from vivace.workspace.text_file import TextFile
 
 MAX_WHOLE_FILES = 3
@@ -24,7 +25,6 @@ MAX_OPENED_FILES = 8
 MAX_MATCHES_IN_FILE = 40
 MAX_EXCERPTS = 6
 MAX_TOKENS = 2_500  # of one search's excerpts
-SIDE_FILE_TOKENS = 1_500
 SOURCE, TEST, OTHER = range(3)
 DEFINING = r"\b(?:def|class|func|fn|function|fun|type|struct|enum|trait|interface)\b"
 
@@ -65,7 +65,8 @@ async def add_best(bundle: Bundle, search: SearchDetails) -> None:
         if len(by_path) == 1:
             most = whole_file_tokens(bundle, file)
         else:  # beside a match in the source, a long file of tests is seldom read
-            most = SIDE_FILE_TOKENS if has_source and kinds[path] == TEST else WHOLE_FILE_TOKENS
+            is_aside = kinds[path] == OTHER or (has_source and kinds[path] == TEST)
+            most = SIDE_FILE_TOKENS if is_aside else WHOLE_FILE_TOKENS
         if not (are_few and add_if_under(bundle, file, most, FOUND)):
             excerpts += _excerpts(await Structure.of(file), by_path[path], words, kinds[path])
     best = sorted(excerpts, key=lambda excerpt: excerpt.rank)[:MAX_EXCERPTS]
@@ -75,7 +76,7 @@ async def add_best(bundle: Bundle, search: SearchDetails) -> None:
 
 
 def _kind(label: str) -> int:
-    if not (language_of(label) or label.endswith(sources.PLAIN_SOURCE)):
+    if not is_code(label):
         return OTHER
     return TEST if re.search(sources.TEST, label) else SOURCE
 

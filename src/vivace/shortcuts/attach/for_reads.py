@@ -54,7 +54,10 @@ async def _widen(bundle: Bundle, read: Seen) -> None:
     if add_if_under(bundle, file, whole_file_tokens(bundle, file, read.spans), NAMED):
         return
     structure = await Structure.of(file)
-    cut = [structure.span_at(number) for span in read.spans for number in span]
+    # `sed -n '/class A/,/class B/p'` ends on the first line of a definition that is not wanted.
+    heads = {definition.head for definition in structure.definitions}
+    ends = [last for _, last in read.spans if last not in heads]
+    cut = [structure.span_at(number) for number in [*(first for first, _ in read.spans), *ends]]
     spans = [*cut, *structure.callees([*read.spans, *cut])]
     add_within(bundle, ((file, span) for span in spans), MAX_WIDENING_TOKENS, NAMED)
 

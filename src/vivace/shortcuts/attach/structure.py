@@ -6,12 +6,14 @@ from collections.abc import Iterable, Sequence
 
 from vivace.core.spans import Span, without
 from vivace.core.text import CHARS_PER_TOKEN, estimate_tokens
+from vivace.shortcuts.index import sources
 from vivace.shortcuts.outbox.bundle import Bundle
 from vivace.shortcuts.outbox.excerpts import enclosing, joined
 from vivace.workspace.definitions import Definition, definitions, language_of
 from vivace.workspace.text_file import TextFile
 
 WHOLE_FILE_TOKENS, REVISITED_FILE_TOKENS = 8_000, 16_000
+SIDE_FILE_TOKENS = 1_500  # for a file that is seldom read to its end
 MAX_DEFINITION_LINES = 200
 NEARBY_LINES = 50
 LABEL_TOKENS = 30
@@ -55,7 +57,14 @@ def whole_file_tokens(bundle: Bundle, file: TextFile, just_read: Sequence[Span] 
     """
     others = without([(1, len(file.lines))], just_read)
     is_revisit = bundle.unsent(file, others) != others
-    return REVISITED_FILE_TOKENS if is_revisit else WHOLE_FILE_TOKENS
+    if is_code(file.path.name):
+        return REVISITED_FILE_TOKENS if is_revisit else WHOLE_FILE_TOKENS
+    # A look at the top of a changelog, or at one option of a build file, is usually all.
+    return WHOLE_FILE_TOKENS if is_revisit else SIDE_FILE_TOKENS
+
+
+def is_code(name: str) -> bool:
+    return bool(language_of(name)) or name.endswith(sources.PLAIN_SOURCE)
 
 
 def add_if_under(bundle: Bundle, file: TextFile, tokens: int, chance: float) -> bool:

@@ -29,6 +29,8 @@ def objections(last: Sequence[Job], earlier: Sequence[Job]) -> Iterator[str]:
             yield from _against_command(job, command)
         elif not _is_edit(job):
             yield "a call's result is unread"
+        elif job.result.is_partial:
+            yield "some edits are still held"
     if _has_open_failure([*earlier, *last]):
         yield "a command that failed has not passed since"
     if _ends_unchecked(last, earlier):

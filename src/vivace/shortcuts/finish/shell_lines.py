@@ -20,8 +20,8 @@ OPAQUE_SYNTAX = (
 GROUPS = ("subshell", "compound_statement")
 # The exit code is that of what follows these, whatever happened before them.
 MASKING = (";", "||", "|", "|&")
-# `"$(cat <<EOF ...)"` is how a commit message is usually written.
-HARMLESS_SUBSTITUTION = r"\$\(\s*(?:pwd\s*\)$|cat\s*<<)"
+# These only supply a word, and check nothing. A commit message is often `"$(cat <<EOF ...)"`.
+HARMLESS_SUBSTITUTION = r"\$\(\s*(?:(?:pwd|mktemp|nproc|date|dirname|basename)[ )]|cat\s*<<)"
 SHELLS = ("bash", "sh", "zsh", "dash", "ksh")
 # These run commands that the line does not show, or would disturb the traps.
 OPAQUE_PROGRAMS = ("eval", "exec", "trap")
