@@ -44,7 +44,7 @@ async def test_the_arm_sets_the_switch_in_each_new_conversation(
 
 @pytest.mark.parametrize("switch", SWITCHES)
 async def test_every_switch_makes_its_arms_differ(talk, project, switch):
-    write(project, {".lsp.json": {"python": {"command": "pylsp"}}})
+    write(project, {".lsp.json": {"python": {"command": "pylsp"}}, "a.py": ""})
     settings = {"speed": {"experiment": switch}, "lsp": {"enabled": True}}
     t, builds = talk(settings=settings, can_ask=True), []
     for arm in ("on", "off"):
@@ -53,10 +53,10 @@ async def test_every_switch_makes_its_arms_differ(talk, project, switch):
         guarded = [plugin for plugin in conversation.plugins if isinstance(plugin, GuardedPlugin)]
         running = [type(plugin.shortcut) for plugin in guarded if plugin.guard.is_on()]
         t.session.runner.typed("Hello")
-        await t.turn("Hello", say("Hi."))
-        warmed = [event for event in t.of(ShortcutDecided) if event.name == "warmCache"]
+        await t.turn("Tidy up", say("Done."))
+        acted = {event.name for event in t.of(ShortcutDecided)} & {"warmCache", "briefing"}
         in_background = t.session.context.compaction.in_background()
-        builds.append((conversation.system, running, bool(warmed), in_background))
+        builds.append((conversation.system, running, acted, in_background))
         t.events.clear()
     assert builds[0] != builds[1]
 

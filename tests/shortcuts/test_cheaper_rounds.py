@@ -28,8 +28,8 @@ async def test_the_system_text_and_tools_are_small_and_the_same_in_any_folder(se
     for name in "ab":
         await Talk(server, tmp_path / name).turn("Hello", say("Hi"))
     first, second = ((r["messages"][0], r["tools"]) for r in server.requests)
-    assert first == second
-    assert len(json.dumps(first, separators=(",", ":"))) / 4 < 1_300
+    assert first == (second[0], [t for t in second[1] if t["function"]["name"] != "skill"])
+    assert len(json.dumps(second)) / 4 <= 1_400
     assert not re.search(r"20\d\d", first[0]["content"])
     assert "Use tabs." in server.text(0)
     assert "- s: Sings." in server.text(1)

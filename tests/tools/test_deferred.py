@@ -45,7 +45,7 @@ async def test_only_names_are_sent_one_line_for_each_group(talk, server, rare):
     assert "\n- sky: forecast, weather_now\n" in server.text()
     assert "book_train" in server.text()
     assert "Buys a ticket" not in json.dumps(server.requests)
-    assert declared(server.requests[0])[-2:] == ["tool_search", "tool_call"]
+    assert declared(server.requests[0])[-3:] == ["tool_search", "tool_call", "finish"]
 
 
 async def test_a_greeting_stays_small(talk, server):
@@ -142,7 +142,7 @@ async def test_visible_declares_a_deferred_tool(talk, server, rare):
     t = talk(tools=rare, settings={"tools": {"visible": ["forecast", "early"]}})
     t.session.registry.require(McpServers).add_tools([Rare("early")])
     await t.turn("Hello", say("Hi"))
-    assert declared(server.requests[0])[-2:] == ["forecast", "early"]
+    assert declared(server.requests[0])[-3:] == ["forecast", "finish", "early"]
     assert "- sky: weather_now\n" in server.text()
 
 

@@ -19,7 +19,7 @@ unless asked to.
 - Say what failed or was not checked. Answer in the user's language."""
 
 CONCISE = """
-- Words take time too. The user sees calls, output and diffs, so do not announce or retell them. \
+- Be brief. The user sees calls, output and diffs, so do not announce or retell them. \
 Report work in a sentence or two."""
 
 

@@ -56,9 +56,9 @@ async def _widen(bundle: Bundle, read: Seen) -> None:
     structure = await Structure.of(file)
     # `sed -n '/class A/,/class B/p'` ends on the first line of a definition that is not wanted.
     heads = {definition.head for definition in structure.definitions}
-    ends = [last for _, last in read.spans if last not in heads]
-    cut = [structure.span_at(number) for number in [*(first for first, _ in read.spans), *ends]]
-    spans = [*cut, *structure.callees([*read.spans, *cut])]
+    wanted = [(first, last - (last > first and last in heads)) for first, last in read.spans]
+    cut = [structure.span_at(n) for span in wanted for n in span if file.lines[n - 1].strip()]
+    spans = [*cut, *structure.callees([*wanted, *cut])]
     add_within(bundle, ((file, span) for span in spans), MAX_WIDENING_TOKENS, NAMED)
 
 
