@@ -28,7 +28,7 @@ from vivace.workspace.text_file import TextFile, read_text_file
 SURVEYED_ENTRIES = 2_000  # a project with more is large: only the builder walks all of it
 LARGE_GIT_INDEX_BYTES = 400_000  # about 4,000 files, which spares the walk
 TINY_BYTES = 30_000  # such a project is indexed in memory for each search
-BUILD_BYTES_PER_S = 1_500_000
+BUILD_BYTES_PER_S = 2_000_000
 MUCH_CHANGED = 0.25  # of the source; with less, the old index is nearly as good
 SMALL_FRESH_S, LARGE_FRESH_S = 2, 120
 LARGE_DELAY_S = 0.1  # so that the request leaves first
