@@ -35,7 +35,9 @@ def parse_arguments(tool: Tool, text: str) -> Json:
     The ToolError for bad ones includes the schema, so the model can correct them in one round.
     """
     try:
-        arguments: Json = _coerce(msgspec.json.decode(text.strip() or "{}"), tool.accepted, "")
+        given = msgspec.json.decode(text.strip() or "{}")
+        whole = tool.accepted | {"type": "object"}
+        arguments: Json = _coerce({} if given is None else given, whole, "the whole")
     except (ValueError, RecursionError, msgspec.DecodeError) as error:
         schema = msgspec.json.encode(tool.parameters).decode()
         message = f"Bad arguments for {tool.name}: {error}. Its parameters are {schema}"
@@ -44,31 +46,64 @@ def parse_arguments(tool: Tool, text: str) -> Json:
 
 
 def _coerce(value: Any, schema: Any, name: str) -> Any:
-    wanted = schema.get("type") if isinstance(schema, dict) else None
+    """Returns a value that fits as it is, and converts another only if nothing is lost."""
+    wanted = _keyword(schema, "type", str)
+    if value is None and _may_be_null(schema):
+        return None
     try:
         if wanted in ("array", "object") and isinstance(value, str):
             value = _decode_if_json(value)
         match wanted:
             case "object":
-                return _coerce_object(msgspec.convert(value, dict), schema)
+                return _coerce_object(value, schema)
             case "array":
-                items = value if isinstance(value, list) else [value]
-                return [_coerce(item, schema.get("items"), name) for item in items]
+                return _coerce_array(value, schema, name)
             case "string":
                 return msgspec.convert(value, str)
+            case "number" if isinstance(value, str):
+                return msgspec.json.decode(value, type=int | float)
             case str() if wanted in SCALARS and (wanted == "boolean" or type(value) is not int):
                 return msgspec.convert(value, SCALARS[wanted], strict=False)
-    except msgspec.ValidationError:
-        raise ValueError(f"{name or 'the whole'} must be of type {wanted}") from None
+    except (msgspec.ValidationError, msgspec.DecodeError):
+        raise ValueError(f"{name} must be of type {wanted}") from None
     return value
 
 
-def _coerce_object(value: Json, schema: Json) -> Json:
-    properties, required = schema.get("properties", {}), schema.get("required", [])
-    if missing := [name for name in required if name not in value]:
+def _coerce_array(value: Any, schema: Json, name: str) -> list[Any]:
+    items = msgspec.convert(value, list) if isinstance(value, list | None) else [value]
+    each = None if "prefixItems" in schema else schema.get("items")
+    return [_coerce(item, each, name) for item in items]
+
+
+def _coerce_object(value: Any, schema: Json) -> Json:
+    value = msgspec.convert(value, dict)
+    properties, required = _keyword(schema, "properties", dict), _keyword(schema, "required", list)
+    if missing := [name for name in required if isinstance(name, str) and name not in value]:
         raise ValueError(f"{', '.join(missing)} is missing")
-    given = {k: v for k, v in value.items() if v is not None or k in required}
-    return {name: _coerce(item, properties.get(name), name) for name, item in given.items()}
+    return {
+        name: _coerce(item, properties.get(name), name)
+        for name, item in value.items()
+        # Models write null for "not given", even where the schema has no place for it.
+        if item is not None or name in required or _may_be_null(properties.get(name))
+    }
+
+
+def _may_be_null(schema: Any) -> bool:
+    """Whether the schema admits null, or is too odd to tell."""
+    if not isinstance(schema, dict) or schema.get("nullable"):
+        return True
+    if values := _keyword(schema, "enum", list):
+        return None in values
+    if choices := _keyword(schema, "anyOf", list) + _keyword(schema, "oneOf", list):
+        return any(map(_may_be_null, choices))
+    types = _keyword(schema, "type", list) or [schema.get("type")]
+    return not all(kind in ("string", "array", "object", *SCALARS) for kind in types)
+
+
+def _keyword(schema: Any, name: str, kind: type) -> Any:
+    """Returns a keyword's value, or an empty one if it is missing or of the wrong kind."""
+    value = schema.get(name) if isinstance(schema, dict) else None
+    return value if isinstance(value, kind) else kind()
 
 
 def _decode_if_json(text: str) -> Any:
