@@ -62,10 +62,8 @@ class StructuredOutput(Tool, Plugin):
 
     async def after_batch(self, turn: Turn, batch: Batch) -> None:
         for job in batch.jobs:
-            if job.call.name == NAME and isinstance(repaired := job.result.details, dict):
-                # As it was written, if that fits: repairing drops an optional null.
-                written = msgspec.json.decode(job.call.arguments.strip() or "{}")
-                self.value = written if self._validator.is_valid(written) else repaired
+            if job.call.name == NAME and isinstance(job.result.details, dict):
+                self.value = job.result.details
                 turn.end("answered", msgspec.json.encode(self.value).decode())
                 return
 
