@@ -1,3 +1,4 @@
+import os
 import random
 import subprocess
 
@@ -245,3 +246,27 @@ def test_every_command_that_runs_was_found(project):
             checked += 1
             assert not list(project.iterdir()), line
     assert checked > 20
+
+
+@pytest.mark.parametrize("is_linked", [False, True])
+def test_asking_again_starts_no_git_until_a_config_changes(repository, monkeypatch, is_linked):
+    folder = repository.parent / "linked" if is_linked else repository
+    if is_linked:
+        git(repository, "worktree", "add", str(folder))
+    git(repository, "config", "core.pagex", "x")
+    assert git_is_inert(folder)
+    with monkeypatch.context() as patch:
+        patch.delattr(subprocess, "run")
+        assert git_is_inert(folder)
+    config = repository / ".git/config"
+    before = config.stat()
+    config.write_text(config.read_text().replace("pagex", "pager"))
+    os.utime(config, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert not git_is_inert(folder)
+
+
+def test_a_repository_made_since_the_last_answer_counts(repository):
+    assert git_is_inert(repository / "src")
+    git(repository / "src", "init", "--bare")
+    git(repository / "src", "config", "core.pager", "x")
+    assert not git_is_inert(repository / "src")
