@@ -53,7 +53,7 @@ def test_a_file_as_people_write_it(project):
 
 
 def test_a_file_that_is_not_text_only_warns(project):
-    write(project, {".env": "A=1".encode("utf-16")})
+    write(project, {".env": "A=1".encode("utf-16-le")})
     assert "Save it as UTF-8" in load_config(project, is_trusted=True).warnings[0]
 
 

@@ -122,7 +122,7 @@ def test_an_empty_file(project, text):
         ('{\n"a": "open\n}', ":2: is not valid JSON"),
         ('{\n"a": 1\n', ":2: is not valid JSON"),
         ("[]", ":1: must hold a JSON object"),
-        (b'{\n"a": "\xe9"}', ":2: is not UTF-8"),
+        (b'\xef\xbb\xbf{\n"a": "\xe9"}', ":2: is not UTF-8"),
         ("{}".encode("utf-16-le"), ": is not UTF-8"),
         ({"permissions": {"deny": [1]}}, ": permissions.deny: Expected `str`"),
         ({"permissions": []}, ": permissions: Expected an object"),

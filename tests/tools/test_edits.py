@@ -164,7 +164,7 @@ async def test_read_only_and_hidden_files_are_refused(call, seen, project, tool)
         (BOM + b"a\r\n", "x\ny\n", BOM + b"x\r\ny\r\n"),
         (BOM + b"a\r\n", "\ufeffx\r\n", BOM + b"x\r\n"),
         (b"a\r\nb\nc\n", "a\nb\nx\n", b"a\r\nb\nx\n"),
-        (b"caf\xe9\na\n", "caf\ufffd\nb\n", b"caf\xe9\nb\n"),
+        (BOM + b"caf\xe9\na\n", "caf\ufffd\nb\n", BOM + b"caf\xe9\nb\n"),
         (BOM + b"a\n", "", b""),
     ],
 )

@@ -57,7 +57,7 @@ def told(server, request):
         (b"f(a)\nb\ng(a)\nz\n", edit("f(a)\nb", "x", through="(a)"), b"x\nz\n"),
         (b"a\nb\nc\n", edit("a\nb", "x", through="b"), b"x\nc\n"),
         (b"a\nb\nc\nd\n", edit("a\nb", "x", through="b\nc"), b"x\nd\n"),
-        (b"a\r\n\xe9\nc\r\n", edit("a", "x\n\ufffd\ny\n", through="c\n"), b"x\r\n\xe9\ny\r\n"),
+        (b"a\r\n\xe9\nc\r\n", edit("a", "x\né\ny\n", through="c\n"), b"x\r\n\xe9\ny\r\n"),
         (b"a\n", edit("a", "x", insert="", through=None, replace_all=None, held=0), b"x\n"),
     ],
 )

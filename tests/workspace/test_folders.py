@@ -23,7 +23,7 @@ def test_names_that_no_file_can_have(project, name):
 
 
 def test_an_unreadable_ignore_file_does_not_hide_nothing(project):
-    write(project, {".qwenignore": "secret".encode("utf-16")})
+    write(project, {".qwenignore": "secrète".encode("latin-1")})
     with pytest.raises(ConfigError, match=r"\.qwenignore:1: is not UTF-8"):
         Workspace(project).is_hidden(project / "secret")
 

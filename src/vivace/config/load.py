@@ -1,5 +1,6 @@
 """Loads the settings from every source, leaving out what an untrusted folder may not set."""
 
+import codecs
 import os
 from pathlib import Path
 
@@ -8,10 +9,12 @@ from msgspec import Struct
 from vivace.config import environment, places, safe_mode
 from vivace.config.layers import Entry, Layer, dropped_keys, merge, project_layers
 from vivace.config.schema import VERSION, Settings
+from vivace.core.errors import ConfigError
 from vivace.core.messages import Json
 from vivace.store import debug_log
 from vivace.workspace.folders import Workspace, real
 from vivace.workspace.ignore import ALWAYS_IGNORES
+from vivace.workspace.reading import guessing
 
 
 class Config(Struct, frozen=True):
@@ -55,6 +58,7 @@ def load_config(
 ) -> Config:
     """Loads the configuration. `overrides` has the shape of a settings file, and wins."""
     folder, warnings = real(folder), list[str]()
+    guessing.encodings, guessing.warnings = (), warnings
     layers = [
         Layer.read(places.system_defaults()),
         *(Layer.read(place / places.SETTINGS) for place in places.user_folders()),
@@ -81,6 +85,7 @@ def load_config(
     ]
     settings = merge(entries, env)
     debug_log.hide(settings, env)
+    guessing.encodings = encodings_of(settings)
     return Config(
         folder, is_trusted, settings, env, warnings, unsupported, is_safe_mode, extensions, entries
     )
@@ -89,6 +94,14 @@ def load_config(
 def is_newer(data: Json) -> bool:
     version = data.get("$version")
     return isinstance(version, int) and version > VERSION
+
+
+def encodings_of(settings: Settings) -> list[str]:
+    """The codecs that files may be in if they are not UTF-8, by Python's names for them."""
+    try:
+        return [codecs.lookup(name).name for name in settings.tools.file_encodings]
+    except (LookupError, ValueError) as error:
+        raise ConfigError(f"tools.fileEncodings: {error}. Use names like gbk or cp1252.") from None
 
 
 def workspace_of(config: Config) -> Workspace:

@@ -159,6 +159,9 @@ class ToolSettings(Section, frozen=True):
     core: Annotated[Names, Doc("If not empty, the only built-in tools on offer.")] = ()
     disabled: Annotated[Names, Doc("Tools that are not on offer.", union, harmless=ALWAYS)] = ()
     visible: Annotated[Names, Doc("Deferred tools to declare in every request.", union)] = ()
+    file_encodings: Annotated[
+        Names, Doc("The [encodings](tools.md#encodings) of files not in UTF-8.", harmless=ALWAYS)
+    ] = ()
     shell: ShellSettings = ShellSettings()
     sandbox: Annotated[
         bool | str, Doc("As `--sandbox`. A project can only turn it on.", harmless=ALWAYS)

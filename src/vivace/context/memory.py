@@ -35,7 +35,7 @@ def load_memory(config: Config) -> list[ContextFile]:
 
 
 def remember(path: Path, fact: str) -> None:
-    fact, text = " ".join(fact.split()), _read(path)
+    fact, text = " ".join(fact.split()), _read(path, to_change=True)
     if not 0 < len(fact) <= MAX_FACT_CHARS:
         raise InputError(f"A fact must have from 1 to {MAX_FACT_CHARS:,} characters.")
     if f"- {fact}" in text.split("\n"):
@@ -46,8 +46,8 @@ def remember(path: Path, fact: str) -> None:
     append_line(path, lines.encode())
 
 
-def _read(path: Path) -> str:
-    text = read_text(path) if os.path.isfile(path) else ""
+def _read(path: Path, *, to_change: bool = False) -> str:
+    text = read_text(path, to_change=to_change) if os.path.isfile(path) else ""
     if len(text) > MAX_FILE_CHARS:
         raise ConfigError(f"{path}: has over {MAX_FILE_CHARS:,} characters.")
     return text

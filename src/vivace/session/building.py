@@ -7,7 +7,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from vivace.config.load import Config, workspace_of
+from vivace.config.load import Config, encodings_of, workspace_of
 from vivace.context import prompt
 from vivace.context.compaction.plugin import Compaction
 from vivace.context.files import ContextFile, load_context, system_override
@@ -39,6 +39,7 @@ from vivace.tools.availability import is_available
 from vivace.tools.tool_context import ToolContext
 from vivace.tools.tool_set import ToolSet
 from vivace.workspace.folders import Workspace
+from vivace.workspace.text_file import Files
 
 
 def build(
@@ -143,6 +144,7 @@ def _policy_and_tool_context(config: Config) -> tuple[Policy, ToolContext]:
         output_folder,
         settings.tools.shell.default_timeout_ms,
         sandbox=sandbox_for(config, output_folder / "tmp", skill_folders),
+        files=Files(encodings_of(settings)),
     )
 
 

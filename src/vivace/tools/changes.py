@@ -13,6 +13,7 @@ from vivace.core.spans import Span, merged
 from vivace.core.tool import Access, Action, Progress, ToolError, ToolResult
 from vivace.tools.details import EditDetails
 from vivace.tools.tool_context import ToolContext, refuse_hidden
+from vivace.workspace.encoding import guess_note
 from vivace.workspace.folders import real
 from vivace.workspace.text_file import MAX_FILE_BYTES, Files, TextFile
 
@@ -23,7 +24,7 @@ MAX_LISTED_SPANS = 8
 
 
 class Change:
-    """One file, and the text that it is going to have. Bytes that aren't UTF-8 are escaped."""
+    """One file, and the text that it is going to have, in the form of `TextFile.source`."""
 
     def __init__(self, tool_context: ToolContext, path: Path) -> None:
         refuse_hidden(tool_context.workspace, path)
@@ -34,7 +35,7 @@ class Change:
         self.before = _current(self.files, path)
         if os.path.exists(path) and not (path.stat().st_mode & 0o222 and os.access(path, os.W_OK)):
             raise ToolError("read_only", f"{self.label} is read-only.")
-        self.source = self.before.data.decode("utf-8", "surrogateescape") if self.before else ""
+        self.source = self.before.source if self.before else ""
         self.text = self.source
         seen = tool_context.history.seen.get(str(self.path))
         self._is_seen = bool(seen and self.before and seen.digest == self.before.digest)
@@ -52,11 +53,17 @@ class Change:
 
     @cached_property
     def after(self) -> TextFile:
-        data = self.text.encode("utf-8", "surrogateescape")
-        if len(data) > MAX_FILE_BYTES:
+        before = self.before or TextFile(self.path, b"")
+        try:
+            after = before.with_source(self.text)
+        except UnicodeEncodeError as error:
+            lacking = error.object[error.start]
+            message = f"{self.label} cannot hold {lacking!r}, so nothing was written."
+            raise ToolError("unencodable", f"{message} {guess_note(before.encoding)}") from None
+        if len(after.data) > MAX_FILE_BYTES:
             message = f"{self.label} would be over the limit of {MAX_FILE_BYTES:,} bytes."
             raise ToolError("too_large", message)
-        return TextFile(self.path, data)
+        return after
 
     @cached_property
     def diff(self) -> "Diff":
@@ -114,7 +121,7 @@ def _report(change: Change) -> str:
     if not change.before:
         return f"Created {change.label}."
     lines = f" ({listed_lines(change.diff.spans)})" if change.diff.spans else ""
-    return f"Updated {change.label}{lines}."
+    return f"Updated {change.label}{lines}. {guess_note(change.before.encoding)}".rstrip()
 
 
 def _details(change: Change) -> EditDetails:
@@ -138,6 +145,7 @@ def _write(tool_context: ToolContext, changes: list[Change]) -> None:
     for position, change in enumerate(changes):
         try:
             tool_context.files.write(change.path, change.after.data)
+            tool_context.files.keep_encoding(change.after)
         except OSError as error:
             message = f"Cannot write {change.label}: {error.strerror}. {_undo(changes[:position])}"
             raise ToolError("unwritable", message) from None

@@ -161,7 +161,7 @@ class Draft:
 
     def _no_match(self, message: str, quoted: str) -> ToolError:
         if "\ufffd" in quoted:
-            message += " Leave out each \ufffd: it stands for bytes that are not UTF-8."
+            message += " Leave out each \ufffd: it stands for bytes that are not valid text."
         return ToolError("no_match", message, self._miss(quoted))
 
     def _not_read(self, old: str, spans: list[Span] | None = None) -> ToolError:

@@ -162,7 +162,7 @@ def _excerpt(file: TextFile, part: ReadRange, max_chars: int) -> ToolResult:
         text = "\n".join(lines[:fitting]) if fitting else lines[0][:max_chars]
         content = f"[Lines {offset + 1}-{end} of {total}{cut}.{more}]\n{text}\n"
     return ToolResult(
-        content,
+        file.noted(content),
         result_is_terminal=True,
         is_partial=not is_whole,
         syntax=file.path.name,

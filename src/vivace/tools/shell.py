@@ -23,6 +23,7 @@ from vivace.tools.tool_context import (
     at_least,
     schema,
 )
+from vivace.workspace.encoding import UTF_8
 from vivace.workspace.text_file import read_text_file
 
 if TYPE_CHECKING:
@@ -186,4 +187,5 @@ def _seen(paths: list[Path], printed: str) -> tuple[Seen, ...]:
     except ToolError:
         return ()
     is_same = b"".join(file.data for file in files).decode(errors="replace") == printed
+    is_same = is_same and all(file.encoding == UTF_8 for file in files)  # else it came garbled
     return tuple(file.seen(is_whole=True) for file in files) if is_same else ()

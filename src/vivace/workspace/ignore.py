@@ -93,7 +93,8 @@ def excludes_files(checkout: Path) -> tuple[Path, Path]:
 
 def read_ignore_file(file: Path) -> Patterns:
     """Reads an agent ignore file. If unreadable, it raises ConfigError rather than hide nothing."""
-    return _parse(read_text(file)) if os.path.isfile(file) else ()
+    # A wrongly guessed name would hide nothing.
+    return _parse(read_text(file, may_guess=False)) if os.path.isfile(file) else ()
 
 
 def _read_leniently(file: Path | str) -> str:

@@ -2,6 +2,7 @@
 
 import os
 from bisect import bisect_left
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,15 +10,30 @@ import msgspec
 
 from vivace.core.errors import ConfigError
 from vivace.core.messages import Json
+from vivace.workspace.encoding import UTF_8, encoding_of, is_guess
 
 MAX_FILE_BYTES = 1_000_000
 
 
-def read_text(path: Path) -> str:
+class Guessing:
+    """The encodings to choose from for a file that is not UTF-8, and where a guess is reported."""
+
+    def __init__(self) -> None:
+        self.encodings: Sequence[str] = ()
+        self.warnings: list[str] = []
+
+
+guessing = Guessing()  # of the configuration that was loaded last
+
+
+def read_text(path: Path, *, to_change: bool = False, may_guess: bool = True) -> str:
+    """Returns a file's text with LF endings. One that Vivace is going to change must be UTF-8."""
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise ConfigError(f"{path}: is larger than {MAX_FILE_BYTES:,} bytes.")
-        text = path.read_text("utf-8-sig")
+        data = path.read_bytes()
+        encoding = UTF_8 if to_change else encoding_of(data, guessing.encodings)
+        text = data.decode(UTF_8 if is_guess(encoding) and not may_guess else encoding)
     except OSError as error:
         raise ConfigError(f"{path}: cannot be read ({error.strerror}).") from None
     except UnicodeDecodeError as error:
@@ -25,12 +41,17 @@ def read_text(path: Path) -> str:
         raise ConfigError(f"{path}:{line}: is not UTF-8 text. Save it as UTF-8.") from None
     if "\0" in text:
         raise ConfigError(f"{path}: is not UTF-8 text. Save it as UTF-8.")
-    return text
+    warning = (
+        f"{path}: is not UTF-8, and was read as {encoding}. If that is wrong, save it as UTF-8."
+    )
+    if is_guess(encoding) and warning not in guessing.warnings:
+        guessing.warnings.append(warning)
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_object(path: Path, *, allows_comments: bool = True) -> Json:
     """Reads the object in a JSON file. A missing or empty file gives an empty one."""
-    text = read_text(path) if os.path.isfile(path) else ""
+    text = read_text(path, to_change=not allows_comments) if os.path.isfile(path) else ""
     try:
         try:
             value = msgspec.json.decode(text.strip() or "{}")

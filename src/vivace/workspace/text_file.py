@@ -2,7 +2,7 @@
 
 import hashlib
 import stat
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from vivace.core.messages import Seen
 from vivace.core.spans import Span
 from vivace.core.tool import ToolError
 from vivace.store.files import replace_file
+from vivace.workspace.encoding import WIDE_MARKS, encoded, encoding_of, guess_note, is_guess
 from vivace.workspace.folders import real
 
 MAX_FILE_BYTES = 20_000_000
@@ -18,13 +19,24 @@ MAX_FILE_BYTES = 20_000_000
 class TextFile:
     """A file's bytes, and the text that the model sees for them."""
 
-    def __init__(self, path: Path, data: bytes) -> None:
-        self.path, self.data = real(path), data
+    def __init__(self, path: Path, data: bytes, encodings: Sequence[str] = ()) -> None:
+        """`encodings` are those to choose from if the bytes are not UTF-8."""
+        self.path, self.data, self._encodings = real(path), data, encodings
+
+    @cached_property
+    def encoding(self) -> str:
+        return encoding_of(self.data, self._encodings)
+
+    @property
+    def source(self) -> str:
+        """The exact text: with its BOM and CRs, and escapes for bytes that are not valid."""
+        return self.data.decode(self.encoding, "surrogateescape")
 
     @cached_property
     def text(self) -> str:
-        """The text with no BOM, LF for CRLF, and U+FFFD for bytes that are not UTF-8."""
-        return self.data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
+        """The text with no BOM, LF for CRLF, and U+FFFD for bytes that are not valid."""
+        text = self.data.decode(self.encoding, "replace")
+        return text.removeprefix("\ufeff").replace("\r\n", "\n")
 
     @cached_property
     def lines(self) -> list[str]:
@@ -35,6 +47,16 @@ class TextFile:
     def digest(self) -> str:
         return hashlib.sha256(self.data).hexdigest()[:32]
 
+    def noted(self, text: str) -> str:
+        """Returns text from this file, after a line that names its encoding if that is a guess."""
+        return f"[{note}]\n{text}" if (note := guess_note(self.encoding)) else text
+
+    def with_source(self, source: str) -> "TextFile":
+        """Returns the file with another text, in the same encoding. Raises UnicodeEncodeError."""
+        file = TextFile(self.path, encoded(source, self.encoding, self.data))
+        file.encoding = self.encoding
+        return file
+
     def seen(self, is_whole: bool, spans: Iterable[Span] = ()) -> Seen:
         return Seen(str(self.path), self.digest, is_whole, () if is_whole else tuple(spans))
 
@@ -42,9 +64,21 @@ class TextFile:
 class Files:
     """Reads and writes files on disk. A subclass uses an editor's buffers instead."""
 
+    def __init__(self, encodings: Sequence[str] = ()) -> None:
+        self.encodings = encodings
+        self._written: dict[str, str] = {}  # guessed encodings, by digest
+
     def read(self, path: Path) -> TextFile:
         """Reads a text file, or raises ToolError. Worker threads call this too."""
-        return read_text_file(path)
+        file = read_text_file(path, self.encodings)
+        if self._written and (encoding := self._written.get(file.digest)):
+            file.encoding = encoding
+        return file
+
+    def keep_encoding(self, file: TextFile) -> None:
+        """Has these bytes read as they were written, since an edit could tip a close guess."""
+        if is_guess(file.encoding) and not file.data.isascii():
+            self._written[file.digest] = file.encoding
 
     def write(self, path: Path, data: bytes) -> None:
         """Replaces the file atomically. Raises OSError."""
@@ -59,8 +93,8 @@ class Files:
         path.unlink()
 
 
-def read_text_file(path: Path) -> TextFile:
-    return as_text_file(path, _head(path, MAX_FILE_BYTES + 1))
+def read_text_file(path: Path, encodings: Sequence[str] = ()) -> TextFile:
+    return as_text_file(path, _head(path, MAX_FILE_BYTES + 1), encodings)
 
 
 def read_bytes(path: Path, max_bytes: int) -> bytes:
@@ -84,10 +118,11 @@ def _head(path: Path, size: int) -> bytes:
         raise ToolError("unreadable", f"Cannot read {path}: {error.strerror}.") from None
 
 
-def as_text_file(path: Path, data: bytes) -> TextFile:
-    if b"\0" in data:
-        raise ToolError("binary", f"{path} is binary, or text that is not UTF-8.")
+def as_text_file(path: Path, data: bytes, encodings: Sequence[str] = ()) -> TextFile:
+    file = TextFile(path, data, encodings)
+    if b"\0" in data and (not data.startswith(WIDE_MARKS) or "\0" in file.text):
+        raise ToolError("binary", f"{path} is binary, or UTF-16 with no byte-order mark.")
     if len(data) > MAX_FILE_BYTES:
         message = f"{path} is over the limit of {MAX_FILE_BYTES:,} bytes. Use a shell command."
         raise ToolError("too_large", message)
-    return TextFile(path, data)
+    return file

@@ -1,6 +1,7 @@
 """Reads and writes files through the editor's buffers, so that unsaved changes count."""
 
 import errno
+from collections.abc import Sequence
 from pathlib import Path
 
 from acp import RequestError
@@ -17,7 +18,8 @@ NO_ANSWER = "the editor did not answer"
 class Buffers(Files):
     """File access through the editor. Files not in UTF-8 use the disk, to keep their bytes."""
 
-    def __init__(self, editor: Editor, *, can_write: bool) -> None:
+    def __init__(self, editor: Editor, encodings: Sequence[str], *, can_write: bool) -> None:
+        super().__init__(encodings)
         self._editor, self._wire, self._can_write = editor, editor.wire, can_write
 
     def read(self, path: Path) -> TextFile:

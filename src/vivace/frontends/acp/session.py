@@ -141,7 +141,9 @@ class EditorSession:
         session.listeners += [self.view.show, self._on_event]
         if self._capabilities.read_text_file:
             session.tool_context.files = Buffers(
-                self.editor, can_write=bool(self._capabilities.write_text_file)
+                self.editor,
+                session.tool_context.files.encodings,
+                can_write=bool(self._capabilities.write_text_file),
             )
 
     def _on_event(self, event: Event) -> None:

@@ -128,10 +128,9 @@ class Bundle:
         if not self._admits(file):
             return False
         if not file.lines or (unsent := self.unsent(file, whole)) == whole:
-            return self.add(label, file.text, chance, seen=file.seen(True))
-        return not unsent or self.add(
-            f"the rest of {label}", with_gaps(file.lines, unsent), chance, seen=file.seen(True)
-        )
+            return self.add(label, file.noted(file.text), chance, seen=file.seen(True))
+        rest = file.noted(with_gaps(file.lines, unsent)) if unsent else ""
+        return not unsent or self.add(f"the rest of {label}", rest, chance, seen=file.seen(True))
 
     def unsent(self, file: TextFile, spans: Iterable[Span]) -> list[Span]:
         """The lines of these spans that neither the history nor this bundle holds."""
@@ -157,7 +156,7 @@ class Bundle:
         text = "\n".join(file.lines[first - 1 : last])
         if not text.strip():
             return True
-        seen = file.seen(False, [span])
+        text, seen = file.noted(text), file.seen(False, [span])
         return self._admits(file) and self.add(label, text, chance, is_complete=False, seen=seen)
 
     def add_small_or(
