@@ -7,7 +7,7 @@ from email.utils import formatdate
 import pytest
 
 from vivace.core.errors import ConfigError, ContextOverflowError, ModelError
-from vivace.core.events import CallArrived, Notice, Retrying, RoundEnded, TextDelta, Usage
+from vivace.core.events import CallArrived, Retrying, RoundEnded, TextDelta, Usage
 from vivace.core.messages import AssistantMessage, ToolCall, ToolMessage, UserMessage
 from vivace.core.model import Request
 from vivace.models.client import Client
@@ -271,9 +271,9 @@ async def test_odd_characters_survive(server):
 
 async def test_a_reply_that_is_not_streamed_is_read(server):
     choice = {"message": {"content": "whole"}, "finish_reason": "length"}
-    reply, events = await ask(server, Status(200, {"choices": [choice]}))
+    reply, _ = await ask(server, Status(200, {"choices": [choice]}))
     assert reply.text == "whole"
-    assert "cut this reply short" in of(events, Notice)[0].text
+    assert reply.cut == "limit"
 
 
 @pytest.mark.parametrize("api", ["openai", "anthropic", "openai-responses"])

@@ -5,6 +5,7 @@ from typing import Any
 import msgspec
 
 from vivace.core.messages import Json, ToolCall
+from vivace.core.text import escape_controls
 from vivace.core.tool import Action, Tool, ToolError
 
 SCALARS: dict[str, type] = {"integer": int, "number": float, "boolean": bool}
@@ -35,7 +36,7 @@ def parse_arguments(tool: Tool, text: str) -> Json:
     The ToolError for bad ones includes the schema, so the model can correct them in one round.
     """
     try:
-        given = msgspec.json.decode(text.strip() or "{}")
+        given = msgspec.json.decode(escape_controls(text.strip() or "{}"))
         whole = tool.accepted | {"type": "object"}
         arguments: Json = _coerce({} if given is None else given, whole, "the whole")
     except (ValueError, RecursionError, msgspec.DecodeError) as error:
@@ -109,7 +110,7 @@ def _keyword(schema: Any, name: str, kind: type) -> Any:
 def _decode_if_json(text: str) -> Any:
     """Decodes a string that holds a JSON array or object, which models often send in its place."""
     try:
-        value = msgspec.json.decode(text)
+        value = msgspec.json.decode(escape_controls(text))
     except (ValueError, RecursionError, msgspec.DecodeError):
         return text
     return value if isinstance(value, list | dict) else text

@@ -86,6 +86,14 @@ class ModelError(VivaceError):
         self.kind, self.fault = kind, fault
 
 
+class CutReplyError(ModelError):
+    """The server cut a reply short, and it could not be continued to its end."""
+
+    def __init__(self, message: str, text: str) -> None:
+        super().__init__(message, "unknown")
+        self.text = text  # as much of the answer as there is
+
+
 class ContextOverflowError(ModelError):
     """The request is longer than the model's context window."""
 

@@ -14,6 +14,7 @@ class Job:
     def __init__(self, call: ToolCall) -> None:
         self.call = call
         self.action: Action | None = None
+        self.refusal: ToolError | None = None  # set if it may not run, whatever the rules say
         self.result = ToolResult.failed(NOT_RUN)
         self.task: asyncio.Task[None] | None = None
         self.seconds = 0.0

@@ -4,6 +4,7 @@ import asyncio
 
 from msgspec.structs import replace
 
+from vivace.core import cut_replies
 from vivace.core.events import CallArrived, Event, Retrying, RoundStarted, SummaryStarted, TextDelta
 from vivace.core.messages import AssistantMessage
 from vivace.core.scheduler import Scheduler
@@ -33,14 +34,24 @@ async def _run_round(turn: Turn) -> None:
     reply, batch = await _Stream(turn, round).read()
     conversation.add(reply)
     if reply.calls:
-        turn.batches.append(batch)
-        await batch.run()
-        for plugin in conversation.plugins:
-            if not turn.outcome:
-                await plugin.after_batch(turn, batch)
-        conversation.add_notes_to_batch()
-    elif not turn.inbox:
-        turn.end("answered", reply.text)
+        if reply.cut:
+            cut_replies.refuse_last_call(reply, batch)
+        await _run_batch(turn, batch)
+    elif not turn.inbox and not reply.cut:
+        turn.end("answered", turn.answer_so_far + reply.text)
+    if not reply.cut:
+        turn.cut_replies, turn.answer_so_far = 0, ""
+    elif not turn.outcome:
+        cut_replies.follow_up(turn, reply)
+
+
+async def _run_batch(turn: Turn, batch: Scheduler) -> None:
+    turn.batches.append(batch)
+    await batch.run()
+    for plugin in turn.conversation.plugins:
+        if not turn.outcome:
+            await plugin.after_batch(turn, batch)
+    turn.conversation.add_notes_to_batch()
 
 
 class _Stream:

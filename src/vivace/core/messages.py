@@ -1,13 +1,14 @@
 """The messages of a conversation, in no provider's format."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import Struct
 
 from vivace.core.spans import Span
 
 Json = dict[str, Any]
+Cut = Literal["", "limit", "filter"]  # what stopped a reply before its end, if anything
 
 
 class Record(Struct, frozen=True, omit_defaults=True):
@@ -57,6 +58,7 @@ class AssistantMessage(Record, frozen=True, tag="assistant"):
     model: str = ""
     replay: Json = {}  # signatures and the like, which only the model that made them accepts
     held_calls: tuple[ToolCall, ...] = ()  # not run and not shown, but sent back after `calls`
+    cut: Cut = ""
 
 
 class ToolMessage(Record, frozen=True, tag="tool"):

@@ -34,6 +34,8 @@ class Scheduler(Batch):
             plugin.on_call(self, job)
 
     def check(self, job: Job) -> Verdict:
+        if job.refusal:
+            raise job.refusal
         tools = self.conversation.tools
         if (tool := tools.get(job.call.name)) is None:
             message = f"There is no tool {job.call.name}. The tools are: {', '.join(tools)}."

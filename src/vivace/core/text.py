@@ -5,6 +5,8 @@ import uuid
 
 CHARS_PER_TOKEN = 4
 ESCAPE_SEQUENCE = r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-9A-Z])"
+CONTROL = r"[\x00-\x1f]"
+JSON_STRING = r'(?s)"(?:[^"\\]++|\\.)*+"?'
 UNPRINTABLE = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 
 
@@ -17,6 +19,20 @@ def estimate_tokens(text: str) -> int:
 def well_formed(text: str) -> str:
     """Joins surrogate pairs and replaces lone ones, which no encoder accepts."""
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def escape_controls(json: str) -> str:
+    """Escapes raw tabs, newlines and the like within the strings of JSON text, as models forget to.
+
+    Each string then decodes to just the characters that were written.
+    """
+    if not re.search(CONTROL, json):
+        return json
+
+    def escape(found: re.Match[str]) -> str:
+        return found[0] if len(found[0]) > 1 else f"\\u{ord(found[0]):04x}"
+
+    return re.sub(JSON_STRING, lambda text: re.sub(rf"(?s)\\.|{CONTROL}", escape, text[0]), json)
 
 
 def new_id() -> str:

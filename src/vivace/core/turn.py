@@ -79,6 +79,8 @@ class Turn(Struct):
     outcome: Outcome | None = None  # once set, no further round starts
     answer: str = ""
     is_answer_early: bool = False  # the model wrote it before its last calls had run
+    cut_replies: int = 0  # how many of the latest replies in a row were cut short
+    answer_so_far: str = ""  # their text, which the next reply continues
     taken: list[UserMessage] = []  # what the latest round took in, as it was sent
     needs_round: bool = False  # the model has something to take in, so no result is the answer
     started: float = field(default_factory=time.monotonic)

@@ -8,6 +8,7 @@ from msgspec import Struct
 from vivace.core.events import Usage
 from vivace.core.messages import (
     AssistantMessage,
+    Cut,
     Image,
     Json,
     SentMessage,
@@ -15,7 +16,7 @@ from vivace.core.messages import (
     ToolMessage,
     UserMessage,
 )
-from vivace.models.assembly import Assembly, Draft
+from vivace.models.assembly import Assembly, Draft, arguments_text
 from vivace.models.endpoint import Endpoint
 from vivace.models.failures import failure
 from vivace.models.outgoing import Outgoing, bearer, texts_of
@@ -24,7 +25,11 @@ from vivace.models.quirks import Quirks
 PATH = "/messages"
 MAX_TOKENS = 32_000  # the API requires a limit, and every current model accepts this one
 THINKING_BLOCKS = ("thinking", "redacted_thinking")
-CUT_SHORT = ("max_tokens", "refusal", "model_context_window_exceeded")
+CUTS: dict[str | None, Cut] = {
+    "max_tokens": "limit",
+    "model_context_window_exceeded": "limit",
+    "refusal": "filter",
+}
 
 
 def headers(endpoint: Endpoint, quirks: Quirks) -> dict[str, str]:
@@ -103,11 +108,11 @@ class _Usage(Struct):
 class _Part(Struct):
     """The start of a block, or a delta."""
 
-    type: str = ""
+    type: str | None = None
     id: str | None = None
     name: str | None = None
-    input: Json | None = None
-    partial_json: str | None = None
+    input: object = None
+    partial_json: object = None
     text: str | None = None
     thinking: str | None = None
     signature: str | None = None
@@ -119,7 +124,7 @@ class _Event(Struct):
     """A stream event, or a whole message from a server that does not stream."""
 
     type: str = ""
-    index: int = 0
+    index: int | None = 0
     message: "_Event | str | None" = None
     content_block: _Part | None = None
     content: list[_Part] | None = None
@@ -153,11 +158,11 @@ class _Block:
 class Reader:
     def __init__(self, assembly: Assembly) -> None:
         self.assembly = assembly
-        self.blocks: dict[int, _Block] = {}
+        self.blocks: dict[int | None, _Block] = {}
         self.counts: dict[str, int] = {}
 
     def feed(self, data: bytes) -> None:
-        event = msgspec.convert(json.loads(data), _Event, strict=False)
+        event = msgspec.convert(json.loads(data, strict=False), _Event, strict=False)
         if event.error or event.type == "error":
             raise failure(data.decode(errors="replace"))
         if usage := event.message.usage if isinstance(event.message, _Event) else event.usage:
@@ -183,22 +188,22 @@ class Reader:
                     self._start(index, part)
                 self._finish(event.stop_reason)
 
-    def _start(self, index: int, part: _Part) -> None:
+    def _start(self, index: int | None, part: _Part) -> None:
         if index in self.blocks:
             raise ValueError(f"block {index} starts twice")
         draft = self.assembly.open_call(part.id or "") if part.type == "tool_use" else None
-        self.blocks[index] = _Block(part.type, draft)
+        self.blocks[index] = _Block(part.type or "", draft)
         self.assembly.grow(1)
         if draft:
             draft.name = part.name or ""
-            part.partial_json = json.dumps(part.input, ensure_ascii=False) if part.input else None
+            part.partial_json = part.input
         self._add(index, part)
 
-    def _add(self, index: int, part: _Part) -> None:
+    def _add(self, index: int | None, part: _Part) -> None:
         if (block := self.blocks.get(index)) is None:
             raise ValueError(f"block {index} has not started")
         if block.draft:
-            self.assembly.add_arguments(block.draft, part.partial_json or "")
+            self.assembly.add_arguments(block.draft, arguments_text(part.partial_json))
             return
         self.assembly.add_text(part.text or "")
         self.assembly.add_reasoning(part.thinking or "")
@@ -220,7 +225,7 @@ class Reader:
 
     def _finish(self, reason: str | None) -> None:
         self.assembly.is_finished = True
-        self.assembly.is_cut_short |= reason in CUT_SHORT
+        self.assembly.cut = CUTS.get(reason, self.assembly.cut)
         if any(block.kind in THINKING_BLOCKS for block in self.blocks.values()):
             blocks = [one for block in self.blocks.values() for one in block.for_replay()]
             self.assembly.replay = {"blocks": blocks}

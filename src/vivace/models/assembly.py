@@ -5,8 +5,8 @@ import os
 
 from vivace.core.errors import ModelError
 from vivace.core.events import CallArrived, Emit, ReasoningDelta, TextDelta, Usage
-from vivace.core.messages import AssistantMessage, Json, ToolCall
-from vivace.core.text import well_formed
+from vivace.core.messages import AssistantMessage, Cut, Json, ToolCall
+from vivace.core.text import escape_controls, well_formed
 from vivace.models.written_calls import WrittenCalls
 
 MAX_REPLY_CHARS = 16 << 20
@@ -26,7 +26,8 @@ class Draft:
 
     def try_to_close(self) -> None:
         if self.arguments is None:
-            self.arguments = _first_object("".join(self.pieces))
+            # Some servers open a call with empty arguments, and then stream the real ones.
+            self.arguments = _first_object("".join(self.pieces).removeprefix("{}"))
 
 
 class SurrogateJoiner:
@@ -56,7 +57,7 @@ class Assembly:
         self.size = 0  # grows with real progress, and never with pings
         self.is_finished = False  # the model has said that the reply is whole
         self.is_closed = False  # nothing more will come, not even usage
-        self.is_cut_short = False
+        self.cut: Cut = ""
         self._text_joiner, self._reasoning_joiner = SurrogateJoiner(), SurrogateJoiner()
 
     def add_text(self, text: str) -> None:
@@ -99,13 +100,13 @@ class Assembly:
             draft.try_to_close()
             draft.name = draft.name or "unnamed"
             if draft.arguments is None:
-                written = "".join(draft.pieces)
+                written = "".join(draft.pieces).removeprefix("{}").removeprefix("null")
                 # Some servers' parsers lose the opening brace.
                 draft.arguments = _first_object("{" + written) or written.strip() or "{}"
         self._emit_complete_calls()
         text, reasoning = "".join(self.text), "".join(self.reasoning)
         replay = json.loads(well_formed(json.dumps(self.replay, ensure_ascii=False)))
-        return AssistantMessage(text, reasoning, tuple(self.calls), model, replay)
+        return AssistantMessage(text, reasoning, tuple(self.calls), model, replay, cut=self.cut)
 
     def _show(self, text: str) -> None:
         if text:
@@ -113,7 +114,7 @@ class Assembly:
             self.emit(TextDelta(text))
 
     def _release_held_text(self) -> None:
-        calls = [] if self.drafts or self.is_cut_short else self.written.calls()
+        calls = [] if self.drafts or self.cut else self.written.calls()
         if not calls:
             self._show(self.written.held)
             return
@@ -140,12 +141,19 @@ class Assembly:
 
 def _first_object(text: str) -> str | None:
     """Returns the JSON object that starts the text. Some servers repeat it after its pieces."""
-    text = text.lstrip()
+    text = escape_controls(text.lstrip())
     try:
         value, end = json.JSONDecoder().raw_decode(text)
     except (ValueError, RecursionError):
         return None
     return text[:end] if isinstance(value, dict) else None
+
+
+def arguments_text(arguments: object) -> str:
+    """Returns a piece of a call's arguments as text, whether it came as text or as a value."""
+    if isinstance(arguments, str):
+        return arguments
+    return json.dumps(arguments, ensure_ascii=False) if arguments else ""
 
 
 def sendable_arguments(call: ToolCall) -> str:

@@ -8,10 +8,11 @@ from msgspec import Struct
 
 from vivace.core.events import PrefillProgress, Usage
 from vivace.core.history import repaired
-from vivace.core.messages import AssistantMessage, Json, SentMessage, ToolMessage, UserMessage
-from vivace.models.assembly import Assembly, Draft, sendable_arguments
+from vivace.core.messages import AssistantMessage, Cut, Json, SentMessage, ToolMessage, UserMessage
+from vivace.models.assembly import Assembly, Draft, arguments_text, sendable_arguments
+from vivace.models.content_parts import text_of, texts_in
 from vivace.models.endpoint import Endpoint
-from vivace.models.failures import failure
+from vivace.models.failures import TransientError, failure
 from vivace.models.outgoing import Outgoing, bearer, data_url, texts_of
 from vivace.models.quirks import Quirks
 from vivace.models.think_tags import ThinkTags
@@ -19,6 +20,17 @@ from vivace.models.think_tags import ThinkTags
 PATH = "/chat/completions"
 IMAGES_FOLLOW = "The images from the calls above:"
 DETAIL_TEXTS = {"reasoning.text": "text", "reasoning.summary": "summary"}
+# Finish reasons, in lower case.
+CUTS: dict[str, Cut] = {
+    "length": "limit",
+    "model_length": "limit",
+    "max_tokens": "limit",
+    "content_filter": "filter",
+    "safety": "filter",
+    "recitation": "filter",
+    "sensitive": "filter",
+}
+ABORTS = ("abort", "insufficient_system_resource", "network_error")
 
 
 def headers(endpoint: Endpoint, quirks: Quirks) -> dict[str, str]:
@@ -113,22 +125,24 @@ def _reasoning(message: AssistantMessage, quirks: Quirks) -> Json:
 
 class _Function(Struct):
     name: str | None = None
-    arguments: str | Json | None = None
+    arguments: object = None  # JSON text, or from some servers the value itself
 
 
 class _CallPiece(Struct):
     index: int | None = None
-    id: str | None = None
+    id: str | int | None = None
     function: _Function | None = None
     extra_content: Json | None = None  # Gemini's thought signature
 
 
 class _Delta(Struct):
-    content: str | None = None
-    reasoning_content: str | None = None
-    reasoning: str | None = None
+    content: object = None  # this and the reasoning are a string, or parts
+    reasoning_content: object = None
+    reasoning: object = None
+    refusal: str | None = None
+    function_call: _Function | None = None  # the older form of a single call
     reasoning_details: list[Json] | None = None
-    tool_calls: list[_CallPiece] | None = None
+    tool_calls: list[_CallPiece | None] | _CallPiece | None = None
 
 
 class _Choice(Struct):
@@ -176,7 +190,7 @@ class Reader:
             self.assembly.is_closed = True
             return
         # The standard decoder, since it accepts a surrogate pair that is split between events.
-        chunk = msgspec.convert(json.loads(data), _Chunk, strict=False)
+        chunk = msgspec.convert(json.loads(data, strict=False), _Chunk, strict=False)
         if chunk.error or any(choice.finish_reason == "error" for choice in chunk.choices or ()):
             raise failure(data.decode(errors="replace"))
         if (progress := chunk.prompt_progress) and progress.total > progress.cache:
@@ -189,19 +203,26 @@ class Reader:
         for choice in (chunk.choices or ())[:1]:
             if delta := choice.delta or choice.message:
                 self._add_delta(delta)
-            if choice.finish_reason:
+            if reason := (choice.finish_reason or "").lower():
+                if reason in ABORTS:
+                    raise TransientError(f"The server gave up the reply ({reason}).")
                 self._finish()
-                self.assembly.is_cut_short = choice.finish_reason in ("length", "content_filter")
+                self.assembly.cut = CUTS.get(reason, self.assembly.cut)
 
     def _add_delta(self, delta: _Delta) -> None:
-        self.assembly.add_reasoning(delta.reasoning_content or delta.reasoning or "")
+        if reasoning := delta.reasoning_content or delta.reasoning:
+            self.assembly.add_reasoning(text_of(reasoning))
         if delta.reasoning:
             self.assembly.replay["reasoning_field"] = "reasoning"
         for detail in delta.reasoning_details or ():
             self.assembly.grow(len(str(detail)) if "data" in detail else 1)
             self.details.append(detail)
-        self.content.add(delta.content or "")
-        for piece in delta.tool_calls or ():
+        for text, is_thinking in texts_in(delta.content or delta.refusal):
+            (self.assembly.add_reasoning if is_thinking else self.content.add)(text)
+        pieces = delta.tool_calls if isinstance(delta.tool_calls, list) else [delta.tool_calls]
+        if not any(pieces) and (old := delta.function_call) and (old.name or old.arguments):
+            pieces = [_CallPiece(function=old)]
+        for piece in filter(None, pieces):
             self._add_call_piece(piece)
 
     def _finish(self) -> None:
@@ -217,24 +238,25 @@ class Reader:
         """
         function = piece.function or _Function()
         sent_id, draft = self.by_index.get(piece.index, ("", None))
-        if draft and piece.id:
-            is_new = piece.id != sent_id
+        call_id = str(piece.id or "")
+        if draft and call_id:
+            # Some servers give each piece an id of its own, but only the first has a name.
+            is_new = call_id != sent_id and bool(
+                function.name or draft.arguments is not None or not function.arguments
+            )
         elif draft:
             is_new = bool(function.name and function.arguments and draft.arguments is not None)
         else:
             is_new = bool(piece.id or function.name or not self.assembly.drafts)
         if is_new:
-            sent_id, draft = piece.id or "", self.assembly.open_call(piece.id or "")
+            sent_id, draft = call_id, self.assembly.open_call(call_id)
         draft = draft or self.assembly.drafts[-1]
         self.by_index[piece.index] = self.by_index[None] = sent_id, draft
         draft.name = function.name or draft.name
         if piece.extra_content:
             signed = self.assembly.replay.setdefault("signed_calls", {})
             signed[str(self.assembly.drafts.index(draft))] = {"extra_content": piece.extra_content}
-        arguments = function.arguments or ""
-        self.assembly.add_arguments(
-            draft, arguments if isinstance(arguments, str) else json.dumps(arguments)
-        )
+        self.assembly.add_arguments(draft, arguments_text(function.arguments))
 
 
 def _joined_details(pieces: list[Json]) -> list[Json]:

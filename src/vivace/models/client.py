@@ -32,6 +32,11 @@ if TYPE_CHECKING:
 MAX_WAIT_S = 300
 MAX_DOUBLINGS = 20
 UNREACHABLE_RETRIES = 2  # a wrong address should fail at once
+CUT_BEFORE_TEXT = {
+    "limit": "The server cut the reply short before it had any text, at the output limit. Lower "
+    "the reasoning effort, or raise model.generationConfig.samplingParams.max_tokens.",
+    "filter": "The server cut the reply short before it had any text, by its content filter.",
+}
 
 log = logging.getLogger(__name__)
 
@@ -151,11 +156,9 @@ class Client:
         first_token = await self._read(outgoing, assembly)
         reply = assembly.finish(self.name)
         if not reply.text.strip() and not reply.calls:
-            if assembly.is_cut_short:
-                raise ModelError("The server cut the reply short before it had any text.")
+            if reply.cut:
+                raise ModelError(CUT_BEFORE_TEXT[reply.cut])
             raise TransientError("The reply was empty.")
-        if assembly.is_cut_short:
-            emit(Notice("The server cut this reply short, at its output limit or by a filter."))
         emit(
             RoundEnded(self.name, assembly.usage, first_token - started, time.monotonic() - started)
         )

@@ -18,7 +18,8 @@ from vivace.core.messages import (
     ToolMessage,
     UserMessage,
 )
-from vivace.models.assembly import Assembly, sendable_arguments
+from vivace.models.assembly import Assembly, arguments_text, sendable_arguments
+from vivace.models.content_parts import texts_in
 from vivace.models.endpoint import Endpoint
 from vivace.models.failures import failure
 from vivace.models.outgoing import FILLER, Outgoing, bearer, data_url, texts_of
@@ -100,13 +101,14 @@ class _InputDetails(Struct):
 
 
 class _Usage(Struct):
-    input_tokens: int = 0
-    output_tokens: int = 0
+    input_tokens: int | None = None
+    output_tokens: int | None = None
     input_tokens_details: _InputDetails | None = None
 
 
 class _Response(Struct):
     status: str | None = None
+    incomplete_details: Json | None = None
     output: list[Json] | None = None
     usage: _Usage | None = None
     error: object = None
@@ -120,17 +122,12 @@ class _Event(Struct):
     error: object = None
 
 
-class _Text(Struct):
-    text: str | None = None
-    refusal: str | None = None
-
-
 class _Item(Struct):
     type: str
     call_id: str | None = None
     name: str | None = None
-    arguments: str | None = None
-    content: list[_Text] | None = None
+    arguments: object = None
+    content: object = None
 
 
 class Reader:
@@ -138,11 +135,12 @@ class Reader:
         self.assembly = assembly
         self.items: list[Json] = []
         self.has_text = False  # whether the unfinished message has streamed any text
+        self.open_item: Json | None = None  # begun, and not yet done
 
     def feed(self, data: bytes) -> None:
         if data.strip() == b"[DONE]":
             return
-        value = json.loads(data)
+        value = json.loads(data, strict=False)
         event = msgspec.convert(value, _Event, strict=False)
         if event.error or event.type in FAILURES:
             error = event.response and event.response.error
@@ -158,37 +156,43 @@ class Reader:
             case "response.function_call_arguments.delta", str(text):
                 self.assembly.grow(len(text))  # the call is taken whole, from its item
             case "response.output_item.added", _:
+                self.open_item = event.item
                 self.assembly.grow(1)
             case "response.output_item.done", _ if event.item:
                 self._add_item(event.item)
             case kind, _ if kind in ENDINGS and event.response:
-                self._finish(event.response)
+                self._finish(event.response, is_cut=kind == "response.incomplete")
             case "", _ if "output" in value:  # from a server that does not stream
                 self._finish(msgspec.convert(value, _Response, strict=False))
 
     def _add_item(self, fields: Json) -> None:
         item, kept = msgspec.convert(fields, _Item), as_input(fields)
+        self.open_item = None
         self.assembly.grow(1)
         if item.type == "function_call":
             draft = self.assembly.open_call(item.call_id or "")
             draft.name = item.name or ""
-            self.assembly.add_arguments(draft, item.arguments or "")
+            self.assembly.add_arguments(draft, arguments_text(item.arguments))
             self.assembly.close_call(draft)
             kept = {key: value for key, value in kept.items() if key not in CALL_FIELDS}
         elif item.type == "message":
-            for part in () if self.has_text else item.content or ():
-                self.assembly.add_text(part.text or part.refusal or "")
+            for text, is_thinking in () if self.has_text else texts_in(item.content):
+                (self.assembly.add_reasoning if is_thinking else self.assembly.add_text)(text)
             self.has_text = False
         self.items.append(kept)
 
-    def _finish(self, response: _Response) -> None:
+    def _finish(self, response: _Response, *, is_cut: bool = False) -> None:
         for item in (response.output or [])[len(self.items) :]:
             self._add_item(item)
         if (usage := response.usage) and usage.input_tokens:
             cached = (usage.input_tokens_details or _InputDetails()).cached_tokens
-            self.assembly.usage = Usage(usage.input_tokens, usage.output_tokens, cached)
+            self.assembly.usage = Usage(usage.input_tokens, usage.output_tokens or 0, cached)
         self.assembly.is_finished = self.assembly.is_closed = True
-        self.assembly.is_cut_short = response.status == "incomplete"
+        if is_cut or response.status == "incomplete":
+            reason = (response.incomplete_details or {}).get("reason")
+            self.assembly.cut = "filter" if reason == "content_filter" else "limit"
+            if self.open_item and self.open_item.get("type") == "function_call":
+                self._add_item(self.open_item)  # so that the model hears what became of it
         if self._can_replay():
             self.assembly.replay = {"items": self.items}
 

@@ -92,6 +92,8 @@ class Suggest(Plugin):
                 model = self.models.named(name)
                 reply = await model.reply(request, events.only_costs(self.emit))
                 lines = list(filter(None, (line.strip(' "') for line in reply.text.splitlines())))
-                if all(len(line) <= MAX_LINE_CHARS and line.isprintable() for line in lines):
+                if not reply.cut and all(
+                    len(line) <= MAX_LINE_CHARS and line.isprintable() for line in lines
+                ):
                     return lines
         return []

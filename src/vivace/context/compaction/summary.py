@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from vivace.context.compaction.size import Goal, tokens_of
+from vivace.core.cut_replies import CONTINUE, MAX_CONTINUATIONS
 from vivace.core.errors import ContextOverflowError, ModelError
-from vivace.core.events import Emit, only_costs
+from vivace.core.events import Emit, Notice, only_costs
 from vivace.core.messages import AssistantMessage, Message, ToolMessage, UserMessage, paragraphs
 from vivace.core.model import Model, Request
 from vivace.core.text import estimate_tokens
@@ -18,6 +19,8 @@ decided, the files that were changed, errors that remain, and what is left to do
 paths, names and commands. Leave out project instructions. Use at most {words} words."""
 SYSTEM = "You summarize a coding agent's conversation, so that it can go on from the summary."
 SUMMARY = "The conversation so far was too long to keep. This is a summary of it:"
+CUT = "[The summary was cut off here. Ask the user, or look again, for what it lacks.]"
+CUT_NOTICE = "The server cut the summary short, so the model may have forgotten some of the work."
 WINDOW_PER_WORD = 30
 MIN_WORDS, MAX_WORDS = 100, 1_000
 TOKENS_PER_WORD = 2
@@ -42,10 +45,30 @@ async def summarize(
             failure = error
         else:
             if not reply.calls:
-                return reply.text.strip()
+                return await _completed(model, attempt, reply, emit)
             if not attempt.tools:
                 break
     raise failure
+
+
+async def _completed(model: Model, request: Request, reply: AssistantMessage, emit: Emit) -> str:
+    """Returns a summary's text, continued past the output limit, or else marked as cut."""
+    text, request = reply.text, replace(request, may_think=False, may_call=False)
+    for _ in range(MAX_CONTINUATIONS):
+        if reply.cut != "limit":
+            break
+        request = replace(request, messages=[*request.messages, reply, UserMessage(CONTINUE)])
+        try:
+            more = await model.reply(request, only_costs(emit))
+        except ModelError:
+            break
+        if more.calls:
+            break
+        text, reply = text + more.text, more
+    if not reply.cut:
+        return text.strip()
+    emit(Notice(CUT_NOTICE))
+    return paragraphs(text.strip(), CUT)
 
 
 def clipped(text: str, tokens: int) -> str:

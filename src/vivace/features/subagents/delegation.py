@@ -4,7 +4,7 @@ from contextlib import aclosing
 
 from msgspec import Struct
 
-from vivace.core.errors import RoundLimitError, VivaceError
+from vivace.core.errors import CutReplyError, RoundLimitError, VivaceError
 from vivace.core.history import History
 from vivace.core.messages import AssistantMessage, Json, Message, paragraphs
 from vivace.core.text import counted
@@ -100,6 +100,8 @@ async def _answer(subagent: Subagent, text: str) -> str:
         limit = counted(subagent.max_rounds, "round")
         message = f"The subagent used its {limit} and gave no report. Its work may be partly done."
         raise ToolError("round_limit", message) from None
+    except CutReplyError as error:
+        raise ToolError("cut_short", paragraphs(str(error), error.text)) from None
     if turn.outcome == "declined":
         raise ToolError(DECLINED, "The user declined a call of the subagent, which then stopped.")
     if turn.outcome != "answered":

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from vivace.commands.dispatch import submit
-from vivace.core.errors import VivaceError
+from vivace.core.errors import CutReplyError, VivaceError
 from vivace.core.text import printable, well_formed
 from vivace.frontends.headless.unattended_host import UnattendedHost, until_signal
 from vivace.runtime.options import Options
@@ -56,9 +56,15 @@ async def _answer(
     except VivaceError as error:
         if output:
             return output.report_error(error)
+        if isinstance(error, CutReplyError) and error.text:
+            _print(error.text)
         raise
     if output:
         output.succeed(answer, **extra)
     else:
-        print(printable(answer) if sys.stdout.isatty() else well_formed(answer), flush=True)
+        _print(answer)
     return 0
+
+
+def _print(answer: str) -> None:
+    print(printable(answer) if sys.stdout.isatty() else well_formed(answer), flush=True)

@@ -60,7 +60,9 @@ class HoldingModel:
             # It waits for no result, so it is an ordinary answer in another form.
             text = "\n\n" * bool(reply.text) + self._tool.answer_in(held[-1])
             emit(TextDelta(text))
-            return AssistantMessage(reply.text + text, reply.reasoning, model=reply.model)
+            return AssistantMessage(
+                reply.text + text, reply.reasoning, model=reply.model, cut=reply.cut
+            )
         self.is_finish_last = held == reply.calls[-1:]
         self.last_reply = replace(reply, calls=others, held_calls=held)
         return self.last_reply
