@@ -25,7 +25,7 @@ async def test_the_order_of_the_plugins(talk, project):
         "Preparer SkillRun SkillModel "
         "(RunAhead) (Trim) (Skip) (Diagnostics) (Recheck) (Briefing) (Attach) (Summarizing) "
         "(Warm) (BatchTracker) (LeanSummary) (Route) "
-        "(Outbox) PathNotes Tasks (Finish) Compaction"
+        "(Outbox) PathNotes Tasks FolderNotes (Finish) Compaction"
     )
 
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from msgspec import Struct
@@ -13,7 +13,7 @@ from vivace.config.extensions import installed_extensions
 from vivace.config.front_matter import listed, read_front_matter
 from vivace.config.load import Config, workspace_of
 from vivace.core.errors import ConfigError
-from vivace.workspace.folders import real, repository_root
+from vivace.workspace.folders import Workspace, real, repository_root
 from vivace.workspace.reading import read_text
 
 MAX_CONTEXT_CHARS = 400_000  # all files together
@@ -49,7 +49,7 @@ def load_context(config: Config, hides: Hides = lambda _: False) -> list[Context
     """Loads the context files, most general first. An import follows the file that names it."""
     if config.is_safe_mode:
         return []
-    reader = _Reader(config, hides)
+    reader = _Reader(workspace_of(config), config.warn, hides)
     rules = (source for source in _rules(config) if not _paths_of(source))
     for source in (*_named_files(config), *_further_files(config), *rules):
         reader.add(source, 0)
@@ -59,9 +59,23 @@ def load_context(config: Config, hides: Hides = lambda _: False) -> list[Context
 def load_path_rules(config: Config, hides: Hides) -> Iterator[PathRule]:
     for source in () if config.is_safe_mode else _rules(config):
         if paths := _paths_of(source):
-            reader = _Reader(config, hides)
+            reader = _Reader(workspace_of(config), config.warn, hides)
             reader.add(source, 0)
             yield PathRule(paths, list(reader.files.values()))
+
+
+def load_folder_context(
+    folder: Path,
+    names: Iterable[str],
+    workspace: Workspace,
+    may_show: Callable[[Path], bool],
+    warn: Callable[[str], None],
+) -> list[ContextFile]:
+    """Loads one subfolder's context files and their imports, each only if it may be shown."""
+    reader = _Reader(workspace, warn, lambda _: False, may_show)
+    for name in names:
+        reader.add(_Source(folder / name, workspace.root), 0)
+    return list(reader.files.values())
 
 
 def system_override(config: Config) -> str | None:
@@ -82,15 +96,21 @@ def system_override(config: Config) -> str | None:
 
 
 class _Reader:
-    def __init__(self, config: Config, hides: Hides) -> None:
-        self.warn, self.workspace, self.hides = config.warn, workspace_of(config), hides
+    def __init__(
+        self,
+        workspace: Workspace,
+        warn: Callable[[str], None],
+        hides: Hides,
+        may_show: Callable[[Path], bool] = lambda _: True,
+    ) -> None:
+        self.workspace, self.warn, self.hides, self.may_show = workspace, warn, hides, may_show
         self.files: dict[str, ContextFile] = {}  # by text, so that a copy is sent once
         self.visited: set[Path] = set()
         self.room = MAX_CONTEXT_CHARS
 
     def add(self, source: _Source, depth: int) -> None:
         path = source.path
-        if not os.path.isfile(path) or real(path) in self.visited:
+        if not os.path.isfile(path) or real(path) in self.visited or not self.may_show(path):
             return
         try:
             _check(source)
@@ -147,7 +167,10 @@ def _language(config: Config, hides: Hides) -> list[ContextFile]:
         wish = f"Answer in {language}, unless the user asks for another language."
         is_auto = language.lower() == "auto"
         return [] if is_auto else [ContextFile(Path("general.outputLanguage"), wish)]
-    root, reader = places.project_root(config.folder), _Reader(config, hides)
+    root, reader = (
+        places.project_root(config.folder),
+        _Reader(workspace_of(config), config.warn, hides),
+    )
     own = [_Source(place / LANGUAGE_FILE, root) for place in places.project_folders(config.folder)]
     users = [_Source(place / LANGUAGE_FILE, None) for place in places.user_folders()]
     for source in reversed(users + own):

@@ -54,6 +54,7 @@ class PathNotes(Plugin):
             if any(pattern.matches(path) for pattern in self.notes[note] for path in paths):
                 self._untold.remove(note)
                 turn.conversation.notes.append(note)
+                turn.conversation.standing.append(note)
 
 
 def load_path_notes(

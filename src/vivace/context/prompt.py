@@ -51,6 +51,10 @@ def skill_list(skills: Iterable[Skill]) -> str:
     return "\n".join(["Skills for the skill tool:", *listed]) if listed else ""
 
 
+def skill_instructions(skill: Skill) -> str:
+    return f"Skill {skill.name}, in the folder {skill.folder}\n\n{skill.body}".rstrip()
+
+
 def skill_line(skill: Skill, most_chars: int = MAX_SKILL_CHARS) -> str:
     text = " ".join(f"{skill.description} {skill.when_to_use or ''}".split())
     return f"- {skill.name}: {text[:most_chars]}"

@@ -35,6 +35,7 @@ class Conversation(Struct):
     concurrency: int = 10
     id: str = ""
     prompts: list[str] = []  # all that the user has said, even what a compaction has dropped
+    standing: list[str] = []  # instructions that a compaction keeps, if the history holds them
 
     def add(self, message: Message) -> None:
         if self.notes and isinstance(message, UserMessage):

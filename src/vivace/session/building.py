@@ -11,6 +11,7 @@ from vivace.config.load import Config, encodings_of, workspace_of
 from vivace.context import prompt
 from vivace.context.compaction.plugin import Compaction
 from vivace.context.files import ContextFile, load_context, system_override
+from vivace.context.folder_notes import FolderNotes
 from vivace.context.memory import load_memory
 from vivace.context.model_context import ModelContext
 from vivace.context.path_notes import PathNotes
@@ -34,8 +35,10 @@ from vivace.runtime.services import Child, Services
 from vivace.runtime.switches import Switches
 from vivace.session.features import FEATURES
 from vivace.shortcuts.loader import load_shortcuts
+from vivace.shortcuts.outbox.plugin import Outbox
 from vivace.store.files import home
 from vivace.tools.availability import is_available
+from vivace.tools.details import files_found
 from vivace.tools.tool_context import ToolContext
 from vivace.tools.tool_set import ToolSet
 from vivace.workspace.folders import Workspace
@@ -89,6 +92,7 @@ def build(
     for setup in FEATURES:
         setup(services, registry)
     load_shortcuts(services, registry)
+    _add_folder_notes(services, registry)
     return services, registry
 
 
@@ -119,7 +123,19 @@ def _build_child(main: Services, main_registry: Registry, child: Child) -> Regis
     if path_notes := main_registry.find(PathNotes):
         registry.plugin(Phase.NOTES, PathNotes(path_notes.notes))
     load_shortcuts(services, registry, is_subagent=True)
+    _add_folder_notes(services, registry)
     return registry
+
+
+def _add_folder_notes(services: Services, registry: Registry) -> None:
+    """They are sent unasked, so they pass the shortcuts' filter."""
+    if (outbox := registry.find(Outbox)) and not services.config.is_safe_mode:
+        names, workspace = (
+            services.config.settings.context.file_name,
+            services.tool_context.workspace,
+        )
+        notes = FolderNotes(names, workspace, services.context.files, outbox.filter, files_found)
+        registry.plugin(Phase.NOTES, notes)
 
 
 def _policy_and_tool_context(config: Config) -> tuple[Policy, ToolContext]:
@@ -168,5 +184,9 @@ def _new_registry(services: Services, max_rounds: int) -> Registry:
     registry.section(DEFERRED_TOOLS, services.tool_set.listing)
     for plugin in (StopOnDecline(), RoundLimit(max_rounds), RepeatGuard()):
         registry.plugin(Phase.LIMITS, plugin)
+    # All of them, since a resumed history may hold any.
+    services.conversation.standing += map(
+        prompt.skill_instructions, services.tool_context.skills.values()
+    )
     registry.plugin(Phase.COMPACT, services.context.compaction)
     return registry

@@ -5,6 +5,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from vivace.core.spans import Span
+from vivace.core.tool import ToolResult
 
 
 class CommandDetails(Struct, frozen=True):
@@ -52,3 +53,10 @@ class EditMiss(Struct, frozen=True):
 
 class ReadDetails(Struct, frozen=True):
     paths: tuple[Path, ...]  # those that could be read, with links resolved
+
+
+def files_found(result: ToolResult) -> set[Path]:
+    """The files that the result of a search or a glob names."""
+    if isinstance(result.details, SearchDetails):
+        return {match.path for match in result.details.matches}
+    return set(result.details.paths) if isinstance(result.details, GlobDetails) else set()

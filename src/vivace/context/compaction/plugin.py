@@ -50,6 +50,8 @@ class Compaction(Plugin):
         self.size = TokenCounter(conversation)
         # Gets the user's instructions, or None if they did not ask, and may give advice.
         self.before_work: Callable[[str | None], Awaitable[str]] | None = None
+        # Each renders a state that the model must not lose, or "" if there is none.
+        self.reminders: list[Callable[[], str]] = []
         self._task: asyncio.Task[None] | None = None
         self._ready: _Compacted | None = None
         self._is_in_turn = self._is_asked_for = False
@@ -127,12 +129,15 @@ class Compaction(Plugin):
                 self._task = None
 
     async def _work(self, request: Request, goal: Goal) -> None:
+        from vivace.context.compaction.in_force import InForce
         from vivace.context.compaction.steps import Compactor
 
         if self.before_work:
             goal = replace(goal, advice=await self.before_work(goal.instructions))
         sections = self.preamble.sections()
-        compactor = Compactor(self.conversation.model, request, sections, self.size, goal)
+        conversation, reminders = self.conversation, [render() for render in self.reminders]
+        in_force = InForce(list(conversation.standing), reminders, list(conversation.prompts))
+        compactor = Compactor(conversation.model, request, sections, in_force, self.size, goal)
         try:
             if (new := compactor.without_old_output()) is not None:
                 how = "dropped long tool output"

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
+from vivace.context.compaction.in_force import InForce
 from vivace.context.compaction.size import Goal, TokenCounter, tokens_of
 from vivace.context.compaction.summary import SUMMARY, clipped, summarize
 from vivace.context.preamble import digests_of
@@ -23,6 +24,8 @@ from vivace.core.text import estimate_tokens
 RECENT = 0.25  # stays word for word
 ENOUGH = 0.5
 MOST_RECENT = 0.7  # past this, even the latest results are cut
+IN_FORCE = 0.4  # for instructions that are said again
+FULL = 0.95
 MIN_ROOM = 500
 SHORT_CHARS = 200
 MASK = "[Dropped to save room. Ask for it again if you need it.]"
@@ -36,10 +39,12 @@ class Compactor:
         model: Model,
         request: Request,
         preamble: dict[str, str],
+        in_force: InForce,
         size: TokenCounter,
         goal: Goal,
     ) -> None:
         self.model, self.request, self.preamble, self.goal = model, request, preamble, goal
+        self.in_force = in_force
         self.window = int(goal.window / size.scale) - size.fixed
         self.preamble_tokens = estimate_tokens(paragraphs(*preamble.values()))
         self.room = max(goal.limit / size.scale - size.fixed - self.preamble_tokens, MIN_ROOM)
@@ -55,9 +60,11 @@ class Compactor:
         """Returns the history with old output masked, or None if a summary is needed."""
         old = tokens_of(self.masked) - self.preamble_tokens
         is_enough = old + tokens_of(self.recent) <= ENOUGH * self.room or old <= RECENT * self.room
-        return (
-            [*self.masked, *self.recent] if is_enough and self.goal.instructions is None else None
-        )
+        if not is_enough or self.goal.instructions is not None:
+            return None
+        # Prompts and calls stay where they are, and so does the state that calls have set.
+        in_force = replace(self.in_force, reminders=(), prompts=())
+        return self._with_restated(in_force, [*self.masked, *self.recent])
 
     async def summarized(self, emit: Emit) -> list[Message]:
         """Summarizes the whole history, recent part included, since that request is cached."""
@@ -67,19 +74,32 @@ class Compactor:
         head = UserMessage(
             self._open_prompt(), notes, digests=digests_of(self.preamble), summary=summary
         )
-        return [head, *self.recent]
+        return self._with_restated(self.in_force, [head, *self.recent])
 
     def is_shorter(self, messages: Sequence[Message]) -> bool:
         return tokens_of(messages) < tokens_of(self.request.messages)
 
+    def _with_restated(self, in_force: InForce, messages: list[Message]) -> list[Message]:
+        """Adds the instructions that these messages have lost to the notes of the first."""
+        if not (messages and isinstance(first := messages[0], UserMessage)):
+            return messages
+        free = FULL * self.room + self.preamble_tokens - tokens_of(messages)
+        room = max(min(IN_FORCE * self.room, free), MIN_ROOM / 2)
+        restated = in_force.restated(self.request.messages, messages, room)
+        return [replace(first, notes=paragraphs(first.notes, restated)), *messages[1:]]
+
     def _open_prompt(self) -> str:
         """The prompt that the recent part answers, if that is not in it."""
-        if self.recent and isinstance(self.recent[0], UserMessage):
+        if (
+            self.recent
+            and isinstance(first := self.recent[0], UserMessage)
+            and (first.text or first.attachments)
+        ):
             return ""
         prompts = (
             m.text or m.attachments for m in reversed(self.old) if isinstance(m, UserMessage)
         )
-        return clipped(next(prompts, ""), int(RECENT * self.room))
+        return clipped(next(filter(None, prompts), ""), int(RECENT * self.room))
 
 
 def without_whole_marks(gone: Sequence[Message], kept: Sequence[Message]) -> list[Message]:

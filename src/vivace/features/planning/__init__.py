@@ -28,6 +28,7 @@ def setup(services: Services, registry: Registry) -> None:
     ):
         registry.tool(LazyTool(name, f"{__name__}.{maker}", *given, label=label, main_only=True))
     registry.plugin(Phase.TOOLS, todos)
+    services.context.compaction.reminders.append(todos.reminder)
     registry.commands(f"{__name__}.commands", policy)
 
     offers = services.tool_set.offers

@@ -42,4 +42,5 @@ class ExitPlanMode(UserTool):
             said = f"Not approved yet: {answer}"
             return ToolResult(f"Plan mode stays on. The user says of the plan: {answer}", said)
         policy.set_mode(modes[answer])
+        self.conversation.standing.append(plan)
         return ToolResult("The user approved the plan. Carry it out.", f"Approved: {modes[answer]}")

@@ -15,6 +15,13 @@ class TodoList(Plugin):
         self.todos = todos
         self._emit(TodosChanged(todos))
 
+    def reminder(self) -> str:
+        """The list as the model is told it after a compaction, unless all is done."""
+        if all(todo.status == "completed" for todo in self.todos):
+            return ""
+        lines = (f"- {todo.id} ({todo.status}): {todo.content}" for todo in self.todos)
+        return "\n".join(["Your to-do list:", *lines])
+
     def on_event(self, event: Event) -> None:
         if isinstance(event, HistoryReplaced) and event.cause != "compaction" and self.todos:
             self.replace(())

@@ -6,6 +6,7 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from vivace.config.skills import Skill
+from vivace.context.prompt import skill_instructions
 from vivace.core.messages import Json, Seen, paragraphs
 from vivace.core.tool import Access, Action, Kind, Progress, ToolError, ToolResult
 from vivace.tools.shell import command_access, run_bash
@@ -64,8 +65,7 @@ class UseSkill(BuiltinTool):
 
     async def _load(self, skill: Skill) -> ToolResult:
         self.tool_context.allow(skill.allowed_tools)
-        content = paragraphs(f"Skill {skill.name}, in the folder {skill.folder}", skill.body)
-        return ToolResult(content, seen=_seen(skill))
+        return ToolResult(skill_instructions(skill), seen=_seen(skill))
 
 
 def _split(args: str) -> list[str]:
