@@ -1,5 +1,7 @@
 import json
+import re
 import subprocess
+from pathlib import Path
 
 
 def write(folder, files):
@@ -21,3 +23,8 @@ def git(folder, *words):
 def commit_all(folder):
     for step in (["init", "-qb", "main"], ["add", "-A"], ["commit", "-qm", "Start"]):
         git(folder, *step)
+
+
+def saved_file(text):
+    """The file that the last note on a cut names."""
+    return Path(re.findall(r" in (/\S+\.txt)", text)[-1])

@@ -9,6 +9,7 @@ from vivace.core.history import History
 from vivace.core.messages import ToolMessage
 from vivace.core.tool import ToolError, ToolResult
 from vivace.features.skills.tool import UseSkill
+from vivace.process.tasks import Tasks
 from vivace.tools.table import builtin_tools
 from vivace.tools.tool_context import ToolContext
 from vivace.workspace.folders import Workspace
@@ -29,6 +30,7 @@ def tool_context(project, tmp_path, granted):
         granted.extend,
         {},
         tmp_path / "output",
+        Tasks(tmp_path / "output"),
     )
 
 

@@ -7,7 +7,7 @@ from vivace.core.tool import Kind
 from vivace.process.children import git
 from vivace.tools.details import CommandDetails
 
-from support.files import commit_all, write
+from support.files import commit_all, saved_file, write
 from support.processes import pid_in, until, wait_until_gone
 
 SHELL = "run_shell_command"
@@ -19,7 +19,7 @@ async def test_output_and_errors_come_in_order(call, project):
     result = await call(SHELL, command=line, directory="d", description="x", is_background=False)
     output = f"{project}/d\ncaf\ufffd\n"
     assert result.content == output + "Exit code 3."
-    details = CommandDetails(line, project / "d", 3, output, output.rstrip())
+    details = CommandDetails(line, project / "d", 3, output, output.rstrip(), size=len(output))
     assert result.details == result.error.details == details
 
 
@@ -79,11 +79,10 @@ async def test_output_streams_and_a_cancel_ends_every_process(prepare):
 
 async def test_long_output_is_cut_and_saved(call, tool_context):
     result = await call(SHELL, command="seq 100000")
-    saved = result.details.saved
+    saved = saved_file(result.content)
     assert result.is_partial
     assert result.content.startswith("1\n2\n")
     assert result.content.endswith("99999\n100000\n")
-    assert str(saved) in result.content
     assert len(result.content) < 25_500
     assert saved.read_text() == "".join(f"{n}\n" for n in range(1, 100_001))
     assert not (saved.stat().st_mode | tool_context.output_folder.stat().st_mode) & 0o077
@@ -97,14 +96,15 @@ async def test_a_flood_leaves_memory_flat(prepare):
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-    assert result.details.saved.stat().st_size == 30_000_000
+    assert saved_file(result.content).stat().st_size == 30_000_000
     assert peak < 6_000_000
 
 
 async def test_output_that_cannot_be_saved_is_still_returned(call, tool_context):
     tool_context.output_folder.write_text("in the way")
     result = await call(SHELL, command="seq 100000")
-    assert (result.error, result.details.saved, result.is_partial) == (None, None, True)
+    assert (result.error, result.is_partial) == (None, True)
+    assert "could not be saved" in result.content
 
 
 @pytest.mark.parametrize(

@@ -157,7 +157,7 @@ async def test_a_page_that_never_ends(fetch, site, monkeypatch):
 async def test_a_long_and_deep_page_is_cut_and_saved(fetch, site, home):
     site.pages["/a"] = (200, HTML, b"<b>twenty characters..." * 3_000 + b"END")
     result = await fetch(site.url())
-    assert result.is_partial and "END" not in result.content
+    assert result.is_partial and result.content.endswith("END") and len(result.content) < 41_000
     assert next(home.glob(".vivace/output/*/*")).read_text().endswith("END")
 
 

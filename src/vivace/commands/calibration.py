@@ -12,6 +12,7 @@ from vivace.core.model import Request
 from vivace.features.skills.tool import UseSkill
 from vivace.models.client import Client
 from vivace.models.endpoint import Endpoint
+from vivace.process.tasks import Tasks
 from vivace.providers.meter import Meter
 from vivace.providers.pool import family_of
 from vivace.providers.selection import endpoint_named, find_endpoint
@@ -37,8 +38,9 @@ class Calibration:
         self.fast = endpoint_named(config, fast, self.primary) if isinstance(fast, str) else fast
         self.meter = Meter(home() / "meter.json", self.primary)
         # The tools are only declared: no call of a reply is run.
+        workspace, tasks = workspace_of(config), Tasks(home())
         tool_context = ToolContext(
-            workspace_of(config), History(), {}, lambda _: True, lambda _: None, {}, home()
+            workspace, History(), {}, lambda _: True, lambda _: None, {}, home(), tasks
         )
         tools = [*builtin_tools(tool_context), UseSkill(tool_context)]
         self.base_request = Request(

@@ -152,7 +152,19 @@ class Scheduler(Batch):
             finally:
                 self._report(job)
 
+    def _limit(self, job: Job) -> None:
+        """Cuts a result that is too long for the model. Every result passes here."""
+        tool, result = self.conversation.tools.get(job.call.name, Tool), job.result
+        content = self.conversation.cut(result.content, tool.max_result_chars)
+        if content != result.content:
+            # The user still gets all of it, so a result that is the answer stays one.
+            is_partial = result.is_partial or not result.skip_llm_round
+            job.result = replace(
+                result, content=content, display=result.shown, is_partial=is_partial, seen=()
+            )
+
     def _report(self, job: Job) -> None:
+        self._limit(job)
         self.conversation.emit(
             CallEnded(job.call, job.title, job.kind, job.result, job.seconds, job.is_wanted)
         )

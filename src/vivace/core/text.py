@@ -44,6 +44,11 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + ("" if number == 1 else "s")
 
 
+def ellipsized(text: str, max_chars: int) -> str:
+    """Shortens a title or a description, and marks the cut."""
+    return text if len(text) <= max_chars else f"{text[:max_chars]}…"
+
+
 def without_decoration(output: str) -> str:
     """Removes colour codes from a command's output, and all but a progress bar's last state."""
     if "\x1b" in output:

@@ -12,6 +12,9 @@ from vivace.core.messages import Image, Json, Seen
 # The rules that cover a tool beside those that name it: Read(...), Edit(...) or Bash(...).
 RuleGroup = Literal["read", "edit", "shell"]
 
+MAX_RESULT_CHARS = 25_000
+MAX_PAGED_CHARS = 240_000  # for a tool that keeps to limits of its own, such as `read_file`
+
 
 class Kind(StrEnum):
     READ = "read"
@@ -109,6 +112,7 @@ class Tool:
     rule_group: RuleGroup | None = None
     label: str = ""  # its name on the screen, where the capitalised name will not do
     main_only: bool = False  # subagents do not get it
+    max_result_chars: int = MAX_RESULT_CHARS  # the scheduler cuts a longer result
 
     @property
     def accepted(self) -> Json:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from abc import ABC, abstractmethod
 from asyncio import Task
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -34,6 +34,8 @@ class Conversation(Struct):
     can_ask: bool = False  # whether approvals get answered, by a user or a stream-json client
     concurrency: int = 10
     id: str = ""
+    # Fits a text into a number of characters, with a note that says where the whole is saved.
+    cut: Callable[[str, int], str] = lambda text, max_chars: text
     prompts: list[str] = []  # all that the user has said, even what a compaction has dropped
     standing: list[str] = []  # instructions that a compaction keeps, if the history holds them
 

@@ -1,4 +1,4 @@
-"""Collects a command's output in bounded memory, and saves a long one to a file."""
+"""Cuts a long text to its head and tail, saves it to a file, and says what is where."""
 
 import codecs
 import os
@@ -6,33 +6,47 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from vivace.core.tool import Progress
+from vivace.core.tool import MAX_RESULT_CHARS, Progress
 from vivace.store.files import replace_file
 from vivace.store.pruning import prune_output
 
-MAX_SHOWN_CHARS = 25_000
+MAX_SHOWN_CHARS = MAX_RESULT_CHARS
 KEPT_CHARS = 200_000  # of the head, and again of the tail
+HEAD_SHARE = 0.2  # of what is shown; a status or a conclusion comes last
 MAX_SAVED_CHARS = 100_000_000
 MAX_LOG_CHARS = 4_000_000  # then a background log starts again from its latest part
 PREVIEW_CHARS, PREVIEW_SECONDS = 2_000, 0.1  # how much of a long output is streamed, how often
+END_OF_SAVED = "\n[Cut here: the rest was not saved.]\n"
 
 
-def save_output(folder: Path, text: str) -> Path:
-    """Stores text in a new file that only the user can read."""
-    path = folder / f"{os.urandom(4).hex()}.txt"
-    replace_file(path, text.encode(), private=True)
-    prune_output()
-    return path
+def cut(
+    folder: Path, text: str, max_chars: int = MAX_RESULT_CHARS, head_share: float = HEAD_SHARE
+) -> str:
+    """Returns the text if it fits. Otherwise saves it in `folder`, and returns its two ends."""
+    if len(text) <= max_chars:
+        return text
+    output = Output(folder, save_over=0)
+    output.add_text(text)
+    return output.text(max_chars, head_share)
+
+
+def save(folder: Path, text: str) -> str:
+    """Saves a text that is about to be left out. Returns a sentence that says where it is."""
+    output = Output(folder, save_over=0)
+    output.add_text(text)
+    return output.whereabouts
 
 
 class Output:
-    """One command's output: the head and tail in memory, and a long one in a file."""
+    """A text that arrives in pieces: the head and tail in memory, and a long one in a file."""
 
-    def __init__(self, folder: Path, progress: Progress) -> None:
-        self._folder, self._progress = folder, progress
+    def __init__(
+        self, folder: Path, progress: Progress = lambda _: None, save_over: int = MAX_RESULT_CHARS
+    ) -> None:
+        self._folder, self._progress, self._save_over = folder, progress, save_over
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._head = self._tail = ""
-        self._size = 0
+        self.size = 0
         self._next_preview = 0.0
         self._logged: int | None = None  # the size of the file, once it is a log
         self._is_whole = True  # whether the log still has its beginning
@@ -40,58 +54,88 @@ class Output:
 
     def keep_log(self) -> Path | None:
         """Stops reporting progress, and keeps the latest output in a file, however short."""
-        self._progress, self._logged = lambda _: None, self._size
-        with suppress(OSError):
-            self.saved = self.saved or save_output(self._folder, self._head)
+        if self._logged is None:
+            self._progress, self._logged = lambda _: None, self.size
+            if not self.saved and self.size <= KEPT_CHARS:
+                with suppress(OSError):
+                    self.saved = self._new_file(self._head)
         return self.saved
 
     @property
     def is_long(self) -> bool:
-        return self._size > MAX_SHOWN_CHARS
+        return self.size > MAX_RESULT_CHARS
+
+    @property
+    def whereabouts(self) -> str:
+        """A sentence that says how much of the text is saved, and where."""
+        if not self.saved:
+            return "It could not be saved; ask for less at a time."
+        if not self._is_whole:
+            return f"Only the latest part is in {self.saved}"
+        if self.size > MAX_SAVED_CHARS:
+            return (
+                f"The saved copy is cut too; for more, send the output to a file. "
+                f"Its first {MAX_SAVED_CHARS:,} characters are in {self.saved}"
+            )
+        return f"The whole output is in {self.saved}"
 
     def add(self, chunk: bytes) -> None:
         """Adds a chunk. An empty chunk marks the end."""
-        if not (text := self._decoder.decode(chunk, final=not chunk)):
+        self.add_text(self._decoder.decode(chunk, final=not chunk))
+
+    def add_text(self, text: str) -> None:
+        if not text:
             return
-        self._save(text)
-        self._size += len(text)
+        try:
+            self._save(text)
+        except OSError:  # a full disk must not cost the command its result
+            self.saved = None
+        self.size += len(text)
         self._head += text[: KEPT_CHARS - len(self._head)]
         self._tail = (self._tail + text)[-KEPT_CHARS:]
-        if self._size <= KEPT_CHARS:
+        if self.size <= KEPT_CHARS:
             self._progress(text)
         elif (now := time.monotonic()) >= self._next_preview:
             self._next_preview = now + PREVIEW_SECONDS
             self._progress("\n...\n" + text[-PREVIEW_CHARS:])
 
-    def text(self, max_chars: int = KEPT_CHARS) -> str:
-        """Returns the whole output if it fits, or else its head and tail."""
-        if self._size <= max_chars:
+    def text(self, max_chars: int = KEPT_CHARS, head_share: float = HEAD_SHARE) -> str:
+        """Returns the whole text if it fits, or else its head, a note and its tail.
+
+        The note counts towards `max_chars`, so that the result is never cut a second time.
+        """
+        if self.size <= min(max_chars, KEPT_CHARS):
             return self._head
-        head, tail = self._head[: max_chars // 5], self._tail[-max_chars * 4 // 5 :]
-        note = f"{self._size - len(head) - len(tail):,} characters left out."
-        if self.saved:
-            which = "whole output is" if self._size <= MAX_SAVED_CHARS else "first part is"
-            if not self._is_whole:
-                which = "latest part is"
-            note += f" The {which} in {self.saved}"
-        return f"{head}\n[{note}]\n{tail}"
+        room = max(max_chars - len(self._note(self.size)), 0)
+        head = self._head[: int(room * head_share)]
+        tail = self._tail[max(len(self._tail) - (room - len(head)), 0) :]
+        return head + self._note(self.size - len(head) - len(tail)) + tail
+
+    def _note(self, left_out: int) -> str:
+        return f"\n[{left_out:,} characters left out. {self.whereabouts}]\n"
 
     def _save(self, text: str) -> None:
-        try:
-            if self._logged is not None:
-                self._log(text, self._logged)
-            elif self._size <= MAX_SHOWN_CHARS < self._size + len(text):
-                self.saved = save_output(self._folder, self._head + text)
-            elif self.saved and self._size < MAX_SAVED_CHARS:
-                with self.saved.open("ab") as file:
-                    file.write(text[: MAX_SAVED_CHARS - self._size].encode())
-        except OSError:  # a full disk must not cost the command its result
-            self.saved = None
+        if self._logged is not None:
+            self._log(text, self._logged)
+            return
+        if self.size <= self._save_over < self.size + len(text):
+            self.saved = self._new_file(self._head)
+        if self.saved and (room := MAX_SAVED_CHARS - self.size) >= 0:
+            self._write("ab", text[:room] + END_OF_SAVED * (len(text) > room))
 
     def _log(self, text: str, size: int) -> None:
         if size + len(text) > MAX_LOG_CHARS:
             size, text, self._is_whole = 0, f"[Earlier output is gone.]\n{self._tail}{text}", False
-        if self.saved:
-            with self.saved.open("ab" if size else "wb") as file:
-                file.write(text.encode())
+        self._write("ab" if size else "wb", text)
         self._logged = size + len(text)
+
+    def _new_file(self, text: str) -> Path:
+        path = self._folder / f"{os.urandom(4).hex()}.txt"
+        replace_file(path, text.encode(errors="replace"), private=True)
+        prune_output()
+        return path
+
+    def _write(self, mode: str, text: str) -> None:
+        if self.saved:
+            with self.saved.open(mode) as file:
+                file.write(text.encode(errors="replace"))

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable, Coroutine
+from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct, field
@@ -36,9 +37,9 @@ class Task(Struct):
 class Tasks(Plugin):
     """A conversation's background tasks and their queue of notifications."""
 
-    def __init__(self) -> None:
+    def __init__(self, output_folder: Path) -> None:
         self.all: dict[str, Task] = {}
-        self.notifications = Notifications()
+        self.notifications = Notifications(output_folder)
         self.watchers: list[Callable[[], None]] = []  # told of each start, end and notification
         self.foreground: set[asyncio.Event] = set()  # set one to background its command
         self._unlisted: dict[asyncio.Task[None], Callable[[], None]] = {}

@@ -10,11 +10,13 @@ from vivace.core.history import History
 from vivace.core.job import Job
 from vivace.core.messages import Json, ToolCall
 from vivace.core.scheduler import Scheduler
-from vivace.core.tool import Action, Tool
+from vivace.core.tool import MAX_PAGED_CHARS, Action, Tool
 from vivace.core.turn import Conversation, Turn
 
 
 class _PreparedTool(Tool):
+    max_result_chars = MAX_PAGED_CHARS  # the action is a built-in tool's
+
     def __init__(self, name: str, action: Action) -> None:
         self.name, self.action = name, action
 

@@ -24,7 +24,9 @@ from vivace.core.turn import Conversation
 from vivace.features import hooks, skills
 from vivace.permissions.modes import Mode
 from vivace.permissions.policy import Policy
+from vivace.process.output import cut
 from vivace.process.sandbox_settings import sandbox_for
+from vivace.process.tasks import Tasks
 from vivace.providers.connection import whole_number
 from vivace.providers.local import endpoint_for
 from vivace.providers.meter import Meter
@@ -158,6 +160,7 @@ def _policy_and_tool_context(config: Config) -> tuple[Policy, ToolContext]:
         policy.allow,
         loaded,
         output_folder,
+        Tasks(output_folder),
         settings.tools.shell.default_timeout_ms,
         sandbox=sandbox_for(config, output_folder / "tmp", skill_folders),
         files=Files(encodings_of(settings)),
@@ -180,6 +183,7 @@ def _model_context(
 
 def _new_registry(services: Services, max_rounds: int) -> Registry:
     """Makes a registry that holds what every conversation has, a subagent's too."""
+    services.conversation.cut = partial(cut, services.tool_context.output_folder)
     registry = Registry(services.conversation, services.context.preamble, services.tool_set)
     registry.section(DEFERRED_TOOLS, services.tool_set.listing)
     for plugin in (StopOnDecline(), RoundLimit(max_rounds), RepeatGuard()):

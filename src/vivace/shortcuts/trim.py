@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Set
 from pathlib import Path
@@ -12,7 +13,7 @@ from vivace.core.events import ShortcutDecided
 from vivace.core.job import Job
 from vivace.core.text import without_decoration
 from vivace.core.turn import Plugin, Turn
-from vivace.process.output import save_output
+from vivace.process.output import KEPT_CHARS, Output
 from vivace.runtime.registry import Phase, Registry
 from vivace.runtime.services import Services
 from vivace.tools.details import CommandDetails
@@ -22,7 +23,8 @@ from vivace.tools.shell import RunShellCommand, with_printed_lines
 MAX_CHARS = 8_000
 HEAD_CHARS, ERROR_CHARS, TAIL_CHARS = 1_000, 3_000, 3_000
 READ_SCALE = 3  # a line that only reads keeps about as much as it would untrimmed
-MAX_LINE_CHARS = 400
+MAX_LINE_CHARS = 400  # unless there are so few lines that all fit at a greater width
+GAP_CHARS = 20  # of the mark for what is left out of a line
 ERROR_LINE = (
     r"(?i:error|fail|exception|panic|fatal|traceback|assert)|^E |^\s*(File \"|-->)|错误|失败"
 )
@@ -48,10 +50,7 @@ class Trim(Plugin):
             asked = await asyncio.to_thread(_asked_for, details, text)
             if job.kind.is_safe and not asked:
                 return
-            try:
-                text = self._fitted(details, text, asked, READ_SCALE if job.kind.is_safe else 1)
-            except OSError:
-                return  # nothing may be left out that cannot be read later
+            text = self._fitted(details, text, asked, READ_SCALE if job.kind.is_safe else 1)
         if text == details.excerpt:
             return
         content = result.content.replace(details.excerpt, text, 1)
@@ -67,8 +66,14 @@ class Trim(Plugin):
         rest = (line for number, line in enumerate(text.split("\n")) if number not in asked)
         if len("\n".join(rest)) <= MAX_CHARS * scale:
             return text
-        saved = details.saved or save_output(self.folder, text)
-        return f"{shortened(text, asked, scale)}\n[Shortened. The whole output is in {saved}]"
+        if not (whereabouts := details.whereabouts):
+            copy = Output(self.folder, save_over=0)
+            copy.add_text(text)
+            if not copy.saved:
+                return details.excerpt  # nothing may be left out that cannot be read later
+            whereabouts = copy.whereabouts
+        text = shortened(text, asked, scale, has_gap=details.size > KEPT_CHARS)
+        return f"{text}\n[Shortened. {whereabouts}]"
 
 
 def _asked_for(details: CommandDetails, text: str) -> set[int]:
@@ -86,13 +91,21 @@ def _asked_for(details: CommandDetails, text: str) -> set[int]:
     return asked
 
 
-def shortened(text: str, asked: Set[int] = frozenset(), scale: int = 1) -> str:
-    """Keeps the rows that were asked for, and the head, the tail and the errors of the others."""
+def shortened(
+    text: str, asked: Set[int] = frozenset(), scale: int = 1, *, has_gap: bool = False
+) -> str:
+    """Keeps the rows that were asked for, and the head, the tail and the errors of the others.
+
+    `has_gap` says that the text itself lacks its middle, so that its lines cannot be counted.
+    """
+    rows = text.split("\n")
+    numbers = [n for n in range(len(rows)) if n not in asked]
+    width = _widest([len(rows[n]) for n in numbers], scale * (MAX_CHARS - HEAD_CHARS))
     lines = [
-        line if n in asked else line[:MAX_LINE_CHARS] + "…" * (len(line) > MAX_LINE_CHARS)
-        for n, line in enumerate(text.split("\n"))
+        row if n in asked else _narrowed(row, width or MAX_LINE_CHARS) for n, row in enumerate(rows)
     ]
-    numbers = [n for n in range(len(lines)) if n not in asked]
+    if width:
+        return "\n".join(lines)
     kept = _fitting(lines, numbers, HEAD_CHARS * scale)
     kept |= _fitting(lines, numbers[::-1], TAIL_CHARS * scale)
     errors = [n for n in numbers if n not in kept and re.search(ERROR_LINE, lines[n])]
@@ -100,10 +113,33 @@ def shortened(text: str, asked: Set[int] = frozenset(), scale: int = 1) -> str:
     out, next_number = [], 0
     for number in sorted(kept | asked):
         if number > next_number:
-            out.append(f"[{number - next_number} lines]")
+            out.append(f"[{number - next_number} lines{' or more' * has_gap}]")
         out.append(lines[number])
         next_number = number + 1
     return "\n".join(out)
+
+
+def _widest(lengths: list[int], room: int) -> int | None:
+    """The greatest width at which every line fits into the room, if there is a useful one."""
+    widths = range(MAX_LINE_CHARS, room)
+    count = bisect_right(widths, room, key=lambda width: sum(min(n, width) + 1 for n in lengths))
+    return widths[count - 1] if count else None
+
+
+def _narrowed(line: str, width: int) -> str:
+    """Keeps both ends of a long line, and the first error between them."""
+    if len(line) <= width:
+        return line
+    part = (width - 2 * GAP_CHARS) // 4
+    spans = [(0, part), (len(line) - 3 * part, len(line))]
+    if error := re.compile(ERROR_LINE).search(line, part, len(line) - 3 * part):
+        start = max(error.start() - part // 3, part)
+        spans[1:] = [(start, start + part), (len(line) - 2 * part, len(line))]
+    pieces, end = [], 0
+    for start, stop in spans:
+        pieces += [f"[{start - end:,} characters]" * (start > end), line[start:stop]]
+        end = stop
+    return "".join(pieces)
 
 
 def _fitting(lines: list[str], numbers: list[int], room: int) -> set[int]:

@@ -11,7 +11,16 @@ import msgspec
 from vivace.core.arguments import TOOL_CALL
 from vivace.core.messages import Json, paragraphs
 from vivace.core.text import counted
-from vivace.core.tool import Access, Action, Kind, RuleGroup, Tool, ToolError, ToolResult
+from vivace.core.tool import (
+    MAX_PAGED_CHARS,
+    Access,
+    Action,
+    Kind,
+    RuleGroup,
+    Tool,
+    ToolError,
+    ToolResult,
+)
 from vivace.tools.tool_context import INTEGER, STRING, ToolContext, at_least, schema
 
 USUAL_RESULTS = 5
@@ -23,6 +32,7 @@ class LazyTool(Tool):
     """Stands for a deferred tool, whose module is imported when more than its name is wanted."""
 
     is_deferred = True
+    max_result_chars = MAX_PAGED_CHARS
 
     def __init__(
         self,
@@ -72,6 +82,7 @@ class LazyTool(Tool):
 
 class ToolSearch(Tool):
     name = "tool_search"
+    max_result_chars = MAX_PAGED_CHARS  # half a schema is of no use
     kind = Kind.SEARCH
     description = "Get the schemas of deferred tools, by names or keywords."
     parameters = schema({"query": STRING}, max_results=INTEGER)

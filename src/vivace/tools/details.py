@@ -14,7 +14,8 @@ class CommandDetails(Struct, frozen=True):
     exit_code: int | None  # None if it timed out
     output: str  # more than the model gets, but only the head and tail of a very long one
     excerpt: str  # the output as it stands in the result's content
-    saved: Path | None = None  # the whole output, if it was too long for the model
+    whereabouts: str = ""  # where the output is saved, if it was too long for the model
+    size: int = 0  # of the whole output, in characters
     statuses: tuple[int, ...] = ()  # of all the line's parts, if a shortcut wanted them
 
 

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from vivace.core.messages import Json, Seen
-from vivace.core.tool import Access, Action, Kind, Progress, ToolError, ToolResult
+from vivace.core.tool import MAX_RESULT_CHARS, Access, Action, Kind, Progress, ToolError, ToolResult
 from vivace.permissions.shell.parsing import analyse
 from vivace.permissions.shell.read_only import is_read_only
-from vivace.process.output import MAX_SHOWN_CHARS, Output
+from vivace.process.output import Output
 from vivace.tools.details import CommandDetails
 from vivace.tools.tool_context import (
     BOOLEAN,
@@ -118,8 +118,11 @@ async def run_bash(
         await run.close()
     run.ignore_output()
     output.add(b"")
-    text = output.text(MAX_SHOWN_CHARS)
-    details = CommandDetails(line, folder, code, output.text(), text.rstrip(), output.saved)
+    text = output.text(MAX_RESULT_CHARS)
+    whereabouts = output.whereabouts if output.is_long else ""
+    details = CommandDetails(
+        line, folder, code, output.text(), text.rstrip(), whereabouts, output.size
+    )
     content, error = text if text.strip() else "(no output)", None
     if code is None:
         error = ToolError("timeout", f"Timed out after {timeout_ms:,} ms.", details)

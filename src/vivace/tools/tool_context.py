@@ -8,7 +8,7 @@ from msgspec import Struct, field
 
 from vivace.core.history import History
 from vivace.core.messages import Json
-from vivace.core.tool import Access, Tool, ToolError
+from vivace.core.tool import MAX_PAGED_CHARS, Access, Tool, ToolError
 from vivace.process.children import Launcher
 from vivace.process.tasks import Tasks
 from vivace.workspace.folders import Workspace
@@ -33,10 +33,10 @@ class ToolContext(Struct):
     allow: Callable[[Iterable[str]], None]  # grants a skill's allowedTools
     skills: "Mapping[str, Skill]"
     output_folder: Path  # where long outputs are saved whole; made on first use
+    tasks: Tasks
     shell_timeout_ms: int = 120_000
     before_write: Callable[[Path], None] = lambda path: None
     wants_statuses: Callable[[str], bool] = lambda line: False  # see CommandDetails.statuses
-    tasks: Tasks = field(default_factory=Tasks)
     sandbox: "Sandbox | None" = None
     files: Files = field(default_factory=Files)
 
@@ -46,6 +46,8 @@ class ToolContext(Struct):
 
 
 class BuiltinTool(Tool):
+    max_result_chars = MAX_PAGED_CHARS
+
     def __init__(self, tool_context: ToolContext) -> None:
         self.tool_context, self.workspace = tool_context, tool_context.workspace
 

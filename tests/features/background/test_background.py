@@ -16,6 +16,7 @@ from vivace.process.notifications import MAX_WAITING, Notification, Notification
 from vivace.session import auto_turns
 from vivace.session.auto_turns import AutoTurnStarter
 
+from support.files import saved_file
 from support.processes import is_alive, pid_in, until, wait_until_gone
 from support.server import Forever, call, say, shell
 from support.talk import VIVACE, assert_valid, run_vivace
@@ -137,14 +138,15 @@ async def test_shell_rules_bind_a_monitor(talk, project):
     assert (t.results[0].error.code, t.session.tool_context.tasks.all) == ("denied", {})
 
 
-def test_a_full_queue_drops_events_before_results():
-    queue = Notifications()
+def test_a_full_queue_drops_events_before_results(tmp_path):
+    queue = Notifications(tmp_path)
     queue.add(Notification("shell-1", "shell", "completed", "make", "built"))
     for number in range(100):
         queue.add(Notification("monitor-2", "monitor", "running", "tail", f"line {number}"))
     _, text = queue.take()
     assert text.count("<task-notification>") == MAX_WAITING
     assert all(part in text for part in ("built", "line 99", "81 notifications"))
+    assert saved_file(text).read_text().count("<result>line ") == 81
 
 
 async def test_headless_does_not_wait_for_a_background_shell(server, project):

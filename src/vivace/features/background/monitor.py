@@ -8,6 +8,7 @@ from vivace.core.messages import Json
 from vivace.core.text import counted, without_decoration
 from vivace.core.tool import Access, Action, Kind, Progress, ToolError, ToolResult
 from vivace.process.notifications import Notification
+from vivace.process.output import Output
 from vivace.process.shell_run import ShellRun
 from vivace.tools.tool_context import INTEGER, STRING, BuiltinTool, ToolContext, at_least, schema
 
@@ -55,6 +56,7 @@ class _Watch:
     ) -> None:
         self._tasks, self._unsent, self._left_out = tool_context.tasks, b"", 0
         self._last_output_at = time.monotonic()
+        self._output = Output(tool_context.output_folder)
         self._run = ShellRun(
             tool_context.launcher, tool_context.tasks, [line], folder, self._on_output
         )
@@ -62,14 +64,18 @@ class _Watch:
         self.task = self._tasks.find(self._tasks.start("monitor", line, self._watch(most, idle_ms)))
 
     def _on_output(self, chunk: bytes) -> None:
+        self._output.add(chunk)
         self._left_out += max(len(self._unsent) + len(chunk) - EVENT_BYTES, 0)
+        if self._left_out:
+            self._output.keep_log()
         self._unsent, self._last_output_at = (self._unsent + chunk)[-EVENT_BYTES:], time.monotonic()
 
     def _take_text(self, end: int) -> str:
         text = without_decoration(self._unsent[:end].decode(errors="replace")).strip()
-        gap = f"[{self._left_out:,} bytes left out]\n" if self._left_out else ""
+        if self._left_out:
+            text = f"[{self._left_out:,} bytes left out. {self._output.whereabouts}]\n{text}"
         self._unsent, self._left_out = self._unsent[end:], 0
-        return gap + text
+        return text
 
     async def _watch(self, most: int, idle_ms: int) -> str:
         try:
@@ -89,7 +95,7 @@ class _Watch:
                 self._tasks.notify(Notification(task.id, task.kind, "running", task.title, text))
             elif time.monotonic() - self._last_output_at >= idle_ms / 1000:
                 return self._ending(f"Stopped after {idle_ms:,} ms of silence.")
-        return f"Stopped after {counted(most, 'event')}."
+        return self._ending(f"Stopped after {counted(most, 'event')}.")
 
     def _exit_report(self) -> str:
         code = self._run.exited.result()

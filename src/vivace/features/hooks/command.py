@@ -15,7 +15,6 @@ from vivace.process import watcher
 from vivace.process.children import PIPE_BYTES, Process
 
 MAX_OUTPUT_BYTES = 1_000_000
-MAX_ERROR_BYTES = 20_000
 BLOCKING_CODE = 2
 FOLDER_NAMES = ("QWEN_PROJECT_DIR", "CLAUDE_PROJECT_DIR", "GEMINI_PROJECT_DIR")
 # The input is a file, so that a hook which reads none of it holds nothing up.
@@ -38,6 +37,8 @@ async def run_command(hook: Hook, handler: CommandHook, event: bytes, config: Co
     except (OSError, ToolError) as error:
         raise HookError(f"could not run: {error}") from None
     stderr = errors.decode(errors="replace").strip()
+    if len(errors) == MAX_OUTPUT_BYTES:
+        stderr += f" [Only its first {MAX_OUTPUT_BYTES:,} bytes were kept.]"
     if code == BLOCKING_CODE:
         return Reply(decision="block", reason=stderr)
     if code:
@@ -73,7 +74,7 @@ def _collected(path: Path) -> Iterator[bytearray]:
 
     def read() -> None:
         with suppress(BlockingIOError):
-            kept.extend(os.read(pipe, PIPE_BYTES)[: MAX_ERROR_BYTES - len(kept)])
+            kept.extend(os.read(pipe, PIPE_BYTES)[: MAX_OUTPUT_BYTES - len(kept)])
 
     loop.add_reader(pipe, read)
     try:

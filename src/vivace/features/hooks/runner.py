@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from vivace.config import places
 from vivace.config.extensions import installed_extensions
@@ -14,6 +15,7 @@ from vivace.config.skills import Skill
 from vivace.core.events import Notice
 from vivace.core.messages import Json
 from vivace.core.text import well_formed
+from vivace.core.tool import MAX_RESULT_CHARS
 from vivace.core.turn import Conversation
 from vivace.features.hooks.command import run_command
 from vivace.features.hooks.remote import ask_model, post
@@ -143,7 +145,10 @@ class HookRunner:
             return HookOutcome()
         if reply.system_message:
             self.tell(reply.system_message)
-        return reply.outcome()
+        outcome = reply.outcome()
+        context = self.conversation.cut(outcome.context, MAX_RESULT_CHARS)
+        reason = self.conversation.cut(outcome.reason, MAX_RESULT_CHARS)
+        return replace(outcome, context=context, reason=reason)
 
     async def _reply(self, hook: Hook, event: bytes) -> Reply:
         match handler := hook.handler:
