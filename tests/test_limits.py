@@ -24,7 +24,7 @@ MEMORY_BYTES, CPU_SECONDS = 1 << 30, 15
 UNITS = {"KiB": 1 << 10, "MiB": 1 << 20, "MB": 1_000_000, "": 1}
 # By the start of a row: a module, and the constants that its figures stand for.
 ROWS = {
-    "Piped input": "cli MAX_STDIN_BYTES",
+    "Piped input": "cli.piped MAX_BYTES",
     "A line of stream-json": "frontends.headless.incoming MAX_LINE_BYTES",
     "A paste": "frontends.terminal.editor MAX_PASTE_CHARS",
     "`@` mentions": "commands.input.paths MAX_MENTIONS",
@@ -35,7 +35,8 @@ ROWS = {
     "A reply": "models.assembly MAX_REPLY_CHARS",
     "Calls in": "models.assembly MAX_CALLS",
     "Rounds in": "core.limits MAX_ROUNDS",
-    "The same batch": "core.limits MAX_REPEATS",
+    "The same batch": "core.limits MAX_REPEATS MAX_POLLS",
+    "Replies in a row": "core.cut_replies MAX_CONTINUATIONS",
     "A wait": "models.client MAX_WAIT_S",
     "A file to": "workspace.text_file MAX_FILE_BYTES",
     "An image": "tools.images MAX_IMAGE_BYTES",

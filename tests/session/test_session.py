@@ -21,7 +21,8 @@ async def test_the_order_of_the_plugins(talk, project):
     assert " ".join(names) == (
         "Recorder TranscriptWriter Meter ShortcutLogger "
         "ToolSet CallIdTracker TodoList LanguageServers McpServers "
-        "StopOnDecline RoundLimit RepeatGuard SessionHooks TurnHooks CallHooks "
+        "StopOnDecline RoundLimit RepeatGuard FolderCheck "
+        "SessionHooks TurnHooks CallHooks "
         "Preparer SkillRun SkillModel "
         "(RunAhead) (Trim) (Skip) (Diagnostics) (Recheck) (Briefing) (Attach) (Summarizing) "
         "(Warm) (BatchTracker) (LeanSummary) (Route) "

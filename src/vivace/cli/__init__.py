@@ -1,7 +1,6 @@
 """The command's entry point. It picks a front end, and imports only that one."""
 
 import gc
-import io
 import os
 import sys
 from argparse import Namespace
@@ -10,8 +9,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import TYPE_CHECKING, NoReturn
 
+from vivace.cli import surroundings
 from vivace.cli.flags import DEBUG, DEBUG_SUBCOMMANDS, SUBCOMMANDS, SubcommandParser, parse
-from vivace.core.errors import InputError, InternalError, VivaceError
+from vivace.core.errors import VivaceError, as_vivace_error
 from vivace.core.text import printable, well_formed
 
 if TYPE_CHECKING:
@@ -21,30 +21,31 @@ if TYPE_CHECKING:
 
     FrontEnd = Callable[[Options, str], Coroutine[None, None, int]]
 
-MAX_STDIN_BYTES = 8 << 20
-# With a prompt given, a pipe that stays silent this long was inherited, not meant as input.
-STDIN_WAIT_S = 3
-
 
 def main() -> NoReturn:
-    code = run_command(sys.argv[1:])
-    for stream in (sys.stdout, sys.stderr):
-        with suppress(OSError):
-            stream.flush()
+    output = surroundings.open_streams()
+    try:
+        code = run_command(sys.argv[1:])
+    except SystemExit as stop:  # as after --help
+        code = int(stop.code or 0)
+    with suppress(OSError):
+        sys.stdout.flush()
+    if output.failure and code in (0, 130):
+        code = _report(output.failure)
+    sys.stderr.flush()
     # Everything is closed by now. Interpreter shutdown takes time, and aborts the process
     # if the HTTP client's thread wakes meanwhile.
     os._exit(code)
 
 
 def run_command(words: list[str]) -> int:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="replace")
     try:
         if words and words[0] in SUBCOMMANDS:
+            surroundings.check()
             with _debug_log(words[0] in DEBUG_SUBCOMMANDS and not set(DEBUG).isdisjoint(words)):
                 return _subcommand(*words)
         flags = parse(words)
+        surroundings.check()
         with _debug_log(flags.debug):
             return _run(flags)
     except VivaceError as error:
@@ -57,7 +58,7 @@ def run_command(words: list[str]) -> int:
         from vivace.store import debug_log
 
         debug_log.install()  # in case the error came before the flags were parsed
-        return _report(InternalError(error))
+        return _report(as_vivace_error(error))
 
 
 def _report(error: VivaceError) -> int:
@@ -157,21 +158,9 @@ def _terminal(flags: Namespace, stack: ExitStack) -> "FrontEnd":
 
 
 def _piped_input(prompt: str) -> str:
-    piped = _read_stdin(STDIN_WAIT_S if prompt else None).rstrip("\r\n")
+    from vivace.cli.piped import read_piped
+
+    piped = read_piped(has_prompt=bool(prompt)).rstrip("\r\n")
     if not (piped.strip() or prompt.strip()):
         raise VivaceError("There is no prompt. Give one as an argument, or pipe it in.")
     return piped
-
-
-def _read_stdin(wait_s: float | None) -> str:
-    import select
-
-    if sys.stdin is None or sys.stdin.isatty():
-        return ""
-    if not select.select([sys.stdin], [], [], wait_s)[0]:
-        print(f"vivace: no input came in {wait_s} s; going on without it.", file=sys.stderr)
-        return ""
-    data = sys.stdin.buffer.read(MAX_STDIN_BYTES + 1)
-    if len(data) > MAX_STDIN_BYTES:
-        raise InputError(f"The piped input is over the limit of {MAX_STDIN_BYTES >> 20} MiB.")
-    return data.decode("utf-8-sig", "replace")

@@ -7,7 +7,7 @@ from functools import partial
 
 from vivace.commands.input.sending import mention_steps, send_as_turn
 from vivace.config.load import Config
-from vivace.core.errors import InputError, InternalError, VivaceError
+from vivace.core.errors import InputError, VivaceError, as_vivace_error
 from vivace.core.messages import paragraphs
 from vivace.core.states import State
 from vivace.core.turn import Conversation
@@ -86,7 +86,7 @@ async def _run(session: Session, host: Host, line: re.Match[str]) -> Prepared | 
     except (VivaceError, OSError):
         raise
     except Exception as error:
-        raise InternalError(error) from error
+        raise as_vivace_error(error) from error
 
 
 async def _note_piped(hooks: Hooks, conversation: Conversation, piped: str) -> None:

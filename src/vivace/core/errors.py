@@ -41,6 +41,26 @@ class InternalError(VivaceError):
         self.__cause__ = cause
 
 
+class SurroundingsError(VivaceError):
+    """The system refused something: a full disk, a missing folder, a closed output."""
+
+    def __init__(self, cause: OSError, what: str = "") -> None:
+        subject = what or cause.filename or "The system refused an operation"
+        super().__init__(f"{subject}: {cause.strerror or cause}.")
+        self.__cause__ = cause
+
+
+def as_vivace_error(error: BaseException) -> VivaceError:
+    """Gives any failure a message for the user, and tells the system's from a bug."""
+    if isinstance(error, VivaceError):
+        return error
+    if isinstance(error, BaseExceptionGroup):
+        return as_vivace_error(error.exceptions[0])
+    if isinstance(error, OSError) and error.errno:
+        return SurroundingsError(error)
+    return InternalError(error)
+
+
 class InputError(VivaceError):
     """A prompt or an argument that cannot be used."""
 

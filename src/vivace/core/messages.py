@@ -3,9 +3,11 @@
 from collections.abc import Iterable
 from typing import Any, Literal
 
+import msgspec
 from msgspec import Struct
 
 from vivace.core.spans import Span
+from vivace.core.text import well_formed
 
 Json = dict[str, Any]
 Cut = Literal["", "limit", "filter"]  # what stopped a reply before its end, if anything
@@ -94,6 +96,16 @@ def notes_in(messages: Iterable[Message]) -> str:
 
 def prompts_in(messages: Iterable[Message]) -> list[str]:
     return [m.text for m in messages if isinstance(m, UserMessage) and m.text]
+
+
+def encode_json(value: object) -> bytes:
+    """Encodes a value that may name a file whose name is not UTF-8."""
+    try:
+        return msgspec.json.encode(value)
+    except UnicodeEncodeError:
+        import json
+
+        return well_formed(json.dumps(msgspec.to_builtins(value), ensure_ascii=False)).encode()
 
 
 def paragraphs(*texts: str) -> str:

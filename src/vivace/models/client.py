@@ -9,11 +9,9 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from typing import TYPE_CHECKING
 
-import msgspec
-
 from vivace.core.errors import ModelError, VivaceError
 from vivace.core.events import Emit, Event, Notice, Retrying, RoundEnded, Usage
-from vivace.core.messages import AssistantMessage
+from vivace.core.messages import AssistantMessage, encode_json
 from vivace.core.model import Request
 from vivace.models.assembly import Assembly
 from vivace.models.attempt import read_stream
@@ -183,7 +181,7 @@ class Client:
                     has_begun = True
                     yield event
         if not has_begun:
-            events = self._transport.events(self._wire.PATH, headers, msgspec.json.encode(body))
+            events = self._transport.events(self._wire.PATH, headers, encode_json(body))
             async with aclosing(events):
                 async for event in events:
                     yield event

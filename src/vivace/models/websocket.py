@@ -7,12 +7,11 @@ from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing
 from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
-import msgspec
 from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import WebSocketException
 from websockets.protocol import State
 
-from vivace.core.messages import Json
+from vivace.core.messages import Json, encode_json
 from vivace.models.endpoint import Endpoint
 from vivace.models.failures import TransientError, decoding
 from vivace.models.responses import ENDINGS, FAILURES, PATH, as_input
@@ -94,7 +93,7 @@ class Socket:
         if not generates:
             message["generate"] = False
         self._previous_id = None
-        encoded = msgspec.json.encode(message)
+        encoded = encode_json(message)
         log_request("WebSocket", self.endpoint.url(PATH), encoded)
         await connection.send(encoded, text=True)
         while True:

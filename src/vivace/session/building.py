@@ -36,6 +36,7 @@ from vivace.runtime.registry import Phase, Registry
 from vivace.runtime.services import Child, Services
 from vivace.runtime.switches import Switches
 from vivace.session.features import FEATURES
+from vivace.session.folder_check import FolderCheck
 from vivace.shortcuts.loader import load_shortcuts
 from vivace.shortcuts.outbox.plugin import Outbox
 from vivace.store.files import home
@@ -91,6 +92,7 @@ def build(
     )
     most = config.settings.model.max_session_turns
     registry = _new_registry(services, MAX_ROUNDS if most is None or most < 0 else most)
+    registry.plugin(Phase.LIMITS, FolderCheck(tool_context.workspace.root))
     for setup in FEATURES:
         setup(services, registry)
     load_shortcuts(services, registry)

@@ -4,7 +4,7 @@ import asyncio
 import time
 
 from vivace.core import events, states
-from vivace.core.errors import InternalError, VivaceError
+from vivace.core.errors import as_vivace_error
 from vivace.core.loop import run_turn
 from vivace.core.messages import AssistantMessage, UserMessage
 from vivace.core.states import State
@@ -129,7 +129,8 @@ class Runner:
         )
 
     def _end(self, task: asyncio.Task[None]) -> None:
-        turn, error = self._turn, None if task.cancelled() else _as_vivace_error(task.exception())
+        turn, failure = self._turn, None if task.cancelled() else task.exception()
+        error = as_vivace_error(failure) if failure else None
         outcome = "failed" if error else turn.outcome or "cancelled"
         seconds = time.monotonic() - turn.started
         self._task, self.queue, turn.inbox = None, self.waiting, []
@@ -154,9 +155,3 @@ class Runner:
     def on_event(self, event: events.Event) -> None:
         self._state = states.after(self._state, event)
         self._savings.on_event(event)
-
-
-def _as_vivace_error(error: BaseException | None) -> VivaceError | None:
-    if error is None or isinstance(error, VivaceError):
-        return error
-    return InternalError(error)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from vivace.core.text import well_formed
+from vivace.core.messages import encode_json
 from vivace.store.files import project_home
 from vivace.store.transcript_records import VERSION, Line, Start
 
@@ -63,13 +63,7 @@ class Transcript:
 
 
 def encode(record: msgspec.Struct) -> bytes:
-    try:
-        return msgspec.json.encode(record) + b"\n"
-    except UnicodeEncodeError:  # as for a file whose name is not UTF-8
-        import json
-
-        text = json.dumps(msgspec.to_builtins(record), ensure_ascii=False)
-        return well_formed(text).encode() + b"\n"
+    return encode_json(record) + b"\n"
 
 
 def _locked(path: Path, flags: int) -> io.FileIO:

@@ -1,0 +1,16 @@
+"""Stops a turn whose working folder has been deleted, since no tool can work without it."""
+
+import os
+from pathlib import Path
+
+from vivace.core.errors import VivaceError
+from vivace.core.turn import Plugin, Round, Turn
+
+
+class FolderCheck(Plugin):
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    async def before_round(self, turn: Turn, round: Round) -> None:
+        if not os.path.isdir(self._folder):
+            raise VivaceError(f"The working folder {self._folder} no longer exists.")
