@@ -26,6 +26,7 @@ Ctrl+Q       queue for the next turn (Up takes it back)
 Ctrl+J       new line (also Shift+Enter, Alt+Enter, or \\ and Enter)
 Esc          stop the turn; twice: clear the input, or rewind
 Shift+Tab    next approval mode
+Ctrl+T       answer a question that came while you were writing
 Ctrl+B       move the running command to the background
 Ctrl+O       show what was folded
 Ctrl+Y       try a failed turn again
@@ -84,7 +85,7 @@ class Controls:
 
     def is_user_busy(self) -> bool:
         """Whether the user is writing, searching, answering or running a command."""
-        is_in_dialog = self.screen.dialogs.lock.locked() or self.screen.app.layout.is_searching
+        is_in_dialog = self.screen.focus.lock.locked() or self.screen.app.layout.is_searching
         return bool(self.buffer.text or self._commands or is_in_dialog)
 
     def take_back(self) -> None:

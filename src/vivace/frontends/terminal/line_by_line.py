@@ -4,7 +4,8 @@ import asyncio
 import os
 import signal
 import sys
-from collections.abc import Sequence
+import termios
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from getpass import getpass
 from pathlib import Path
@@ -19,6 +20,8 @@ from vivace.frontends.dual import connect_dual_output
 from vivace.frontends.terminal import lines
 from vivace.frontends.terminal.alerts import Alerts
 from vivace.frontends.terminal.approvals import approve
+from vivace.frontends.terminal.early import LOCAL_FLAGS, SPECIAL_CHARACTERS
+from vivace.frontends.terminal.pause import TypingPause
 from vivace.frontends.terminal.questions import answer
 from vivace.frontends.terminal.view import View
 from vivace.models.progress import PrefillLine
@@ -34,23 +37,37 @@ class LineHost:
         self.view = View(lambda: WIDTH)
         self.prompts: asyncio.Queue[str | None] = asyncio.Queue()  # None is the end
         self._answer: asyncio.Future[str | None] | None = None
+        self._is_answer: Callable[[str], bool] = bool
+        self._lock, self._pause = asyncio.Lock(), TypingPause()
+        self._draft = b""  # the line that was unfinished when a question came
+        self._has_ended = False
 
     @property
     def is_asking(self) -> bool:
-        return bool(self._answer and not self._answer.done())
+        return self._lock.locked()
 
     def read_line(self) -> None:
+        """Reads a line. It answers the open question only if it was begun after it, and fits it."""
         data = b""
         with suppress(OSError):
             data = os.read(0, 1 << 16)
-        line = data.decode(errors="replace").rstrip("\r\n") if data else None
-        if line is None:
+        answer = self._answer if self._answer and not self._answer.done() else None
+        if not data:
             asyncio.get_running_loop().remove_reader(0)
-        if self._answer and not self._answer.done():
-            self._answer.set_result(line)
-            if line is not None:
-                return
-        self.prompts.put_nowait(line)
+            self._has_ended = True
+            if answer:
+                answer.set_result(None)
+            self.quit()
+            return
+        draft, self._draft = self._draft, b""
+        line = (draft + data).decode(errors="replace").rstrip("\r\n")
+        if answer and not draft and self._pause.has_lasted and self._is_answer(line.strip()):
+            answer.set_result(line)
+        elif not self.is_asking or line.strip():
+            self.prompts.put_nowait(line)
+            if answer:
+                self.say("That line is kept as a message. The question is still open.")
+        self._pause.note_key()
 
     def flush(self) -> None:
         self.view.advance()
@@ -68,17 +85,26 @@ class LineHost:
     async def choose(self, question: str, options: Sequence[str]) -> int | None:
         numbered = {str(at + 1): at for at in range(len(options))}
         listing = (f"  {number}. {options[at]}" for number, at in numbered.items())
-        answer = await self.ask(
-            "\n".join([question, *listing, "Type a number, or nothing to cancel."])
-        )
-        return numbered.get(answer or "")
+        text = "\n".join([question, *listing, "Type a number, or nothing to cancel."])
+        return numbered.get(await self._ask(text, lambda line: not line or line.isdigit()) or "")
 
     async def ask(self, question: str, *, is_secret: bool = False) -> str | None:
-        self.say(question)
         if is_secret:
+            self.say(question)
             return getpass("").strip() or None
-        self._answer = asyncio.get_running_loop().create_future()
-        return (await self._answer or "").strip() or None
+        return await self._ask(question, lambda _: True)
+
+    async def _ask(self, question: str, is_answer: Callable[[str], bool]) -> str | None:
+        async with self._lock:
+            await self._pause.wait()
+            if self._has_ended:
+                return None
+            self._draft += _take_unfinished_line()
+            self.say(question)
+            if self._draft:
+                self.say(f"First end your message: {self._draft.decode(errors='replace')}")
+            self._answer, self._is_answer = asyncio.get_running_loop().create_future(), is_answer
+            return (await self._answer or "").strip() or None
 
     def replay(self, messages: Sequence[Message]) -> None:
         self.view.replay(messages)
@@ -98,6 +124,20 @@ class LineHost:
 
     def quit(self) -> None:
         self.prompts.put_nowait(None)
+
+
+def _take_unfinished_line() -> bytes:
+    """Takes what was typed without Enter, which a terminal hands over only outside line mode."""
+    with suppress(termios.error, OSError):  # the terminal may have gone
+        modes, raw = termios.tcgetattr(0), termios.tcgetattr(0)
+        raw[LOCAL_FLAGS] &= ~termios.ICANON
+        raw[SPECIAL_CHARACTERS][termios.VMIN] = raw[SPECIAL_CHARACTERS][termios.VTIME] = 0
+        termios.tcsetattr(0, termios.TCSANOW, raw)
+        try:
+            return os.read(0, 1 << 16)
+        finally:
+            termios.tcsetattr(0, termios.TCSANOW, modes)
+    return b""
 
 
 async def run(options: Options, prompt: str) -> int:

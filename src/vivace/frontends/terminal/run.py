@@ -34,12 +34,12 @@ async def run(options: Options, prompt: str, early: EarlyKeys) -> int:
     for number in (signal.SIGTERM, signal.SIGHUP):
         asyncio.get_running_loop().add_signal_handler(number, host.quit)
     # Started first, so that the keys are bound before any is read, unless there is a question.
-    running = asyncio.create_task(_run_session(options, prompt, host, early))
+    running = asyncio.create_task(_run_session(options, prompt, host))
     running.add_done_callback(lambda _: host.quit())
     await asyncio.sleep(0)
     try:
         if not running.done():
-            early.stop()
+            screen.press(early.stop())
             await screen.app.run_async(set_exception_handler=False)
     except EOFError:
         pass  # the terminal has gone
@@ -51,13 +51,12 @@ async def run(options: Options, prompt: str, early: EarlyKeys) -> int:
     return 0
 
 
-async def _run_session(options: Options, prompt: str, host: TerminalHost, early: EarlyKeys) -> None:
+async def _run_session(options: Options, prompt: str, host: TerminalHost) -> None:
     session = await start(options, host)
     try:
         controls = _connect(session, host)
         connect_dual_output(session, host)
         controls.submit(prompt)
-        host.screen.press(early.stop())  # only now, so that they can answer no question
         await asyncio.sleep(FRAME_S)  # after the first paint
         await asyncio.to_thread(importlib.import_module, "vivace.frontends.terminal.rich_text")
         await asyncio.Future()  # until it is cancelled
@@ -77,13 +76,20 @@ def _connect(session: Session, host: TerminalHost) -> Controls:
     host.use_vim_keys(general.vim_mode)
     _connect_background(session, controls, screen)
 
+    async def interrupt(event: events.ApprovalRequested | events.QuestionAsked) -> None:
+        await screen.focus.wait_to_interrupt()
+        if event.reply.done():  # the turn was stopped meanwhile
+            return
+        if isinstance(event, events.ApprovalRequested):
+            await approve(host, event)
+        else:
+            await answer(host, event)
+
     def on_event(event: events.Event) -> None:
         screen.view.on_event(event)
         status.on_event(event)
-        if isinstance(event, events.ApprovalRequested):
-            screen.app.create_background_task(approve(host, event))
-        elif isinstance(event, events.QuestionAsked):
-            screen.app.create_background_task(answer(host, event))
+        if isinstance(event, events.ApprovalRequested | events.QuestionAsked):
+            screen.app.create_background_task(interrupt(event))
         elif isinstance(event, events.TurnEnded) and session.runner.holds_queue:
             controls.take_back()
         screen.redraw(FRAME_S if isinstance(event, STREAMED) else 0)

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import time
 from collections.abc import Callable, Sequence
 
 from prompt_toolkit.application import Application
@@ -28,8 +27,9 @@ from prompt_toolkit.styles import Style
 from prompt_toolkit.widgets import SearchToolbar
 
 from vivace.frontends.terminal import lines
-from vivace.frontends.terminal.dialogs import Dialog, Dialogs
+from vivace.frontends.terminal.dialogs import Dialog
 from vivace.frontends.terminal.editor import Editor
+from vivace.frontends.terminal.focus import Focus
 from vivace.frontends.terminal.lines import ACCENT, DIM, Line
 from vivace.frontends.terminal.pasting import keyboard
 from vivace.frontends.terminal.rows import last_rows
@@ -38,7 +38,6 @@ from vivace.frontends.terminal.view import View
 
 FRAME_S = 1 / 30
 ESCAPE_S = 0.03  # how long a lone Esc waits to see whether it begins a sequence
-TYPING_PAUSE_S = 0.5
 MAX_LIVE_LINES = 24
 BEGIN_FRAME, END_FRAME = "\x1b[?2026h", "\x1b[?2026l"  # the terminal shows both at once
 STYLE = {
@@ -53,11 +52,12 @@ STYLE = {
 
 class Screen:
     def __init__(self) -> None:
-        self.editor, self.dialogs, self.view = Editor(), Dialogs(), View(self.width)
+        self.editor, self.view = Editor(), View(self.width)
+        self.focus = Focus(self._has_draft, self._follow_focus)
+        self._is_answering = Condition(lambda: self.focus.is_on_dialog)
         self.status: Status | None = None  # both set once there is a conversation
         self.keys: KeyBindingsBase | None = None
         self._frame: asyncio.TimerHandle | None = None
-        self._typed_at = 0.0
         output = create_output()
         if isinstance(output, Vt100_Output):
             output.enable_cpr = False  # asking where the cursor is would cost a round trip
@@ -66,10 +66,7 @@ class Screen:
             self._layout(),
             Style.from_dict(STYLE),
             key_bindings=merge_key_bindings(
-                [
-                    ConditionalKeyBindings(own_keys, ~self.dialogs.is_open),
-                    ConditionalKeyBindings(self.dialogs.bindings(), self.dialogs.is_open),
-                ]
+                [ConditionalKeyBindings(own_keys, ~self._is_answering), self.focus.bindings()]
             ),
             color_depth=ColorDepth.MONOCHROME
             if os.environ.get("NO_COLOR")
@@ -83,7 +80,9 @@ class Screen:
             output=output,
         )
         self.app.ttimeoutlen = self.app.timeoutlen = ESCAPE_S
-        self.editor.buffer.on_text_changed += lambda _: self._note_typing()
+        self.app.before_render += lambda _: self.focus.on_draw()
+        self.app.key_processor.after_key_press += lambda _: self.focus.pause.note_key()
+        self.editor.buffer.on_text_changed += lambda _: self.focus.on_draft_changed()
 
     def width(self) -> int:
         return self.app.output.get_size().columns
@@ -98,14 +97,10 @@ class Screen:
         self._frame = loop.call_later(within_s, self._draw_frame)
 
     def press(self, typed: bytes) -> None:
-        """Feeds in the keys that were typed during start-up."""
+        """Queues the keys that were typed during start-up, for when the application runs."""
         keys: list[KeyPress] = []
         Vt100Parser(keys.append).feed_and_flush(typed.decode(errors="replace"))
-        if self.app.is_running:
-            self.app.key_processor.feed_multiple(keys)
-            self.app.key_processor.process_keys()
-        else:
-            store_typeahead(self.app.input, keys)
+        store_typeahead(self.app.input, keys)
 
     def say(self, block: list[Line]) -> None:
         self.view.say(block)
@@ -113,29 +108,26 @@ class Screen:
 
     async def choose(self, question: str, options: Sequence[str]) -> int | None:
         dialog = Dialog(question, options)
-        return dialog.matches[dialog.selected] if await self._show(dialog) else None
+        return dialog.matches[dialog.selected] if await self.focus.show(dialog) else None
 
     async def ask(self, question: str, *, is_secret: bool = False) -> str | None:
         dialog = Dialog(question, is_secret=is_secret)
-        return dialog.typed.strip() if await self._show(dialog) else None
+        return dialog.typed.strip() if await self.focus.show(dialog) else None
 
-    async def _show(self, dialog: Dialog) -> bool:
-        async with self.dialogs.lock:
-            # A key that was meant for the message must not answer the question.
-            while self.editor.buffer.text and time.monotonic() - self._typed_at < TYPING_PAUSE_S:
-                await asyncio.sleep(FRAME_S)
-            self.dialogs.open = dialog
-            self.app.layout.focus(self._dialog_window)
-            self.redraw()
-            try:
-                return await dialog.is_accepted
-            finally:
-                self.dialogs.open = None
-                self.app.layout.focus(self.editor.buffer)
-                self.redraw()
+    def _has_draft(self) -> bool:
+        return bool(self.editor.buffer.text.strip()) or self.app.layout.is_searching
 
-    def _note_typing(self) -> None:
-        self._typed_at = time.monotonic()
+    def _follow_focus(self) -> None:
+        layout = self.app.layout
+        if self.focus.is_on_dialog:
+            layout.focus(self._dialog_window)
+        elif layout.has_focus(self._dialog_window):
+            layout.focus(self.editor.buffer)
+        self.redraw()
+
+    def _draw_dialog(self) -> list[Line]:
+        dialog = self.focus.dialog
+        return dialog.draw(self.width(), self.focus.is_on_dialog) if dialog else []
 
     def _draw_frame(self) -> None:
         self._frame = None
@@ -165,7 +157,7 @@ class Screen:
     def _layout(self) -> Layout:
         def window(draw: Callable[[], list[Line]], *, focusable: bool = False) -> Window:
             is_typed = Condition(
-                lambda: bool(self.dialogs.open and not self.dialogs.open.is_numbered)
+                lambda: bool(self.focus.dialog and not self.focus.dialog.is_numbered)
             )
             control = FormattedTextControl(lambda: lines.joined(draw()), focusable=focusable)
             return Window(
@@ -182,10 +174,7 @@ class Screen:
             dont_extend_height=True,
             get_line_prefix=lambda row, wraps: [(f"{ACCENT} bold", "  " if row or wraps else "> ")],
         )
-        self._dialog_window = window(
-            lambda: self.dialogs.open.draw(self.width()) if self.dialogs.open else [],
-            focusable=True,
-        )
+        self._dialog_window = window(self._draw_dialog, focusable=True)
         status = window(lambda: [self.status.below(self.width())] if self.status else [])
         writing: list[AnyContainer] = [
             entry,
@@ -195,7 +184,7 @@ class Screen:
         ]
         parts = [
             window(self._above),
-            ConditionalContainer(self._dialog_window, self.dialogs.is_open),
-            ConditionalContainer(HSplit(writing), ~self.dialogs.is_open),
+            ConditionalContainer(self._dialog_window, Condition(lambda: bool(self.focus.dialog))),
+            ConditionalContainer(HSplit(writing), ~self._is_answering),
         ]
         return Layout(HSplit(parts), entry)
