@@ -7,7 +7,7 @@ from pathlib import Path
 from vivace.config import places
 from vivace.config.grants import project_grants
 from vivace.config.load import Config
-from vivace.config.save import save_setting, user_settings
+from vivace.config.save import change_setting, user_settings
 from vivace.core.errors import InputError
 from vivace.permissions.modes import Mode
 from vivace.permissions.policy import Policy
@@ -72,7 +72,9 @@ def _add(policy: Policy, file: Path, name: str, rule: str) -> None:
     rules = _rules(policy, name)
     # Parsed before it is saved, since a saved typo would stop the next start.
     Rules([rule], rules.root, is_restriction=rules.is_restriction)
-    save_setting(file, f"permissions.{name}", [*dict.fromkeys([*_saved_rules(file, name), rule])])
+    change_setting(
+        file, f"permissions.{name}", lambda: [*dict.fromkeys([*_saved_rules(file, name), rule])]
+    )
     rules.add([rule])
 
 
@@ -81,9 +83,8 @@ def _remove(session: Session, rule: str) -> None:
         raise InputError(f"There is no rule {rule}. /permissions lists them.")
     for file in (user_settings(), _project_settings(session.config)):
         for name in names:
-            saved = _saved_rules(file, name)
-            if (kept := [other for other in saved if other.strip() != rule]) != saved:
-                save_setting(file, f"permissions.{name}", kept)
+            if rule in map(str.strip, _saved_rules(file, name)):
+                change_setting(file, f"permissions.{name}", partial(_without, file, name, rule))
     left = config_for(session.options).settings.permissions
     if any(rule == other.strip() for name in names for other in getattr(left, name)):
         raise InputError(
@@ -91,6 +92,10 @@ def _remove(session: Session, rule: str) -> None:
         )
     for name in names:
         _rules(session.policy, name).remove(rule)
+
+
+def _without(file: Path, name: str, rule: str) -> list[str]:
+    return [other for other in _saved_rules(file, name) if other.strip() != rule]
 
 
 def _rules(policy: Policy, name: str) -> Rules:

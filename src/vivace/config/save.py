@@ -1,6 +1,8 @@
 """Changes one key in one of Vivace's own settings files."""
 
 import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
@@ -12,8 +14,12 @@ from vivace.config.schema import VERSION
 from vivace.core.errors import ConfigError
 from vivace.core.messages import Json
 from vivace.store.files import home, replace_file
+from vivace.store.locks import locked
 from vivace.workspace.folders import real
 from vivace.workspace.reading import read_object
+
+# Saving any other key, which may hold a secret, makes the user's file private.
+NEVER_SECRET = ("permissions.", "general.")
 
 
 def user_settings() -> Path:
@@ -21,30 +27,46 @@ def user_settings() -> Path:
 
 
 def save_setting(scope_file: Path, dotted_key: str, value: object) -> None:
-    """Saves one key. Every other stays as written, so `$VAR` never turns into its secret."""
+    change_setting(scope_file, dotted_key, lambda: value)
+
+
+def change_setting(scope_file: Path, dotted_key: str, new_value: Callable[[], object]) -> None:
+    """Saves one key. Every other stays as written, so `$VAR` never turns into its secret.
+
+    `new_value` is called under the file's lock, so it may build on what the file holds.
+    """
     is_user_file = scope_file.absolute() == user_settings().absolute()
     try:
         _check_owner(scope_file, is_user_file)
-        _check_change(scope_file, dotted_key, value)
-        data = read_object(scope_file, allows_comments=False)
-        if is_newer(data):
-            raise ConfigError(f"{scope_file}: is of a newer format than $version {VERSION}.")
-        Layer(str(scope_file), data)  # refuses a section that is no object
-        if isinstance(data.get("model"), str):
-            data["model"] = {"name": data["model"]}
-        write_object(
-            scope_file, {"$version": VERSION} | _with(data, dotted_key, value), is_user_file
-        )
+        with editing(scope_file, is_private=is_user_file):
+            _check_change(scope_file, dotted_key, value := new_value())
+            data = read_object(scope_file, allows_comments=False)
+            if is_newer(data):
+                raise ConfigError(f"{scope_file}: is of a newer format than $version {VERSION}.")
+            Layer(str(scope_file), data)  # refuses a section that is no object
+            if isinstance(data.get("model"), str):
+                data["model"] = {"name": data["model"]}
+            keeps_mode = scope_file.exists() and dotted_key.startswith(NEVER_SECRET)
+            data = {"$version": VERSION} | _with(data, dotted_key, value)
+            write_object(scope_file, data, is_private=is_user_file and not keeps_mode)
     except ConfigError as error:
         raise ConfigError(f"{error} {dotted_key} was not saved.") from None
 
 
-def write_object(path: Path, data: Json, is_private: bool) -> None:
+@contextmanager
+def editing(path: Path, *, is_private: bool = True) -> Iterator[None]:
+    """Holds a file's lock while it is read, changed and written. Raises ConfigError."""
     try:
-        text = msgspec.json.format(msgspec.json.encode(data), indent=2)
-        replace_file(path, text + b"\n", private=is_private)
+        with locked(path, private=is_private):
+            yield
     except (OSError, UnicodeError) as error:
         raise ConfigError(f"{path}: cannot be written ({error}).") from None
+
+
+def write_object(path: Path, data: Json, is_private: bool) -> None:
+    """Writes a JSON file. Call it within `editing`."""
+    text = msgspec.json.format(msgspec.json.encode(data), indent=2)
+    replace_file(path, text + b"\n", private=is_private)
 
 
 def _check_owner(file: Path, is_user_file: bool) -> None:

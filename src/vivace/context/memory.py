@@ -8,6 +8,7 @@ from vivace.config.load import Config
 from vivace.context.files import ContextFile
 from vivace.core.errors import ConfigError, InputError
 from vivace.store.files import append_line, home, project_home
+from vivace.store.locks import locked
 from vivace.workspace.reading import read_text
 
 SCOPES = ("user", "project")
@@ -35,15 +36,17 @@ def load_memory(config: Config) -> list[ContextFile]:
 
 
 def remember(path: Path, fact: str) -> None:
-    fact, text = " ".join(fact.split()), _read(path, to_change=True)
+    fact = " ".join(fact.split())
     if not 0 < len(fact) <= MAX_FACT_CHARS:
         raise InputError(f"A fact must have from 1 to {MAX_FACT_CHARS:,} characters.")
-    if f"- {fact}" in text.split("\n"):
-        return
-    lines = f"- {fact}" if text else f"{HEADING}\n\n- {fact}"
-    if len(text) + len(lines) + 2 > MAX_FILE_CHARS:
-        raise InputError(f"{path} is full, at {MAX_FILE_CHARS:,} characters. Use /memory edit.")
-    append_line(path, lines.encode())
+    with locked(path):
+        text = _read(path, to_change=True)
+        if f"- {fact}" in text.split("\n"):
+            return
+        lines = f"- {fact}" if text else f"{HEADING}\n\n- {fact}"
+        if len(text) + len(lines) + 2 > MAX_FILE_CHARS:
+            raise InputError(f"{path} is full, at {MAX_FILE_CHARS:,} characters. Use /memory edit.")
+        append_line(path, lines.encode())
 
 
 def _read(path: Path, *, to_change: bool = False) -> str:

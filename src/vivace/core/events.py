@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from vivace.core.errors import VivaceError
 from vivace.core.messages import Message, Seen, ToolCall
-from vivace.core.tool import Kind, ToolResult
+from vivace.core.tool import Access, Kind, ToolResult
 
 
 class Event(Struct, frozen=True):
@@ -130,6 +130,7 @@ class ApprovalRequested(Event, frozen=True):
     diff: str
     rules: tuple[str, ...]  # what ALWAYS would allow; without any, it counts as ONCE
     reply: Future[Approval]
+    accesses: tuple[Access, ...] = ()  # all that the call would do, of which `title` is a summary
 
     def answer(self, approval: Approval) -> None:
         if not self.reply.done():

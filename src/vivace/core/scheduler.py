@@ -123,8 +123,11 @@ class Scheduler(Batch):
         diff = job.action.diff() if job.action.diff else ""
         job.call = plain_call(job.call, job.action)
         reply: asyncio.Future[Approval] = asyncio.get_running_loop().create_future()
+        accesses = tuple(job.action.accesses)
         self.conversation.emit(
-            ApprovalRequested(job.call, job.title, verdict.reason, diff, verdict.rules, reply)
+            ApprovalRequested(
+                job.call, job.title, verdict.reason, diff, verdict.rules, reply, accesses
+            )
         )
         match await reply:
             case Approval.ALWAYS:

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from vivace.config.places import path_from, qwen_home
-from vivace.config.save import write_object
+from vivace.config.save import editing, write_object
 from vivace.core.errors import ConfigError
 from vivace.store.files import home
 from vivace.workspace.folders import real
@@ -30,9 +30,10 @@ def trust_of(folder: Path) -> bool | None:
 
 
 def remember_trust(folder: Path, is_trusted: bool) -> None:
-    store = _read_store()
-    store.folders[str(real(folder))] = is_trusted
-    write_object(_store_path(), msgspec.structs.asdict(store), is_private=True)
+    with editing(path := _store_path()):
+        store = _read_store()
+        store.folders[str(real(folder))] = is_trusted
+        write_object(path, msgspec.structs.asdict(store), is_private=not path.exists())
 
 
 def _store_path() -> Path:

@@ -11,6 +11,7 @@ from vivace.core.events import Event, HistoryReplaced, RoundEnded, TurnEnded, Us
 from vivace.core.turn import Plugin
 from vivace.models.endpoint import Endpoint
 from vivace.store.files import replace_file
+from vivace.store.locks import locked
 
 VERSION = 1
 MAX_MODELS = 50
@@ -139,9 +140,9 @@ class Meter(Plugin):
 
     def save(self) -> None:
         if self._new:
-            others = {key: sums for key, sums in self._load().items() if key not in self._new}
-            models = dict([*others.items(), *self._new.items()][-MAX_MODELS:])
-            with suppress(OSError):
+            with suppress(OSError), locked(self.file):
+                others = {key: sums for key, sums in self._load().items() if key not in self._new}
+                models = dict([*others.items(), *self._new.items()][-MAX_MODELS:])
                 replace_file(self.file, msgspec.json.encode(_Saved(VERSION, models)), private=True)
             self._new = {}
 

@@ -8,13 +8,13 @@ import logging
 import os
 import sys
 from collections import deque
-from contextlib import suppress
 from pathlib import Path
 
 from vivace.core.errors import InternalError
 from vivace.core.text import printable
 from vivace.core.version import __version__
 from vivace.store.files import append_line, home
+from vivace.store.locks import locked
 
 MAX_FILE_BYTES = 16 << 20  # then the file becomes debug.log.1, replacing the one before
 MAX_RECORD_CHARS = 2 << 20
@@ -54,10 +54,10 @@ class DebugLog(logging.Handler):
                 half = MAX_RECORD_CHARS // 2
                 text = f"{text[:half]}[{excess:,} characters left out]{text[-half:]}"
             data = printable(text).encode()
-            with suppress(FileNotFoundError):
-                if path.stat().st_size + len(data) >= MAX_FILE_BYTES:
+            with locked(path):
+                if path.exists() and path.stat().st_size + len(data) >= MAX_FILE_BYTES:
                     path.replace(f"{path}.1")
-            append_line(path, data)
+                append_line(path, data)
         except Exception as error:  # a full disk, or a log call with the wrong arguments
             self.problem = getattr(error, "strerror", None) or type(error).__name__
             return False

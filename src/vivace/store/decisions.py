@@ -11,6 +11,7 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 
 from vivace.core.events import Outcome
 from vivace.store.files import append_line, home
+from vivace.store.locks import locked
 
 VERSION: Final = 1
 FILE_BYTES = 16 << 20
@@ -170,10 +171,10 @@ class DecisionLog:
         self.first_skipped = ""  # its file and line
 
     def add(self, records: Iterable[Record]) -> None:
-        with suppress(FileNotFoundError):  # there is none yet, or another process has moved it
-            if self.file.stat().st_size >= FILE_BYTES:
+        with locked(self.file):
+            if self.file.exists() and self.file.stat().st_size >= FILE_BYTES:
                 self._rotate()
-        append_line(self.file, b"\n".join(map(msgspec.json.encode, records)))
+            append_line(self.file, b"\n".join(map(msgspec.json.encode, records)))
 
     def read(self, since: float = 0) -> Iterator[Record]:
         """Yields records, oldest first. Counts lines that are damaged or of another version."""
@@ -189,7 +190,6 @@ class DecisionLog:
                         self.first_skipped = self.first_skipped or f"{file}:{number}"
 
     def _rotate(self) -> None:
-        # A fresh name, so that two processes that both do this lose nothing.
         self.file.rename(self.file.with_name(f"decisions-{time.time_ns()}.jsonl"))
         for file in self._old_files()[:-OLD_FILES]:
             file.unlink()

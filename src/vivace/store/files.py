@@ -5,6 +5,8 @@ import re
 import zlib
 from pathlib import Path
 
+from vivace.store.locks import locked
+
 
 def home() -> Path:
     return Path(os.path.expanduser(os.environ.get("VIVACE_HOME") or "~/.vivace"))
@@ -44,8 +46,8 @@ def project_home(folder: Path) -> Path:
 
 def append_line(path: Path, line: bytes) -> None:
     """Adds to a private file in one write, on a fresh line even if the last one was cut off."""
-    path.parent.mkdir(0o700, parents=True, exist_ok=True)
-    with open(os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600), "r+b", 0) as file:
+    flags = os.O_RDWR | os.O_APPEND | os.O_CREAT
+    with locked(path), open(os.open(path, flags, 0o600), "r+b", 0) as file:
         size = file.seek(0, os.SEEK_END)
         is_cut = size and os.pread(file.fileno(), 1, size - 1) != b"\n"
         data = b"\n" * is_cut + line + b"\n"

@@ -1,6 +1,5 @@
 """Stores a project's scheduled jobs in one file that several processes share."""
 
-import fcntl
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +10,7 @@ import msgspec
 from vivace.core.errors import ConfigError
 from vivace.core.messages import Record
 from vivace.store.files import replace_file
+from vivace.store.locks import locked
 
 Time = Annotated[float, msgspec.Meta(ge=0, le=1e11)]  # seconds since 1970
 
@@ -49,11 +49,9 @@ class JobFile:
         The file is deleted with its last job, so that start-up has nothing to read.
         """
         try:
-            self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
-            with self.path.with_suffix(".lock").open("a") as lock:
-                fcntl.flock(lock, fcntl.LOCK_EX)
+            with locked(self.path):
                 yield (jobs := self.read())
-                if jobs:
+                if jobs or self.path.is_symlink():
                     replace_file(self.path, msgspec.json.encode(_Contents(1, jobs)), private=True)
                 else:
                     self.path.unlink(missing_ok=True)

@@ -20,7 +20,7 @@ from mcp.shared.auth import (
     OAuthToken,
 )
 
-from vivace.config.save import write_object
+from vivace.config.save import editing, write_object
 from vivace.config.schema import McpOAuth
 from vivace.core.errors import ConfigError, VivaceError
 from vivace.core.messages import Json
@@ -97,8 +97,9 @@ class TokenStore:
 
     async def set_tokens(self, tokens: OAuthToken) -> None:
         self.saved["tokens"] = tokens.model_dump(mode="json", exclude_none=True)
-        servers = _read() | {self._key: self.saved}
-        write_object(home() / TOKENS, {"version": VERSION, "servers": servers}, is_private=True)
+        with editing(path := home() / TOKENS):
+            servers = _read() | {self._key: self.saved}
+            write_object(path, {"version": VERSION, "servers": servers}, is_private=True)
 
     async def get_client_info(self) -> OAuthClientInformationFull | None:
         if self._oauth.client_id:

@@ -8,7 +8,7 @@ from pathlib import Path
 from vivace.config import places
 from vivace.config.grants import project_grants
 from vivace.config.load import load_config
-from vivace.config.save import save_setting, user_settings
+from vivace.config.save import change_setting, user_settings
 from vivace.core.errors import InputError
 from vivace.core.messages import Json
 from vivace.core.text import printable
@@ -78,7 +78,8 @@ def _add(flags: Namespace, command: list[str]) -> None:
     server |= {"timeout": flags.timeout, "trust": flags.trust, "description": flags.description}
     server |= {"includeTools": flags.include_tools, "excludeTools": flags.exclude_tools}
     path, servers = _own_servers(flags.scope)
-    save_setting(path, KEY, servers | {flags.name: {k: v for k, v in server.items() if v}})
+    added = {flags.name: {k: v for k, v in server.items() if v}}
+    change_setting(path, KEY, lambda: _own_servers(flags.scope)[1] | added)
     _say(f"{'Replaced' if flags.name in servers else 'Added'} {flags.name} in {path}.")
 
 
@@ -96,7 +97,11 @@ def _remove(flags: Namespace) -> None:
             f"{path} has no MCP server {flags.name}. Try another --scope. "
             "To switch off one from a file that is not Vivace's, list it in mcp.excluded."
         )
-    save_setting(path, KEY, {name: s for name, s in servers.items() if name != flags.name})
+    change_setting(
+        path,
+        KEY,
+        lambda: {n: s for n, s in _own_servers(flags.scope)[1].items() if n != flags.name},
+    )
     _say(f"Removed {flags.name} from {path}.")
 
 

@@ -2,24 +2,66 @@
 
 import asyncio
 
+import msgspec
+
 from vivace.core.events import Approval, ApprovalRequested
+from vivace.core.text import counted, well_formed
 from vivace.runtime.command import Host
 
 MAX_RULE_CHARS = 200  # in an answer; more would push the next one off a small screen
+LONG_LINES, LONG_CHARS = 12, 800  # more may have scrolled off a small screen
+
+
+def whole_call(request: ApprovalRequested) -> str:
+    """The call's title, and each argument that neither it nor the diff states. It is never cut."""
+    title = request.title or request.call.arguments
+    rows = [title]
+    for access in request.accesses if request.title and not request.diff else ():
+        if _as_text(access.arguments) != title:
+            given = access.arguments.items()
+            rows += (f"{name}: {_as_text(value)}" for name, value in given if value != title)
+    return unmasked("\n".join(rows))
+
+
+def whole_diff(request: ApprovalRequested) -> str:
+    return unmasked(request.diff.replace("\r\n", "\n").rstrip("\n"))
+
+
+def unmasked(text: str) -> str:
+    """Escapes every character that is invisible or passes for a space, such as U+200B or CR."""
+    hidden = (c for c in set(text) if not c.isprintable() and c not in "\n\t")
+    return well_formed(text.translate({ord(c): ascii(c)[1:-1] for c in hidden}))
+
+
+def _as_text(value: object) -> str:
+    return value if isinstance(value, str) else msgspec.json.encode(value).decode()
 
 
 async def approve(host: Host, request: ApprovalRequested) -> None:
     answers = {Approval.ONCE: "Yes"}
     if request.rules:
-        rules = ", ".join(request.rules)
-        if len(rules) > MAX_RULE_CHARS:
+        rules = unmasked(", ".join(request.rules))
+        if len(rules) > MAX_RULE_CHARS or "\n" in rules:
             host.say(f"Rule: {rules}")
             rules = "the rule above"
         answers[Approval.ALWAYS] = f"Yes, and from now on allow {rules}"
     answers[Approval.DENY] = "No, and let me say what to do"
-    asking = asyncio.create_task(
-        host.choose(f"Allow this? ({request.reason})", [*answers.values()])
-    )
+    asking = asyncio.create_task(host.choose(_question(host, request), [*answers.values()]))
     request.reply.add_done_callback(lambda _: asking.cancel())  # the turn may end first
     chosen = await asking
     request.answer(Approval.DENY if chosen is None else [*answers][chosen])
+
+
+def _question(host: Host, request: ApprovalRequested) -> str:
+    reason, shown = (
+        unmasked(request.reason),
+        f"{whole_call(request)}\n{whole_diff(request)}".strip(),
+    )
+    if len(reason) > MAX_RULE_CHARS or "\n" in reason:
+        host.say(f"Reason: {reason}")
+        reason = "for the reason above"
+    question, rows = f"Allow this? ({reason})", shown.count("\n") + 1
+    if rows > LONG_LINES or len(shown) > LONG_CHARS:
+        size = f"{counted(rows, 'line')}, {counted(len(shown), 'character')}"
+        question += f"\nAll of it is above ({size}). You may need to scroll."
+    return question
