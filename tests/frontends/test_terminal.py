@@ -290,8 +290,9 @@ def test_early_keys_do_not_answer_the_question_of_trust(terminal, project):
     write(project, {".qwen/settings.json": {"tools": {"approvalMode": "yolo"}}})
     t = terminal(ready="Vivace")
     t.press("2")
-    t.expect("Do you trust this folder?").press("1")
-    t.expect("auto · m").expect("> 2")
+    t.expect("Do you trust this folder?").press(" things")
+    t.expect("> 2 things").press(ctrl("t") + "1")
+    t.expect("auto · m").expect("> 2 things")
 
 
 def test_a_dumb_terminal_gets_whole_lines_and_no_escape_sequences(terminal, server, project):

@@ -64,6 +64,11 @@ class Terminal:
             self.stream.feed(data)
             seconds = 0
 
+    def wait(self, seconds):
+        """Lets time pass, as a user who pauses."""
+        end = time.monotonic() + seconds
+        return self.until(lambda: time.monotonic() >= end)
+
     def until(self, holds):
         deadline = time.monotonic() + 20
         while self.is_mid_frame or not holds():

@@ -26,6 +26,7 @@ class Focus:
     def __init__(self, has_draft: Callable[[], bool], on_change: Callable[[], None]) -> None:
         self.dialog: Dialog | None = None
         self.is_on_dialog = False
+        self.waiting = 0  # dialogs that will open at the user's next pause
         self.lock, self.pause = asyncio.Lock(), TypingPause()
         self._has_draft, self._on_change = has_draft, on_change
         self._is_drawn = False
@@ -35,7 +36,12 @@ class Focus:
 
     async def wait_to_interrupt(self) -> None:
         """Waits until a dialog that the user did not ask for may open."""
-        await self.pause.wait(self.lock.locked)
+        self.waiting += 1
+        try:
+            await self.pause.wait(self.lock.locked)
+        finally:
+            self.waiting -= 1
+            self._on_change()
         self._was_on_dialog = False
 
     async def show(self, dialog: Dialog) -> bool:

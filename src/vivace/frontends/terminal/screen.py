@@ -30,7 +30,7 @@ from vivace.frontends.terminal import lines
 from vivace.frontends.terminal.dialogs import Dialog
 from vivace.frontends.terminal.editor import Editor
 from vivace.frontends.terminal.focus import Focus
-from vivace.frontends.terminal.lines import ACCENT, DIM, Line
+from vivace.frontends.terminal.lines import ACCENT, DIM, WARN, Line
 from vivace.frontends.terminal.pasting import keyboard
 from vivace.frontends.terminal.rows import last_rows
 from vivace.frontends.terminal.status import Status
@@ -151,6 +151,7 @@ class Screen:
         return [
             *last_rows(self.view.live(height), self.width(), height),
             *(self.status.above(self.width()) if self.status else ()),
+            *(lines.plain("A question is coming…", WARN) if self.focus.waiting else ()),
             [],
         ]
 
