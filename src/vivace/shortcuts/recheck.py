@@ -12,6 +12,7 @@ from vivace.providers.meter import Meter
 from vivace.runtime.registry import Phase, Registry
 from vivace.runtime.services import Services
 from vivace.shortcuts.checks import Checks
+from vivace.shortcuts.plain_check import is_plain_check
 from vivace.tools.details import CommandDetails
 
 
@@ -43,6 +44,8 @@ class Recheck(Plugin):
         turn.conversation.add(Addendum(f"{heading}\n{job.result.content}"))
 
     def _objection(self, batch: Batch, failed: Job, job: Job) -> str | None:
+        if not is_plain_check(failed.title):
+            return "the check has a variable or an argument that may act"
         if failed.seconds >= self.meter.speed.round_s / 2:
             return "the check is slow"
         try:
