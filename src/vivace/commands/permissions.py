@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+from vivace.commands.trust import ask_trust
 from vivace.config import places
 from vivace.config.grants import project_grants
 from vivace.config.load import Config
@@ -12,7 +13,7 @@ from vivace.core.errors import InputError
 from vivace.permissions.modes import Mode
 from vivace.permissions.policy import Policy
 from vivace.permissions.rules import Rules
-from vivace.permissions.trust import remember_trust
+from vivace.permissions.trust import may_share_dotenv
 from vivace.runtime.command import Command, Host
 from vivace.runtime.formatting import option, pick, table
 from vivace.runtime.options import config_for
@@ -116,8 +117,8 @@ async def _trust(config: Config, host: Host, _: str) -> None:
     grants = [f"  {grant.description}" for grant in project_grants(config.folder)]
     status = f"{config.folder} is {'' if config.is_trusted else 'not '}trusted."
     host.say("\n".join([f"{status} Its own files ask for:", *grants]) if grants else status)
-    if (chosen := await host.choose("Do you trust this folder?", ["No", "Yes"])) is not None:
-        remember_trust(config.folder, chosen == 1)
-        is_new = (chosen == 1) != config.is_trusted
+    before = config.is_trusted, may_share_dotenv(config.folder)
+    if (is_trusted := await ask_trust(config.folder, host, "No")) is not None:
+        is_new = (is_trusted, may_share_dotenv(config.folder)) != before
         change = "Saved. It takes effect when Vivace next starts."
-        host.say(change if is_new else f"It stays {'trusted' if chosen else 'untrusted'}.")
+        host.say(change if is_new else f"It stays {'trusted' if is_trusted else 'untrusted'}.")

@@ -4,9 +4,10 @@ from contextlib import ExitStack
 
 from msgspec.structs import replace
 
+from vivace.commands.trust import ask_trust
 from vivace.config.grants import project_grants
 from vivace.core.errors import SignInUnsupportedError
-from vivace.permissions.trust import remember_trust, trust_of
+from vivace.permissions.trust import trust_of
 from vivace.providers.selection import NoModelError
 from vivace.runtime.command import Host
 from vivace.runtime.options import Options
@@ -61,7 +62,6 @@ async def with_trust(options: Options, host: Host) -> Options:
     host.say(
         "\n".join(["This folder's own files ask for:", *(f"  {g.description}" for g in grants)])
     )
-    chosen = await host.choose("Do you trust this folder?", ["No: leave those out", "Yes"])
-    if chosen is not None:
-        remember_trust(options.folder, chosen == 1)
-    return replace(options, trust=chosen == 1)
+    return replace(
+        options, trust=bool(await ask_trust(options.folder, host, "No: leave those out"))
+    )

@@ -2,9 +2,11 @@
 
 import codecs
 import os
+from collections.abc import Mapping
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from vivace.config import environment, places, safe_mode
 from vivace.config.layers import Entry, Layer, dropped_keys, merge, project_layers
@@ -29,6 +31,8 @@ class Config(Struct, frozen=True):
     is_safe_mode: bool = False  # no file that customises is loaded
     extensions: tuple[str, ...] = ()  # if any, the only ones that are on
     entries: list[Entry] = []  # all that is in force, as each source wrote it
+    command_env: dict[str, str] | None = None  # in place of `env`, if commands get less
+    shared_dotenvs: tuple[Path, ...] = ()  # the project's files that commands get variables from
 
     def warn(self, text: str) -> None:
         if text not in self.warnings:
@@ -37,11 +41,17 @@ class Config(Struct, frozen=True):
     @property
     def child_env(self) -> dict[str, str]:
         """The environment of commands, hooks and servers, without the keys that Vivace saves."""
-        return {
-            name: value
-            for name, value in self.env.items()
-            if not (name.startswith("VIVACE_") and name.endswith("_API_KEY"))
-        }
+        env = self.env if self.command_env is None else self.command_env
+        return {name: value for name, value in env.items() if not _is_saved_key(name)}
+
+    @property
+    def dotenv_notice(self) -> str:
+        names = (os.path.relpath(file, self.folder) for file in self.shared_dotenvs)
+        files = " and ".join(names)
+        return files and (
+            f"Commands get the variables of {files}. "
+            "To keep them out, set advanced.commandsGetProjectEnv to false."
+        )
 
     def __repr__(self) -> str:
         """Keeps keys out of tracebacks and logs."""
@@ -55,6 +65,7 @@ def load_config(
     overrides: Json | None = None,
     is_safe_mode: bool = False,
     extensions: tuple[str, ...] = (),
+    shares_dotenv: bool = True,
 ) -> Config:
     """Loads the configuration. `overrides` has the shape of a settings file, and wins."""
     folder, warnings = real(folder), list[str]()
@@ -73,7 +84,8 @@ def load_config(
         for entry in _in_force(layer, is_trusted)
         if not is_safe_mode or layer is layers[-1] or safe_mode.keeps(entry)
     ]
-    env = _environment(folder, is_trusted, entries, warnings)
+    dotenvs = environment.project_dotenvs(folder) if is_trusted else []
+    env, without_project, used = _environments(dotenvs, entries, warnings)
     unsupported = [(layer.source, name) for layer in layers for name in layer.unsupported]
     for entry in entries:
         dropped = dropped_keys(entry.written, entry.value(env), entry.key.name)
@@ -86,9 +98,12 @@ def load_config(
     settings = merge(entries, env)
     debug_log.hide(settings, env)
     guessing.encodings = encodings_of(settings)
-    return Config(
+    config = Config(
         folder, is_trusted, settings, env, warnings, unsupported, is_safe_mode, extensions, entries
     )
+    if shares_dotenv and settings.advanced.commands_get_project_env:
+        return replace(config, shared_dotenvs=used)
+    return replace(config, command_env=without_project)
 
 
 def is_newer(data: Json) -> bool:
@@ -138,15 +153,29 @@ def _without_reserved_variables(entry: Entry) -> Entry:
     return Entry(entry.source, entry.key, kept)
 
 
-def _environment(
-    folder: Path, is_trusted: bool, entries: list[Entry], warnings: list[str]
-) -> dict[str, str]:
+def _is_saved_key(name: str) -> bool:
+    return name.startswith("VIVACE_") and name.endswith("_API_KEY")
+
+
+def _environments(
+    dotenvs: list[Path], entries: list[Entry], warnings: list[str]
+) -> tuple[dict[str, str], dict[str, str], tuple[Path, ...]]:
+    """Returns the environment with and without a project's dotenv files, and those that add any."""
     env = dict(os.environ)
+    without_project, used = dict(env), []
     entries = [e for e in entries if e.key.name in ("env", "advanced.excludedEnvVars")]
     excluded = merge(entries, env).advanced.excluded_env_vars
-    for file in environment.project_dotenvs(folder) if is_trusted else ():
-        environment.fill(env, environment.read_project_dotenv(file, excluded, warnings))
+    for file in dotenvs:
+        variables = environment.read_project_dotenv(file, excluded, warnings)
+        if any(not (env.get(name) or _is_saved_key(name)) for name in variables):
+            used.append(file)
+        environment.fill(env, variables)
+
+    def fill_both(variables: Mapping[str, str]) -> None:
+        environment.fill(env, variables)
+        environment.fill(without_project, variables)
+
     for file in environment.user_dotenvs():
-        environment.fill(env, environment.read_dotenv(file, warnings))
-    environment.fill(env, merge(entries, env).env)
-    return env
+        fill_both(environment.read_dotenv(file, warnings))
+    fill_both(merge(entries, env).env)
+    return env, without_project, tuple(used)

@@ -206,6 +206,9 @@ class Advanced(Section, frozen=True):
     excluded_env_vars: Annotated[
         Names, Doc("Further variables that a project's `.env` cannot set.", union, harmless=ALWAYS)
     ] = ()
+    commands_get_project_env: Annotated[
+        bool, Doc("Commands get the variables of the project's `.env`.", harmless=(False,))
+    ] = True
 
 
 class Speed(Section, frozen=True):

@@ -7,6 +7,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
+from vivace.config.environment import project_dotenvs
 from vivace.config.places import path_from, qwen_home
 from vivace.config.save import editing, write_object
 from vivace.core.errors import ConfigError
@@ -17,9 +18,10 @@ from vivace.workspace.reading import read_object
 QWEN_LEVELS = ("TRUST_FOLDER", "TRUST_PARENT", "DO_NOT_TRUST")
 
 
-class _Store(Struct):
+class _Store(Struct, omit_defaults=True):
     version: Literal[1]
     folders: dict[str, bool]
+    without_dotenv: list[str] = []  # trusted folders whose `.env` commands do not get
 
 
 def trust_of(folder: Path) -> bool | None:
@@ -29,11 +31,23 @@ def trust_of(folder: Path) -> bool | None:
     return next((decisions[up] for up in (folder, *folder.parents) if up in decisions), None)
 
 
-def remember_trust(folder: Path, is_trusted: bool) -> None:
+def may_share_dotenv(folder: Path) -> bool:
+    """Whether the saved answer, if there is one, lets commands have the project's `.env`."""
+    if not project_dotenvs(folder := real(folder)):
+        return True
+    store = _read_store()
+    answered = (name for name in map(str, (folder, *folder.parents)) if name in store.folders)
+    return next(answered, None) not in store.without_dotenv
+
+
+def remember_trust(folder: Path, is_trusted: bool, *, shares_dotenv: bool = True) -> None:
+    name = str(real(folder))
     with editing(path := _store_path()):
         store = _read_store()
-        store.folders[str(real(folder))] = is_trusted
-        write_object(path, msgspec.structs.asdict(store), is_private=not path.exists())
+        store.folders[name] = is_trusted
+        others = [other for other in store.without_dotenv if other != name]
+        store.without_dotenv = others if shares_dotenv else [*others, name]
+        write_object(path, msgspec.to_builtins(store), is_private=not path.exists())
 
 
 def _store_path() -> Path:

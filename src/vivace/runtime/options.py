@@ -11,7 +11,7 @@ from vivace.core.errors import ConfigError
 from vivace.core.messages import Json
 from vivace.core.tool import Tool
 from vivace.models.endpoint import Endpoint
-from vivace.permissions.trust import trust_of
+from vivace.permissions.trust import may_share_dotenv, trust_of
 from vivace.providers.selection import ModelChoice
 
 UNTRUSTED = "Ignored until this folder is trusted"
@@ -77,4 +77,5 @@ def load_config_for(options: Options) -> Config:
         overrides=options.settings,
         is_safe_mode=options.is_safe_mode,
         extensions=options.extensions,
+        shares_dotenv=not is_trusted or may_share_dotenv(options.folder),
     )

@@ -54,7 +54,10 @@ class Session:
     @property
     def warnings(self) -> list[str]:
         """What a front end shows at the start."""
-        return [*filter(None, [self._trust_warning]), *self.config.warnings]
+        return [
+            *filter(None, [self._trust_warning, self.config.dotenv_notice]),
+            *self.config.warnings,
+        ]
 
     def emit(self, event: Event) -> None:
         if self._questions.holds_back(event):

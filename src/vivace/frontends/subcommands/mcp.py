@@ -7,7 +7,6 @@ from pathlib import Path
 
 from vivace.config import places
 from vivace.config.grants import project_grants
-from vivace.config.load import load_config
 from vivace.config.save import change_setting, user_settings
 from vivace.core.errors import InputError
 from vivace.core.messages import Json
@@ -15,8 +14,7 @@ from vivace.core.text import printable
 from vivace.features.mcp.report import named, report, restart
 from vivace.features.mcp.server import Server
 from vivace.features.mcp.settings import KEY, mcp_servers
-from vivace.permissions.trust import trust_of
-from vivace.runtime.options import UNTRUSTED
+from vivace.runtime.options import UNTRUSTED, Options, load_config_for
 from vivace.workspace.reading import read_object
 
 URLS = ("http://", "https://")
@@ -106,7 +104,7 @@ def _remove(flags: Namespace) -> None:
 
 
 async def _connect(flags: Namespace) -> None:
-    config = load_config(Path.cwd(), is_trusted=flags.trust or bool(trust_of(Path.cwd())))
+    config = load_config_for(Options(Path.cwd(), trust=flags.trust or None))
     servers = {name: Server(name, each, config) for name, each in mcp_servers(config, {}).items()}
     grants = [] if config.is_trusted else project_grants(config.folder)
     for text in (grant.description for grant in grants if grant.is_mcp):
