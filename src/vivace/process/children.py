@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 from msgspec import Struct
 
@@ -100,6 +100,11 @@ class Process:
                 elif chunk == b"":
                     await asyncio.sleep(POLL_SECONDS)
 
+    @property
+    def has_survivors(self) -> bool:
+        """Whether any process of its session is still running."""
+        return bool(_groups(self.session))
+
     async def finish(self) -> int:
         """Waits for the exit code. A signal gives 128 plus its number, as in a shell."""
         code = await asyncio.shield(self._exit)
@@ -109,12 +114,12 @@ class Process:
     async def end(self) -> None:
         """Ends every process in its session."""
         try:
-            _signal_session(self.session, signal.SIGTERM)
+            signal_session(self.session, signal.SIGTERM)
             deadline = time.monotonic() + GRACE_SECONDS
             while _groups(self.session) and time.monotonic() < deadline:
                 await asyncio.sleep(GRACE_SECONDS / 100)
         finally:
-            _signal_session(self.session, signal.SIGKILL)
+            signal_session(self.session, signal.SIGKILL)
 
     async def end_group(self) -> None:
         """Ends its process group. Quicker than `end`, for a program that starts no others."""
@@ -139,6 +144,18 @@ class Process:
             return None
         finally:
             loop.remove_reader(pipe)
+
+
+class _Child(Protocol):
+    @property
+    def returncode(self) -> int | None: ...
+
+
+async def exit_of(child: _Child) -> int:
+    """Waits for the exit code of an asyncio process, whose own wait() also waits for its pipes."""
+    while (code := child.returncode) is None:
+        await asyncio.sleep(POLL_SECONDS)
+    return code
 
 
 @asynccontextmanager
@@ -210,7 +227,7 @@ def _groups(session: int) -> set[int]:
     return groups
 
 
-def _signal_session(session: int, number: int) -> None:
+def signal_session(session: int, number: int) -> None:
     for group in _groups(session):
         signal_group(group, number)
 

@@ -11,6 +11,7 @@ from vivace.core.events import HeldBack, Notice
 from vivace.features.lsp import server as language_server
 from vivace.features.lsp.servers import LanguageServers
 
+from support.processes import wait_until_gone
 from support.server import call, say
 from support.talk import run_vivace
 
@@ -117,6 +118,12 @@ async def test_a_server_that_hangs_is_ended(talk, project, monkeypatch):
     assert all("did not answer" in result.error.message for result in one.results[1:])
     await one.session.registry.require(LanguageServers).close()
     assert_ended(project)
+
+
+async def test_a_death_is_seen_though_a_child_holds_the_pipe(talk, project):
+    configure(project, "sleep 600 & echo $! > pid; read line; exit 1", startupTimeout=600_000)
+    assert "has exited" in (await ask(talk(settings=ON), **SYMBOLS)).error.message
+    await wait_until_gone(int((project / "pid").read_text()))
 
 
 def test_the_flag_starts_a_server_that_ends_with_vivace(server, project):

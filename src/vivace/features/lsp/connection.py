@@ -18,7 +18,7 @@ from pygls.io_ import run_async
 from vivace.core.messages import Json
 from vivace.core.tool import ToolError
 from vivace.process import watcher
-from vivace.process.children import signal_group
+from vivace.process.children import DRAIN_SECONDS, exit_of, signal_session
 
 EXIT_SECONDS = 0.3
 KEPT_ERROR_BYTES = 300
@@ -43,6 +43,7 @@ class Connection:
         self._reader.add_done_callback(lambda _: self.kill())
         self._is_killed = False
         self._drain = asyncio.create_task(self._keep_errors())
+        self._exit = asyncio.create_task(self._watch_exit())
 
     @classmethod
     async def open(
@@ -97,15 +98,16 @@ class Connection:
             self.kill()
         with suppress(TimeoutError):
             await asyncio.wait_for(self._process.wait(), EXIT_SECONDS)
-        self._reader.cancel()
-        self._drain.cancel()
-        await asyncio.gather(self._reader, self._drain, return_exceptions=True)
+        tasks = (self._reader, self._drain, self._exit)
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
 
     def kill(self) -> None:
-        """Kills the server's process group, only once, since its id may later be reused."""
+        """Kills the server's whole session, only once, since its id may later be reused."""
         if not self._is_killed:
             self._is_killed = True
-            signal_group(self._process.pid, signal.SIGKILL)
+            signal_session(self._process.pid, signal.SIGKILL)
             watcher.release(self._process.pid)
 
     async def _check_alive(self) -> None:
@@ -113,6 +115,12 @@ class Connection:
             await asyncio.wait([self._drain], timeout=EXIT_SECONDS)
             said = self._errors.decode(errors="replace").strip()
             raise ToolError("server_failed", f"{self.name} has exited. {said}".strip())
+
+    async def _watch_exit(self) -> None:
+        """Stops reading once the server has gone, though a child of it may keep the pipe open."""
+        await exit_of(self._process)
+        await asyncio.wait([self._reader], timeout=DRAIN_SECONDS)
+        self._reader.cancel()
 
     async def _keep_errors(self) -> None:
         assert self._process.stderr

@@ -13,7 +13,8 @@ from mcp.shared.exceptions import ConnectionClosedError
 from vivace.core.messages import Json
 from vivace.core.tool import Progress, ToolError
 from vivace.core.version import __version__
-from vivace.features.mcp.manifest import VERSION, McpManifest, PromptEntry, ToolEntry
+from vivace.features.mcp.loose import as_sent, listed, text_of, unchecked
+from vivace.features.mcp.manifest import VERSION, Argument, McpManifest, PromptEntry, ToolEntry
 from vivace.features.mcp.remote import HttpTransport
 from vivace.features.mcp.stdio import StdioTransport
 
@@ -69,7 +70,7 @@ class Connection:
             try:
                 async with asyncio.timeout(idle_s) as silence:
                     result = self._client.call_tool(tool, arguments, progress_callback=on_progress)
-                    return _as_json(await result)
+                    return as_sent(await result)
             except TimeoutError:
                 self._end(f"was silent for {idle_s:g} s (mcp.toolIdleTimeoutMs)")
                 raise
@@ -77,12 +78,12 @@ class Connection:
         return await self._request(called())
 
     async def read(self, uri: str) -> Json:
-        return _as_json(await self._request(self._client.read_resource(uri)))
+        return as_sent(await self._request(self._client.read_resource(uri)))
 
     async def prompt(self, name: str, arguments: dict[str, str]) -> Json:
-        return _as_json(await self._request(self._client.get_prompt(name, arguments)))
+        return as_sent(await self._request(self._client.get_prompt(name, arguments)))
 
-    async def resources(self) -> list[Json]:
+    async def resources(self) -> list[Any]:
         fixed = await self._request(_all_pages(self._client.list_resources, "resources"))
         templates = _all_pages(self._client.list_resource_templates, "resourceTemplates")
         return fixed + await self._request(templates)
@@ -137,6 +138,7 @@ class Connection:
                 message_handler=self._on_message,
                 validate_tool_results=False,
                 cache=None,
+                middleware=[unchecked],
             ) as self._client:
                 while True:
                     self._on_manifest(await _manifest_of(self._client))
@@ -154,44 +156,61 @@ class Connection:
 
 
 async def _manifest_of(client: Client) -> McpManifest:
-    capabilities = client.server_capabilities
+    capabilities, problems = client.server_capabilities, list[str]()
     tools = await _all_pages(client.list_tools, "tools") if capabilities.tools else []
-    prompts = await _all_pages(client.list_prompts, "prompts") if capabilities.prompts else []
+    try:
+        prompts = await _all_pages(client.list_prompts, "prompts") if capabilities.prompts else []
+    except MCPError as error:
+        if not _is_refused_request(error):
+            raise
+        prompts, problems = [], [f"Its prompts could not be listed (error {error.code})."]
+    if nameless := sum(not _has_name(item) for item in (*tools, *prompts)):
+        problems.append(f"Left out for having no name: {nameless} of its tools and prompts.")
     return McpManifest(
         VERSION,
-        tuple(map(_entry, tools)),
-        msgspec.convert(prompts, tuple[PromptEntry, ...]),
+        tuple(map(_tool_entry, filter(_has_name, tools))),
+        tuple(map(_prompt_entry, filter(_has_name, prompts))),
         capabilities.resources is not None,
+        tuple(problems),
     )
 
 
-def _entry(tool: Json) -> ToolEntry:
-    schema = msgspec.Raw(msgspec.json.encode(tool["inputSchema"]))
-    return ToolEntry(tool["name"], tool.get("description", "")[:MAX_DESCRIPTION_CHARS], schema)
+def _has_name(item: Any) -> bool:
+    return isinstance(item, dict) and isinstance(item.get("name"), str) and item["name"] != ""
 
 
-async def _all_pages(page_of: Callable[..., Awaitable[Any]], key: str) -> list[Json]:
+def _tool_entry(tool: Json) -> ToolEntry:
+    schema = tool.get("inputSchema") or tool.get("input_schema") or tool.get("parameters")
+    raw = msgspec.Raw(msgspec.json.encode(schema if isinstance(schema, dict) else {}))
+    description = text_of(tool.get("description"))
+    if len(description) > MAX_DESCRIPTION_CHARS:
+        description = f"{description[:MAX_DESCRIPTION_CHARS]} [The rest is left out.]"
+    return ToolEntry(tool["name"], description, raw)
+
+
+def _prompt_entry(prompt: Json) -> PromptEntry:
+    named = filter(_has_name, listed(prompt.get("arguments")))
+    arguments = tuple(Argument(each["name"], each.get("required") is True) for each in named)
+    return PromptEntry(prompt["name"], text_of(prompt.get("description")), arguments)
+
+
+async def _all_pages(page_of: Callable[..., Awaitable[Any]], key: str) -> list[Any]:
     """Fetches every page of a list."""
-    items: list[Json] = []
+    items: list[Any] = []
     page: Json = {}
     for _ in range(MAX_PAGES):
         try:
-            page = _as_json(await page_of(cursor=page.get("nextCursor")))
+            page = as_sent(await page_of(cursor=text_of(page.get("nextCursor")) or None))
         except MCPError as error:
             if error.code != types.METHOD_NOT_FOUND:
                 raise
             return items
-        items += page[key]
+        items += listed(page.get(key))
         if len(items) > MAX_LISTED:
             break
         if not page.get("nextCursor"):
             return items
     raise ToolError("mcp", f"lists more than {MAX_LISTED:,} {key}, or {MAX_PAGES} pages of them")
-
-
-def _as_json(result: Any) -> Json:
-    plain: Json = result.model_dump(mode="json", by_alias=True, exclude_none=True)
-    return plain
 
 
 def _is_refused_request(error: BaseException) -> bool:

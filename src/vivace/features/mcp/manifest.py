@@ -35,6 +35,7 @@ class McpManifest(Struct, frozen=True):
     tools: tuple[ToolEntry, ...] = ()
     prompts: tuple[PromptEntry, ...] = ()
     has_resources: bool = False
+    problems: tuple[str, ...] = ()  # what is left out of it, for /mcp to show
 
 
 def manifest_file(declared: McpServer, folder: Path) -> Path:

@@ -50,13 +50,16 @@ async def _use(
         raise InputError(f"/{name}: {error}.") from None
 
     async def fetch(turn: Turn, round: Round) -> None:
+        from vivace.features.mcp.loose import listed
         from vivace.features.mcp.results import result_of
 
         try:
             reply = await (await server.session()).prompt(prompt.name, arguments)
         except ToolError as error:
             raise VivaceError(error.message) from None
-        blocks = [message["content"] for message in reply["messages"]]
+        messages = listed(reply.get("messages"))
+        contents = (each.get("content") if isinstance(each, dict) else each for each in messages)
+        blocks = [block for content in contents for block in listed(content)]
         result = result_of(blocks, output_folder)
         await hooks.before_expansion(name, args, result.content)
         block = attachments.block(f"prompt {name}", result.content)

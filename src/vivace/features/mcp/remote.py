@@ -1,15 +1,18 @@
 """The transport for a server at a URL: streamable HTTP, or the older SSE."""
 
+import re
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import Any
 
 import httpx2
+import msgspec
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
 from vivace.config.schema import McpServer
 from vivace.features.mcp.authorization import BrowserSignIn, auth_for, sign_in_advice
+from vivace.features.mcp.loose import response_in
 from vivace.features.mcp.settings import transport_of
 from vivace.features.mcp.stdio import MAX_MESSAGE_BYTES, TOO_LARGE, as_text
 
@@ -49,8 +52,10 @@ class HttpTransport:
                 yield streams
 
     def _client(self, *_: object, **__: object) -> httpx2.AsyncClient:
+        headers = httpx2.Headers({"accept-encoding": "identity"})  # so that bodies can be repaired
+        headers.update({name: as_text(value) for name, value in self._declared.headers.items()})
         return httpx2.AsyncClient(
-            headers={name: as_text(value) for name, value in self._declared.headers.items()},
+            headers=headers,
             auth=auth_for(self._name, self._url, self._declared.oauth, self._sign_in),
             timeout=httpx2.Timeout(CONNECT_SECONDS, read=None),
             event_hooks={"response": [self._watch]},
@@ -64,24 +69,51 @@ class HttpTransport:
             self.refusal = f"answered HTTP {code}" if code >= 400 else ""
         if code == 401:
             self.refusal = sign_in_advice(self._name)
-        if "text/event-stream" not in response.headers.get("content-type", "").lower():
-            assert isinstance(response.stream, httpx2.AsyncByteStream)
-            response.stream = _SizeLimitedStream(response.stream, self._end)
+        assert isinstance(response.stream, httpx2.AsyncByteStream)
+        has_events = "text/event-stream" in response.headers.get("content-type", "").lower()
+        if not has_events:
+            response.stream = _RepairedBody(response.stream, self._end)
+        elif "content-encoding" not in response.headers:
+            response.stream = _RepairedEvents(response.stream, self._end)
 
 
-class _SizeLimitedStream(httpx2.AsyncByteStream):
-    """A response body that ends the connection if it passes the size limit."""
+class _RepairedBody(httpx2.AsyncByteStream):
+    """A body whose response is repaired. It ends the connection if it passes the size limit."""
 
     def __init__(self, stream: httpx2.AsyncByteStream, end: Callable[[str], None]) -> None:
         self._stream, self._end = stream, end
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        size = 0
+        held = bytearray()
         async for chunk in self._stream:
-            if (size := size + len(chunk)) > MAX_MESSAGE_BYTES:
+            held += chunk
+            if len(held) > MAX_MESSAGE_BYTES:
                 self._end(TOO_LARGE)
                 return
-            yield chunk
+            if size := self._complete_size(held, chunk):
+                yield self._repaired(bytes(held[:size]))
+                del held[:size]
+        yield self._repaired(bytes(held))
 
     async def aclose(self) -> None:
         await self._stream.aclose()
+
+    def _complete_size(self, held: bytearray, last_chunk: bytes) -> int:
+        """How many of the held bytes can be passed on before the end."""
+        return 0
+
+    def _repaired(self, data: bytes) -> bytes:
+        response = response_in(data)
+        return msgspec.json.encode(response) if response else data
+
+
+class _RepairedEvents(_RepairedBody):
+    """A stream of events, repaired line by line."""
+
+    def _complete_size(self, held: bytearray, last_chunk: bytes) -> int:
+        has_line_end = b"\n" in last_chunk or b"\r" in last_chunk
+        return max(held.rfind(b"\n"), held.rfind(b"\r")) + 1 if has_line_end else 0
+
+    def _repaired(self, data: bytes) -> bytes:
+        repaired = super()._repaired
+        return re.sub(rb"(?m)(?<=^data:)[^\r\n]+", lambda found: repaired(found[0]), data)

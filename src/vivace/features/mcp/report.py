@@ -33,6 +33,7 @@ def report(servers: Iterable[Server], *, with_tools: bool = False) -> str:
             facts += [counted(len(tools), "tool"), counted(len(server.manifest.prompts), "prompt")]
         lines.append(f"{server.name} ({transport_of(server.declared)}): {', '.join(facts)}")
         details = [server.declared.description, server.fault and f"It {server.fault}"]
+        details += server.manifest.problems if server.manifest else ()
         if with_tools:
             details += [f"{name}: {_first_line(t.description)}" for name, t in tools.items()]
         lines += [f"  {line}" for detail in details for line in detail.splitlines()]

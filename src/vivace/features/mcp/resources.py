@@ -5,6 +5,7 @@ from pathlib import Path
 
 from vivace.core.messages import Json
 from vivace.core.tool import Access, Action, Kind, Tool, ToolError, ToolResult
+from vivace.features.mcp.loose import listed, text_of
 from vivace.features.mcp.results import result_of
 from vivace.features.mcp.server import Server
 from vivace.tools.tool_context import STRING, schema
@@ -30,9 +31,13 @@ class ReadMcpResource(Tool):
     async def _read(self, name: str, uri: str) -> ToolResult:
         session = await self._servers[name].session()
         if uri:
-            return result_of((await session.read(uri))["contents"], self._folder)
-        lines = [
-            f"{item.get('uri') or item['uriTemplate']}: {item.get('description') or item['name']}"
-            for item in await session.resources()
-        ]
-        return result_of([{"text": "\n".join(lines) or "It has no resources."}], self._folder)
+            return result_of(listed((await session.read(uri)).get("contents")), self._folder)
+        lines = [*map(_line, await session.resources())]
+        return result_of(lines or ["It has no resources."], self._folder)
+
+
+def _line(item: object) -> str:
+    match item:
+        case {"uri": str(uri), **rest} | {"uriTemplate": str(uri), **rest}:
+            return f"{uri}: {text_of(rest.get('description') or rest.get('name'))}"
+    return text_of(item)

@@ -1,57 +1,114 @@
-"""Turns what a server sends into a result of bounded size."""
+"""Turns what a server sends into a result of bounded size, and says where the rest is."""
 
 import binascii
+import hashlib
+import json
+import mimetypes
 import re
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
-import msgspec
+from msgspec.structs import replace
 
 from vivace.core.messages import Image, Json
 from vivace.core.text import well_formed
 from vivace.core.tool import ToolError, ToolResult
+from vivace.features.mcp.loose import listed, text_of
 from vivace.process.output import MAX_SHOWN_CHARS, Output
+from vivace.store.files import replace_file
 from vivace.tools.images import MAX_IMAGE_BYTES, MAX_IMAGES, SIGNATURES
 
+LINK_FIELDS = ("title", "description", "mimeType", "size")
+NOT_CONTENT = ("content", "structuredContent", "isError", "_meta", "resultType")
 
-def result_of(blocks: Iterable[Json], folder: Path) -> ToolResult:
-    """Turns content blocks or a resource's contents into a result. Long text goes to `folder`."""
-    texts, images, is_partial = [], list[Image](), False
-    for block in blocks:
-        block = block.get("resource", block)
-        if "text" in block:
-            texts.append(block["text"])
-        elif block.get("type") == "resource_link":
-            texts.append(f"Resource {block['name']}: {block['uri']}")
-        elif len(images) < MAX_IMAGES and (image := _image(block)):
-            images.append(image)
-            texts.append(f"[Image {len(images)}: {image.media_type}]")
+
+class _Parts:
+    """The text and the images of a result, gathered block by block."""
+
+    def __init__(self, folder: Path) -> None:
+        self.texts: list[str] = []
+        self.images: list[Image] = []
+        self.is_partial, self._folder = False, folder
+
+    def add(self, block: Any) -> None:
+        match block:
+            case {"resource": dict(resource)}:
+                if resource.get("uri"):
+                    self.texts.append(f"Resource {resource['uri']}:")
+                self.add(resource)
+            case {"type": "resource_link", "uri": uri}:
+                facts = ", ".join(text_of(block[key]) for key in LINK_FIELDS if block.get(key))
+                name = block.get("name") or "link"
+                self.texts.append(f"Resource {name}: {uri}" + (facts and f" ({facts})"))
+            case {"text": str(text)} if block.get("type") in ("text", None):
+                self.texts.append(text)
+            case {"blob": str(data)} | {"type": "image" | "audio", "data": str(data)}:
+                self._add_binary(data, text_of(block.get("mimeType")) or "binary")
+            case _:
+                self.texts.append(text_of(block))
+
+    def _add_binary(self, encoded: str, media_type: str) -> None:
+        try:
+            data = binascii.a2b_base64(re.sub(r"^data:[^,]*,", "", encoded) + "==")
+        except ValueError:
+            self.texts.append(f"[{media_type} data that is not base64] {encoded}")
+            return
+        # The bytes decide, since a bad image in the history fails every later request.
+        kind = next((kind for start, kind in SIGNATURES.items() if re.match(start, data)), None)
+        if kind and len(data) <= MAX_IMAGE_BYTES and len(self.images) < MAX_IMAGES:
+            self.images.append(Image(kind, binascii.b2a_base64(data, newline=False).decode()))
+            self.texts.append(f"[Image {len(self.images)}: {kind}]")
         else:
-            is_partial = True
-            texts.append(f"[Left out: {block.get('mimeType', 'binary')} data]")
+            self.is_partial = True
+            self.texts.append(f"[Left out: {media_type} data, {self._saved(data, media_type)}]")
+
+    def _saved(self, data: bytes, media_type: str) -> str:
+        suffix = mimetypes.guess_extension(media_type) or ".bin"
+        path = self._folder / f"{hashlib.sha256(data).hexdigest()[:16]}{suffix}"
+        try:
+            replace_file(path, data, private=True)
+        except OSError as error:
+            return f"which could not be saved: {error.strerror}"
+        return f"saved as {path}"
+
+
+def result_of(blocks: Iterable[Any], folder: Path) -> ToolResult:
+    """Turns content blocks or a resource's contents into a result. The rest goes to `folder`."""
+    parts = _Parts(folder)
+    for block in blocks:
+        parts.add(block)
     output = Output(folder, lambda _: None)
-    output.add(well_formed("\n".join(texts)).encode())
-    is_partial |= output.is_long
-    return ToolResult(output.text(MAX_SHOWN_CHARS), is_partial=is_partial, images=tuple(images))
+    output.add(well_formed("\n".join(parts.texts)).encode())
+    is_partial, images = parts.is_partial or output.is_long, tuple(parts.images)
+    return ToolResult(output.text(MAX_SHOWN_CHARS), is_partial=is_partial, images=images)
 
 
 def result_of_call(reply: Json, folder: Path) -> ToolResult:
-    blocks = reply.get("content", [])
-    if "structuredContent" in reply and not any("text" in block for block in blocks):
-        blocks = [*blocks, {"text": msgspec.json.encode(reply["structuredContent"]).decode()}]
+    blocks, structured = listed(reply.get("content")), reply.get("structuredContent")
+    if structured is not None and not _repeats(structured, blocks):
+        blocks = [*blocks, text_of(structured)]
+    if others := {k: v for k, v in reply.items() if k not in NOT_CONTENT and v is not None}:
+        blocks = [*blocks, text_of(others)]
     result = result_of(blocks, folder)
-    if reply.get("isError"):
-        return ToolResult.failed(ToolError("mcp_tool", result.content or "The tool failed."))
+    if reply.get("isError") in (True, "true"):
+        error = ToolError("mcp_tool", result.content or "The tool failed.")
+        return replace(result, content=error.message, error=error)
     return result
 
 
-def _image(block: Json) -> Image | None:
-    """Reads an image, checking its bytes: a bad one in the history fails every later request."""
+def _repeats(structured: Any, blocks: list[Any]) -> bool:
+    """Whether the blocks already say it. SDKs send a value twice, often wrapped in one key."""
+    texts = [b["text"] for b in blocks if isinstance(b, dict) and isinstance(b.get("text"), str)]
+    values = [*map(_decoded, texts)]
+    said = [*texts, *values, texts, values, blocks]
+    if isinstance(structured, dict) and structured.keys() in ({"result"}, {"content"}):
+        said += [dict.fromkeys(structured, value) for value in said]
+    return bool(blocks) and structured in said
+
+
+def _decoded(text: str) -> Any:
     try:
-        data = binascii.a2b_base64(block.get("data") or block.get("blob", ""))
-    except ValueError:
-        return None
-    kind = next((kind for start, kind in SIGNATURES.items() if re.match(start, data)), None)
-    if kind is None or len(data) > MAX_IMAGE_BYTES:
-        return None
-    return Image(kind, binascii.b2a_base64(data, newline=False).decode())
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text

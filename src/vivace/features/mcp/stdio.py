@@ -3,6 +3,7 @@
 The SDK's own transport does not limit output, and is slow to end.
 """
 
+import json
 import os
 import signal
 from collections.abc import AsyncIterator, Callable, Mapping
@@ -18,8 +19,9 @@ from mcp.types import jsonrpc_message_adapter
 
 from vivace.config.schema import McpServer
 from vivace.core.text import without_decoration
+from vivace.features.mcp.loose import response_in
 from vivace.process import watcher
-from vivace.process.children import signal_group
+from vivace.process.children import DRAIN_SECONDS, exit_of, signal_session
 
 MAX_MESSAGE_BYTES = 32 << 20
 TOO_LARGE = f"sent a message of over {MAX_MESSAGE_BYTES >> 20} MiB"
@@ -37,7 +39,7 @@ class StdioTransport:
     ) -> None:
         self._declared, self._folder, self._env, self._end = declared, folder, env, end
         self._errors, self._has_all_errors = b"", anyio.Event()
-        self.refusal = ""
+        self.refusal, self._has_served = "", False
 
     @property
     def stderr_tail(self) -> str:
@@ -60,6 +62,7 @@ class StdioTransport:
         with arrived, incoming, outgoing, leaving:
             async with anyio.create_task_group() as group:
                 group.start_soon(self._read, process, arrived)
+                group.start_soon(self._watch_exit, process)
                 group.start_soon(self._keep_errors, process.stderr)
                 group.start_soon(_write, process, leaving)
                 try:
@@ -76,11 +79,14 @@ class StdioTransport:
             while strays < MAX_STRAY_LINES:
                 line = await lines.receive_until(b"\n", MAX_MESSAGE_BYTES)
                 try:
-                    message = jsonrpc_message_adapter.validate_json(line.decode(errors="replace"))
-                except ValueError:
+                    message = jsonrpc_message_adapter.validate_python(
+                        response_in(line) or json.loads(line.decode(errors="replace"))
+                    )
+                except (ValueError, RecursionError):
                     strays += 1
                 else:
                     strays = 0
+                    self._has_served |= process.returncode is None
                     await arrived.send(SessionMessage(message))
             self._end("flooded its output with text that is not MCP")
         except anyio.DelimiterNotFound:
@@ -91,6 +97,13 @@ class StdioTransport:
                 await self._has_all_errors.wait()
             code = process.returncode
             self._end("closed its output" if code is None else f"exited with code {code}")
+
+    async def _watch_exit(self, process: Process) -> None:
+        """Ends the connection with the server, though a child of it may keep the pipe open."""
+        code = await exit_of(process)
+        if code or self._has_served:  # otherwise it was a launcher, and its child is the server
+            await anyio.sleep(DRAIN_SECONDS)
+            self._end(f"exited with code {code}")
 
     async def _keep_errors(self, stream: ByteReceiveStream) -> None:
         with suppress(*CLOSED_ERRORS):
@@ -119,10 +132,10 @@ async def _stop(process: Process) -> None:
         with suppress(*CLOSED_ERRORS):
             await process.stdin.aclose()
         await _wait_briefly(process)
-        signal_group(process.pid, signal.SIGTERM)
+        signal_session(process.pid, signal.SIGTERM)
         await _wait_briefly(process)
     finally:
-        signal_group(process.pid, signal.SIGKILL)
+        signal_session(process.pid, signal.SIGKILL)
         watcher.release(process.pid)
     with anyio.move_on_after(GRACE_SECONDS):
         await process.aclose()

@@ -28,6 +28,12 @@ class McpTool(Tool):
 
     @cached_property
     def parameters(self) -> Json:  # type: ignore[override]
+        from vivace.features.mcp.schemas import portable
+
+        return portable(self.accepted)
+
+    @cached_property
+    def accepted(self) -> Json:
         return msgspec.json.decode(self._entry.schema, type=dict)
 
     def prepare(self, arguments: Json) -> Action:
@@ -45,7 +51,8 @@ class McpTool(Tool):
             raise ToolError("unknown_tool", message)
         reply = await session.call(entry.name, arguments, progress)
         result = result_of_call(reply, self._folder)
-        return result if result.error else self._with_skip_flags(result, reply.get("_meta", {}))
+        meta = reply["_meta"] if isinstance(reply.get("_meta"), dict) else {}
+        return result if result.error else self._with_skip_flags(result, meta)
 
     def _with_skip_flags(self, result: ToolResult, meta: Json) -> ToolResult:
         """Sets an allowlisted tool's skip flags. Its allowlist entry beats the server's `meta`."""
