@@ -140,7 +140,9 @@ def _read_expanded(path: Path, folder: Path, config: Config) -> Json:
     own |= {"workspacePath": str(config.folder), "pathSeparator": os.sep, "/": os.sep}
     try:
         return {
-            key: expand(value, config.env | own if key == "mcpServers" else own)
+            key: expand(value, config.env | own)
+            if key == "mcpServers"
+            else expand(value, own, is_whole_env=False)
             for key, value in read_object(path).items()
             if value is not None
         }

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from vivace.config import environment, safe_mode
 from vivace.config.agents import project_agents
-from vivace.config.layers import VARIABLE, Entry, project_layers
+from vivace.config.layers import Entry, project_layers, variable_names
 from vivace.config.load import Config, load_config
 from vivace.config.places import LANGUAGE_SERVERS
 from vivace.config.skills import is_enabled, project_skills
@@ -88,6 +88,7 @@ def _of_dotenvs(config: Config) -> Iterator[Grant]:
         entries = [entry for entries in settings.model_providers.values() for entry in entries]
         urls = [settings.proxy, settings.security.auth.base_url, *(e.base_url for e in entries)]
         wanted = _unset_variables(settings) | {e.env_key for e in entries if e.env_key}
+        wanted |= _defaulted_variables(config.entries)
         if not _mentions(file, (*OWN_PREFIXES, *OWN_NAMES, *wanted)):
             continue
         variables = environment.read_project_dotenv(file, settings.advanced.excluded_env_vars, [])
@@ -98,12 +99,19 @@ def _of_dotenvs(config: Config) -> Iterator[Grant]:
             if name.startswith(OWN_PREFIXES) or name.upper() in OWN_NAMES or name in wanted
         ]
         if names:
-            is_fatal = any(map(_is_endpoint, names)) or bool(_unset_variables(urls) & {*names})
+            endpoints = (entry for entry in config.entries if entry.key.doc.is_endpoint)
+            in_urls = _unset_variables(urls) | _defaulted_variables(endpoints)
+            is_fatal = any(map(_is_endpoint, names)) or bool(in_urls & {*names})
             yield _grant(config, file, f"sets {_shown(names)}", is_fatal)
 
 
 def _unset_variables(value: object) -> set[str]:
-    return {bare or braced for bare, braced in re.findall(VARIABLE, repr(value))}
+    return variable_names(repr(value))
+
+
+def _defaulted_variables(entries: Iterable[Entry]) -> set[str]:
+    """The variables of these settings, as written, that a default has taken the place of."""
+    return set(re.findall(r"\$\{(\w+):?-", repr([entry.written for entry in entries])))
 
 
 def _mentions(file: Path, words: Iterable[str]) -> bool:

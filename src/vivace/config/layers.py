@@ -16,7 +16,8 @@ from vivace.core.messages import Json
 from vivace.workspace.reading import read_object
 
 MAX_DEPTH = 40
-VARIABLE = r"\$(?:(\w+)|\{(\w+|/)\})"  # ${/} is for extensions
+# A bare name, or one in braces with a default after it or not. ${/} is for extensions.
+VARIABLE = r"\$(?:(\w+)|\{(\w+|/)(?:(:?-)((?:[^{}]|\{[^{}]*\})*))?\})"
 OLD_NAMES = {
     "allowedTools": "permissions.allow",
     "approvalMode": "tools.approvalMode",
@@ -126,15 +127,40 @@ def _with(section: Any, attributes: tuple[str, ...], value: Any) -> Any:
     return msgspec.structs.replace(section, **{first: inner})
 
 
-def expand(value: Any, env: Mapping[str, str], depth: int = 0) -> Any:
-    """Replaces `$NAME` and `${NAME}` in every string of a value. Unset names stay as written."""
+def expand(value: Any, env: Mapping[str, str], depth: int = 0, *, is_whole_env: bool = True) -> Any:
+    """Replaces `$NAME`, `${NAME}` and `${NAME:-default}` in every string of a value.
+
+    An unset name with no default stays as written. Without `is_whole_env`, so does one that has a
+    default, since a shell may yet know it.
+    """
     if depth > MAX_DEPTH:
         raise ValueError(f"Nested more than {MAX_DEPTH} deep")
+
+    def inner(item: Any) -> Any:
+        return expand(item, env, depth + 1, is_whole_env=is_whole_env)
+
+    def filled(found: re.Match[str]) -> Any:
+        known, operator = env.get(found[1] or found[2]), found[3]
+        is_missing = known is None or (operator == ":-" and not known)
+        if operator and is_missing and is_whole_env:
+            return inner(found[4])
+        if operator and known is None:
+            return f"${{{found[2]}{operator}{inner(found[4])}}}"
+        return found[0] if known is None else known
+
     match value:
         case str() if "$" in value:
-            return re.sub(VARIABLE, lambda found: env.get(found[1] or found[2], found[0]), value)
+            return re.sub(VARIABLE, filled, value)
         case list():
-            return [expand(item, env, depth + 1) for item in value]
+            return [*map(inner, value)]
         case dict():
-            return {key: expand(item, env, depth + 1) for key, item in value.items()}
+            return {key: inner(item) for key, item in value.items()}
     return value
+
+
+def variable_names(text: str) -> set[str]:
+    """Returns the names of the variables that a text uses."""
+    names = set()
+    for bare, braced, _, default in re.findall(VARIABLE, text):
+        names |= {bare or braced} | variable_names(default)
+    return names
