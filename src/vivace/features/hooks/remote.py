@@ -1,6 +1,5 @@
 """Hooks that another party answers: a server, or a model."""
 
-import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from urllib.parse import urlsplit
@@ -9,13 +8,14 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from vivace.config.layers import VARIABLE
+from vivace.config.layers import expand, variable_names
 from vivace.config.load import Config
 from vivace.core.errors import VivaceError
 from vivace.core.events import Emit, only_costs
 from vivace.core.messages import UserMessage, paragraphs
 from vivace.core.model import Request
-from vivace.features.hooks.replies import HookError, Reply, parsed
+from vivace.features.hooks.reading import parsed
+from vivace.features.hooks.replies import Answer, HookError, Reply
 from vivace.features.hooks.settings import Hook, HttpHook, PromptHook
 from vivace.models.endpoint import Endpoint
 from vivace.models.transport import Transport
@@ -34,11 +34,11 @@ class _Judgement(Struct):
     reason: str | None = None
 
 
-async def post(hook: Hook, handler: HttpHook, event: bytes, config: Config) -> Reply:
+async def post(hook: Hook, handler: HttpHook, event: bytes, config: Config) -> Answer:
     allowed = {name: config.env.get(name, "") for name in handler.allowed_env_vars}
 
     def filled(text: str) -> str:
-        return re.sub(VARIABLE, lambda found: allowed.get(found[1] or found[2], ""), text)
+        return str(expand(text, dict.fromkeys(variable_names(text), "") | allowed))
 
     headers = {name: filled(value) for name, value in handler.headers.items()}
     endpoint = Endpoint(filled(handler.url), "", headers=headers | allowed)
@@ -60,7 +60,7 @@ async def post(hook: Hook, handler: HttpHook, event: bytes, config: Config) -> R
     return parsed(hook.event, body.decode("utf-8-sig", "replace"))
 
 
-async def ask_model(handler: PromptHook, event: bytes, models: ModelPool, emit: Emit) -> Reply:
+async def ask_model(handler: PromptHook, event: bytes, models: ModelPool, emit: Emit) -> Answer:
     prompt = handler.prompt
     prompt = prompt if "$ARGUMENTS" in prompt else paragraphs(prompt, "$ARGUMENTS")
     message = UserMessage(prompt.replace("$ARGUMENTS", event.decode()))
@@ -73,7 +73,7 @@ async def ask_model(handler: PromptHook, event: bytes, models: ModelPool, emit: 
         raise HookError(f"failed: {error}") from None
     except msgspec.DecodeError:
         raise HookError('got no {"ok": ...} from its model') from None
-    return Reply() if found.ok else Reply(decision="block", reason=found.reason)
+    return Answer([] if found.ok else [Reply(decision="block", reason=found.reason)])
 
 
 def _url_lists(config: Config) -> Iterator[tuple[str, ...]]:

@@ -10,7 +10,6 @@ from vivace.core.gate import Decision
 from vivace.core.messages import Json, paragraphs
 from vivace.runtime.hooks import HookOutcome
 
-TAKE_PLAIN_TEXT = ("SessionStart", "UserPromptSubmit", "UserPromptExpansion")
 NO_REASON = "no reason was given"
 
 
@@ -18,19 +17,19 @@ class HookError(Exception):
     """A hook failed to answer. The message completes a sentence that begins with its name."""
 
 
-class _Approval(Struct, frozen=True, rename="camel"):
+class Approval(Struct, frozen=True, rename="camel"):
     behavior: Literal["allow", "deny"] | None = None
     updated_input: Json | None = None
     message: str | None = None
     interrupt: bool | None = None
 
 
-class _Specific(Struct, frozen=True, rename="camel"):
+class Specific(Struct, frozen=True, rename="camel"):
     additional_context: str | None = None
     permission_decision: Literal["allow", "deny", "ask"] | None = None
     permission_decision_reason: str | None = None
     updated_input: Json | None = None
-    decision: _Approval | None = None
+    decision: Approval | None = None
 
 
 class Reply(Struct, frozen=True, rename="camel"):
@@ -39,11 +38,11 @@ class Reply(Struct, frozen=True, rename="camel"):
     system_message: str | None = None
     decision: Literal["allow", "approve", "deny", "block", "ask"] | None = None
     reason: str | None = None
-    hook_specific_output: _Specific | None = None
+    hook_specific_output: Specific | None = None
 
     def outcome(self) -> HookOutcome:
-        own = self.hook_specific_output or _Specific()
-        approval = own.decision or _Approval()
+        own = self.hook_specific_output or Specific()
+        approval = own.decision or Approval()
         words = (self.decision, own.permission_decision, approval.behavior)
         ends_turn = self.goes_on is False or bool(approval.interrupt and "deny" in words)
         # A top-level "allow" only means that the hook has no objection.
@@ -63,15 +62,11 @@ class Reply(Struct, frozen=True, rename="camel"):
         )
 
 
-def parsed(event: str, text: str) -> Reply:
-    text = text.strip()
-    if not text.startswith("{"):
-        context = text if event in TAKE_PLAIN_TEXT else ""
-        return Reply(hook_specific_output=_Specific(additional_context=context))
-    try:
-        return msgspec.json.decode(text, type=Reply, strict=False)
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise HookError(f"gave an answer that cannot be read: {error}") from None
+class Answer(Struct, frozen=True):
+    """All that one run of a hook said. Each problem completes a sentence, as a HookError does."""
+
+    replies: Sequence[Reply] = ()
+    problems: Sequence[str] = ()
 
 
 def combined(outcomes: Sequence[HookOutcome]) -> HookOutcome:

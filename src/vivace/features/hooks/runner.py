@@ -17,9 +17,9 @@ from vivace.core.messages import Json
 from vivace.core.text import well_formed
 from vivace.core.tool import MAX_RESULT_CHARS
 from vivace.core.turn import Conversation
-from vivace.features.hooks.command import run_command
+from vivace.features.hooks.command import Survivors, run_command
 from vivace.features.hooks.remote import ask_model, post
-from vivace.features.hooks.replies import HookError, Reply, combined
+from vivace.features.hooks.replies import Answer, HookError, combined
 from vivace.features.hooks.settings import (
     TOOL_EVENTS,
     CommandHook,
@@ -58,6 +58,7 @@ class HookRunner:
                 self.skill_hooks[name] = hooks
         self.prompt_id = ""
         self._tasks: set[asyncio.Task[Any]] = set()
+        self._survivors = Survivors()
 
     def activate(self, skill: str) -> None:
         self.hooks += self.skill_hooks.pop(skill, [])
@@ -117,6 +118,7 @@ class HookRunner:
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
+        await self._survivors.close()
 
     async def _in_order(self, hooks: list[Hook], given: Json) -> list[HookOutcome]:
         outcomes = []
@@ -129,8 +131,11 @@ class HookRunner:
         return outcomes
 
     async def _run_unawaited(self, hook: Hook, given: Json) -> None:
-        if context := (await self._run(hook, given)).context:
-            self.conversation.notes.append(context)
+        outcome = await self._run(hook, given)
+        if outcome.is_blocked:
+            self._tell_of(hook, f"is async, so it cannot block: {outcome.reason}")
+        if outcome.context:
+            self.conversation.notes.append(outcome.context)
 
     async def _run(self, hook: Hook, given: Json) -> HookOutcome:
         """Runs one hook within its timeout. One that fails is reported, and decides nothing."""
@@ -138,22 +143,27 @@ class HookRunner:
             self.tell(hook.handler.status_message)
         try:
             async with asyncio.timeout(hook.timeout_s):
-                reply = await self._reply(hook, msgspec.json.encode(_encodable(given)))
+                answer = await self._answer(hook, msgspec.json.encode(_encodable(given)))
         except (HookError, TimeoutError) as error:
             what = str(error) or f"took over {hook.timeout_s:g} s, and was stopped"
-            self.tell(f"The {hook.event} hook `{label(hook)}` {what.rstrip('.')}. Going on.")
-            return HookOutcome()
-        if reply.system_message:
-            self.tell(reply.system_message)
-        outcome = reply.outcome()
+            answer = Answer(problems=[what])
+        outcome = combined([reply.outcome() for reply in answer.replies])
+        for problem in () if outcome.is_blocked else answer.problems:
+            self._tell_of(hook, f"{problem.rstrip('.')}. Going on")
+        for reply in answer.replies:
+            if reply.system_message:
+                self.tell(reply.system_message)
         context = self.conversation.cut(outcome.context, MAX_RESULT_CHARS)
         reason = self.conversation.cut(outcome.reason, MAX_RESULT_CHARS)
         return replace(outcome, context=context, reason=reason)
 
-    async def _reply(self, hook: Hook, event: bytes) -> Reply:
+    def _tell_of(self, hook: Hook, what: str) -> None:
+        self.tell(f"The {hook.event} hook `{label(hook)}` {what.rstrip('.')}.")
+
+    async def _answer(self, hook: Hook, event: bytes) -> Answer:
         match handler := hook.handler:
             case CommandHook():
-                return await run_command(hook, handler, event, self.config)
+                return await run_command(hook, handler, event, self.config, self._survivors)
             case HttpHook():
                 return await post(hook, handler, event, self.config)
         return await ask_model(handler, event, self.models, self.conversation.emit)
