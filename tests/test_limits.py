@@ -47,6 +47,8 @@ ROWS = {
     "Further edits": "tools.edit MAX_FURTHER_EDITS",
     "A notebook": "tools.notebook MAX_OUTPUT_CHARS",
     "Matches": "tools.grep_search DEFAULT_MATCHES MAX_MATCHES tools.search MAX_LINE_CHARS",
+    "Time for `grep": "tools.search MAX_SECONDS",
+    "Files that it decodes": "tools.search MAX_DECODED_FILES",
     "Names from": "tools.listings MAX_NAMES",
     "Patterns": "workspace.globs MAX_ALTERNATIVES",
     "Lines of `/diff`": "commands.reports MAX_DIFF_LINES",

@@ -160,7 +160,9 @@ async def test_what_was_cut_is_not_seen_and_may_be_read_unasked(talk, server):
 async def test_a_long_result_that_is_the_answer_reaches_the_user_whole(talk):
     text = "row\n" * 20_000 + "end"
     assert (
-        await talk(tools=[Report(text)]).turn("What workspaces do I have?", call("report", how="skip"))
+        await talk(tools=[Report(text)]).turn(
+            "What workspaces do I have?", call("report", how="skip")
+        )
     ).answer == text
 
 

@@ -60,11 +60,10 @@ def call(tool_context, prepare):
 
 @pytest.fixture(params=["rg", "git", "neither"])
 def engine(request, tool_context, tmp_path):
-    """Leaves only this program on the PATH of the tools."""
+    """Leaves only rg and git, only git, or neither on the PATH of the tools."""
     folder = tmp_path / "bin"
     folder.mkdir()
-    if request.param != "neither":
-        program = shutil.which(request.param) or pytest.skip(f"no {request.param}")
-        (folder / request.param).symlink_to(program)
+    for name in {"rg": ["rg", "git"], "git": ["git"], "neither": []}[request.param]:
+        (folder / name).symlink_to(shutil.which(name) or pytest.skip(f"no {name}"))
     tool_context.env = {**tool_context.env, "PATH": str(folder)}
     return request.param

@@ -1,13 +1,19 @@
 import asyncio
 import os
+import subprocess
+import sys
 
 import pytest
 
+from vivace.tools import search as search_module
 from vivace.tools.details import Match
 from vivace.tools.file_list import list_files
 from vivace.tools.search import search
 
-from support.files import commit_all, git, write
+from support.files import commit_all, git, saved_file, write
+from support.processes import until, wait_until_gone
+from support.server import call as model_call
+from support.talk import VIVACE
 
 
 @pytest.fixture
@@ -20,7 +26,6 @@ def tree(project, tool_context, tmp_path, engine):
     (project / "link").symlink_to(tmp_path / "outside")
     (project / "link.py").symlink_to(tmp_path / "outside/g.py")
     commit_all(project)
-    git(project, "add", "-f", "src/c.log")
     (project / "gone.py").unlink()
     os.mkfifo(project / "pipe")
     tool_context.hides = lambda path: path.name == "denied.py"
@@ -54,7 +59,8 @@ async def test_odd_and_anchored_ignore_lines(call, tool_context, project, engine
 async def test_grep_shows_only_what_may_be_read(call, tree):
     result = await call("grep_search", pattern="ne+dle")
     names = ".hidden", "a.py", "src/b.py", "src/keep.log"
-    assert result.content == "\n".join(f"{name}:1:a Needle here" for name in names)
+    *rows, note = result.content.split("\n")
+    assert rows == [f"{name}:1:a Needle here" for name in names] and note.endswith(": .env]")
     assert not result.is_partial
 
 
@@ -81,13 +87,14 @@ async def test_grep_failures_set_an_error(call, tree):
 
 
 async def test_grep_copes_with_any_file(call, project, engine):
-    write(project, {"a:b": b"\xef\xbb\xbf-x\r\n", "bin": b"\0-x\n", "c": b"\n\xff-x"})
+    write(project, {"a:b": b"\xef\xbb\xbf-x\r\n", "bin": b"\0-x\n", "c": b"\xef\xbb\xbf\n\xff-x"})
     write(project, {"long": "-x" * 10**5, os.fsdecode(b"z\xff"): "-x\n"})
     assert (await call("grep_search", pattern="-x$")).content.split("\n") == [
         "a:b:1:-x",
         "c:2:\ufffd-x",
-        f"long:1:{'-x' * 150} [line cut]",
+        f"long:1:[line cut] {'-x' * 150}",
         "z\ufffd:1:-x",
+        "[Long lines are cut around their first match. read_file gives the rest.]",
     ]
 
 
@@ -118,7 +125,8 @@ async def test_glob_and_list_directory(call, prepare, project, tree):
     assert (await call("glob", pattern="*.py", path="src")).content == "src/b.py"
     assert prepare("glob", pattern="../outside/*").accesses[0].path == project / "../outside"
     listed = await call("list_directory", path=".", ignore=[".*"])
-    assert listed.content.split() == ["link/", "src/", "a.py", "link.py", "pipe"]
+    *names, note = listed.content.split("\n")
+    assert names == ["link/", "src/", "a.py", "link.py", "pipe"] and "not listed: 1." in note
     for path, code in (("a.py", "not_a_folder"), ("nowhere", "not_found"), ("notes", "ignored")):
         assert (await call("list_directory", path=path)).error.code == code
 
@@ -127,4 +135,113 @@ async def test_long_listings_say_that_they_were_cut(call, project):
     write(project, {f"{number}.py": "" for number in range(301)})
     for result in (await call("glob", pattern="*"), await call("list_directory", path=".")):
         assert result.is_partial
-        assert result.content.endswith("[Cut at 300 of 301 names.]")
+        assert "[Cut at 300 of 301 names." in result.content
+        assert len(saved_file(result.content).read_text().split()) == 301
+
+
+async def test_a_folder_that_the_call_names_is_followed(call, project, tmp_path, engine):
+    write(project, {"site/pages/a.md": "word", "made/b.md": "word", ".gitignore": "made/\n"})
+    write(tmp_path, {"outside/c.md": "word"})
+    (project / "docs").symlink_to("site/pages")
+    (project / "away").symlink_to(tmp_path / "outside")
+    (project / "README.md").symlink_to("site/pages/a.md")
+    for pattern, found in {
+        "docs/*.md": "docs/a.md",
+        "./docs/**/*.md": "docs/a.md",
+        "docs/": "docs/a.md",
+        "made/*.md": "made/b.md",
+        "*.md": "README.md\nsite/pages/a.md",
+    }.items():
+        assert (await call("glob", pattern=pattern)).content == found
+    for arguments in ({"glob": "docs/*.md"}, {"path": "docs"}):
+        result = await call("grep_search", pattern="word", **arguments)
+        assert result.content == "site/pages/a.md:1:word"
+    assert (await call("list_directory", path="docs")).content == "a.md"
+    assert (await call("glob", pattern="away/*.md")).error.code == "outside"
+    assert (await call("grep_search", pattern="word", glob="away/*")).error.code == "outside"
+
+
+@pytest.mark.parametrize("engine", ["rg", "git"], indirect=True)
+async def test_tracked_files_are_searched_and_listed_though_ignored(call, project, engine):
+    names = "scripts/a.sh", "scripts/gone.sh", "scripts/hidden.sh", "out/deep/b.sh"
+    write(project, dict.fromkeys([*names, "scripts/local.sh"], "word\n"))
+    write(project, {".gitignore": "scripts/*\nout/\n", ".qwenignore": "hidden.sh\n"})
+    commit_all(project)
+    git(project, "add", "-f", *names)
+    git(project, "config", "core.fsmonitor", f": > {project}/ran")
+    (project / "scripts/gone.sh").unlink()
+    for path, found in {"scripts": ["a.sh"], ".": ["b.sh", "a.sh"]}.items():
+        result = await call("grep_search", pattern="word", path=path)
+        assert [match.path.name for match in result.details.matches] == found
+        result = await call("glob", pattern="*.sh", path=path)
+        assert [path.name for path in result.details.paths] == found
+    assert (await call("list_directory", path="scripts")).content.startswith("a.sh\n[Ignored")
+    assert (await call("list_directory", path=".")).content.startswith("out/\nscripts/\n")
+    assert not (project / "ran").exists()
+
+
+async def test_grep_finds_text_in_other_encodings(call, tool_context, project, engine):
+    text = "int total; /* 计算订单的总价，并且返回给调用者 */\r\n"
+    write(project, {f"{name}.c": text.encode(name) for name in ("gbk", "utf-16", "utf-8")})
+    write(project, {"logo.png": b"\x89PNG\r\n\x1a\n\0\0"})
+    tool_context.files.encodings = ["gbk"]
+    for pattern in ("total", "订单.总价"):
+        result = await call("grep_search", pattern=pattern)
+        assert [match.text for match in result.details.matches] == [text.strip()] * 3
+        assert "gbk.c as gbk" in result.content and not result.is_partial
+
+
+async def test_the_model_cannot_tell_whether_a_secret_file_matches(call, project, engine):
+    write(project, {"a.py": "old_name other", "k8s/secret.yaml": "old_name"})
+    hit, miss = [await call("grep_search", pattern=word) for word in ("old_name", "other")]
+    assert hit.content == miss.content and "k8s/secret.yaml" in hit.content
+    assert "k8s/secret.yaml" in hit.shown and "k8s/secret.yaml" not in miss.shown
+
+
+async def test_a_long_line_is_cut_around_its_match(call, project, engine):
+    write(project, {"a.js": "é;" * 70_000 + "useState()" + "b;" * 5_000})
+    result = await call("grep_search", pattern=".*useState")
+    assert "é;useState()b;" in result.content and len(result.content) < 500
+
+
+@pytest.mark.parametrize("engine", ["neither"], indirect=True)
+async def test_a_slow_line_is_skipped_and_named(call, project, engine):
+    write(project, {"a": "a" * 80 + "b\naa\n"})
+    result = await call("grep_search", pattern="(a+)+$")
+    assert result.is_partial and result.content.startswith("a:2:aa\n[Skipped")
+    assert "there: a:1." in result.content
+
+
+@pytest.mark.parametrize("engine", ["neither"], indirect=True)
+async def test_a_search_has_a_time_limit(call, project, engine, monkeypatch):
+    monkeypatch.setattr(search_module, "MAX_SECONDS", 0.5)
+    write(project, {"a": ("a" * 80 + "b\n") * 1_000})
+    result = await call("grep_search", pattern="(a+)+$")
+    assert result.is_partial and "Stopped after 0.5 seconds" in result.content
+
+
+@pytest.mark.parametrize("program", ["search_worker", "rg"])
+async def test_no_searcher_outlives_a_kill(server, project, tmp_path, program):
+    write(project, {"a": ("a" * 80 + "b\n") * 1_000})
+    (folder := tmp_path / "bin").mkdir()
+    if program == "rg":
+        (folder / "rg").write_text(f"#!{sys.executable}\nimport time\ntime.sleep(60)\n")
+        (folder / "rg").chmod(0o755)
+    server.play(model_call("grep_search", pattern="(a+)+$"))
+    env = os.environ | server.env | {"PATH": str(folder)}
+    words = [*VIVACE, "--no-shortcuts", "Go"]
+    with subprocess.Popen(words, cwd=project, env=env, stdin=subprocess.DEVNULL) as vivace:
+
+        def children(pattern):
+            words = ["pgrep", "-P", str(vivace.pid), "-f", pattern]
+            return subprocess.run(words, capture_output=True, text=True).stdout.split()
+
+        try:
+            await until(lambda: children(program) and children("vivace-watcher"))
+            await asyncio.sleep(0.3)
+            pids = children(program)
+        finally:
+            vivace.kill()
+    assert pids
+    for pid in pids:
+        await wait_until_gone(pid)

@@ -2,6 +2,7 @@
 
 import re
 import uuid
+from collections.abc import Sequence
 
 CHARS_PER_TOKEN = 4
 ESCAPE_SEQUENCE = r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-9A-Z])"
@@ -47,6 +48,12 @@ def counted(number: int, noun: str) -> str:
 def ellipsized(text: str, max_chars: int) -> str:
     """Shortens a title or a description, and marks the cut."""
     return text if len(text) <= max_chars else f"{text[:max_chars]}…"
+
+
+def first_few(names: Sequence[str], count: int = 3) -> str:
+    """Lists the first names and counts the others, as in "a, b, c and 2 more"."""
+    more = len(names) - count
+    return ", ".join(names[:count]) + f" and {more:,} more" * (more > 0)
 
 
 def without_decoration(output: str) -> str:

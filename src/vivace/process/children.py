@@ -17,6 +17,7 @@ from msgspec import Struct
 from vivace.config.environment import with_fixed_path
 from vivace.core.tool import ToolError
 from vivace.permissions.shell.git import git_is_inert
+from vivace.process import watcher
 from vivace.workspace.folders import Workspace
 
 if TYPE_CHECKING:
@@ -165,7 +166,7 @@ async def started(
     """Runs a helper program, such as rg. Leaving before `finish` ends its process group."""
     env = {**launcher.env, "PATH": _helper_path(launcher)}
     process = Process(words, folder, env, with_errors=with_errors)
-    with process.pipe:
+    with process.pipe, watcher.guarding(process.session):
         try:
             yield process
         finally:

@@ -1,8 +1,10 @@
 """A tiny process that ends Vivace's commands and servers once Vivace has gone, even by kill -9."""
 
+import asyncio
 import os
 import subprocess
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 
 # Each line is the list of live sessions. The pipe closes however Vivace ends.
@@ -23,6 +25,8 @@ end TERM
 sleep 0.2
 end KILL
 """
+
+QUICK_SECONDS = 0.1
 
 _sessions: set[int] = set()
 
@@ -52,6 +56,23 @@ def release(session: int) -> None:
     if session in _sessions:
         _sessions.remove(session)
         _send_sessions()
+
+
+@contextmanager
+def guarding(session: int) -> Iterator[None]:
+    """Guards a helper program while it runs.
+
+    Most are done in a moment, and the watcher is not started for those.
+    """
+    is_started = start_watcher.cache_info().currsize
+    timer = asyncio.get_running_loop().call_later(
+        0 if is_started else QUICK_SECONDS, guard, session
+    )
+    try:
+        yield
+    finally:
+        timer.cancel()
+        release(session)
 
 
 def _send_sessions() -> None:

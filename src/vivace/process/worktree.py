@@ -9,6 +9,7 @@ from subprocess import DEVNULL, PIPE
 from vivace.config.environment import with_fixed_path
 from vivace.core.errors import VivaceError
 from vivace.permissions.shell.git import git_is_inert
+from vivace.process import watcher
 from vivace.workspace.folders import real
 
 SLUG = r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}"
@@ -79,11 +80,18 @@ async def _git(folder: Path, *words: str) -> str:
     env = with_fixed_path(os.environ)
     try:
         git = await asyncio.create_subprocess_exec(
-            "git", *words, cwd=folder, env=env, stdin=DEVNULL, stdout=PIPE, stderr=PIPE
+            *("git", *words),
+            cwd=folder,
+            env=env,
+            stdin=DEVNULL,
+            stdout=PIPE,
+            stderr=PIPE,
+            start_new_session=True,
         )
     except OSError as error:
         raise VivaceError(f"A worktree needs git: {error}") from error
-    output, errors = await git.communicate()
+    with watcher.guarding(git.pid):
+        output, errors = await git.communicate()
     if git.returncode:
         reason = errors.decode(errors="replace").strip()
         raise VivaceError(f"Cannot use a worktree in {folder}. Git says: {reason}")

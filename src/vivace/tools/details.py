@@ -30,6 +30,8 @@ class SearchDetails(Struct, frozen=True):
     is_complete: bool
     pattern: str = ""
     withheld: tuple[Path, ...] = ()  # private and secret-like files that match too
+    secret_files: tuple[Path, ...] = ()  # the secret-like files in its scope, matching or not
+    notes: tuple[str, ...] = ()  # on what was cut, skipped or guessed
 
 
 class GlobDetails(Struct, frozen=True):

@@ -1,22 +1,31 @@
-"""Lists the files below a folder, leaving out links and what is ignored or private."""
+"""Lists the files below a folder, leaving out links and what is ignored or private.
+
+As in git, a tracked file is never ignored.
+"""
 
 import asyncio
 import codecs
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import filterfalse, islice
+from itertools import chain, filterfalse, islice
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from vivace.process.children import git, installed, started
+from vivace.process.children import Launcher, git, installed, started
 from vivace.tools.tool_context import ToolContext
 from vivace.workspace.file_filter import FileFilter
 from vivace.workspace.folders import real
 from vivace.workspace.ignore import GIT_IGNORE, GitIgnoreMatcher, excludes_files
 
 BATCH_SIZE = 2_000  # files looked at between two chances to cancel
+# With no file monitor and no fetching, git runs none of the programs that a repository may name.
+IGNORED_BUT_TRACKED = (
+    *("-c", "core.fsmonitor=", "--no-optional-locks"),
+    *("ls-files", "-z", "--cached", "--ignored", "--exclude-standard"),
+)
+NO_FETCHING = {"GIT_ALLOW_PROTOCOL": "none"}
 
 
 async def list_files(
@@ -25,19 +34,40 @@ async def list_files(
     """Returns sorted paths relative to the folder, which is the workspace root by default."""
     folder = real(folder) if folder else tool_context.workspace.root
     rules = FileFilter(tool_context.workspace, tool_context.hides, folder)
-    names: Iterable[str]
+    tracked = asyncio.create_task(ignored_but_tracked(tool_context, rules))
+    try:
+        names = chain(await not_ignored(tool_context, rules), await tracked)
+    finally:
+        tracked.cancel()
+    checked = ((name, not with_private and rules.is_private(name)) for name in names)
+    files: set[str] = set()
+    while step := await asyncio.to_thread(list, islice(checked, BATCH_SIZE)):
+        files.update(name for name, is_private in step if not is_private)
+    return sorted(files)
+
+
+async def ignored_but_tracked(tool_context: ToolContext, rules: FileFilter) -> list[str]:
+    """Returns the files below the folder that git tracks although a pattern ignores them."""
+    if not (rules.uses_git_ignore and os.path.exists(rules.top / ".git")):
+        return []
+    launcher = replace(tool_context.launcher, env={**tool_context.env, **NO_FETCHING})
+    if not (program := installed(launcher, "git")):
+        return []
+    names = await _listed(launcher, [program, *IGNORED_BUT_TRACKED], rules.folder)
+    paths = ((name, rules.folder / name) for name in dict.fromkeys(names))
+    present = (name for name, path in paths if os.path.isfile(path) and real(path) == path)
+    return await asyncio.to_thread(list, present) if names else []
+
+
+async def not_ignored(tool_context: ToolContext, rules: FileFilter) -> Iterable[str]:
+    """Returns the files that none of git's patterns ignore. Go through them in a thread."""
+    folder = rules.folder
     if rg := installed(tool_context.launcher, "rg"):
         words = [rg, "--files", "--null", *rg_walk_flags(rules)]
-        names = _without_missed(rules, await _by_rg(tool_context, words, folder))
-    elif rules.uses_git_ignore and (listed := await _by_git(tool_context, folder)):
-        names = _regular_files(rules, listed)
-    else:
-        names = _walk(rules, "")
-    checked = ((name, not with_private and rules.is_private(name)) for name in names)
-    files: list[str] = []
-    while step := await asyncio.to_thread(list, islice(checked, BATCH_SIZE)):
-        files += (name for name, is_private in step if not is_private)
-    return sorted(files)
+        return _without_missed(rules, await _listed(tool_context.launcher, words, folder))
+    if rules.uses_git_ignore and (listed := await _by_git(tool_context, folder)):
+        return _regular_files(rules, listed)
+    return _walk(rules, "")
 
 
 def rg_walk_flags(rules: FileFilter) -> list[str]:
@@ -71,8 +101,8 @@ def _without_missed(rules: FileFilter, names: list[str]) -> Iterable[str]:
     return (n for n in names if not (is_excluded(rules.prefix + n) and rules.is_git_ignored(n)))
 
 
-async def _by_rg(tool_context: ToolContext, words: list[str], folder: Path) -> list[str]:
-    async with started(tool_context.launcher, words, folder) as process:
+async def _listed(launcher: Launcher, words: list[str], folder: Path) -> list[str]:
+    async with started(launcher, words, folder) as process:
         chunks = [chunk async for chunk in process.output()]
         await process.finish()
     return os.fsdecode(b"".join(chunks)).split("\0")[:-1]

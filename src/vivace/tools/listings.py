@@ -2,22 +2,26 @@
 
 import asyncio
 import os
-from itertools import takewhile
-from pathlib import Path, PurePath
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 
 from msgspec.structs import replace
 
 from vivace.core.messages import Json
 from vivace.core.text import well_formed
 from vivace.core.tool import Action, Kind, ToolError, ToolResult
+from vivace.process.output import save
 from vivace.tools.details import GlobDetails
-from vivace.tools.file_list import list_files
-from vivace.tools.search import resolve_place
+from vivace.tools.file_list import ignored_but_tracked, list_files
+from vivace.tools.search import enter_named, resolve_place, split_glob
 from vivace.tools.tool_context import STRING, BuiltinTool, refuse_hidden, schema
 from vivace.workspace.file_filter import FileFilter
+from vivace.workspace.folders import real
 from vivace.workspace.globs import Glob
 
 MAX_NAMES = 300
+NO_FILES = "No files match. To look in an ignored or linked folder, name it."
 
 
 class Listing(BuiltinTool):
@@ -34,6 +38,13 @@ class Listing(BuiltinTool):
             )
         return folder
 
+    def result(self, names: list[str], if_none: str, notes: Sequence[str] = ()) -> ToolResult:
+        rows = names[:MAX_NAMES] or [if_none]
+        if is_cut := len(names) > MAX_NAMES:
+            whereabouts = save(self.tool_context.output_folder, well_formed("\n".join(names)))
+            rows.append(f"[Cut at {MAX_NAMES} of {len(names):,} names. {whereabouts}]")
+        return ToolResult(well_formed("\n".join([*rows, *notes])), is_partial=is_cut)
+
 
 class GlobFiles(Listing):
     name = "glob"
@@ -43,22 +54,41 @@ class GlobFiles(Listing):
 
     def prepare(self, arguments: Json) -> Action:
         place = self.locate(arguments.get("path", ""))
-        start, pattern = _split_start(arguments["pattern"])
-        folder = self.locate(str(place / os.path.expanduser(start)))
+        if arguments["pattern"].startswith(("/", "~/", "../")):  # rules must judge that folder
+            start, pattern = split_glob(arguments["pattern"])
+            folder = self.locate(str(place / os.path.expanduser(start)))
+        else:
+            folder, pattern = enter_named(self.workspace, place, arguments["pattern"])
         return Action(
             self.title_in(place, arguments["pattern"]),
             [self.folder_access(arguments | {"pattern": pattern}, folder)],
-            lambda _: self._find(folder, Glob(pattern)),
+            lambda _: self._find(folder, pattern),
         )
 
-    async def _find(self, path: Path, wanted: Glob) -> ToolResult:
-        folder = self.resolve_folder(path)
+    async def _find(self, path: Path, pattern: str) -> ToolResult:
+        folder, wanted = self.resolve_folder(path), Glob(pattern)
         files = await list_files(self.tool_context, folder)
-        names = await asyncio.to_thread(lambda: list(filter(wanted.matches, files)))
-        paths = tuple(folder / name for name in names[:MAX_NAMES])
-        shown = list(map(self.workspace.label, paths))
-        result = _result(shown, len(names), "No files match. Ignored files are left out.")
-        return replace(result, details=GlobDetails(paths))
+        files += await asyncio.to_thread(self._linked_files, folder, split_glob(pattern)[0])
+        names = await asyncio.to_thread(lambda: sorted(filter(wanted.matches, files)))
+        as_named = folder if ".." in path.parts else path
+        result = self.result([self.workspace.label(as_named / name) for name in names], NO_FILES)
+        return replace(result, details=GlobDetails(tuple(folder / n for n in names[:MAX_NAMES])))
+
+    def _linked_files(self, folder: Path, start: str) -> list[str]:
+        """The links to files of the workspace that lie in the very folder that the call names."""
+        rules, names = FileFilter(self.workspace, self.tool_context.hides, folder), []
+        with suppress(OSError, ValueError):
+            if real(folder / start) == folder / start:
+                entries = os.scandir(folder / start)
+                names = [os.path.join(start, e.name) for e in entries if e.is_symlink()]
+        return [
+            name
+            for name in names
+            if os.path.isfile(folder / name)
+            and self.workspace.contains(folder / name)
+            and not self.workspace.is_hidden(folder / name)
+            and not (rules.is_git_ignored(name) or rules.is_private(name))
+        ]
 
 
 class ListDirectory(Listing):
@@ -74,37 +104,33 @@ class ListDirectory(Listing):
         return Action(
             self.workspace.label(path),
             [self.folder_access(arguments, path)],
-            lambda _: asyncio.to_thread(self._list, path, unwanted),
+            lambda _: self._list(path, unwanted),
         )
 
-    def _list(self, path: Path, unwanted: list[Glob]) -> ToolResult:
-        folder = self.resolve_folder(path)
-        rules = FileFilter(self.tool_context.workspace, self.tool_context.hides, folder)
+    async def _list(self, path: Path, unwanted: list[Glob]) -> ToolResult:
+        rules = FileFilter(self.workspace, self.tool_context.hides, self.resolve_folder(path))
+        names, ignored = await asyncio.to_thread(self._entries, rules, unwanted)
+        if ignored:
+            tracked = await ignored_but_tracked(self.tool_context, rules)
+            ignored -= {"".join(name.partition("/")[:2]) for name in tracked}
+        note = f"[Ignored by git, and not listed: {len(ignored):,}. ls -A shows all.]"
+        shown = [name for name in names if name not in ignored]
+        return self.result(shown, "Nothing here.", [note] if ignored else [])
+
+    def _entries(self, rules: FileFilter, unwanted: list[Glob]) -> tuple[list[str], set[str]]:
+        """Returns the names that may be shown, and those of them that git's patterns ignore."""
+        folder = rules.folder
         try:
             entries = [e.name + ("/" if os.path.isdir(e) else "") for e in os.scandir(folder)]
         except OSError as error:
-            raise ToolError("unreadable", f"Cannot list {path}: {error.strerror}.") from None
+            raise ToolError("unreadable", f"Cannot list {folder}: {error.strerror}.") from None
         links = {name for name in entries if name.endswith("/") and os.path.islink(folder / name)}
         names = [
             name
             for name in sorted(entries, key=lambda name: (not name.endswith("/"), name))
-            # To git, a link to a folder is a file.
-            if not rules.is_git_ignored(name.rstrip("/") if name in links else name)
+            if name.rstrip("/") != ".git"
             and not rules.is_private(name)
             and not any(glob.matches(name.rstrip("/")) for glob in unwanted)
         ]
-        return _result(names[:MAX_NAMES], len(names), "Nothing here, or only ignored files.")
-
-
-def _split_start(pattern: str) -> tuple[str, str]:
-    """Splits the folder off a pattern that starts elsewhere, so that rules can judge it."""
-    if not pattern.startswith(("/", "~/", "../")):
-        return "", pattern
-    parts = PurePath(pattern).parts
-    plain = list(takewhile(frozenset("*?[{").isdisjoint, parts[:-1]))
-    return os.path.join("", *plain), "./" + "/".join(parts[len(plain) :])
-
-
-def _result(shown: list[str], total: int, if_none: str) -> ToolResult:
-    note = [f"[Cut at {len(shown)} of {total:,} names.]"] if total > len(shown) else []
-    return ToolResult(well_formed("\n".join(shown + note)) or if_none, is_partial=bool(note))
+        # To git, a link to a folder is a file.
+        return names, {n for n in names if rules.is_git_ignored(n.rstrip("/") if n in links else n)}

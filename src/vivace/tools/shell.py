@@ -189,6 +189,6 @@ def _seen(paths: list[Path], printed: str) -> tuple[Seen, ...]:
         files = [read_text_file(path) for path in paths]
     except ToolError:
         return ()
-    is_same = b"".join(file.data for file in files).decode(errors="replace") == printed
+    is_same = "".join(file.source for file in files) == printed
     is_same = is_same and all(file.encoding == UTF_8 for file in files)  # else it came garbled
     return tuple(file.seen(is_whole=True) for file in files) if is_same else ()

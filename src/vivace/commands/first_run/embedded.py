@@ -10,6 +10,7 @@ from vivace.commands.first_run.steps import Setup, cancellable, or_cancel
 from vivace.core.errors import VivaceError
 from vivace.models.endpoint import Endpoint
 from vivace.models.local.choice import defaults_to_try, describe_default, get_default, model_file
+from vivace.process import watcher
 from vivace.providers.local import local_endpoint
 from vivace.runtime.command import Host
 from vivace.store.files import home
@@ -37,7 +38,9 @@ async def _download(host: Host, named: str) -> str:
         stdin=DEVNULL,
         stdout=PIPE,
         stderr=PIPE,
+        start_new_session=True,
     )
+    watcher.guard(child.pid)
     assert child.stdout and child.stderr
     try:
         async for line in child.stderr:
@@ -47,6 +50,7 @@ async def _download(host: Host, named: str) -> str:
             raise VivaceError(output or f"Could not get {named or 'a default model'}.")
         return named or output
     finally:
+        watcher.release(child.pid)
         with suppress(ProcessLookupError):
             child.kill()
         await child.wait()
