@@ -88,7 +88,7 @@ async def test_nothing_comes_from_outside_a_dependency_or_in_safe_mode(talk, ser
 
 
 async def test_one_that_cannot_be_read_is_reported_once(talk, project):
-    (project / "packages/web/AGENTS.md").write_bytes(RULE.encode("utf-16"))
+    (project / "packages/web/AGENTS.md").write_text("Too long.\n" * 110_000)
     t = talk()
     await t.turn("Go", calls(READ), shell("ls packages/web"), say("ok"))
     assert ["AGENTS.md" in notice.text for notice in t.of(Notice)] == [True]

@@ -77,6 +77,16 @@ def test_an_answer_that_stays_cut_is_printed_and_fails(server, project, reason, 
     assert said in done.stderr.splitlines()[-1]
 
 
+async def test_a_continuation_may_begin_with_a_line_break(talk):
+    assert (await talk().turn("List", cut(say("1. a")), say("\n2. b"))).answer == "1. a\n2. b"
+
+
+def test_the_answer_so_far_is_printed_if_going_on_fails(server, project):
+    server.play(cut(say("Because")))
+    done = run_vivace(project, server.env, "Why?")
+    assert (done.returncode, done.stdout, "incomplete" in done.stderr) == (1, "Because\n", True)
+
+
 async def test_a_subagents_report_is_continued_or_marked_as_incomplete(talk, server):
     t, ask = talk(), {"description": "look", "prompt": "Look", "run_in_background": False}
     await t.turn("Go", call("agent", **ask), cut(say("Fou")), say("nd it"), say("ok"))

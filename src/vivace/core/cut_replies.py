@@ -1,6 +1,6 @@
 """Follows up a reply that the server has cut short, so that half of one never passes for all."""
 
-from vivace.core.errors import CutReplyError
+from vivace.core.errors import CutReplyError, ModelError
 from vivace.core.events import Notice
 from vivace.core.messages import AssistantMessage
 from vivace.core.tool import ToolError
@@ -36,6 +36,12 @@ def refuse_last_call(reply: AssistantMessage, batch: Batch) -> None:
         batch.jobs[-1].refusal = ToolError("cut_short", CALL_NOT_RUN)
     batch.turn.needs_round = True
     batch.conversation.notes.append(CUT[reply.cut])
+
+
+def not_continued(turn: Turn, cause: ModelError) -> CutReplyError:
+    """The error for a continuation that failed. It keeps the answer so far."""
+    message = f"The reply is incomplete: it reached the output limit, and going on failed. {cause}"
+    return CutReplyError(message, turn.answer_so_far, cause.kind)
 
 
 def follow_up(turn: Turn, reply: AssistantMessage) -> None:

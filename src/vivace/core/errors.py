@@ -109,8 +109,8 @@ class ModelError(VivaceError):
 class CutReplyError(ModelError):
     """The server cut a reply short, and it could not be continued to its end."""
 
-    def __init__(self, message: str, text: str) -> None:
-        super().__init__(message, "unknown")
+    def __init__(self, message: str, text: str, kind: ErrorKind = "unknown") -> None:
+        super().__init__(message, kind)
         self.text = text  # as much of the answer as there is
 
 

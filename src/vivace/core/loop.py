@@ -5,6 +5,7 @@ import asyncio
 from msgspec.structs import replace
 
 from vivace.core import cut_replies
+from vivace.core.errors import ModelError
 from vivace.core.events import CallArrived, Event, Retrying, RoundStarted, SummaryStarted, TextDelta
 from vivace.core.messages import AssistantMessage
 from vivace.core.scheduler import Scheduler
@@ -79,6 +80,8 @@ class _Stream:
             if isinstance(error, asyncio.CancelledError) and text.strip() and not round.is_summary:
                 conversation.add(AssistantMessage(text, model=round.model.name))
             await self.batch.abandon()
+            if isinstance(error, ModelError) and self.turn.answer_so_far:
+                raise cut_replies.not_continued(self.turn, error) from error
             raise
 
     def on_event(self, event: Event) -> None:

@@ -46,7 +46,8 @@ class SurrogateJoiner:
 class Assembly:
     """Collects one reply's text, reasoning and calls, and emits events as they arrive."""
 
-    def __init__(self, emit: Emit, written: WrittenCalls) -> None:
+    def __init__(self, emit: Emit, written: WrittenCalls, *, continues: bool = False) -> None:
+        self.continues = continues  # a cut reply, so a line break at its start is part of the text
         self.emit, self.written = emit, written
         self.text: list[str] = []
         self.reasoning: list[str] = []

@@ -150,7 +150,8 @@ class Client:
     async def _attempt(self, outgoing: Outgoing, emit: Emit) -> AssistantMessage:
         request, started = outgoing.request, time.monotonic()
         tools = request.tools if outgoing.may_call and self.quirks.writes_calls_as_text else ()
-        assembly = Assembly(emit, WrittenCalls(tools, request.messages))
+        continues = any(isinstance(m, AssistantMessage) and m.cut for m in request.messages[-2:])
+        assembly = Assembly(emit, WrittenCalls(tools, request.messages), continues=continues)
         first_token = await self._read(outgoing, assembly)
         reply = assembly.finish(self.name)
         if not reply.text.strip() and not reply.calls:

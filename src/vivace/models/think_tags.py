@@ -28,7 +28,8 @@ class ThinkTags:
             self.held = text
         else:
             self.place = "after"
-            self.assembly.add_text(text.lstrip("\n"))
+            is_padded = self.assembly.reasoning or not self.assembly.continues
+            self.assembly.add_text(text.lstrip("\n") if is_padded else text)
 
     def flush(self) -> None:
         add = self.assembly.add_reasoning if self.place == "inside" else self.assembly.add_text

@@ -24,7 +24,7 @@ NO_ROOM = "There is no room to repeat this. Load or read it again if you need it
 SAID = "The user's earlier messages, oldest first. Their rules hold until the user lifts them:"
 UNSAID = "({} left out, which the summary covers.)"
 PROMPT_SHARE = 0.3  # of the room
-MAX_PROMPT_TOKENS, MAX_SAID_TOKENS = 400, 4_000
+MAX_PROMPT_TOKENS, MAX_SAID_TOKENS = 2_000, 6_000
 # When not all of the user's messages fit, those that sound like a rule go first.
 RULE_WORDS = (
     r"(?i)\b(?:always|never|must|only|avoid|from now on|remember|do not|don['’]?t)\b"
