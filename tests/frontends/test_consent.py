@@ -87,7 +87,9 @@ def test_a_message_goes_on_across_an_approval(terminal, server, project, flavour
     assert server.requests[1]["messages"][-1]["content"].partition("\n")[0] == draft + rest
 
 
-@pytest.mark.parametrize("keys", ["1 more thing", "no\r\r", pasted("1"), "\r" * 9, "111", "1\r2\r"])
+@pytest.mark.parametrize(
+    "keys", ["1 more thing", "no\r\r", pasted("1"), "\r" * 9, "111", " 1", "1\r2\r"]
+)
 def test_a_user_who_is_just_about_to_type_approves_nothing(terminal, server, project, keys):
     server.play(shell("touch marker"))
     t = terminal()

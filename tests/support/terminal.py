@@ -39,7 +39,9 @@ class Terminal:
     @property
     def text(self):
         rows = (self.screen.buffer[y] for y in sorted(self.screen.buffer))
-        return "\n".join("".join(row[x].data for x in sorted(row)).rstrip() for row in rows).strip()
+        # A space that the cursor only stepped over has no cell.
+        cells = ((row[x].data for x in range(max(row, default=0) + 1)) for row in rows)
+        return "\n".join("".join(row).rstrip() for row in cells).strip()
 
     @property
     def is_mid_frame(self):

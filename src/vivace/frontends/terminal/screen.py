@@ -115,7 +115,7 @@ class Screen:
         return dialog.typed.strip() if await self.focus.show(dialog) else None
 
     def _has_draft(self) -> bool:
-        return bool(self.editor.buffer.text.strip()) or self.app.layout.is_searching
+        return bool(self.editor.buffer.text) or self.app.layout.is_searching
 
     def _follow_focus(self) -> None:
         layout = self.app.layout
