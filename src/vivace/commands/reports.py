@@ -99,7 +99,9 @@ async def _diff(tool_context: ToolContext, host: Host, _: str) -> None:
     lines = [*diff.splitlines(), *(f"Untracked: {name}" for name in new.split("\0")[:-1])]
     host.say("\n".join(lines[:MAX_DIFF_LINES]) or "Nothing has changed.", "diff")
     if len(lines) > MAX_DIFF_LINES:
-        host.warn(f"These are the first {MAX_DIFF_LINES:,} of {len(lines):,} lines.")
+        host.warn(
+            f"These are the first {MAX_DIFF_LINES:,} of {len(lines):,} lines. !git diff has all."
+        )
 
 
 async def _tools(conversation: Conversation, host: Host, _: str) -> None:

@@ -2,7 +2,7 @@
 
 from vivace.core.errors import InputError, VivaceError
 from vivace.core.states import State
-from vivace.core.text import counted
+from vivace.core.text import counted, ellipsized
 from vivace.features.subagents.types import AGENT
 from vivace.runtime.command import Host
 from vivace.session import rewind as rewinding
@@ -19,7 +19,7 @@ async def rewind(session: Session, host: Host, _: str) -> None:
     prompts = session.transcript.chat.prompts[::-1]
     if not prompts:
         raise InputError("There is nothing to rewind.")
-    labels = [" ".join(prompt.text[:LABEL_CHARS].split()) for prompt in prompts]
+    labels = [" ".join(ellipsized(prompt.text, LABEL_CHARS).split()) for prompt in prompts]
     if (chosen := await host.choose("Rewind to before which prompt?", labels)) is None:
         return
     prompt, undos = prompts[chosen], rewinding.undos_for(session, prompts[chosen])

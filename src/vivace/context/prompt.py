@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from datetime import date
 
 from vivace.config.skills import Skill
+from vivace.core.text import ellipsized
 from vivace.workspace.folders import Workspace, repository_root
 
 SYSTEM = """\
@@ -57,4 +58,4 @@ def skill_instructions(skill: Skill) -> str:
 
 def skill_line(skill: Skill, most_chars: int = MAX_SKILL_CHARS) -> str:
     text = " ".join(f"{skill.description} {skill.when_to_use or ''}".split())
-    return f"- {skill.name}: {text[:most_chars]}"
+    return f"- {skill.name}: {ellipsized(text, most_chars)}"

@@ -47,7 +47,7 @@ def counted(number: int, noun: str) -> str:
 
 def ellipsized(text: str, max_chars: int) -> str:
     """Shortens a title or a description, and marks the cut."""
-    return text if len(text) <= max_chars else f"{text[:max_chars]}…"
+    return text if len(text) <= max_chars else f"{text[: max_chars - 1]}…"
 
 
 def first_few(names: Sequence[str], count: int = 3) -> str:

@@ -95,7 +95,10 @@ def endpoint_named(config: Config, name: str, current: Endpoint) -> Endpoint:
 
 def fallback_endpoints(config: Config, current: Endpoint) -> list[Endpoint]:
     found = (endpoint_named(config, name, current) for name in _fallback_names(config))
-    return [endpoint for endpoint in found if endpoint is not current][:MAX_FALLBACKS]
+    others = [endpoint for endpoint in found if endpoint is not current]
+    if unused := ", ".join(endpoint.model for endpoint in others[MAX_FALLBACKS:]):
+        config.warn(f"Only the first {MAX_FALLBACKS} fallback models are used, and not {unused}.")
+    return others[:MAX_FALLBACKS]
 
 
 def known_models(config: Config) -> list[str]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from vivace.core.errors import InputError
+from vivace.core.text import ellipsized
 from vivace.runtime.command import Host
 
 MAX_COLUMN = 30
@@ -10,7 +11,8 @@ MAX_SENTENCE_CHARS = 100
 
 
 def first_sentence(description: str) -> str:
-    return " ".join(description.split()).partition(". ")[0].rstrip(".")[:MAX_SENTENCE_CHARS]
+    sentence = " ".join(description.split()).partition(". ")[0].rstrip(".")
+    return ellipsized(sentence, MAX_SENTENCE_CHARS)
 
 
 def table(rows: Iterable[tuple[str, str]]) -> str:

@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 
 from vivace.core.errors import VivaceError
-from vivace.core.text import new_id
+from vivace.core.text import ellipsized, new_id
 from vivace.runtime.command import Host
 from vivace.store.transcript import Transcript, transcript_path
 from vivace.store.transcript_reading import Saved, saved_chats
@@ -29,11 +29,13 @@ def find(folder: Path, wanted: str) -> Saved:
 
 
 async def pick(folder: Path, host: Host, but: str = "") -> Saved | None:
-    chats = [saved for saved in saved_chats(folder) if saved.id != but][:MAX_LISTED]
+    chats = [saved for saved in saved_chats(folder) if saved.id != but]
     if not chats:
         host.warn("This folder has no saved conversation to resume.")
         return None
-    chosen = await host.choose("Resume which conversation?", [_label(saved) for saved in chats])
+    if len(chats) > MAX_LISTED:
+        host.warn(f"These are the latest {MAX_LISTED}. /resume with an id opens an older one.")
+    chosen = await host.choose("Resume which conversation?", [*map(_label, chats[:MAX_LISTED])])
     return None if chosen is None else chats[chosen]
 
 
@@ -79,4 +81,4 @@ def unused_id(folder: Path, chat_id: str) -> str:
 
 def _label(saved: Saved) -> str:
     when = time.strftime("%Y-%m-%d %H:%M", time.localtime(saved.changed_at))
-    return f"{when}  {saved.id[:8]}  {saved.title()[:80]}"
+    return f"{when}  {saved.id[:8]}  {ellipsized(saved.title(), 80)}"

@@ -12,6 +12,7 @@ from vivace.core.errors import ConfigError, VivaceError
 from vivace.core.gate import Verdict
 from vivace.core.job import Job
 from vivace.core.messages import Json
+from vivace.core.text import ellipsized
 from vivace.core.tool import Kind, Tool, ToolError, ToolResult
 from vivace.core.turn import Batch, Plugin, Turn
 from vivace.runtime.options import Options
@@ -50,8 +51,10 @@ class StructuredOutput(Tool, Plugin):
 
     async def run(self, arguments: Json) -> ToolResult:
         errors = self._validator.iter_errors(arguments)
-        if problems := [f"{e.json_path}: {e.message[:MAX_ERROR_CHARS]}" for e in errors]:
-            message = "\n".join(["That does not fit the schema:", *problems[:MAX_ERRORS]])
+        if problems := [f"{e.json_path}: {ellipsized(e.message, MAX_ERROR_CHARS)}" for e in errors]:
+            if (more := len(problems) - MAX_ERRORS) > 0:
+                problems[MAX_ERRORS:] = [f"[{more:,} more. Mend these to see them.]"]
+            message = "\n".join(["That does not fit the schema:", *problems])
             raise ToolError("invalid_arguments", message)
         return ToolResult("Accepted.", details=arguments)
 

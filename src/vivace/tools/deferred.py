@@ -106,7 +106,11 @@ class ToolSearch(Tool):
         if missing and not is_selection:
             ranked = self._ranked(query)
             found, left_out = ranked[:most], len(ranked) - most
-            note = f"Left out: {counted(left_out, 'weaker result')}." if left_out > 0 else ""
+            note = (
+                f"Left out: {counted(left_out, 'weaker result')}. Raise max_results."
+                if left_out > 0
+                else ""
+            )
         if not found:
             names = listing(self.tools.values())
             raise ToolError("not_found", paragraphs(f"No tool matches {query!r}.", names))

@@ -58,7 +58,8 @@ def _cell_text(cell_id: str, cell: Cell) -> str:
     output = without_decoration("\n".join(map(_output_text, cell.outputs))).strip("\n")
     if (over := len(output) - MAX_OUTPUT_CHARS) > 0:
         half = MAX_OUTPUT_CHARS // 2
-        output = f"{output[:half]}\n[{over:,} characters left out]\n{output[-half:]}"
+        gap = f"[{over:,} characters left out; a command can print them from the file]"
+        output = f"{output[:half]}\n{gap}\n{output[-half:]}"
     return f"{text}\n[output]\n{output}" if output else text
 
 

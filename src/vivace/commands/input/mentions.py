@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from vivace.commands.input.paths import IMAGE, Mention, mentions
+from vivace.commands.input.paths import IMAGE, MAX_MENTIONS, Mention, has_too_many, mentions
 from vivace.core.events import Attached, Notice, ShortcutDecided
 from vivace.core.gate import Decision
 from vivace.core.messages import Image, Seen
@@ -37,6 +37,8 @@ async def attach_mentions(session: Session, typed: str, turn: Turn, round: Round
         session.emit(ShortcutDecided("mention", True, attachments=tuple(map(Attached, subjects))))
     if (more := len(refusals) - MAX_REFUSALS_SHOWN) > 0:
         refusals[MAX_REFUSALS_SHOWN:] = [f"The same goes for {counted(more, 'other')}."]
+    if has_too_many(typed):
+        refusals.append(f"Only the first {MAX_MENTIONS} mentions are attached. Send the rest next.")
     if refusals:
         session.emit(Notice("\n".join(refusals)))
 

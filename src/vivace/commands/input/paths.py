@@ -39,6 +39,15 @@ def mentions(workspace: Workspace, text: str) -> list[Mention]:
     return list(dict.fromkeys([*found, *_dropped(workspace, text)]))
 
 
+def has_too_many(text: str) -> bool:
+    """Whether `mentions` leaves some out."""
+    text = re.sub(CODE, " ", text)
+    return any(
+        next(islice(re.finditer(kind, text), MAX_MENTIONS, None), None)
+        for kind in (MENTION, DROPPED)
+    )
+
+
 def _mention(workspace: Workspace, word: str) -> Mention:
     """Finds the longest prefix of the word that is an existing path."""
     is_quoted = len(word) > 2 and word[0] == word[-1] == '"'

@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from vivace.core.messages import Json
+from vivace.core.text import ellipsized
 from vivace.core.tool import ToolError
 from vivace.permissions.secrets import looks_secret
 from vivace.tools.tool_context import ToolContext
@@ -70,7 +71,7 @@ class Wording:
             if line := self._line(path, span):
                 column = len(line.encode("utf-16-le")[: 2 * column].decode("utf-16-le", "ignore"))
             place += f":{span['start']['line'] + 1}:{column + 1}"
-        yield f"{place} {text[:MAX_LINE_CHARS]}".rstrip()
+        yield f"{place} {ellipsized(text, MAX_LINE_CHARS)}".rstrip()
 
     def _line(self, path: Path, span: Json) -> str:
         """Reads a span's first line. Empty outside the workspace, where reading needs approval."""

@@ -80,7 +80,7 @@ class Lsp(BuiltinTool):
             found = await self._in_file(wording, operation, arguments)
         lines = await asyncio.to_thread(lambda: list(islice(found, most + 1)))
         if is_cut := len(lines) > most:
-            lines[most] = f"[Only the first {most}.]"
+            lines[most] = f"[Only the first {most}. limit may be up to {MAX_RESULTS:,}.]"
         return ToolResult("\n".join(lines) or "Nothing found.", is_partial=is_cut)
 
     async def _in_file(self, wording: Wording, operation: str, arguments: Json) -> Iterable[str]:

@@ -5,6 +5,7 @@ from functools import partial
 
 from vivace.config.agents import AgentKind
 from vivace.core.errors import InputError
+from vivace.core.text import ellipsized
 from vivace.runtime.command import Command, Host
 from vivace.runtime.formatting import table
 
@@ -25,7 +26,9 @@ async def _agents(kinds: dict[str, AgentKind], host: Host, name: str) -> None:
     if kind := kinds.get(name.casefold()):
         host.say(table((label, fact) for label, fact in _facts(kind).items() if fact))
     elif name in ("", "list", "manage", "create"):  # the last two are Qwen Code's
-        rows = ((kind.name, kind.description[:MAX_ABOUT_CHARS]) for kind in kinds.values())
+        rows = (
+            (kind.name, ellipsized(kind.description, MAX_ABOUT_CHARS)) for kind in kinds.values()
+        )
         host.say(f"{table(rows)}\n{HOW_TO_ADD}")
     else:
         raise InputError(f"There is no agent {name}. There are: {', '.join(_names(kinds))}.")

@@ -8,7 +8,7 @@ from msgspec import Struct, field
 from vivace.config.agents import FORK, AgentKind
 from vivace.config.load import Config
 from vivace.core.events import Emit
-from vivace.core.text import new_id
+from vivace.core.text import ellipsized, new_id
 from vivace.core.turn import Conversation
 from vivace.permissions.modes import Mode
 from vivace.permissions.policy import Policy
@@ -37,7 +37,7 @@ class Subagents(Struct, frozen=True):
     def listing(self, tools: Container[str]) -> str:
         """The preamble's list of the user's own kinds. The tool describes the built-in ones."""
         lines = [
-            f"- {kind.name}: {kind.description[:MAX_DESCRIPTION_CHARS]}"
+            f"- {kind.name}: {ellipsized(kind.description, MAX_DESCRIPTION_CHARS)}"
             for kind in self.kinds.values()
             if kind.path and AGENT in tools
         ]

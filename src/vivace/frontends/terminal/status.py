@@ -63,6 +63,8 @@ class Status:
                 text += ", Ctrl+B backgrounds"
             mark = SPINNER[int(seconds * 10) % len(SPINNER)]
             out += [[], [(ACCENT, mark), (DIM, lines.one_line(text, width - 2))]]
+        if (more := len(self.session.runner.waiting) - MAX_WAITING_LINES) > 0:
+            out.append([(DIM, f"… {more} more waiting")])
         for message in self.session.runner.waiting[-MAX_WAITING_LINES:]:
             out.append([(DIM, lines.one_line(f"Waiting (Up edits): {message.text}", width - 1))])
         return out

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from vivace.core import events
 from vivace.core.messages import AssistantMessage, Message, UserMessage
-from vivace.core.text import counted, without_decoration
+from vivace.core.text import counted, ellipsized, without_decoration
 from vivace.core.tool import Kind
 from vivace.frontends.terminal import approvals, claims, lines, results
 from vivace.frontends.terminal.lines import ACCENT, BAD, DIM, WARN, Line
@@ -72,10 +72,7 @@ class View:
         self._finished += [[], *block]
 
     def say_prompt(self, text: str) -> None:
-        rows = lines.plain(text[: PROMPT_LINES * 500], "bold")[:PROMPT_LINES]
-        if (more := text.count("\n") + 1 - len(rows)) > 0:
-            rows += lines.plain(f"… {counted(more, 'more line')}", DIM)
-        self.say(lines.prefixed(rows, (f"{ACCENT} bold", "> ")))
+        self.say(lines.prefixed(_first_lines(text, "bold"), (f"{ACCENT} bold", "> ")))
 
     def expand(self) -> None:
         """Prints in full what this turn has folded."""
@@ -108,7 +105,7 @@ class View:
                 self._folded, self._attached_tokens, self._has_round = [], 0, False
                 if event.origin in ORIGIN_LABELS and event.prompt:
                     mark = ACCENT, ORIGIN_LABELS[event.origin]
-                    self.say(lines.prefixed(lines.plain(event.prompt, DIM)[:PROMPT_LINES], mark))
+                    self.say(lines.prefixed(_first_lines(event.prompt, DIM), mark))
                 elif event.prompt:
                     self.say_prompt(event.prompt)
             case events.MessageAdded(UserMessage() as steering) if (
@@ -233,3 +230,10 @@ class View:
         if end.can_be_summarized:
             facts.append("Enter for a summary")
         self.say(lines.plain(" · ".join(facts), DIM))
+
+
+def _first_lines(text: str, style: str) -> list[Line]:
+    rows = lines.plain(ellipsized(text, PROMPT_LINES * 500), style)[:PROMPT_LINES]
+    if (more := text.count("\n") + 1 - len(rows)) > 0:
+        rows += lines.plain(f"… {counted(more, 'more line')}", DIM)
+    return rows

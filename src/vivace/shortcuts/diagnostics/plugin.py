@@ -48,7 +48,7 @@ class Diagnostics(Plugin):
         lines = [line for found in problems for line in found]
         conversation.emit(ShortcutDecided("diagnostics", bool(lines)))
         if (more := len(lines) - MAX_LINES) > 0:
-            lines[MAX_LINES:] = [f"[{counted(more, 'other')} left out]"]
+            lines[MAX_LINES:] = [f"[{counted(more, 'other')} left out; the lsp tool lists them]"]
         if lines:
             conversation.add(Addendum("\n".join(["The language server now reports:", *lines])))
 
