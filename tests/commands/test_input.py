@@ -145,3 +145,9 @@ def test_piped_input_names_no_files(server, project):
     run_vivace(project, server.env, "--no-shortcuts", "@a.txt", stdin=f"@.env {project}/shot.png")
     assert "wanted" in server.text()
     assert "SECRET" not in server.text() and "base64" not in server.text()
+
+
+async def test_mentions_past_the_limit_get_a_notice(talk, project):
+    write(project, {"a.py": "x = 1"})
+    await User(t := talk()).type("Explain " + "@a.py " * 201, say("ok"))
+    assert "first 200 mentions" in t.of(Notice)[0].text

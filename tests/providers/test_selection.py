@@ -198,4 +198,5 @@ def test_models_are_listed_for_picking_for_speed_and_for_falling_back(configure)
     assert known_models(config)[:5] == ["big", "keyless", "openai:both", "anthropic:both", "quick"]
     assert ["unmapped" in warning for warning in config.warnings] == [True]
     assert [e.model for e in fallback_endpoints(config, current)] == ["x", "keyless", "y"]
+    assert config.warnings[-1].endswith("and not z.")
     assert endpoint_named(config, config.settings.fast_model, current).model == "quick"

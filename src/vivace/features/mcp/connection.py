@@ -11,6 +11,7 @@ from mcp import Client, MCPError, types
 from mcp.shared.exceptions import ConnectionClosedError
 
 from vivace.core.messages import Json
+from vivace.core.text import ellipsized
 from vivace.core.tool import Progress, ToolError
 from vivace.core.version import __version__
 from vivace.features.mcp.loose import as_sent, listed, text_of, unchecked
@@ -65,7 +66,7 @@ class Connection:
             ) -> None:
                 silence.reschedule(idle_s and loop.time() + idle_s)
                 if message:
-                    show(f"{message[:MAX_FAULT_CHARS]}\n")
+                    show(f"{ellipsized(message, MAX_FAULT_CHARS)}\n")
 
             try:
                 async with asyncio.timeout(idle_s) as silence:
@@ -103,7 +104,8 @@ class Connection:
         elif (error := task.exception()) is None:
             return task.result()
         elif _is_refused_request(error) and not (self.fault or self._transport.refusal):
-            raise self._error(f"answered: {self._without_secrets(str(error))[:MAX_FAULT_CHARS]}")
+            said = ellipsized(self._without_secrets(str(error)), MAX_FAULT_CHARS)
+            raise self._error(f"answered: {said}")
         else:
             self._end(_cause(error, self._transport.refusal))
         raise self._error(self.fault)
@@ -227,4 +229,4 @@ def _cause(error: BaseException, refusal: str) -> str:
         return refusal
     if isinstance(error, ConnectionClosedError):
         return "closed the connection"
-    return f"failed: {(str(error) or type(error).__name__)[:MAX_FAULT_CHARS]}"
+    return f"failed: {ellipsized(str(error) or type(error).__name__, MAX_FAULT_CHARS)}"
