@@ -10,7 +10,6 @@ from vivace.core.tool import MAX_RESULT_CHARS, Progress
 from vivace.store.files import replace_file
 from vivace.store.pruning import prune_output
 
-MAX_SHOWN_CHARS = MAX_RESULT_CHARS
 KEPT_CHARS = 200_000  # of the head, and again of the tail
 HEAD_SHARE = 0.2  # of what is shown; a status or a conclusion comes last
 MAX_SAVED_CHARS = 100_000_000

@@ -175,7 +175,7 @@ class _Search:
                         self._not_utf8[name] = None
                 if self._is_cut:
                     return
-        if re.search(BEYOND_ASCII, self.engine.pattern):
+        if self.engine.has_failed or re.search(BEYOND_ASCII, self.engine.pattern):
             async with aclosing(self.engine.not_utf8(self.folder, names)) as rows:
                 async for name, _ in rows:
                     if not is_ignored(name) and self._is_open(name) and self._is_wanted(name):

@@ -13,9 +13,9 @@ from msgspec.structs import replace
 
 from vivace.core.messages import Image, Json
 from vivace.core.text import well_formed
-from vivace.core.tool import ToolError, ToolResult
+from vivace.core.tool import MAX_RESULT_CHARS, ToolError, ToolResult
 from vivace.features.mcp.loose import listed, text_of
-from vivace.process.output import MAX_SHOWN_CHARS, Output
+from vivace.process.output import Output
 from vivace.store.files import replace_file
 from vivace.tools.images import MAX_IMAGE_BYTES, MAX_IMAGES, SIGNATURES
 
@@ -81,7 +81,7 @@ def result_of(blocks: Iterable[Any], folder: Path) -> ToolResult:
     output = Output(folder, lambda _: None)
     output.add(well_formed("\n".join(parts.texts)).encode())
     is_partial, images = parts.is_partial or output.is_long, tuple(parts.images)
-    return ToolResult(output.text(MAX_SHOWN_CHARS), is_partial=is_partial, images=images)
+    return ToolResult(output.text(MAX_RESULT_CHARS), is_partial=is_partial, images=images)
 
 
 def result_of_call(reply: Json, folder: Path) -> ToolResult:
