@@ -13,7 +13,7 @@ from vivace.config.extensions import installed_extensions
 from vivace.config.front_matter import read_front_matter
 from vivace.config.load import Config
 from vivace.core.errors import ConfigError
-from vivace.workspace.folders import real
+from vivace.workspace.folders import files_below, real
 from vivace.workspace.reading import read_text
 
 ARGS = "{{args}}"
@@ -61,8 +61,8 @@ def load_commands(config: Config) -> Iterator[CustomCommand]:
 def _read_all(folder: Path, boundary: Path | None, extension: str = "") -> Iterator[CustomCommand]:
     if not os.path.isdir(folder) or (boundary and not real(folder).is_relative_to(boundary)):
         return
-    for path in sorted(folder.rglob("[!.]*")):
-        if path.suffix.lower() not in (".md", ".toml") or not os.path.isfile(path):
+    for path in files_below(folder, boundary):
+        if path.suffix.lower() not in (".md", ".toml") or path.name.startswith("."):
             continue
         parts = path.relative_to(folder).with_suffix("").parts
         name = ":".join(re.sub(r"[^\w.-]", "_", step) for step in parts)

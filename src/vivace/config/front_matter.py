@@ -13,7 +13,7 @@ from vivace.workspace.reading import read_text
 MAX_HEADER_SIZE = 100_000  # in characters, with every alias written out
 MAX_DEPTH = 30
 # One-line prose is taken as written: "Use when: ..." and "[file] [line]" are not YAML.
-PROSE = r"(?m)^(description|argument-hint|when_to_use): +([^\s\"'|>&*#].*)$(?!\n+[ \t]+[^\s#])"
+PROSE = r"(?m)^(description|argument-hint|when_to_use):[ \t]+([^\s\"'|>&*#].*)$(?!\n+[ \t]+[^\s#])"
 
 T = TypeVar("T")
 
@@ -59,6 +59,7 @@ def _parse(path: Path, header: str) -> Any:
     import yaml
 
     loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+    header = re.sub(r"(?m)^\t+", lambda tabs: "  " * len(tabs[0]), header)  # YAML forbids them
     header = re.sub(PROSE, _quoted, header)
     try:
         _check_size(yaml.parse(header, loader))

@@ -95,6 +95,11 @@ def load_config(
         for layer in layers
         if is_newer(layer.data)
     ]
+    warnings += [
+        f"{layer.source}: is a link to a file that is not there, so no settings come from it."
+        for layer in layers[:-1]
+        if not layer.data and os.path.islink(layer.source) and not os.path.exists(layer.source)
+    ]
     settings = merge(entries, env)
     debug_log.hide(settings, env)
     guessing.encodings = encodings_of(settings)

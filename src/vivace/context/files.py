@@ -13,12 +13,13 @@ from vivace.config.extensions import installed_extensions
 from vivace.config.front_matter import listed, read_front_matter
 from vivace.config.load import Config, workspace_of
 from vivace.core.errors import ConfigError
-from vivace.workspace.folders import Workspace, real, repository_root
+from vivace.workspace.folders import Workspace, files_below, real, repository_root
 from vivace.workspace.reading import read_text
 
 MAX_CONTEXT_CHARS = 400_000  # all files together
 MAX_IMPORT_DEPTH = 5
 LANGUAGE_FILE, ANY_LANGUAGE = "output-language.md", "llm-output-language: auto"
+LINK_ADVICE = " Only a link to a Markdown file, in a trusted folder (/trust), may do that."
 
 Hides = Callable[[Path], bool]  # whether a permission rule keeps a file from the model
 
@@ -39,6 +40,7 @@ class _Source(Struct, frozen=True):
     path: Path
     bound: Path | None  # the folder that it and its imports stay in; None for the user's own
     is_rule: bool = False
+    may_link_out: bool = False  # it is in a trusted folder, so may be a link to Markdown anywhere
 
 
 class _RuleHeader(Struct):
@@ -125,7 +127,7 @@ class _Reader:
             self.warn(f"{error} It is left out of the context.")
             return
         for name in _imports(text) if depth < MAX_IMPORT_DEPTH else ():
-            self.add(_Source(path.parent / name, source.bound), depth + 1)
+            self.add(_imported(source, name), depth + 1)
 
     def _keep(self, path: Path, text: str) -> None:
         if not text or text in self.files:
@@ -136,13 +138,23 @@ class _Reader:
         self.files[text] = ContextFile(path, text)
 
 
+def _imported(source: _Source, name: str) -> _Source:
+    """Finds an import beside the file that names it, or if that is a link, beside its target."""
+    path, bound, beside = source.path.parent / name, source.bound, real(source.path).parent
+    if not os.path.isfile(path):
+        path = beside / name
+    is_linked_out = bound and not beside.is_relative_to(bound)
+    return _Source(path, beside if is_linked_out and real(path).is_relative_to(beside) else bound)
+
+
 def _check(source: _Source) -> None:
     path, target = source.path, real(source.path)
     if is_dotenv(path) or is_dotenv(target):
         raise ConfigError(f"{path}: is a dotenv file, which may hold secrets.")
     if source.bound and not target.is_relative_to(source.bound):
-        raise ConfigError(f"{path}: leads outside {source.bound}.")
-    if source.bound and ".git" in map(str.lower, target.relative_to(source.bound).parts):
+        if not (source.may_link_out and target.suffix.lower() == ".md"):
+            raise ConfigError(f"{path}: leads outside {source.bound}.{LINK_ADVICE}")
+    elif source.bound and ".git" in map(str.lower, target.relative_to(source.bound).parts):
         raise ConfigError(f"{path}: is one of git's own files, which may hold secrets.")
 
 
@@ -171,7 +183,10 @@ def _language(config: Config, hides: Hides) -> list[ContextFile]:
         places.project_root(config.folder),
         _Reader(workspace_of(config), config.warn, hides),
     )
-    own = [_Source(place / LANGUAGE_FILE, root) for place in places.project_folders(config.folder)]
+    own = [
+        _Source(place / LANGUAGE_FILE, root, may_link_out=config.is_trusted)
+        for place in places.project_folders(config.folder)
+    ]
     users = [_Source(place / LANGUAGE_FILE, None) for place in places.user_folders()]
     for source in reversed(users + own):
         if not reader.files:
@@ -199,8 +214,11 @@ def _named_files(config: Config) -> Iterator[_Source]:
     for name in config.settings.context.file_name:
         yield from (_Source(place / name, None) for place in places.user_folders())
         for folder in reversed(folders):
-            yield _Source(folder / name, root if folder.is_relative_to(root) else folder)
-    yield from (_Source(place / "QWEN.local.md", root) for place in places.project_folders(root))
+            is_own = folder.is_relative_to(root)
+            bound = root if is_own else folder
+            yield _Source(folder / name, bound, may_link_out=is_own and config.is_trusted)
+    for place in places.project_folders(root):
+        yield _Source(place / "QWEN.local.md", root, may_link_out=config.is_trusted)
 
 
 def _further_files(config: Config) -> Iterator[_Source]:
@@ -219,8 +237,9 @@ def _rules(config: Config) -> Iterator[_Source]:
         folder, bound = place / "rules", root if place in own else None
         if not os.path.isdir(folder):
             continue
-        if bound and not real(folder).is_relative_to(bound):
-            config.warn(f"{folder}: leads outside {bound}. Its rules are left out.")
+        limit = None if config.is_trusted else bound
+        if limit and not real(folder).is_relative_to(limit):
+            config.warn(f"{folder}: leads outside {bound}. Its rules are left out.{LINK_ADVICE}")
         else:
-            files = filter(os.path.isfile, sorted(folder.rglob("*.md")))
-            yield from (_Source(path, bound, True) for path in files)
+            files = (path for path in files_below(folder, limit) if path.suffix.lower() == ".md")
+            yield from (_Source(path, bound, True, config.is_trusted) for path in files)

@@ -16,6 +16,22 @@ def real(path: Path) -> Path:
         return Path(os.path.abspath(path))
 
 
+def files_below(folder: Path, bound: Path | None) -> list[Path]:
+    """Lists the files in and below a folder, through links, but not through any out of `bound`."""
+    files, seen = list[Path](), set[Path]()
+    for place, folders, names in os.walk(folder, followlinks=True):
+        seen.add(real(Path(place)))
+        targets = {real(Path(place, name)): name for name in sorted(folders)}
+        folders[:] = [
+            name
+            for target, name in targets.items()
+            if target not in seen and not real(folder).is_relative_to(target)
+            if bound is None or target.is_relative_to(bound)
+        ]
+        files += (Path(place, name) for name in names)
+    return sorted(filter(os.path.isfile, files))
+
+
 def repository_root(folder: Path) -> Path | None:
     return next((up for up in (folder, *folder.parents) if os.path.exists(up / ".git")), None)
 

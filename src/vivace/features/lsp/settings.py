@@ -50,7 +50,7 @@ def server_settings(config: Config) -> dict[str, ServerSettings]:
     file, found = config.folder / LANGUAGE_SERVERS, {}
     for name, entry in (read_object(file) if config.is_trusted else {}).items():
         try:
-            server = msgspec.convert(entry, ServerSettings)
+            server = msgspec.convert(entry, ServerSettings, strict=False)
         except msgspec.ValidationError as error:
             raise ConfigError(f"{file}: {name}: {error}.") from None
         if server.transport != "stdio":

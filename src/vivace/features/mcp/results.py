@@ -6,6 +6,7 @@ import json
 import mimetypes
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -54,6 +55,10 @@ class _Parts:
         except ValueError:
             self.texts.append(f"[{media_type} data that is not base64] {encoded}")
             return
+        if media_type.startswith("text/"):
+            with suppress(UnicodeDecodeError):
+                self.texts.append(data.decode())
+                return
         # The bytes decide, since a bad image in the history fails every later request.
         kind = next((kind for start, kind in SIGNATURES.items() if re.match(start, data)), None)
         if kind and len(data) <= MAX_IMAGE_BYTES and len(self.images) < MAX_IMAGES:

@@ -62,11 +62,24 @@ def _declared(config: Config, source: str, servers: object) -> dict[str, McpServ
     return merge(Layer(source, {KEY: servers}).entries, config.env).mcp_servers if servers else {}
 
 
+def _each_declared(config: Config, source: str, servers: object) -> dict[str, McpServer]:
+    """Reads a file's servers one by one, so that a bad entry costs only itself."""
+    if not isinstance(servers, dict):
+        return _declared(config, source, servers)
+    found: dict[str, McpServer] = {}
+    for name, entry in servers.items():
+        try:
+            found |= _declared(config, source, {name: entry})
+        except ConfigError as error:
+            config.warn(f"{error} The MCP server {name} is left out.")
+    return found
+
+
 def _of_extensions(config: Config) -> dict[str, McpServer]:
     servers: dict[str, McpServer] = {}
     for extension in installed_extensions(config):
         try:
-            servers |= _declared(config, str(extension.folder), extension.mcp_servers)
+            servers |= _each_declared(config, str(extension.folder), extension.mcp_servers)
         except ConfigError as error:
             config.warn(f"{error} Its MCP servers are left out.")
     return servers
@@ -78,7 +91,7 @@ def _of_project_file(config: Config) -> dict[str, McpServer]:
     if config.is_safe_mode or not (config.is_trusted and os.path.isfile(path)):
         return {}
     try:
-        servers = _declared(config, str(path), read_object(path).get(KEY))
+        servers = _each_declared(config, str(path), read_object(path).get(KEY))
     except ConfigError as error:
         config.warn(f"{error} Its MCP servers are left out.")
         return {}
