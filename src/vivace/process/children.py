@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -145,18 +145,6 @@ class Process:
             return None
         finally:
             loop.remove_reader(pipe)
-
-
-class _Child(Protocol):
-    @property
-    def returncode(self) -> int | None: ...
-
-
-async def exit_of(child: _Child) -> int:
-    """Waits for the exit code of an asyncio process, whose own wait() also waits for its pipes."""
-    while (code := child.returncode) is None:
-        await asyncio.sleep(POLL_SECONDS)
-    return code
 
 
 @asynccontextmanager

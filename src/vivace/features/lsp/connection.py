@@ -2,8 +2,6 @@
 
 import asyncio
 import logging
-import signal
-from asyncio.subprocess import PIPE, Process
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -17,8 +15,8 @@ from pygls.io_ import run_async
 
 from vivace.core.messages import Json
 from vivace.core.tool import ToolError
-from vivace.process import watcher
-from vivace.process.children import DRAIN_SECONDS, exit_of, signal_session
+from vivace.process.children import DRAIN_SECONDS
+from vivace.process.piped import PipedProcess
 
 EXIT_SECONDS = 0.3
 KEPT_ERROR_BYTES = 300
@@ -29,8 +27,7 @@ Handlers = Mapping[str, Callable[[Any], object]]
 class Connection:
     """JSON-RPC to one server. Messages stay plain JSON, so a small slip in one costs no reply."""
 
-    def __init__(self, name: str, process: Process, handlers: Handlers) -> None:
-        assert process.stdin and process.stdout
+    def __init__(self, name: str, process: PipedProcess, handlers: Handlers) -> None:
         self.name, self._process, self._errors = name, process, b""
         logging.getLogger("pygls").setLevel(logging.CRITICAL)  # it would write over the screen
         client = JsonRPCClient(converter_factory=get_converter)
@@ -41,7 +38,6 @@ class Connection:
         reading = run_async(Event(), process.stdout, self._protocol, logging.getLogger("pygls"))
         self._reader = asyncio.create_task(reading)
         self._reader.add_done_callback(lambda _: self.kill())
-        self._is_killed = False
         self._drain = asyncio.create_task(self._keep_errors())
         self._exit = asyncio.create_task(self._watch_exit())
 
@@ -49,20 +45,11 @@ class Connection:
     async def open(
         cls, name: str, words: Sequence[str], folder: Path, env: Mapping[str, str], on: Handlers
     ) -> Self:
-        watcher.start_watcher()
         try:
-            process = await asyncio.create_subprocess_exec(
-                *words,
-                cwd=folder,
-                env=env,
-                stdin=PIPE,
-                stdout=PIPE,
-                stderr=PIPE,
-                start_new_session=True,
-            )
+            process = PipedProcess(words, folder, env)
         except (OSError, ValueError) as error:
             raise ToolError("server_failed", f"{name} cannot start: {error}.") from None
-        watcher.guard(process.pid)
+        await process.connect()
         return cls(name, process, on)
 
     def notify(self, method: str, params: Json | None) -> None:
@@ -96,19 +83,15 @@ class Connection:
                 await asyncio.wait([self._reader], timeout=EXIT_SECONDS)
         finally:
             self.kill()
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self._process.wait(), EXIT_SECONDS)
+        await self._process.wait(EXIT_SECONDS)
+        self._process.close_pipes()
         tasks = (self._reader, self._drain, self._exit)
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
 
     def kill(self) -> None:
-        """Kills the server's whole session, only once, since its id may later be reused."""
-        if not self._is_killed:
-            self._is_killed = True
-            signal_session(self._process.pid, signal.SIGKILL)
-            watcher.release(self._process.pid)
+        self._process.kill()
 
     async def _check_alive(self) -> None:
         if self._reader.done():
@@ -118,11 +101,10 @@ class Connection:
 
     async def _watch_exit(self) -> None:
         """Stops reading once the server has gone, though a child of it may keep the pipe open."""
-        await exit_of(self._process)
+        await self._process.wait()
         await asyncio.wait([self._reader], timeout=DRAIN_SECONDS)
         self._reader.cancel()
 
     async def _keep_errors(self) -> None:
-        assert self._process.stderr
         while chunk := await self._process.stderr.read(1 << 16):
             self._errors = (self._errors + chunk)[-KEPT_ERROR_BYTES:]

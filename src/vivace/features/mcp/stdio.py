@@ -3,27 +3,26 @@
 The SDK's own transport does not limit output, and is slow to end.
 """
 
+import asyncio
 import json
 import os
-import signal
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import anyio
-from anyio.abc import ByteReceiveStream, ObjectReceiveStream, ObjectSendStream, Process
-from anyio.streams.buffered import BufferedByteReceiveStream
+from anyio.abc import ObjectReceiveStream, ObjectSendStream
 from mcp.shared.message import SessionMessage
 from mcp.types import jsonrpc_message_adapter
 
 from vivace.config.schema import McpServer
 from vivace.core.text import without_decoration
 from vivace.features.mcp.loose import response_in
-from vivace.process import watcher
-from vivace.process.children import DRAIN_SECONDS, exit_of, signal_session
+from vivace.process.children import DRAIN_SECONDS
+from vivace.process.piped import MAX_LINE_BYTES, PipedProcess
 
-MAX_MESSAGE_BYTES = 32 << 20
+MAX_MESSAGE_BYTES = MAX_LINE_BYTES
 TOO_LARGE = f"sent a message of over {MAX_MESSAGE_BYTES >> 20} MiB"
 MAX_STRAY_LINES = 10_000  # in a row; a banner or a stray print is common, and harmless
 KEPT_ERROR_BYTES = 1_000
@@ -48,15 +47,12 @@ class StdioTransport:
     @asynccontextmanager
     async def streams(self) -> AsyncIterator[Any]:
         declared = self._declared
-        watcher.start_watcher()
-        process = await anyio.open_process(
+        process = PipedProcess(
             [os.path.expanduser(declared.command or ""), *map(as_text, declared.args)],
-            cwd=self._folder,
-            env={**self._env, **{k: as_text(v) for k, v in declared.env.items()}},
-            start_new_session=True,
+            self._folder,
+            {**self._env, **{k: as_text(v) for k, v in declared.env.items()}},
         )
-        watcher.guard(process.pid)
-        assert process.stderr
+        await process.connect()
         arrived, incoming = anyio.create_memory_object_stream[SessionMessage]()
         outgoing, leaving = anyio.create_memory_object_stream[SessionMessage]()
         with arrived, incoming, outgoing, leaving:
@@ -72,12 +68,11 @@ class StdioTransport:
                     with anyio.CancelScope(shield=True):
                         await _stop(process)
 
-    async def _read(self, process: Process, arrived: ObjectSendStream[SessionMessage]) -> None:
-        assert process.stdout
-        lines, strays = BufferedByteReceiveStream(process.stdout), 0
+    async def _read(self, process: PipedProcess, arrived: ObjectSendStream[SessionMessage]) -> None:
+        strays = 0
         try:
             while strays < MAX_STRAY_LINES:
-                line = await lines.receive_until(b"\n", MAX_MESSAGE_BYTES)
+                line = await process.stdout.readuntil()
                 try:
                     message = jsonrpc_message_adapter.validate_python(
                         response_in(line) or json.loads(line.decode(errors="replace"))
@@ -86,28 +81,28 @@ class StdioTransport:
                     strays += 1
                 else:
                     strays = 0
-                    self._has_served |= process.returncode is None
+                    self._has_served |= not process.exit.done()
                     await arrived.send(SessionMessage(message))
             self._end("flooded its output with text that is not MCP")
-        except anyio.DelimiterNotFound:
+        except asyncio.LimitOverrunError:
             self._end(TOO_LARGE)
-        except (anyio.IncompleteRead, *CLOSED_ERRORS):
+        except (asyncio.IncompleteReadError, *CLOSED_ERRORS):
             with anyio.move_on_after(GRACE_SECONDS):
                 await process.wait()
                 await self._has_all_errors.wait()
-            code = process.returncode
+            code = await process.wait(0)
             self._end("closed its output" if code is None else f"exited with code {code}")
 
-    async def _watch_exit(self, process: Process) -> None:
+    async def _watch_exit(self, process: PipedProcess) -> None:
         """Ends the connection with the server, though a child of it may keep the pipe open."""
-        code = await exit_of(process)
+        code = await process.wait()
         if code or self._has_served:  # otherwise it was a launcher, and its child is the server
             await anyio.sleep(DRAIN_SECONDS)
             self._end(f"exited with code {code}")
 
-    async def _keep_errors(self, stream: ByteReceiveStream) -> None:
+    async def _keep_errors(self, stream: asyncio.StreamReader) -> None:
         with suppress(*CLOSED_ERRORS):
-            async for chunk in stream:
+            while chunk := await stream.read(1 << 16):
                 self._errors = (self._errors + chunk)[-KEPT_ERROR_BYTES:]
         self._has_all_errors.set()
 
@@ -117,30 +112,21 @@ def as_text(value: object) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
-async def _write(process: Process, leaving: ObjectReceiveStream[SessionMessage]) -> None:
-    assert process.stdin
+async def _write(process: PipedProcess, leaving: ObjectReceiveStream[SessionMessage]) -> None:
     async for each in leaving:
         line = each.message.model_dump_json(by_alias=True, exclude_unset=True)
-        with suppress(*CLOSED_ERRORS):  # the reader finds out why
-            await process.stdin.send(f"{line}\n".encode())
+        if not process.stdin.is_closing():  # if it is, the reader finds out why
+            process.stdin.write(f"{line}\n".encode())
 
 
-async def _stop(process: Process) -> None:
-    """Ends the server's whole process group, since `npx` and `uvx` run it as their own child."""
-    assert process.stdin
+async def _stop(process: PipedProcess) -> None:
+    """Ends the server's whole session, since `npx` and `uvx` run it as their own child."""
     try:
-        with suppress(*CLOSED_ERRORS):
-            await process.stdin.aclose()
-        await _wait_briefly(process)
-        signal_session(process.pid, signal.SIGTERM)
-        await _wait_briefly(process)
+        process.stdin.close()
+        await process.wait(GRACE_SECONDS)
+        process.terminate()
+        await process.wait(GRACE_SECONDS)
     finally:
-        signal_session(process.pid, signal.SIGKILL)
-        watcher.release(process.pid)
-    with anyio.move_on_after(GRACE_SECONDS):
-        await process.aclose()
-
-
-async def _wait_briefly(process: Process) -> None:
-    with anyio.move_on_after(GRACE_SECONDS):
-        await process.wait()
+        process.kill()
+        process.close_pipes()
+    await process.wait(GRACE_SECONDS)
