@@ -201,7 +201,11 @@ def test_an_allow_rule_goes_no_further_than_it_says(decide, rule, call):
             ],
             DENY,
         ),
-        ("Read(vault)", ["$ grep -r x .", "$ rg x", "$ git diff", "$ cat $f", "$ cp -r . b"], ASK),
+        (
+            "Read(vault)",
+            ["$ grep -r x .", "$ rg x", "$ git log -p", "$ cat $f", "$ cp -r . b"],
+            ASK,
+        ),
         ("Read(vault)", ["grep .", "$ grep -r x src", "$ git status", "$ ls"], ALLOW),
         (
             "Edit(vault/**)",
@@ -311,12 +315,12 @@ def test_readable_folders_are_only_read(decide, project):
     ("call", "rules"),
     [
         ("$ npm test -- -u 2>&1 | tail", ["Bash(npm test *)"]),
-        ("$ CI=1 npm run build && make lint", ["Bash(npm run build *)", "Bash(make lint *)"]),
+        ("$ CI=1 npm run build && make lint", ["Bash(npm run build *)", "Bash(=make lint)"]),
         ("$ python -m pytest -q > src/log", ["Bash(python -m pytest *)", "Edit(/src/**)"]),
-        ("$ PYTHONPATH=src pytest -q tests", ["Bash(PYTHONPATH=src pytest -q tests)"]),
-        ("$ python 'my tool.py'", ["Bash(python 'my tool.py')"]),
-        ("$ rm -r build", ["Bash(rm -r build)"]),
-        ("$ ./build.sh", ["Bash(./build.sh)"]),
+        ("$ PYTHONPATH=src pytest -q tests", ["Bash(=PYTHONPATH=src pytest -q tests)"]),
+        ("$ python 'my tool.py'", ["Bash(=python 'my tool.py')"]),
+        ("$ rm -r build", ["Bash(=rm -r build)"]),
+        ("$ ./build.sh", ["Bash(=./build.sh)"]),
         ("$ cat .env", ["Read(/.env)"]),
         ("edit src/m.py", ["Edit(/src/**)"]),
         ("edit a.txt", ["Edit(/a.txt)"]),
@@ -327,7 +331,10 @@ def test_readable_folders_are_only_read(decide, project):
         ("grep outbox", ["Read(/{}/out/**)"]),
         ("fetch https://example.com/a", ["WebFetch(example.com)"]),
         ("mcp__db__get", ["mcp__db__get"]),
-        *((f"$ {x}", []) for x in ("python", "rm -rf", "rm *.o", "rm $x", "npm test; $x", "a 'b")),
+        *(
+            (f"$ {x}", [])
+            for x in ("ls | python", "psql db <<E\nx\nE", "rm *.o", "rm $x", "npm test; $x", "a 'b")
+        ),
     ],
 )
 def test_offered_rules_are_narrow_and_suffice(workspace, call, rules):

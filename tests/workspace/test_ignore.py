@@ -143,3 +143,12 @@ def test_a_changed_ignore_file_counts_at_once(project):
 def test_a_very_deep_path(project):
     write(project, {".qwenignore": "/secret"})
     assert not Workspace(project).is_hidden(project / ("a/" * 1500))
+
+
+@pytest.mark.filterwarnings("error")
+def test_character_classes_work_as_in_git(project):
+    patterns = "log[[:digit:]]\n[[:upper:]_]x\nn[![:alpha:]]\np[[:punct:]]\n[[]a]\n"
+    names = ["log1", "logd", "Ax", "_x", "ax", "n1", "na", "p+", "pp", "[a]"]
+    write(project, {".gitignore": patterns, **dict.fromkeys(names, "")})
+    kept = [name for name in names if not Workspace(project).is_git_ignored(project / name)]
+    assert kept == ["logd", "ax", "na", "pp"]

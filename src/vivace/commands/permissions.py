@@ -60,6 +60,9 @@ async def _permissions(session: Session, host: Host, argument: str) -> None:
         file = _project_settings(session.config) if is_for_project else user_settings()
         _add(session.policy, file, verb, rule)
         host.say(f"Added to {verb}, in {file}.")
+        added = [one for one in _rules(session.policy, verb).parsed() if one.text == rule.strip()]
+        for warning in session.rule_warnings(added):
+            host.warn(warning)
         if is_for_project and verb == "allow" and not session.config.is_trusted:
             host.warn("Later conversations will use it only if you trust this folder (/trust).")
     elif verb == "remove" and rule:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from enum import IntEnum
+from pathlib import Path
 from typing import Protocol
 
 from msgspec import Struct
@@ -29,6 +30,9 @@ class Gate(Protocol):
     """Decides whether a call may run."""
 
     def judge(self, access: Access) -> Verdict: ...
+
+    def targets(self, access: Access) -> set[Path]:
+        """Returns the files and folders that an access leads to now, with links resolved."""
 
     def allow(self, rules: Iterable[str]) -> None:
         """Adds allow rules for the rest of the conversation."""

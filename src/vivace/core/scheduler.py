@@ -17,6 +17,9 @@ from vivace.core.turn import Batch, Turn
 logger = logging.getLogger(__name__)
 
 STOPPED = ToolError("cancelled", "Stopped before it finished. It may have taken partial effect.")
+CHANGED_SINCE_SHOWN = (
+    "Not run: while it waited for approval, its paths came to mean other files. Call it again."
+)
 AFTER_FAILED_EDIT = "Not run, because an edit before it failed."
 
 
@@ -122,6 +125,8 @@ class Scheduler(Batch):
             raise ToolError("denied", message)
         diff = job.action.diff() if job.action.diff else ""
         job.call = plain_call(job.call, job.action)
+        gate, shown = self.conversation.gate, job.action
+        targets = list(map(gate.targets, shown.accesses))
         reply: asyncio.Future[Approval] = asyncio.get_running_loop().create_future()
         accesses = tuple(job.action.accesses)
         self.conversation.emit(
@@ -131,10 +136,15 @@ class Scheduler(Batch):
         )
         match await reply:
             case Approval.ALWAYS:
-                self.conversation.gate.allow(verdict.rules)
+                gate.allow(verdict.rules)
             case Approval.DENY:
                 self.turn.end("declined")
                 raise ToolError("denied", "The user declined this call.")
+        # An answer may take minutes. A client that changed the call has had the new one checked.
+        if job.action is shown and targets != list(map(gate.targets, shown.accesses)):
+            raise ToolError("changed", CHANGED_SINCE_SHOWN)
+        if (now := strictest(map(gate.judge, job.action.accesses))).decision is Decision.DENY:
+            raise ToolError("denied", f"Not allowed: {now.reason}.")
 
     async def _execute(self, job: Job) -> None:
         assert job.action

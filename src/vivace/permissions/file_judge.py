@@ -8,12 +8,14 @@ from vivace.core.gate import Decision, Verdict
 from vivace.permissions import protected
 from vivace.permissions.judge import ALLOWED, RuleBook, ask
 from vivace.permissions.modes import Mode
-from vivace.permissions.rules import READ, READ_TOOLS, Rule, ToolRef
+from vivace.permissions.rules import READ, READ_TOOLS, WRITE, Rule, ToolRef
 from vivace.permissions.secrets import looks_secret
-from vivace.permissions.shell.read_only import entries_below
+from vivace.permissions.shell.walking import entries_below
 from vivace.workspace.folders import Workspace, real
 from vivace.workspace.globs import escape
+from vivace.workspace.ignore import IgnoreMatcher
 
+READER = ToolRef(READ)
 READERS = tuple(map(ToolRef, READ_TOOLS))
 
 
@@ -24,29 +26,67 @@ class FileJudge:
         self.workspace, self.book = workspace, book
         self.readable = [real(folder) for folder in readable]
 
-    def restriction(self, tool: ToolRef, path: Path) -> Verdict | None:
-        """Applies deny rules, ask rules and ignore files, which hold in every mode."""
+    def restriction(
+        self, tool: ToolRef, path: Path, *, by_path_only: bool = False
+    ) -> Verdict | None:
+        """Applies deny rules, ask rules and ignore files, which hold in every mode.
+
+        `by_path_only` leaves out the rules for a whole tool.
+        """
         reads = tool.group == "read" or tool.name in READ_TOOLS
         if reads and self.workspace.is_hidden(path):
             return Verdict(Decision.DENY, f"an ignore file hides {self._label(path)}")
         forms = _forms(path)
-        return self.book.restriction(tool, lambda rule: any(map(rule.covers_path, forms)))
+        return self.book.restriction(
+            tool,
+            lambda rule: (
+                bool(rule.pattern or not by_path_only) and any(map(rule.covers_path, forms))
+            ),
+        )
+
+    def restricts_paths(self) -> bool:
+        """Whether any rule or ignore file could restrict a path."""
+        has_rules = any(map(self.book.restrictions, (READER, ToolRef(WRITE))))
+        return has_rules or self._has_ignore_file(self.workspace.root)
 
     def restriction_below(self, tool: ToolRef, folder: Path) -> Verdict | None:
-        """Asks if a recursive command could reach a restricted file in this folder."""
+        """Asks if a recursive command could reach a restricted path here, even a new one."""
         if not os.path.isdir(folder):
             return None
         forms = _forms(folder)
-        if tool.name == READ and self._holds_hidden(real(folder)):
-            return ask("it may read files that an ignore file hides")
         return self.book.ask_if_restricted(
             tool, lambda rule: not rule.pattern or any(map(rule.pattern.may_match_below, forms))
         )
 
-    def hides(self, path: Path) -> bool:
-        patterns = {
-            r.pattern for tool in READERS for r in self.book.restrictions(tool) if r.pattern
-        }
+    def search_restriction(self, folder: Path) -> Verdict | None:
+        """Asks if the folder holds a file that may not be read freely."""
+        possible = self.restriction_below(READER, folder)
+        if not possible and not (os.path.isdir(folder) and self._has_ignore_file(real(folder))):
+            return None
+        if (entries := entries_below(folder)) is None:
+            return possible or ask("it may read files that an ignore file hides")
+        return self.first_restricted(entries, folder)
+
+    def first_restricted(self, paths: Iterable[Path | str], folder: Path) -> Verdict | None:
+        """Asks if one of these paths, all below `folder`, may not be read freely."""
+        actual = real(folder)
+        top = self.workspace.ignore_root(actual) or actual
+        matchers = [IgnoreMatcher(top, name) for name in self.workspace.agent_ignores]
+        rules = [rule for rule in self.book.restrictions(READER) if rule.pattern]
+        # The folder's links are resolved once, since there may be many paths.
+        bases, start = _forms(folder), len(str(folder).rstrip("/")) + 1
+        for name in (str(path)[start:] for path in paths):
+            forms = [base / name for base in bases] if rules else []
+            if rule := next((r for r in rules if any(map(r.covers_path, forms))), None):
+                return ask(f"it may read {self._label(folder / name)}, under the rule {rule.text}")
+            if any(matcher.matches(f"{actual}/{name}") for matcher in matchers):
+                return ask(f"it may read {self._label(folder / name)}, which an ignore file hides")
+        return None
+
+    def hides(self, path: Path, readers: Iterable[ToolRef] = ()) -> bool:
+        """Whether a path rule restricts this file, for Qwen Code's read tools or these others."""
+        tools = (*READERS, *readers)
+        patterns = {r.pattern for tool in tools for r in self.book.restrictions(tool) if r.pattern}
         forms = _forms(path) if patterns else ()
         return any(pattern.matches(form) for form in forms for pattern in patterns)
 
@@ -87,16 +127,10 @@ class FileJudge:
         wider = exact if is_at_top else self._rule_to_offer("Edit", target.parent, is_folder=True)
         return ask(f"it changes {label}", wider)
 
-    def _holds_hidden(self, folder: Path) -> bool:
-        """Whether an ignore file may hide something in the folder.
-
-        The folder is only walked if there is an ignore file in it or above it.
-        """
-        names, ups = self.workspace.agent_ignores, (self.workspace.root, folder, *folder.parents)
-        if not any(os.path.isfile(up / name) for up in ups for name in names):
-            return False
-        entries = entries_below(folder)
-        return entries is None or any(map(self.workspace.is_hidden, entries))
+    def _has_ignore_file(self, folder: Path) -> bool:
+        """Whether there is an ignore file in the workspace's root, in the folder or above it."""
+        ups = {*self.workspace.folders, folder, *folder.parents}
+        return any(os.path.isfile(up / name) for up in ups for name in self.workspace.agent_ignores)
 
     def _rule_to_offer(self, tool: str, path: Path, *, is_folder: bool = False) -> str | None:
         """Returns the allow rule to offer for this path, or None if no rule can name it."""

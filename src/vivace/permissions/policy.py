@@ -1,10 +1,10 @@
 """Decides each access: deny rules, then ask rules, then allow rules, then the mode."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from vivace.core.gate import Decision, Verdict, strictest
-from vivace.core.tool import Access, Kind, RuleGroup
+from vivace.core.tool import Access, Kind, RuleGroup, Tool
 from vivace.permissions.file_judge import FileJudge
 from vivace.permissions.judge import ALLOWED, RuleBook, ask
 from vivace.permissions.modes import Mode
@@ -40,6 +40,7 @@ class Policy:
             Rules(ask, workspace.root, is_restriction=True),
             Rules(deny, workspace.root, is_restriction=True),
         )
+        self.tools: Mapping[str, Tool] = {}  # the conversation's, once it has them
         self._files = FileJudge(workspace, self.rules, readable)
         self._shell = ShellJudge(self.rules, self._files)
 
@@ -69,7 +70,19 @@ class Policy:
 
     def hides(self, path: Path) -> bool:
         """Whether a deny or ask rule keeps this file out of the results of searches."""
-        return self._files.hides(path)
+        if not (self.rules.deny.parsed() or self.rules.ask.parsed()):
+            return False
+        tools = list(self.tools.values())  # a copy, since searches call this from threads
+        return self._files.hides(path, (ToolRef(t.name) for t in tools if t.rule_group == "read"))
+
+    def targets(self, access: Access) -> set[Path]:
+        paths = [access.path]
+        if access.command is not None:
+            found = analyse_effects(access.command, access.path or self.workspace.root)
+            paths += [path for _, path in found.redirects]
+            for step in (*found.steps, *found.launched):
+                paths += [path for _, path in (*step.file_uses, *step.named_paths(access.command))]
+        return {real(path) for path in paths if path}
 
     def _judge_line(self, access: Access, text: str) -> Verdict:
         found = analyse_effects(text, access.path or self.workspace.root)

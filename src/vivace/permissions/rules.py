@@ -21,6 +21,7 @@ GROUPS: dict[str, tuple[RuleGroup, tuple[str, ...]]] = {
     "edit": ("edit", EDIT_TOOLS),
     SHELL: ("shell", SHELL_TOOLS),
 }
+EXACT = "="  # opens the specifier of a rule for one command with no further arguments
 ALIASES = {
     **dict.fromkeys(("bash", "shell"), SHELL),
     **dict.fromkeys(("grep", "searchfiles", "search_file_content"), "grep_search"),
@@ -85,14 +86,22 @@ class Rule:
     def covers_path(self, path: Path) -> bool:
         return self.pattern.matches(path) if self.pattern else not self.specifier
 
+    @property
+    def is_exact(self) -> bool:
+        return self.specifier.startswith(EXACT)
+
     def covers_command(self, command: str) -> bool:
         pattern = self._command_pattern()
+        if self.is_exact:
+            return command == pattern
         if "*" not in pattern:
             return not pattern or f"{command} ".startswith(f"{pattern} ")
         return _is_like(command, pattern) or _is_like(command, pattern.removesuffix(" *"))
 
     def may_cover_command(self, start: str) -> bool:
         """Whether it could cover a command of which only the first words are known."""
+        if self.is_exact:
+            return f"{self._command_pattern()} ".startswith(f"{start} ")
         fixed = self._command_pattern().partition("*")[0]
         return fixed.startswith(f"{start} ") or f"{start} ".startswith(fixed)
 
@@ -104,6 +113,8 @@ class Rule:
         return not self.specifier or _is_like(subject, self.specifier)
 
     def _command_pattern(self) -> str:
+        if self.is_exact:
+            return self.specifier.removeprefix(EXACT).strip()
         return f"{self.specifier[:-2]} *" if self.specifier.endswith(":*") else self.specifier
 
 
@@ -118,6 +129,9 @@ class Rules:
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._rules)
+
+    def parsed(self) -> list[Rule]:
+        return list(self._rules.values())
 
     def add(self, texts: Iterable[str]) -> None:
         rules = [Rule(text, self.root, is_restriction=self.is_restriction) for text in texts]
@@ -155,7 +169,7 @@ def _split(text: str) -> tuple[str, str]:
         raise ValueError("write Tool or Tool(specifier)")
     if bracket and not rest.endswith(")"):
         raise ValueError("it does not end with a closing bracket")
-    if bracket and not specifier:
+    if bracket and specifier in ("", EXACT):
         raise ValueError("its brackets are empty")
     return name, specifier
 

@@ -1,6 +1,10 @@
 """Judges a shell line: each of its commands, and the files and hosts that it names."""
 
 from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
 
 from vivace.core.gate import Decision, Verdict, strictest
 from vivace.permissions.file_judge import FileJudge
@@ -12,12 +16,16 @@ from vivace.permissions.shell.programs import Use
 from vivace.permissions.shell.read_only import FileUse, ShellAnalysis, Step
 from vivace.permissions.shell.rule_forms import (
     allowed_forms,
+    allows,
     changes_what_runs,
     known_start,
     restricted_forms,
     rule_for,
 )
 from vivace.permissions.shell.words import Word
+
+if TYPE_CHECKING:
+    from vivace.permissions.shell.git_files import GitQuery
 
 BASH, READER, WRITER, FETCHER = map(ToolRef, (SHELL, READ, WRITE, FETCH))
 # The tool whose rules apply when a command does this to a path.
@@ -26,6 +34,8 @@ TOOLS = {
     Use.READ: READER,
     Use.SEARCH: READER,
     Use.WRITE: WRITER,
+    Use.MAY_READ: READER,
+    Use.MAY_WRITE: WRITER,
 }
 MAX_SHOWN = 60  # characters of a command, in a reason
 
@@ -45,11 +55,22 @@ class ShellJudge:
             map(self.book.restrictions, (tool, READER, WRITER))
         ):
             yield unclear
+        for command in (*analysis.line.commands, *analysis.line.launched):
+            yield from self._command_restrictions(tool, command)
+        if any(command.has_computed_name for command in analysis.line.launched):
+            yield self.book.ask_if_restricted(tool, lambda _: True)
         file_uses = dict.fromkeys(analysis.redirects)
-        for step in analysis.steps:
-            yield from self._command_restrictions(tool, step.command)
+        steps = [*analysis.steps, *analysis.launched]
+        may_stage = any(s.unknown_in and s.command.words[:1] == ("git",) for s in steps)
+        for step in steps:
             yield from map(self._url_restriction, step.urls)
             file_uses |= dict.fromkeys(step.file_uses)
+            for top, query in step.repositories:
+                yield self._git_restriction(
+                    top, query and replace(query, is_after_change=may_stage)
+                )
+            if step.unknown_in and self.files.restricts_paths():
+                file_uses |= dict.fromkeys(step.named_paths(text))
         yield from map(self._file_restriction, file_uses)
 
     def requirements(self, analysis: ShellAnalysis, mode: Mode) -> Iterator[Verdict | None]:
@@ -72,23 +93,41 @@ class ShellJudge:
             return self.book.ask_if_restricted(FETCHER, lambda _: True)
         return self.book.restriction(FETCHER, lambda rule: rule.covers_host(host_of(url.text)))
 
-    def _file_restriction(self, file_use: FileUse) -> Verdict:
+    def _file_restriction(self, file_use: FileUse) -> Verdict | None:
         use, path = file_use
         tool = TOOLS[use]
         if path is None:
-            return self.book.ask_if_restricted(tool, lambda _: True) or ALLOWED
-        below = self.files.restriction_below(tool, path) if use in (Use.SEARCH, Use.WRITE) else None
-        return strictest([self.files.restriction(tool, path), below])
+            return self.book.ask_if_restricted(tool, lambda _: True)
+        if use in (Use.MAY_READ, Use.MAY_WRITE):
+            return self.files.restriction(tool, path, by_path_only=True)
+        verdicts = [self.files.restriction(tool, path)]
+        if use is Use.SEARCH:
+            verdicts.append(self.files.search_restriction(path))
+        elif use is Use.WRITE:
+            verdicts.append(self.files.restriction_below(tool, path))
+        return strictest(verdicts)
+
+    def _git_restriction(self, top: Path | None, query: "GitQuery | None") -> Verdict | None:
+        """Judges a command such as `git diff` by the files that it would print."""
+        if top is None:
+            return self.book.ask_if_restricted(READER, lambda _: True)
+        if whole := self.files.restriction(READER, top):
+            return whole
+        if not self.files.restricts_paths():
+            return None
+        if query and (shown := query.files()) is not None:
+            return self.files.first_restricted(shown, top)
+        # Its history may hold a covered file that is no longer there.
+        return self.files.restriction_below(READER, top) or self.files.search_restriction(top)
 
     def _step_requirement(self, step: Step, mode: Mode) -> Verdict:
         command = step.command
-        forms = allowed_forms(command)
         if command.is_transparent or not (command.parts or changes_what_runs(command)):
             return ALLOWED
-        if self.book.allows(BASH, lambda rule: any(map(rule.covers_command, forms))):
+        if self.book.allows(BASH, lambda rule: allows(rule, command)):
             return ALLOWED
         if not step.is_read_only:
-            shown = " ".join(forms[0].split())
+            shown = " ".join(allowed_forms(command)[0].split())
             shown = shown if len(shown) <= MAX_SHOWN else f"{shown[:MAX_SHOWN]}…"
             return ask(f"it runs `{shown}`", rule_for(command))
         verdict = strictest(self._file_requirement(file_use, mode) for file_use in step.file_uses)

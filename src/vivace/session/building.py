@@ -57,6 +57,7 @@ def build(
     policy, tool_context = _policy_and_tool_context(config)
     is_allowed = partial(is_available, config.settings, policy, is_one_shot=options.is_one_shot)
     tool_set = ToolSet(is_allowed, config.settings.tools.visible)
+    policy.tools = tool_set.tools
     conversation = Conversation(
         models.with_fallbacks,
         "",  # the session sets it, since an experiment's text depends on the conversation's id

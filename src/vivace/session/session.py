@@ -7,6 +7,7 @@ from vivace.core.events import Emit, Event, ModelChanged
 from vivace.core.messages import prompts_in
 from vivace.core.text import new_id
 from vivace.models.endpoint import Endpoint
+from vivace.permissions.rules import Rule
 from vivace.runtime.options import Options, ResumeOptions, check_trust, load_config_for
 from vivace.runtime.registry import Phase
 from vivace.session import resume
@@ -54,10 +55,19 @@ class Session:
     @property
     def warnings(self) -> list[str]:
         """What a front end shows at the start."""
+        rules = self.policy.rules
         return [
             *filter(None, [self._trust_warning, self.config.dotenv_notice]),
             *self.config.warnings,
+            *self.rule_warnings(rules.deny.parsed() + rules.ask.parsed() + rules.allow.parsed()),
         ]
+
+    def rule_warnings(self, rules: list[Rule]) -> list[str]:
+        if not rules:
+            return []
+        from vivace.permissions.rule_warnings import warnings_for
+
+        return list(warnings_for(rules, self.tool_set.names(), self.policy.workspace.root))
 
     def emit(self, event: Event) -> None:
         if self._questions.holds_back(event):

@@ -47,6 +47,10 @@ class ToolSet(Plugin):
         tool = self._registered.get(name)
         return self._is_allowed(name, tool.rule_group if tool else None)
 
+    def names(self) -> set[str]:
+        """The names of all tools, also of those that are not offered."""
+        return {*self._registered, *self.tools}
+
     def label(self, name: str) -> str:
         """A tool's name as the screen shows it."""
         tool = self._registered.get(name)

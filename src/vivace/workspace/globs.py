@@ -51,7 +51,8 @@ class PathPattern:
 
     `//x` is absolute and `~/x` is in the home folder; anything else starts at `root`.
     A restriction (a deny or ask rule) errs on the side of matching: it ignores letter case,
-    covers what is below a match, and covers the target of a link that it names.
+    covers what is below a match, and covers the target of a link that it names. In any other
+    pattern, `[id]` means only itself in a folder that has an entry of that very name.
     """
 
     def __init__(self, text: str, root: Path, *, is_restriction: bool) -> None:
@@ -72,6 +73,7 @@ class PathPattern:
         return any(
             names[: len(base)] == base
             and len(segments) in _advance(segments, names[len(base) :], self.is_restriction)
+            and (self.is_restriction or not _is_beside_literal(path, segments))
             for base, segments in self._forms
         )
 
@@ -156,6 +158,18 @@ def _skip_stars(segments: Segments, reached: set[int]) -> set[int]:
         if segment == "**" and position in reached:
             reached.add(position + 1)
     return reached
+
+
+def _is_beside_literal(path: Path, segments: Segments) -> bool:
+    """Whether the path matches a segment as a set, where the segment is also an entry's name."""
+    return any(
+        up.name != segment
+        and fnmatchcase(up.name, segment)
+        and os.path.lexists(up.parent / segment)
+        for segment in segments
+        if "[" in segment and not any(mark in segment for mark in ESCAPES)
+        for up in (path, *path.parents)
+    )
 
 
 def _name_matches(name: str, segment: str) -> bool:

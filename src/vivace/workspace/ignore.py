@@ -5,6 +5,7 @@ The nearest file with a matching pattern decides, and nothing below an ignored f
 
 import os
 import re
+import warnings
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -17,6 +18,21 @@ ALWAYS_IGNORES = (".qwenignore", ".vivaceignore")
 CUSTOM_IGNORES = (".agentignore", ".aiignore")  # a setting replaces these
 AGENT_IGNORES = ALWAYS_IGNORES + CUSTOM_IGNORES
 EXCLUDES_SETTING = r'(?im)^[ \t]*excludesfile[ \t]*=[ \t]*(?:"(.*)"|([^#;\n]*))'
+# Git knows these within brackets, as in `[[:digit:]]`, and pathspec does not.
+CLASSES = {
+    "alnum": "a-zA-Z0-9",
+    "alpha": "a-zA-Z",
+    "digit": "0-9",
+    "lower": "a-z",
+    "upper": "A-Z",
+    "blank": " \t",
+    "space": " \t\r",
+    "xdigit": "0-9a-fA-F",
+    "cntrl": "\x01-\x1f\x7f",
+    "punct": '"-.:-@[-`{-~!',
+    "graph": '"-.0-~!',
+    "print": " -.0-~",
+}
 
 Patterns = tuple[Any, ...]  # pathspec's, from one file, last line first
 # The ignore files that apply in a folder, strongest first, each with the length of its base path.
@@ -112,9 +128,17 @@ def _parse(text: str) -> Patterns:
         if line and not line.startswith("#"):  # a file of comments need not load pathspec
             from pathspec import GitIgnoreSpec
 
+            # `re` warns of sets such as `[[]`, which are fine here.
+            warnings.filterwarnings("ignore", category=FutureWarning, module="pathspec")
+            line = re.sub(r"\[[!^]?(?:\[:\w+:\]|[^\]])+\]", _without_classes, line)
             with suppress(ValueError, re.error):  # git skips a line that means nothing
                 patterns += GitIgnoreSpec.from_lines([line.partition("\0")[0]]).patterns
     return tuple(pattern for pattern in reversed(patterns) if pattern.regex)
+
+
+def _without_classes(brackets: re.Match[str]) -> str:
+    inside = re.sub(r"\[:(\w+):\]", lambda name: CLASSES.get(name[1], name[0]), brackets[0][1:])
+    return f"[{inside}"
 
 
 def _is_ignored(chain: Chain | None, path: str) -> bool:

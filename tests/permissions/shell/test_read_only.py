@@ -31,6 +31,27 @@ timeout 5 cat < a.txt >&2
 echo "$(pwd)" >/dev/null
 command -v git
 printf '%-5s\n' a
+LC_ALL=C sort a.txt
+cat a.txt | jq -r --arg k v '.env[$k] | length'
+awk -F: 'NR > 1 && /a|b/ { n += $2; print $1 " > " n } END { print n / NR }' a.txt
+find . -name '*.py' 2>/dev/null | sort | xargs wc -l | tail -1
+cd src && find . \( -name '*.py' -o -name '*.go' \) -print0 | xargs -0 grep -n x 2>/dev/null
+find src -type f -exec head -5 {} \;
+git ls-files | grep py | xargs -I{} wc -l {}
+grep -rl x src | xargs cat
+wc -l $(find . -name '*.py')
+for f in *.txt src/m.py; do echo "== $f"; sed -n 1,5p "$f"; done
+for f in $(git ls-files '*.py'); do n=$(wc -l < $f); echo "$f: $n"; done
+for d in src .; do for f in $d/*.py; do head -1 ${f}; done; done
+find . -name '*.py' | while read -r f; do awk 'END { print NR }' "$f"; done
+d=src; ls $d && cat "$d/m.py"
+cd "$(git rev-parse --show-toplevel)" && git diff $(git merge-base HEAD HEAD)..HEAD --stat
+[[ -f a.txt ]] && cat "$PWD/a.txt" 2>/dev/null || echo none
+git cat-file -p HEAD:a.txt; git config --get user.name; git for-each-ref refs/heads
+diff <(sort a.txt) <(git show HEAD:c.txt); ls {a,c}.txt
+[ -n "$(git status --porcelain)" ] && git diff HEAD --name-only | xargs wc -l
+for c in $(git log --format=%h -3); do git show --stat $c; done
+go version; go env GOPATH; python3 --version; node -v
 """
 OTHERS = r"""
 touch x
@@ -96,6 +117,41 @@ git reflog expire
 git remote show origin
 git status --help
 cd $x && git status
+awk '{ print > "b" }' a.txt
+awk '{ print ";" > "b" }' a.txt
+awk '{ print /;/ > "b" }' a.txt
+awk '{ printf "x" | "sh" }' a.txt
+awk 'BEGIN { system("touch x") }'
+awk -f a.txt
+jq -n env
+xxd a.txt b
+git config user.name x
+git config edit
+git symbolic-ref HEAD refs/heads/x
+go env -w GOFLAGS=x
+go list ./...
+yarn --version
+PAGER=sh git log
+cat a.txt | xargs sort
+find . | xargs rm
+find . | xargs uniq
+find . -printf '-ob ' | xargs rg x
+find . | sed s/a/-/ | xargs rg x
+find . | xargs rg x < a.txt
+find . -exec cat {} \; -exec rm {} \;
+find . -delete -exec cat {} +
+for o in -r -ob; do sort $o a.txt; done
+for o in '-r -ob'; do sort $o a.txt; done
+for f in a.txt; do f=-ob; sort $f; done
+for f in $(cat a.txt); do sort $f; done
+for f in *.txt; do cat $f > b; done
+o=-ob; false && o=-r; sort $o a.txt
+o=-r | cat; sort $o a.txt
+RANDOM='a[$(touch x)]'; echo $x
+[[ 'a[$(touch x)]' -eq 1 ]]
+while true; do ls; done
+diff <(touch x) a.txt
+find . | while read f; do head -c 3; sort $f; done
 """
 
 
@@ -182,6 +238,8 @@ ARGUMENTS = {
     "find .": "-name a.txt -delete -fprint new -o -print -type f",
     "grep": "-r -e a -c a.txt *",
     "git": "log diff branch tag stash list --list new -a -m --output=new -n 1 -- --format",
+    "awk": """-F: 1 '{print>"new"}' '{print";">"new"}' '{print|"tee\tnew"}' 'NR>1' a.txt a.txt""",
+    "xxd": "-l 1 a.txt new",
     "[": "a = > new ]",
 }
 DISGUISES = [
@@ -210,6 +268,26 @@ def random_line(rng):
     return line
 
 
+FEEDS = [
+    *("for u in {words}; do {name} $u a.txt; done", 'for u in {words}; do {name} "$u" a.txt; done'),
+    *("u={word}; {name} $u a.txt", "u='{words}'; {name} $u", "u=-n; {name} a.txt; u={word}; ls $u"),
+    *("u={word}; false && u=-n; {name} ${{u}} a.txt", "u=$(echo {word}); {name} $u a.txt"),
+    *("{lister} | xargs {name} {word}", "{lister} | head -3 | xargs -I{{}} {name} {word} {{}}"),
+    *("{name} {word} $({lister})", "for u in $({lister}); do {name} {word} $u; done"),
+    *("{lister} | while read u; do {name} $u; done", "find . -name '*.txt' -exec {name} {{}} +"),
+]
+LISTERS = ["find . -name '*.txt'", "find src", "git ls-files", "grep -rl a src", "echo -onew"]
+
+
+def random_feed(rng):
+    name = rng.choice(["cat", "wc", "grep a", "sort", "uniq", "sed p", "sed", "git branch", "rm"])
+    pool = ["-n", "-r", "-i", "-onew", "wnew", "new", "a.txt", "*.txt", "src/*", "--list"]
+    words = " ".join(rng.sample(pool, 2))
+    lister = rng.choice(LISTERS)
+    line = rng.choice(FEEDS).format(name=name, word=rng.choice(pool), words=words, lister=lister)
+    return rng.choice(DISGUISES).format(line)
+
+
 def run(line, folder):
     subprocess.run(
         ["bash", "-c", line], cwd=folder, input=b"", capture_output=True, timeout=10, check=False
@@ -222,10 +300,10 @@ def snapshot(folder):
     return {path: path.is_file() and path.read_bytes() for path in paths}
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_lines_judged_read_only_change_no_file(repository, seed):
+@pytest.mark.parametrize(("seed", "make"), [(0, random_line), (1, random_line), (2, random_feed)])
+def test_lines_judged_read_only_change_no_file(repository, seed, make):
     rng = random.Random(seed)
-    lines = [x for x in (random_line(rng) for _ in range(700)) if is_read_only(x, repository)]
+    lines = [x for x in (make(rng) for _ in range(700)) if is_read_only(x, repository)]
     assert len(lines) > 80
     before = snapshot(repository)
     for line in lines:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import partial
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -23,6 +24,9 @@ TIMEOUT_MS = 24 * 3600 * 1000  # Esc is the real limit
 class _AllowAllGate:
     def judge(self, access: Access) -> Verdict:
         return Verdict(Decision.ALLOW)
+
+    def targets(self, access: Access) -> set[Path]:
+        return set()
 
     def allow(self, rules: Iterable[str]) -> None:
         """Does nothing, as this gate never asks."""

@@ -58,6 +58,9 @@ class SubagentGate:
             [self.policy.judge(access), self._restrictions.judge(access) if is_apart else None]
         )
 
+    def targets(self, access: Access) -> set[Path]:
+        return self.policy.targets(access)
+
     def allow(self, rules: Iterable[str]) -> None:
         rules = list(rules)
         self.policy.allow(rules)

@@ -1,5 +1,6 @@
 """Works out what one command does, as far as its words tell."""
 
+import re
 from collections.abc import Sequence
 from itertools import takewhile
 
@@ -15,6 +16,9 @@ from vivace.workspace.globs import expand_braces
 
 HERE = Word(".")
 SELECTING = "--include -g --glob --iglob"  # options whose glob picks the files to search
+GIT_PLAIN_KEY = r"(?:branch|commit|core|init|merge|pull|push|remote|user)\..+"
+# In a jq filter, these show the environment or read other files.
+JQ_UNSAFE = r"(?<![.\w])(?:env|ENV|import|include|modulemeta)\b"
 
 
 class Effects(Struct):
@@ -26,12 +30,16 @@ class Effects(Struct):
     follows_links: bool = False  # in the folders that it searches
     git_folder: str | None = None  # where git runs, from the command's folder
     shows_repository: bool = False  # it may print any tracked file
+    in_revisions: list[tuple[Use, Word]] = []  # as in `HEAD:x`, from the repository's root
+    git_words: tuple[str, ...] = ()  # from the subcommand on
 
 
 def effects_of(words: Sequence[Word]) -> Effects:
     """Returns the effects of a command whose tildes and globs have been expanded."""
     name, rest = words[0].text.rpartition("/")[2], words[1:]
-    if name == "git":
+    if _only_tells_about_itself([name, *(word.text for word in rest)]):
+        effects = Effects(is_read_only=True)
+    elif name == "git":
         effects = _git(rest)
     elif name == "find":
         effects = _find(rest)
@@ -42,12 +50,33 @@ def effects_of(words: Sequence[Word]) -> Effects:
     else:
         effects = _other(name, rest)
     is_harmless = name in programs.READERS and programs.READERS[name].is_harmless
-    is_known = is_harmless or not any(word.is_computed for word in rest)
+    is_emptiness_test = name in ("test", "[") and _tests_emptiness(rest)
+    is_known = is_harmless or is_emptiness_test or not any(word.is_computed for word in rest)
     effects.is_read_only &= is_known and name == words[0].text
     return effects
 
 
+def _only_tells_about_itself(texts: list[str]) -> bool:
+    if texts[:2] == ["go", "env"]:
+        return all(re.fullmatch(r"(?:C?GO)[A-Z0-9_]+", text) for text in texts[2:])
+    is_versioned = texts[0] in programs.VERSIONED.split()
+    queries = map(str.split, programs.QUERIES)
+    return (is_versioned and texts[1:] == ["--version"]) or texts in queries
+
+
+def _without_variables(words: Sequence[Word]) -> list[Word]:
+    """Drops each `--arg NAME VALUE` of jq, as options.py knows no option with two values."""
+    kept = list(words)
+    for position in reversed(range(len(kept))):
+        group = kept[position : position + 3]
+        is_plain = not any(word.text.startswith("-") or word.is_match for word in group[1:])
+        if group[0].text in ("--arg", "--argjson") and is_plain:
+            kept[position : position + 3] = [Word("-c")]
+    return kept
+
+
 def _reader(name: str, program: Program, words: Sequence[Word]) -> Effects:
+    words = _without_variables(words) if name == "jq" else words
     arguments = Arguments(words, program.options, stops=name == "printf")
     operands, scripts = arguments.operands, arguments.values(program.script)
     if program.script and not scripts:
@@ -71,6 +100,8 @@ def _reader(name: str, program: Program, words: Sequence[Word]) -> Effects:
         # What a variable holds is as unknowable as a computed path, and may be a key.
         files += [(Use.LIST, word) for word in words if word.is_match or _shows_variable(word)]
     files += [(Use.SEARCH, word) for word in operands if searches]
+    if name == "git":  # `git log -L 1,9:file`
+        files += [(Use.READ, word) for word in arguments.values("-L") if ":" in word.text]
     if program.operands is Use.READ:
         globs = [*arguments.values(SELECTING), *(operands if name == "git" else ())]
         files += [(Use.READ, word) for word in _secrets_among(globs)]
@@ -103,7 +134,16 @@ def _has_safe_operands(name: str, arguments: Arguments, scripts: list[Word]) -> 
     texts = [operand.text for operand in arguments.operands]
     if name == "sed":
         return not arguments.is_mixed and all(only_prints(script.text) for script in scripts)
-    if name == "tree":  # it reads `-Lo 1 x` as `-L 1 -o x`
+    if name.endswith("awk"):
+        from vivace.permissions.shell.awk import awk_only_prints
+
+        is_local = not any(text.startswith("/inet") for text in texts)  # gawk connects to these
+        is_inline = not (arguments.is_mixed or arguments.has("-f"))
+        return is_local and is_inline and all(awk_only_prints(script.text) for script in scripts)
+    if name == "jq":
+        is_inline = not arguments.has("-f --from-file")
+        return is_inline and not any(re.search(JQ_UNSAFE, script.text) for script in scripts)
+    if name in ("tree", "xxd"):  # tree reads `-Lo 1 x` as `-L 1 -o x`
         return all(value.source for value in arguments.marked("="))
     if name == "date":
         return all(text.startswith("+") for text in texts)  # any other operand sets the clock
@@ -116,7 +156,7 @@ def _has_safe_operands(name: str, arguments: Arguments, scripts: list[Word]) -> 
 def _written(name: str, arguments: Arguments, operands: list[Word]) -> list[Word]:
     if name == "sed" and any(o in ("-i", "-I") or o[:3] == "--i" for o, _ in arguments.options):
         return operands
-    return operands[1:] if name == "uniq" else []
+    return operands[1:] if name in ("uniq", "xxd") else []
 
 
 def _shows_variable(word: Word) -> bool:
@@ -130,15 +170,23 @@ def _git(words: Sequence[Word]) -> Effects:
     program = programs.GIT_READERS.get(" ".join(names[:length]))
     folders = [word.text for word in before.values("-C")]
     if program is None or len(folders) > 1 or any(" " in name for name in names[:length]):
-        return Effects()
+        return Effects(git_folder=folders[0] if len(folders) == 1 else None)
     effects = _reader("git", program, before.operands[length:])
     checks_signature = any("%G" in w.text or "(signature" in w.text for w in words)  # runs gpg
     effects.is_read_only &= before.is_understood and not checks_signature
+    if names[0] == "config":  # other keys may hold tokens, and a bare word is a subcommand
+        keys = [word.text for word in before.operands[1:] if not word.text.startswith("-")]
+        effects.is_read_only &= bool(keys) and bool(re.fullmatch(GIT_PLAIN_KEY, keys[0]))
     effects.git_folder = folders[0] if folders else "."
     effects.shows_repository = any(use is Use.SEARCH for use, _ in effects.files)
+    effects.git_words = tuple(word.text for word in before.operands)
     named = [(use, word) for use, word in effects.files if use is not Use.SEARCH]
-    in_revisions = [(use, Word(w.text.rpartition(":")[2])) for use, w in named if ":" in w.text]
-    effects.files = [(Use.LIST, HERE), *named, *in_revisions]
+    effects.files = [(Use.LIST, HERE), *named]
+    paths = [(use, w.text.rpartition(":")[2]) for use, w in named if ":" in w.text]
+    effects.files += [(use, Word(path)) for use, path in paths]
+    effects.in_revisions = [
+        (use, Word(path)) for use, path in paths if not path.startswith(("./", "../"))
+    ]
     return effects
 
 
@@ -155,6 +203,13 @@ def _test(words: Sequence[Word]) -> Effects:
     """Returns the effects of `test`. Its `-v` evaluates an array index, which can run a command."""
     files = [(Use.LIST, word) for word in words if "/" in word.text]
     return Effects(not any(word.text in ("-v", "-R") for word in words), files)
+
+
+def _tests_emptiness(words: Sequence[Word]) -> bool:
+    """Whether it is `-n "$(…)"`, whose value is one word that is never evaluated."""
+    sources = [word.source for word in words if word.source != "]"]
+    is_quoted = len(sources) == 2 and re.fullmatch(r'"\$\([^"$]*\)"', sources[1])
+    return bool(is_quoted) and sources[0] in ("-n", "-z")
 
 
 def _other(name: str, words: Sequence[Word]) -> Effects:

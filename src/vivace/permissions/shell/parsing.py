@@ -7,14 +7,16 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
+from vivace.permissions.shell.launchers import launched_by
 from vivace.permissions.shell.syntax import agrees_with_bash, descend, parse, text_of
-from vivace.permissions.shell.words import Word, read_word
-from vivace.permissions.shell.wrappers import unwrap
+from vivace.permissions.shell.words import UNKNOWN, Word, read_word
+from vivace.permissions.shell.wrappers import Inner, unwrap
 
 if TYPE_CHECKING:
     from tree_sitter import Node
 
 MAX_LINE = 200_000  # characters; a longer line counts as unparsed
+MAX_LAUNCHED = 200  # commands; launchers in launchers multiply the guesses
 MAX_NESTING = 16  # of wrappers, shells and substitutions
 
 COMMANDS = ("command", "declaration_command", "unset_command")
@@ -35,6 +37,8 @@ class Command(Struct, frozen=True):
     parts: tuple[Word, ...]  # none for a bare assignment
     assignments: tuple[str, ...] = ()
     is_transparent: bool = False  # it does nothing but run the command listed after it
+    is_wrapper: bool = False  # it runs another command that is listed, or launched
+    has_input: bool = False  # from a pipe, a file or a here-document
 
     @property
     def words(self) -> tuple[str, ...]:
@@ -67,6 +71,7 @@ class ShellLine(Struct, frozen=True):
     is_parsed: bool  # if not, `commands` has only what could be made out
     commands: tuple[Command, ...] = ()
     redirects: tuple[Redirect, ...] = ()
+    launched: tuple[Command, ...] = ()  # what `npx` and its like may run, for deny and ask rules
     is_simple: bool = False  # one command of literal words, and nothing else
     is_plain: bool = False  # its syntax does nothing but run the commands and redirections
     starts_in_sequence: bool = (
@@ -92,6 +97,7 @@ def analyse(line: str) -> ShellLine:
         found.is_parsed,
         tuple(found.commands),
         tuple(found.redirects),
+        tuple(found.launched),
         is_simple=found.is_parsed and is_simple,
         is_plain=found.is_parsed and found.is_plain,
         starts_in_sequence=not before and after.lstrip(" ").startswith(("&&", ";", "\n")),
@@ -104,16 +110,19 @@ class _CommandFinder:
     def __init__(self) -> None:
         self.commands: list[Command] = []
         self.redirects: list[Redirect] = []
+        self.launched: list[Command] = []
         self.is_parsed = self.is_plain = True
 
-    def read(self, line: str, depth: int) -> "Node":
+    def read(self, line: str, depth: int, has_input: bool = False) -> "Node":
         source = line.encode(errors="replace")
         root = parse(source)
         self.is_parsed &= agrees_with_bash(root, source)
         misplaced: dict[int, list[Node]] = {}
         taken: set[int] = set()
         enclosing: list[int] = []  # where each substitution around this node ends
+        fed: set[int] = {root.id} if has_input else set()
         for node in descend(root):
+            fed.update(child.id for child in _fed_children(node, node.id in fed))
             if node.type in SUBSTITUTIONS:
                 enclosing = [end for end in enclosing if end > node.start_byte] + [node.end_byte]
                 if len(enclosing) > MAX_NESTING:
@@ -126,7 +135,8 @@ class _CommandFinder:
                 self._redirect(node, source)
             elif node.type in COMMANDS:
                 taken.update(child.id for child in node.children)
-                self._command([*node.children, *misplaced.pop(node.id, [])], source, depth)
+                nodes = [*node.children, *misplaced.pop(node.id, [])]
+                self._command(nodes, source, depth, node.id in fed or any(map(_is_input, nodes)))
             elif node.type == "test_command" and node.children[0].type == "[":
                 self._test(node, source)
             elif node.type == "variable_assignment" and node.id not in taken:
@@ -160,12 +170,12 @@ class _CommandFinder:
         if not (is_descriptor or is_pipe or target.text == "/dev/null"):
             self.redirects.append(Redirect(target, writes=">" in operator))
 
-    def _command(self, nodes: list["Node"], source: bytes, depth: int) -> None:
+    def _command(self, nodes: list["Node"], source: bytes, depth: int, has_input: bool) -> None:
         leading = list(takewhile(lambda n: n.type in ("variable_assignment", *REDIRECTS), nodes))
         assignments = tuple(text_of(node, source) for node in leading if node.type not in REDIRECTS)
         self.is_parsed &= not any(map(_misplaced_words, nodes))
         rest = [node for node in nodes[len(leading) :] if node.type not in REDIRECTS]
-        self._add(self._words(rest, source), assignments, depth)
+        self._add(self._words(rest, source), assignments, depth, has_input)
 
     def _test(self, node: "Node", source: bytes) -> None:
         """Adds `[ ... ]` as a command.
@@ -202,18 +212,53 @@ class _CommandFinder:
             words.append(read_word(text))
         return words
 
-    def _add(self, words: Sequence[Word], assignments: tuple[str, ...], depth: int) -> None:
+    def _add(
+        self, words: Sequence[Word], assignments: tuple[str, ...], depth: int, has_input: bool
+    ) -> None:
         if depth > MAX_NESTING or (words and words[0].source in RESERVED.split()):
             self.is_parsed = False
             return
         inner, is_transparent = unwrap(words) if words else ([], False)
-        self.commands.append(Command(tuple(words), assignments, is_transparent))
+        launched = launched_by(words) if words else []
+        is_wrapper = bool(inner or launched)
+        self.commands.append(
+            Command(tuple(words), assignments, is_transparent, is_wrapper, has_input)
+        )
         for command in inner:
-            if isinstance(command, str):
-                self.read(command, depth + 1)
-            else:
-                own = tuple(w.text for w in takewhile(_is_assignment, command))
-                self._add(command[len(own) :], assignments + own, depth + 1)
+            self._add_inner(command, assignments, depth + 1, has_input)
+        for command in launched:
+            if len(self.launched) > MAX_LAUNCHED:
+                self.is_parsed = False
+                return
+            found = _CommandFinder()
+            found._add_inner(command, assignments, depth + 1, has_input)
+            self.launched += [*found.commands, *found.launched]
+            if not found.is_parsed:
+                self.launched.append(Command((UNKNOWN,)))
+
+    def _add_inner(
+        self, command: Inner, assignments: tuple[str, ...], depth: int, has_input: bool
+    ) -> None:
+        if isinstance(command, str):
+            self.read(command, depth, has_input)
+        else:
+            own = tuple(w.text for w in takewhile(_is_assignment, command))
+            self._add(command[len(own) :], assignments + own, depth, has_input)
+
+
+def _fed_children(node: "Node", is_fed: bool) -> list["Node"]:
+    """Returns the children whose commands may get input from the line."""
+    # The grammar puts the rest of `cat <<EOF | sh` inside the here-document.
+    if is_fed or node.type in ("heredoc_redirect", "process_substitution", "function_definition"):
+        return node.children
+    if node.type == "pipeline":
+        return node.children[1:]
+    is_redirected = node.type != "command" and any(map(_is_input, node.children))
+    return node.children if is_redirected else []
+
+
+def _is_input(node: "Node") -> bool:
+    return node.type in REDIRECTS and any(child.type.startswith("<") for child in node.children)
 
 
 def _misplaced_words(node: "Node") -> list["Node"]:

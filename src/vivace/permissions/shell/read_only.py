@@ -1,23 +1,29 @@
 """Works out which commands of a shell line only read, and which files the line uses."""
 
 import os
+import re
 from collections.abc import Callable, Iterator
 from functools import cache
-from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from vivace.permissions.shell.effects import Effects, effects_of
 from vivace.permissions.shell.git import git_is_inert
 from vivace.permissions.shell.options import Arguments
 from vivace.permissions.shell.parsing import Command, ShellLine, analyse
-from vivace.permissions.shell.programs import Use
+from vivace.permissions.shell.programs import DISPLAY_VARIABLES, Use
+from vivace.permissions.shell.walking import entries_below
 from vivace.permissions.shell.words import UNKNOWN, Word, expand
 from vivace.workspace.folders import real, repository_root
 
+if TYPE_CHECKING:
+    from vivace.permissions.shell.git_files import GitQuery
+
 MAX_FOLDERS = 16  # that a line may be in; with more, its folder is unknowable
-MAX_ENTRIES = 5_000  # that are looked through below a folder
+UNROLLED = r"for |while |xargs|-exec|\$[^?]|\[\[|<\(|\{\S*,"  # other lines are as plain as can be
 NETWORK = ("/dev/tcp/", "/dev/udp/")  # bash opens a connection for these
 
 Folders = set[Path | None]  # None is one that cannot be known
@@ -31,6 +37,15 @@ class Step(Struct):
     is_read_only: bool
     file_uses: list[FileUse] = []
     urls: list[Word] = []
+    # The repositories of which it may print any file, and the way to learn which files.
+    repositories: list[tuple[Path | None, "GitQuery | None"]] = []
+    unknown_in: Folders = set()  # the folders in which it may do anything to what it names
+
+    def named_paths(self, line: str) -> Iterator[FileUse]:
+        from vivace.permissions.shell.named_paths import named_paths
+
+        for folder in self.unknown_in:
+            yield from named_paths(self.command, line, folder)
 
 
 class ShellAnalysis(Struct):
@@ -38,6 +53,7 @@ class ShellAnalysis(Struct):
     steps: list[Step]
     redirects: list[FileUse]
     is_read_only: bool
+    launched: list[Step] = []
 
 
 def is_read_only(line: str, folder: Path) -> bool:
@@ -46,6 +62,18 @@ def is_read_only(line: str, folder: Path) -> bool:
 
 
 def analyse_effects(text: str, folder: Path) -> ShellAnalysis:
+    """Analyses a line. If its form without loops and variables only reads, that form counts."""
+    found = _analysis(text, folder)
+    if re.search(UNROLLED, text):
+        from vivace.permissions.shell.unrolling import unrolled
+
+        plain = unrolled(text, folder)
+        if plain and (simpler := _analysis(plain, folder)).is_read_only:
+            return replace(simpler, line=replace(found.line, is_plain=True))
+    return found
+
+
+def _analysis(text: str, folder: Path) -> ShellAnalysis:
     line = analyse(text)
     starts, folders = _folders(line, folder)
     redirects = [
@@ -72,14 +100,8 @@ def analyse_effects(text: str, folder: Path) -> ShellAnalysis:
             step.is_read_only &= not any(
                 part.pattern.startswith(("*", "?", "[", "-")) for part in step.command.parts
             )
-    return ShellAnalysis(line, steps, redirects, only_reads)
-
-
-def entries_below(folder: Path) -> list[Path] | None:
-    """Lists all that is below a folder, following no links. Returns None if there is too much."""
-    found = (Path(up, name) for up, folders, files in os.walk(folder) for name in folders + files)
-    entries = list(islice(found, MAX_ENTRIES + 1))
-    return entries if len(entries) <= MAX_ENTRIES else None
+    launched = [_step(command, folders, False, is_inert) for command in line.launched]
+    return ShellAnalysis(line, steps, redirects, only_reads, launched)
 
 
 def _folders(line: ShellLine, start: Path) -> tuple[dict[int, Folders], Folders]:
@@ -122,23 +144,35 @@ def _destinations(command: Command, folder: Path | None) -> Folders:
 def _step(
     command: Command, folders: Folders, is_plain: bool, is_inert: Callable[[Path], bool]
 ) -> Step:
-    step = Step(command, is_plain and not command.assignments and not command.has_computed_name)
+    sets_nothing = all(re.fullmatch(DISPLAY_VARIABLES, text) for text in command.assignments)
+    step = Step(command, is_plain and sets_nothing and not command.has_computed_name)
+    if not command.parts:
+        step.unknown_in = set(folders)
     if command.is_transparent or not command.parts:
         return step
     for folder in folders:
         effects = effects_of([word for part in command.parts for word in expand(part, folder)])
         step.is_read_only &= effects.is_read_only
+        if not effects.is_read_only:
+            step.unknown_in |= {folder, _locate(Word(effects.git_folder or "."), folder)}
         if effects.git_folder is not None:
             folder = _locate(Word(effects.git_folder), folder)
             step.is_read_only = step.is_read_only and folder is not None and is_inert(folder)
+        if effects.shows_repository:
+            from vivace.permissions.shell.git_files import GitQuery
+
+            top = folder and (repository_root(real(folder)) or folder)
+            is_known = effects.is_read_only and sets_nothing
+            query = GitQuery(folder, effects.git_words) if folder and is_known else None
+            step.repositories.append((top, query))
         step.file_uses += _file_uses(effects, folder)
         step.urls = effects.urls
     return step
 
 
 def _file_uses(effects: Effects, folder: Path | None) -> Iterator[FileUse]:
-    if effects.shows_repository:
-        yield Use.SEARCH, folder and (repository_root(real(folder)) or folder)
+    if effects.in_revisions and folder and (top := repository_root(real(folder))):
+        yield from ((use, _locate(word, top)) for use, word in effects.in_revisions if word.text)
     for use, word in effects.files:
         if word.text in ("", "-", "/dev/null"):
             continue
@@ -152,7 +186,7 @@ def _links(folder: Path) -> Iterator[FileUse]:
     if entries is None:
         yield Use.READ, None
     for link in filter(os.path.islink, entries or ()):
-        yield Use.READ, None if os.path.isdir(link) else link
+        yield Use.READ, None if os.path.isdir(link) else Path(link)
 
 
 def _locate(word: Word, folder: Path | None) -> Path | None:

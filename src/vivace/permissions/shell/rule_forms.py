@@ -3,8 +3,10 @@
 import shlex
 from itertools import takewhile
 
+from vivace.permissions.rules import EXACT, Rule
 from vivace.permissions.shell.options import Arguments
 from vivace.permissions.shell.parsing import Command
+from vivace.permissions.shell.words import read_word
 
 # Variables that choose which program runs or what it loads.
 LOADER_PREFIXES = ("LD_", "DYLD_", "GIT_", "BASH", "NPM_CONFIG_", "PERL5", "XDG_")
@@ -22,6 +24,25 @@ ROUTINES = (
 )
 LAUNCHERS = ("python -m", "python3 -m", "uv run", "poetry run", "npx", "bundle exec")
 SCRIPT_RUNNERS = ("npm run", "pnpm run", "yarn run", "bun run", "make", "just")  # then its name
+TARGET_RUNNERS = ("make", "just")  # each further argument is another job
+FORMATTERS = ("fmt", "ruff", "black", "eslint", "prettier", "mkdir", "lint")  # routines that write
+
+
+def allows(rule: Rule, command: Command) -> bool:
+    """Whether an allow rule covers the command."""
+    forms = exact_forms(command) if rule.is_exact else allowed_forms(command)
+    return any(map(rule.covers_command, forms))
+
+
+def exact_forms(command: Command) -> list[str]:
+    """Returns the spellings that an exact allow rule may match, with every assignment.
+
+    There are none if the command's words do not tell all that it is given.
+    """
+    is_computed = any(part.is_computed for part in command.parts) or any(
+        read_word(text).is_computed for text in command.assignments
+    )
+    return [] if is_computed or command.has_input else _with_assignments(command)
 
 
 def allowed_forms(command: Command) -> list[str]:
@@ -29,9 +50,16 @@ def allowed_forms(command: Command) -> list[str]:
 
     A rule may leave out leading assignments, unless they could change what runs.
     """
-    forms = [command.source, *([shlex.join(command.words)] if command.is_literal else [])]
-    whole = [" ".join([*command.assignments, form]).strip() for form in forms]
-    return whole if changes_what_runs(command) else whole + forms
+    whole = _with_assignments(command)
+    return whole if changes_what_runs(command) else whole + _spellings(command)
+
+
+def _spellings(command: Command) -> list[str]:
+    return [command.source, *([shlex.join(command.words)] if command.is_literal else [])]
+
+
+def _with_assignments(command: Command) -> list[str]:
+    return [" ".join([*command.assignments, form]).strip() for form in _spellings(command)]
 
 
 def restricted_forms(command: Command) -> list[str]:
@@ -69,25 +97,29 @@ def changes_what_runs(command: Command) -> bool:
 
 
 def rule_for(command: Command) -> str | None:
-    """Returns the narrowest useful allow rule, or None if any would allow too much."""
-    sets_loader_variable = changes_what_runs(command)
-    if not sets_loader_variable and (length := _routine_length(command.words)):
-        start = command.parts[:length]
-        if all(part.is_literal for part in start):
-            return f"Bash({' '.join(part.source for part in start)} *)"
-    exact = allowed_forms(command)[0] if sets_loader_variable else command.source
-    # A rule also covers further arguments, so one for `python` or `rm -rf` would cover any.
-    has_operand = any(not word.startswith("-") for word in command.words[1:])
-    is_script = bool(command.words) and "/" in command.words[0] and not _is_installed(command)
-    is_narrow = command.is_literal and (has_operand or is_script)
-    return f"Bash({exact})" if is_narrow and "*" not in exact and "\n" not in exact else None
+    """Returns the allow rule to offer, or None if any would cover more than it shows.
+
+    The rule is exact, or else it ends in a `*` that says that it is not.
+    """
+    start = command.parts[: routine_length(command.words)]
+    is_routine = start and start[0].text.rpartition("/")[2] not in TARGET_RUNNERS
+    is_readable = all(part.is_literal and "*" not in part.source for part in start)
+    if is_routine and is_readable and not changes_what_runs(command):
+        return f"Bash({' '.join(part.source for part in start)} *)"
+    exact = "".join(exact_forms(command)[:1])
+    is_whole = exact and exact.isprintable() and not exact.endswith("\\") and command.is_literal
+    return f"Bash({EXACT}{exact})" if is_whole else None
 
 
-def _is_installed(command: Command) -> bool:
-    return "bin" in command.words[0].split("/")
+def is_check(words: tuple[str, ...]) -> bool:
+    """Whether it is a routine command that leaves the files that it names as they are."""
+    start = [word.rpartition("/")[2] for word in words[: routine_length(words)]]
+    is_script = bool(_length_of(start, SCRIPT_RUNNERS)) and not start[-1].startswith("test")
+    writes = start[-1:] and start[-1] in FORMATTERS and words[len(start) :][:1] != ("check",)
+    return bool(start) and not is_script and not writes and "--fix" not in words
 
 
-def _routine_length(words: tuple[str, ...]) -> int:
+def routine_length(words: tuple[str, ...]) -> int:
     """Returns how many words name a routine command, or 0 if it is not one."""
     names = [words[0].rpartition("/")[2], *words[1:]] if words else []
     skipped = _length_of(names, LAUNCHERS)
