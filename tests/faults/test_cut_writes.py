@@ -7,7 +7,7 @@ import pytest
 
 from vivace.context.memory import remember
 from vivace.core.errors import VivaceError
-from vivace.process.output import save_output
+from vivace.process.output import save
 
 from support.server import say
 from support.user import User
@@ -32,9 +32,9 @@ def test_a_fact(tmp_path):
 
 
 def test_saved_output(tmp_path):
-    with pytest.raises(OSError, match="too large"), files_of_at_most(4):
-        save_output(tmp_path, "long output")
-    assert not list(tmp_path.iterdir())
+    with files_of_at_most(4):
+        whereabouts = save(tmp_path, "long output")
+    assert "could not be saved" in whereabouts and not list(tmp_path.iterdir())
 
 
 async def test_an_export(talk, project):

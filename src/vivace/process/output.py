@@ -88,6 +88,9 @@ class Output:
         try:
             self._save(text)
         except OSError:  # a full disk must not cost the command its result
+            if self.saved and self._logged is None:  # the model knows the path of a log
+                with suppress(OSError):
+                    self.saved.unlink()
             self.saved = None
         self.size += len(text)
         self._head += text[: KEPT_CHARS - len(self._head)]
