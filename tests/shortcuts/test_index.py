@@ -167,7 +167,7 @@ def test_a_greeting_imports_nothing_heavy(code, server):
 async def test_a_follow_up_about_the_same_code_gets_nothing(code, talk, server):
     one = talk(settings=ONLY_INDEX)
     await one.turn(PROMPT, say("Done."))
-    for prompt in ("Also add jitter to the retry delay", "Now paint it"):
+    for prompt in ("Also add jitter to the retry delay", "Now paint it", "is this paint slow?"):
         await one.turn(prompt, say("Done."))
         assert "<attachment" not in server.requests[-1]["messages"][-1]["content"]
 

@@ -9,6 +9,7 @@ from vivace.shortcuts.index.database import Entry
 from vivace.shortcuts.index.ranking import Ranking
 from vivace.shortcuts.index.sections import Section, sections
 from vivace.shortcuts.outbox.bundle import NAMED, Bundle
+from vivace.workspace.folders import real
 from vivace.workspace.text_file import TextFile
 
 MAX_TOKENS, MAX_FILES = 6_000, 6
@@ -35,6 +36,11 @@ class Packer:
         entry = self._ranking.hits[0][0]
         file = self._open(entry.file)
         return bool(file and not self._bundle.unsent(file, self._spans_now(entry, file)))
+
+    def has_seen_best_file(self) -> bool:
+        """Whether the model has looked at the best hit's file, and so knows its way there."""
+        path = str(real(self._bundle.workspace.root / self._ranking.hits[0][0].file))
+        return path in self._bundle.tool_context.history.seen or self.has_best()
 
     def take_code(self) -> None:
         hits = [entry for entry, score in self._ranking.hits if score >= MIN_SCORE]

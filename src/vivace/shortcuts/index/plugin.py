@@ -14,8 +14,7 @@ from vivace.providers.meter import Meter
 from vivace.runtime.registry import Phase, Registry
 from vivace.runtime.services import Services
 from vivace.shortcuts.guard import spawn
-from vivace.shortcuts.index.prompts import is_chore_or_chat
-from vivace.shortcuts.index.words import terms
+from vivace.shortcuts.index.prompts import is_chore_or_chat, refers_back
 from vivace.shortcuts.intent import classify
 from vivace.shortcuts.outbox.bundle import Bundle
 from vivace.shortcuts.outbox.plugin import Outbox
@@ -66,12 +65,13 @@ class Index(Plugin):
         if (message := round.message) is None or not message.text or turn.outcome:
             return
         prompt, ranking = message.text, None
-        # A follow-up such as "make it shorter" is about what went before.
-        is_aside = turn.conversation.history.messages and len(terms(prompt)) == 1
+        is_aside = turn.conversation.history.messages and refers_back(prompt)
         if is_wanted := not (is_aside or is_chore_or_chat(prompt)):
             bundle = self._outbox.for_prompt("index", turn, round)
             if ranking := await self._result(prompt):
-                _attach(bundle, ranking, prompt)
+                _attach(
+                    bundle, ranking, prompt, is_follow_up=bool(turn.conversation.history.messages)
+                )
         has_hits = ranking and ranking.hits
         self._awaits_search = is_wanted and (not has_hits or classify(prompt).language != "en")
         self._forget()
@@ -82,7 +82,7 @@ class Index(Plugin):
             bundle = self._outbox.for_results("index")
             is_english = classify(turn.prompt).language == "en"
             if ranking := await self._result(f"{turn.prompt} {pattern}" if is_english else pattern):
-                _attach(bundle, ranking, turn.prompt)
+                _attach(bundle, ranking, turn.prompt, is_follow_up=True)
             self._forget()
 
     async def close(self) -> None:
@@ -113,7 +113,8 @@ class Index(Plugin):
         await asyncio.sleep(delay_s)
         if is_chore_or_chat(query):
             return None
-        wait_s = 0 if self._has_typing_time else self._meter.speed.round_s * ROUND_SHARE
+        share_s = 0 if self._has_typing_time else self._meter.speed.round_s * ROUND_SHARE
+        wait_s = max(share_s, self._outbox.lookups.allowed_s)
         self._latest = query, await self._upkeep.search(query, wait_s)
         return self._latest[1]
 
@@ -123,17 +124,16 @@ class Index(Plugin):
         self._searching, self._latest = None, ("", None)
 
 
-def _attach(bundle: Bundle, ranking: "Ranking", prompt: str) -> None:
+def _attach(bundle: Bundle, ranking: "Ranking", prompt: str, *, is_follow_up: bool) -> None:
     from vivace.shortcuts.index.packing import Packer
 
     if not ranking.hits:
         return
     packer, intent = Packer(bundle, ranking), classify(prompt)
-    is_follow_up = bool(bundle.tool_context.history.messages)
-    if not (packer.has_best() and (is_follow_up or intent.paths)):
-        packer.take_code()
-    elif is_follow_up:
+    if is_follow_up and packer.has_seen_best_file():
         return
+    if not (packer.has_best() and intent.paths):
+        packer.take_code()
     if not re.match(QUESTION, prompt):
         packer.take_test()
     packer.send()

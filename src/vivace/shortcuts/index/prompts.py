@@ -7,13 +7,17 @@ from vivace.shortcuts.intent import classify
 
 # Work on the project as a whole, which needs no particular code.
 CHORES = """
-    add amend branch build bump change check commit dependency diff error everything fail failure
-    git lint main master merge message origin pass pr project pull push rebase release repo
-    repository review run stage stash status suite summarize summary tag test try undo upgrade
-    version warning whatever work write
+    add amend branch broke broken build bump change check ci commit dependency diff error
+    everything fail failure fix get git green last latest lint main master merge message origin
+    pass pipeline pr project pull push rebase red release repo repository review right run since
+    stage stash status suite summarize summary tag test try undo upgrade version warning whatever
+    work write
 """
 GENERAL_QUESTION = r"(?i)\s*(?:what|who)(?: is|['’]s) an? "
 MAX_OTHER_TERMS = 2  # in a prompt about the uncommitted changes
+POINTS_BACK = (
+    r"(?i)^\W*(?:\w+\W+){0,5}(?:this|that|it|these|those|them|there|again|still|instead)\b"
+)
 
 
 def is_chore_or_chat(prompt: str) -> bool:
@@ -25,3 +29,8 @@ def is_chore_or_chat(prompt: str) -> bool:
     others = set(terms(prompt)) - set(stems(CHORES))
     is_about_changes = intent.is_about_changes or re.match(r"(?i)\W*(?:commit|push)\b", prompt)
     return len(others) <= (MAX_OTHER_TERMS if is_about_changes else 0)
+
+
+def refers_back(prompt: str) -> bool:
+    """Whether a later prompt, such as "make it shorter", seems to be about what went before."""
+    return len(terms(prompt)) == 1 or bool(re.search(POINTS_BACK, prompt))

@@ -30,6 +30,8 @@ SKIPPED_FOLDERS = frozenset(
     )
 )
 GENERATED_NAME = r"[.-](?:min|bundle|pb|gen|generated)\.\w+$|_pb2(?:_grpc)?\.py$"
+# Old entries match any prompt, and the briefing has the part that may be edited.
+CHANGELOG = r"(?i)(?:^|/)(?:changelog|changes|history|news)\.(?:md|rst|adoc)$"
 GENERATED_MARK = (
     r"(?i)@generated|generated\b.*\bdo not (?:edit|modify)|\bauto-?generated (?:by|file)"
 )
@@ -105,7 +107,7 @@ def is_handwritten(text: str) -> bool:
 
 def _is_wanted(name: str) -> bool:
     is_known = language_of(name) or name.lower().endswith(PLAIN_SOURCE + DOCS)
-    return bool(is_known) and not re.search(GENERATED_NAME, name)
+    return bool(is_known) and not re.search(GENERATED_NAME, name) and not re.search(CHANGELOG, name)
 
 
 def _source(name: str, entry: os.DirEntry[str]) -> Source | None:
