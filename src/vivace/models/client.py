@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from vivace.core.errors import ModelError, VivaceError
 from vivace.core.events import Emit, Event, Notice, Retrying, RoundEnded, Usage
-from vivace.core.messages import AssistantMessage, encode_json
+from vivace.core.messages import AssistantMessage
 from vivace.core.model import Request
 from vivace.models.assembly import Assembly
 from vivace.models.attempt import read_stream
@@ -20,6 +20,7 @@ from vivace.models.failures import BusyError, RefusedError, TransientError
 from vivace.models.outgoing import Outgoing
 from vivace.models.quirks import SESSION
 from vivace.models.quirks_table import quirks_of
+from vivace.models.route import route_of
 from vivace.models.transport import Transport, UnreachableError
 from vivace.models.wire import wire_of
 from vivace.models.written_calls import WrittenCalls
@@ -54,6 +55,7 @@ class Client:
         self.quirks = quirks_of(endpoint)
         self.cache_key = os.urandom(16).hex()
         self._wire = wire_of(endpoint.api)
+        self._route = route_of(endpoint)
         self._transport = Transport(endpoint)
         self._socket: Socket | None = None
         self._dropped: set[str] = set()  # optional fields that the server has refused
@@ -127,6 +129,7 @@ class Client:
         """Opens a connection before it is needed. It sends no key and no text, and never fails."""
         self._websocket()  # this only loads the library, since a handshake needs the key
         await self._transport.open()
+        await self._route.prepare()
 
     async def warm(self, request: Request) -> Usage | None:
         """Asks the server to cache this request as the prefix of the next one. It never fails."""
@@ -182,7 +185,7 @@ class Client:
                     has_begun = True
                     yield event
         if not has_begun:
-            events = self._transport.events(self._wire.PATH, headers, encode_json(body))
+            events = self._transport.events(await self._route.post(self._wire.PATH, headers, body))
             async with aclosing(events):
                 async for event in events:
                     yield event

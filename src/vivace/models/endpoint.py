@@ -12,9 +12,13 @@ from vivace.core.events import Usage
 from vivace.core.messages import Json
 
 Api = Literal["openai", "openai-responses", "anthropic", "gemini"]
+CloudName = Literal["vertex-ai", "bedrock", "azure"]
 DEFAULT_WINDOW = 200_000
 MIN_SECRET_CHARS = 8  # shorter keys are placeholders such as "none"
 REDACTED = "[key]"
+
+# The tokens that clouds have issued to this process, to be kept out of errors and the log.
+issued_tokens: set[str] = set()
 
 
 class RetryPolicy(Struct, frozen=True):
@@ -51,6 +55,19 @@ class Price(Struct, frozen=True):
         return (usage.input_tokens * self.input + usage.output_tokens * self.output) / 1e6
 
 
+class Cloud(Struct, frozen=True):
+    """The cloud that hosts a model. Without a key, its own library signs in."""
+
+    name: CloudName
+    region: str = ""
+    project: str = ""
+    variables: dict[str, str] = {}  # those that the library reads, from `.env` files too
+
+    def __repr__(self) -> str:
+        """Omits the variables, which hold secrets."""
+        return f"Cloud({self.name!r}, {self.region!r})"
+
+
 class Endpoint(Struct, frozen=True):
     """One model on one server, with the settings for its requests."""
 
@@ -68,6 +85,8 @@ class Endpoint(Struct, frozen=True):
     effort: str | None = None
     max_output_tokens: int | None = None
     price: Price | None = None
+    cloud: Cloud | None = None
+    auth_type: str = ""  # as settings name it, if that is not the API's name
 
     @property
     def host(self) -> str:
@@ -82,12 +101,12 @@ class Endpoint(Struct, frozen=True):
 
     def url(self, path: str) -> str:
         base, mark, query = self.base_url.partition("?")
-        return base.rstrip("/") + path + mark + query
+        return base.rstrip("/") + path + ("&" if mark and "?" in path else mark) + query
 
     def without_secrets(self, text: str) -> str:
         """Removes this endpoint's secrets from an error message, which may quote them."""
         in_urls = [*secrets_in_url(self.base_url), *secrets_in_url(self.network.proxy or "")]
-        return without([self.api_key, *self.headers.values(), *in_urls], text)
+        return without([self.api_key, *self.headers.values(), *in_urls, *issued_tokens], text)
 
     def __repr__(self) -> str:
         """Omits the key."""

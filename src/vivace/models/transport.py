@@ -21,6 +21,7 @@ from vivace.core.errors import ConfigError, ModelError
 from vivace.core.version import __version__
 from vivace.models.endpoint import Endpoint, Network, public_url
 from vivace.models.failures import TransientError, failure
+from vivace.models.route import Parser, Post
 from vivace.models.sse import MAX_EVENT_BYTES, EventParser
 
 CONNECT_TIMEOUT = timedelta(seconds=15)
@@ -45,18 +46,16 @@ class Transport:
         self.endpoint = endpoint
         self._client: Client | None = None
 
-    async def events(
-        self, path: str, headers: Mapping[str, str], body: bytes
-    ) -> AsyncGenerator[bytes]:
+    async def events(self, post: Post) -> AsyncGenerator[bytes]:
         """Posts JSON, and yields the data of each event of the reply as it arrives."""
-        log_request("POST", self.endpoint.url(path), body)
+        log_request("POST", self.endpoint.url(post.path), post.body)
         try:
-            request = self._connect().post(self._url(path))
-            request = request.headers({"content-type": "application/json", **headers})
-            request = request.body_bytes(body).streamed_read_buffer_limit(0)
+            request = self._connect().post(self._url(post.path))
+            request = request.headers({"content-type": "application/json", **post.headers})
+            request = request.body_bytes(post.body).streamed_read_buffer_limit(0)
             async with request.build_streamed() as response:
                 honour_cancel()
-                async with aclosing(_read(response)) as events:
+                async with aclosing(_read(response, post.parser())) as events:
                     async for event in events:
                         yield event
             honour_cancel()
@@ -68,7 +67,7 @@ class Transport:
         try:
             request = self._connect().get(self._url(path)).headers(dict(headers))
             async with request.timeout(CONNECT_TIMEOUT).build_streamed() as response:
-                return b"".join([part async for part in _read(response)])
+                return b"".join([part async for part in _read(response, EventParser())])
         except PyreqwestError as error:
             raise self._as_model_error(error) from None
 
@@ -150,7 +149,7 @@ def cause_of(error: PyreqwestError) -> str:
     return causes[-1]["message"] if causes else error.message
 
 
-async def _read(response: Response) -> AsyncGenerator[bytes]:
+async def _read(response: Response, parser: Parser) -> AsyncGenerator[bytes]:
     log.debug("Status %d", response.status)
     if response.status >= 300:
         headers = {name.lower(): value for name, value in response.headers.items()}
@@ -164,7 +163,6 @@ async def _read(response: Response) -> AsyncGenerator[bytes]:
     if media_type.startswith("application/json"):  # a server that does not stream
         yield await _read_body(response)
         return
-    parser = EventParser()
     while (chunk := await response.body_reader.read_chunk()) is not None:
         honour_cancel()
         for event in parser.feed(bytes(chunk)):

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import msgspec
 
-from vivace.models.endpoint import REDACTED, secrets_in_url, without
+from vivace.models.endpoint import REDACTED, issued_tokens, secrets_in_url, without
 from vivace.store.files import home
 
 SECRET_NAME = r"(?i)(key|token|secret|passw(or)?d|credential)s?($|_)|headers$"
@@ -30,7 +30,7 @@ def saved_tokens() -> list[str]:
 
 def redacted(text: str, secrets: Iterable[str]) -> str:
     """Replaces the secrets, also where JSON or `repr` has escaped them."""
-    forms = set(secrets)
+    forms = {*secrets, *issued_tokens}
     for _ in range(2):  # a call's arguments are JSON inside JSON
         forms |= {escaped[1:-1] for form in forms for escaped in _quoted(form)}
     text = without(forms, text)
