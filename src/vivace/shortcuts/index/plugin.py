@@ -65,13 +65,12 @@ class Index(Plugin):
         if (message := round.message) is None or not message.text or turn.outcome:
             return
         prompt, ranking = message.text, None
-        is_aside = turn.conversation.history.messages and refers_back(prompt)
+        is_follow_up = bool(turn.conversation.history.messages)
+        is_aside = is_follow_up and refers_back(prompt)
         if is_wanted := not (is_aside or is_chore_or_chat(prompt)):
             bundle = self._outbox.for_prompt("index", turn, round)
             if ranking := await self._result(prompt):
-                _attach(
-                    bundle, ranking, prompt, is_follow_up=bool(turn.conversation.history.messages)
-                )
+                _attach(bundle, ranking, prompt, is_follow_up=is_follow_up)
         has_hits = ranking and ranking.hits
         self._awaits_search = is_wanted and (not has_hits or classify(prompt).language != "en")
         self._forget()
@@ -82,7 +81,7 @@ class Index(Plugin):
             bundle = self._outbox.for_results("index")
             is_english = classify(turn.prompt).language == "en"
             if ranking := await self._result(f"{turn.prompt} {pattern}" if is_english else pattern):
-                _attach(bundle, ranking, turn.prompt, is_follow_up=True)
+                _attach(bundle, ranking, turn.prompt, is_after_search=True)
             self._forget()
 
     async def close(self) -> None:
@@ -124,13 +123,20 @@ class Index(Plugin):
         self._searching, self._latest = None, ("", None)
 
 
-def _attach(bundle: Bundle, ranking: "Ranking", prompt: str, *, is_follow_up: bool) -> None:
+def _attach(
+    bundle: Bundle,
+    ranking: "Ranking",
+    prompt: str,
+    *,
+    is_follow_up: bool = False,
+    is_after_search: bool = False,
+) -> None:
     from vivace.shortcuts.index.packing import Packer
 
     if not ranking.hits:
         return
     packer, intent = Packer(bundle, ranking), classify(prompt)
-    if is_follow_up and packer.has_seen_best_file():
+    if (is_follow_up and packer.has_seen_best_file()) or (is_after_search and packer.has_best()):
         return
     if not (packer.has_best() and intent.paths):
         packer.take_code()
