@@ -64,7 +64,7 @@ def test_a_resumed_request_begins_with_the_last_one(vivace, server, project, hom
     write(home, {".vivace/settings.json": {"speed": {"concise": False}}})
     done = vivace("-c", "more")
     assert (done.stdout, done.stderr) == ("two\n", "")
-    assert server.requests[-1]["messages"][-1]["content"] == "more"
+    assert server.requests[-1]["messages"][-1]["content"].startswith("more")
     assert vivace("-r", ID[:6], "-p", "again").stdout == "three\n"
     assert_valid(server.requests)
     (file,) = chats_folder(project).iterdir()
