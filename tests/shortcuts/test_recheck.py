@@ -31,7 +31,7 @@ def checks_run(t):
 
 async def test_a_failed_check_runs_again_after_each_edit_until_it_passes(talk, server):
     t = talk()
-    await t.turn("Fix it", shell(CHECK), *(calls(set_to(n)) for n in (2, 3, 4)), say("ok"))
+    await t.turn("Fix a.py", shell(CHECK), *(calls(set_to(n)) for n in (2, 3, 4)), say("ok"))
     second, third = (request["messages"][-1]["content"] for request in server.requests[2:4])
     assert "still fails" in second
     assert "2 != 3" in second
@@ -47,13 +47,13 @@ async def test_a_failed_check_runs_again_after_each_edit_until_it_passes(talk, s
     ],
 )
 async def test_not_after_the_model_s_own_check_or_a_failed_edit(talk, server, batch):
-    await talk().turn("Fix it", shell(CHECK), batch, say("ok"))
+    await talk().turn("Fix a.py", shell(CHECK), batch, say("ok"))
     assert "run again" not in server.text()
 
 
 async def test_a_failure_behind_tail_is_seen_too(talk, server):
     replies = shell(f"{CHECK} 2>&1 | tail -20"), calls(set_to(3)), calls(set_to(3)), say("ok")
-    await talk().turn("Fix it", *replies)
+    await talk().turn("Fix a.py", *replies)
     assert '<attachment name="test_a.py">' in server.text(1)
     assert server.requests[2]["messages"][-1]["content"].rstrip().endswith("OK")
     assert server.text().count("was run again") == 1
@@ -62,7 +62,7 @@ async def test_a_failure_behind_tail_is_seen_too(talk, server):
 async def test_not_if_it_is_slow(talk, monkeypatch):
     monkeypatch.setattr(Meter, "speed", Speed(0, 1000, 10**6))
     t = talk()
-    await t.turn("Fix it", shell(CHECK), calls(set_to(3)), say("ok"))
+    await t.turn("Fix a.py", shell(CHECK), calls(set_to(3)), say("ok"))
     assert checks_run(t) == 1
 
 
@@ -71,7 +71,7 @@ async def test_not_if_it_needs_approval(talk):
     t.session.listeners.append(
         lambda e: isinstance(e, ApprovalRequested) and e.answer(Approval.ONCE)
     )
-    await t.turn("Fix it", shell(CHECK), calls(set_to(3)), say("ok"))
+    await t.turn("Fix a.py", shell(CHECK), calls(set_to(3)), say("ok"))
     assert (checks_run(t), len(t.of(ApprovalRequested))) == (1, 1)
 
 

@@ -170,6 +170,7 @@ async def test_read_only_and_hidden_files_are_refused(call, seen, project, tool)
 )
 async def test_write_file_keeps_the_form_of_a_file(call, project, before, content, after):
     write(project, {"d/f": before} if before else {})
+    await call("read_file", file_path="d/f")
     result = await call("write_file", file_path="d/f", content=content)
     assert (project / "d/f").read_bytes() == after
     assert result.seen[0].is_whole

@@ -1,4 +1,7 @@
 import os
+import random
+import re
+import tracemalloc
 
 import pytest
 
@@ -26,7 +29,7 @@ async def test_a_part_says_which_lines(call, project):
 
 @pytest.mark.parametrize(
     ("text", "note"),
-    [("x\n" * 3000, "Lines 1-2000 of 3000"), ("x" * 10**6, "cut at"), ("x" * 999 + "\n", None)],
+    [("x\n" * 3000, "Lines 1-2000 of 3000"), ("x" * 10**6, "1-60,000"), ("x" * 999 + "\n", None)],
     ids=["many lines", "one long line", "long lines"],
 )
 async def test_a_long_file_is_cut(call, project, text, note):
@@ -79,9 +82,42 @@ async def test_failures_set_an_error(call, project, arguments, code):
     assert (await call("read_file", **arguments)).error.code == code
 
 
-async def test_a_huge_file_is_refused(call, project):
-    write(project, {"a": b"x" * (MAX_FILE_BYTES + 1)})
-    assert (await call("read_file", file_path="a")).error.code == "too_large"
+async def test_a_part_of_a_huge_file_is_read_in_little_memory(call, project):
+    total = MAX_FILE_BYTES // 100 + 60_000
+    write(project, {"a": "".join(f"{n:<98}\r\n" for n in range(1, total + 1))})
+    tracemalloc.start()
+    result = await call("read_file", file_path="a", offset=250_000, limit=3)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    note, *lines = result.content.removesuffix("\n").split("\n")
+    assert lines == [f"{n:<98}" for n in (250_001, 250_002, 250_003)]
+    assert "use offset 250003" in note and peak < 5_000_000
+    assert f"has {total:,} lines" in (await call("read_file", file_path="a", offset=total)).content
+    edit = await call("edit", file_path="a", old_string="250001", new_string="x")
+    assert edit.error.code == "too_large"
+
+
+@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("is_huge", [False, True])
+async def test_following_the_notes_gives_all_of_a_file(call, project, monkeypatch, seed, is_huge):
+    rng = random.Random(seed)
+    if is_huge:
+        monkeypatch.setattr("vivace.tools.read_file.MAX_FILE_BYTES", 0)
+        monkeypatch.setattr("vivace.workspace.large_file.CHUNK", 4_000)
+    sizes = [70_000, *rng.choices([0, 1, 3_999, 30_000, 59_999, 60_000, 60_001, 130_000], k=6)]
+    rng.shuffle(sizes)
+    lines = ["first", *("".join(rng.choices("abé ", k=size)) for size in sizes), "last"]
+    text = rng.choice(["\n", "\r\n"]).join([*lines, *[""] * rng.randrange(2)])
+    write(project, {"a": text.encode(rng.choice(["utf-8", "utf-8-sig", "utf-16"]))})
+    got, part = "", {"offset": 0}
+    while part:
+        note, body = (await call("read_file", file_path="a", **part)).content.split("\n", 1)
+        if page := re.search(r'offset (\d+) and pages "(\d+)"', note):
+            got, part = got + body[:-1], {"offset": int(page[1]), "pages": page[2]}
+        else:
+            more = re.search(r"For more, use offset (\d+)", note)
+            got, part = got + body, more and {"offset": int(more[1])}
+    assert got.split("\n") == [*lines, ""]
 
 
 async def test_a_range_is_not_cut_to_make_room_for_other_files(call, project):

@@ -118,6 +118,7 @@ class Session:
         is_on = self.config.settings.general.chat_recording
         self.transcript = TranscriptWriter(self.options.folder, conversation, context, is_on=is_on)
         context.before_write = self.transcript.before_write
+        context.after_writes = self.transcript.after_writes
         self.recorder = recorder_for(
             self.options, self.config, conversation, self.models, context.skills, self._switches
         )

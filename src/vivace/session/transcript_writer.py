@@ -35,8 +35,6 @@ class TranscriptWriter(Plugin):
                 self._add(event.message)
             case events.HistoryReplaced(cause="compaction"):  # other causes come from the records
                 self.record(records.Replaced(event.cause, event.messages))
-            case events.CallEnded() | events.SubagentEvent(event=events.CallEnded()):
-                self.after_writes()
             case events.ModelChanged() if self.chat.said:
                 self.record(records.ModelSet(event.model))
             case events.TurnEnded() if self.chat.said:

@@ -1,5 +1,6 @@
 """Where Vivace's own files live, and how files are replaced and appended to safely."""
 
+import io
 import os
 import re
 import zlib
@@ -18,23 +19,54 @@ def qwen_runtime() -> Path:
     return Path(os.path.expanduser(name))
 
 
-def replace_file(path: Path, data: bytes, *, private: bool = False) -> None:
-    """Writes all of `data` or nothing. A link stays a link, and a file keeps its mode and owner."""
+def replace_file(
+    path: Path, data: bytes, *, private: bool = False, breaks_links: bool = False
+) -> None:
+    """Writes all of `data` or nothing. A file keeps its links, its mode and its owner."""
     path = Path(os.path.realpath(path))
     path.parent.mkdir(0o700 if private else 0o777, parents=True, exist_ok=True)
     old = path.stat() if path.exists() else None
+    if old and not breaks_links and (old.st_nlink > 1 or not (private or _can_own_alike(old))):
+        _write_in_place(path, data, private=private)
+        return
     temporary = path.with_name(f".vivace-{os.urandom(6).hex()}.tmp")
     mode = 0o600 if private or old else 0o666
     try:
         with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
             file.write(data)
             if old and not private:
-                if os.geteuid() == 0:
+                if _can_own_alike(old):
                     os.fchown(file.fileno(), old.st_uid, old.st_gid)
                 os.fchmod(file.fileno(), old.st_mode)
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def _can_own_alike(old: os.stat_result) -> bool:
+    """Whether this process can give a new file that file's owner and group."""
+    is_own = old.st_uid == os.geteuid() and old.st_gid in (os.getegid(), *os.getgroups())
+    return is_own or os.geteuid() == 0
+
+
+def _write_in_place(path: Path, data: bytes, *, private: bool) -> None:
+    """Overwrites a file that a new one cannot stand in for. A failure puts its bytes back."""
+    with path.open("r+b", 0) as file:
+        if private:
+            os.fchmod(file.fileno(), 0o600)
+        old = file.read()
+        try:
+            _overwrite(file, data)
+        except OSError:
+            _overwrite(file, old)
+            raise
+
+
+def _overwrite(file: io.FileIO, data: bytes) -> None:
+    file.seek(done := 0)
+    while done < len(data):
+        done += file.write(data[done:])
+    file.truncate()
 
 
 def project_home(folder: Path) -> Path:

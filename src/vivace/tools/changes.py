@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,16 +11,21 @@ from typing import TYPE_CHECKING
 from vivace.core.messages import Seen
 from vivace.core.spans import Span, merged
 from vivace.core.tool import Access, Action, Progress, ToolError, ToolResult
-from vivace.tools.details import EditDetails
+from vivace.store.files import home
+from vivace.store.locks import locked
+from vivace.tools.details import EditDetails, EditMiss
+from vivace.tools.guarded_text import GuardedText, UnseenError
+from vivace.tools.replacing import Splice
 from vivace.tools.tool_context import ToolContext, refuse_hidden
 from vivace.workspace.encoding import guess_note
 from vivace.workspace.folders import real
-from vivace.workspace.text_file import MAX_FILE_BYTES, Files, TextFile
+from vivace.workspace.text_file import MAX_FILE_BYTES, Files, TextFile, is_shared_dependency
 
 if TYPE_CHECKING:
     from vivace.tools.diffs import Diff
 
 MAX_LISTED_SPANS = 8
+UNLINKED = "It is in a dependency folder, so its hard link was broken: other copies are unchanged."
 
 
 class Change:
@@ -36,13 +41,18 @@ class Change:
         if os.path.exists(path) and not (path.stat().st_mode & 0o222 and os.access(path, os.W_OK)):
             raise ToolError("read_only", f"{self.label} is read-only.")
         self.source = self.before.source if self.before else ""
-        self.text = self.source
+        self.guarded = GuardedText(tool_context.history, self.before)
         seen = tool_context.history.seen.get(str(self.path))
         self._is_seen = bool(seen and self.before and seen.digest == self.before.digest)
+        self._is_stale = bool(seen) and not self._is_seen
         # Whether the model will know all of the new text, and if not, which of its lines.
         self.is_known = not self.source or bool(seen and self._is_seen and seen.is_whole)
         self.known_lines: list[Span] = []
-        self.loose_lines: list[Span] = []  # new lines whose old text was not quoted exactly
+        self._breaks_links = is_shared_dependency(self.path)
+
+    @property
+    def text(self) -> str:
+        return self.guarded.text
 
     @property
     def seen(self) -> tuple[Seen, ...]:
@@ -70,6 +80,25 @@ class Change:
         from vivace.tools.diffs import Diff
 
         return Diff(self.source, self.text)
+
+    @property
+    def notes(self) -> list[str]:
+        """What the model is told besides the lines that changed."""
+        notes = [guess_note(self.after.encoding), UNLINKED if self._breaks_links else ""]
+        return [note for note in notes if note]
+
+    def rewrite(self, text: str) -> None:
+        """Replaces the whole text, or raises ToolError if the model has not seen all of it."""
+        if text == self.text:
+            return
+        try:
+            self.guarded.splice([Splice(0, len(self.text), text)])
+        except UnseenError:
+            code, problem = "not_read", f"{self.label} exists, and you have not seen all of it."
+            if self._is_stale:
+                code, problem = "changed", f"{self.label} has changed since you saw it."
+            message = f"{problem} Nothing was written. Read it first."
+            raise ToolError(code, message, (EditMiss(self.path, "", needs_whole=True),)) from None
 
     def check_unchanged(self) -> None:
         now = _current(self.files, self.named)
@@ -121,11 +150,12 @@ def _report(change: Change) -> str:
     if not change.before:
         return f"Created {change.label}."
     lines = f" ({listed_lines(change.diff.spans)})" if change.diff.spans else ""
-    return f"Updated {change.label}{lines}. {guess_note(change.before.encoding)}".rstrip()
+    return " ".join([f"Updated {change.label}{lines}.", *change.notes])
 
 
 def _details(change: Change) -> EditDetails:
-    old_text, loose = change.before.text if change.before else None, tuple(change.loose_lines)
+    old_text = change.before.text if change.before else None
+    loose = tuple(change.guarded.loose_lines())
     return EditDetails(change.path, change.diff.spans, old_text, change.after.text, loose)
 
 
@@ -140,15 +170,28 @@ def listed_lines(spans: Iterable[Span]) -> str:
 def _write(tool_context: ToolContext, changes: list[Change]) -> None:
     for change in changes:
         change.check_unchanged()
-    for change in changes:
-        tool_context.before_write(change.path)
-    for position, change in enumerate(changes):
-        try:
-            tool_context.files.write(change.path, change.after.data)
-            tool_context.files.keep_encoding(change.after)
-        except OSError as error:
-            message = f"Cannot write {change.label}: {error.strerror}. {_undo(changes[:position])}"
-            raise ToolError("unwritable", message) from None
+    with ExitStack() as stack:
+        # So that another Vivace cannot write between a check and its write.
+        with suppress(OSError):  # a full or read-only home folder must not stop edits
+            stack.enter_context(locked(home() / "edits"))
+        stack.callback(tool_context.after_writes)
+        for change in changes:
+            tool_context.before_write(change.path)
+        for position, change in enumerate(changes):
+            _write_one(change, changes[:position])
+
+
+def _write_one(change: Change, written: list[Change]) -> None:
+    try:
+        # Once more: a snapshot takes time, and an earlier file may be a hard link to this one.
+        change.check_unchanged()
+        change.files.write(change.path, change.after.data)
+    except OSError as error:
+        message = f"Cannot write {change.label}: {error.strerror}. {_undo(written)}"
+        raise ToolError("unwritable", message) from None
+    except ToolError as error:
+        raise ToolError(error.code, f"{error.message} {_undo(written)}") from None
+    change.files.keep_encoding(change.after)
 
 
 def _undo(written: list[Change]) -> str:

@@ -52,6 +52,7 @@ class EditMiss(Struct, frozen=True):
     path: Path
     old_string: str
     spans: tuple[Span, ...] = ()  # the lines that it needs, where those are known
+    needs_whole: bool = False
 
 
 class ReadDetails(Struct, frozen=True):

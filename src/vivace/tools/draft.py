@@ -1,21 +1,17 @@
 """Applies edits to the text of one file, and refuses those that rest on text the model lacks."""
 
-import re
-from bisect import bisect_right
-
 from vivace.core.messages import Json
-from vivace.core.spans import Span, merged, without
+from vivace.core.spans import Span
 from vivace.core.tool import ToolError
 from vivace.permissions.secrets import looks_secret
 from vivace.tools import replacing
 from vivace.tools.changes import Change, listed_lines
 from vivace.tools.details import EditMiss
-from vivace.tools.known_text import is_quoted, lines_sent
+from vivace.tools.guarded_text import KNOWN, LOOSE, UnseenError, lines_of
+from vivace.tools.indentation import reindenting
 from vivace.tools.replacing import Range, Splice, as_read, find, line_starts
 from vivace.tools.tool_context import ToolContext
 
-# What the model knows of a character. LOOSE is its own text, in the place of an inexact match.
-UNKNOWN, KNOWN, LOOSE = b"\0", b"\1", b"\2"
 MAX_SHOWN_PLACES = 8
 
 
@@ -26,26 +22,43 @@ class Draft:
         self.change, self.label, self._history = change, change.label, tool_context.history
         self._is_read = not change.source or str(change.path) in self._history.seen
         self._is_guarded = _is_guarded(tool_context, change)
-        self._marks = bytearray(len(change.text))  # one for each character
-        if change.before:
-            starts = [*line_starts(change.text.split("\n")), len(change.text)]
-            for first, last in lines_sent(self._history, change.before):
-                start, end = starts[first - 1], starts[last]
-                self._marks[start:end] = KNOWN * (end - start)
+        self._guarded = change.guarded
 
     def apply(self, edit: Json) -> Json:
         """Makes one edit, or raises ToolError. Returns it in ordinary old and new text."""
+        if self._is_guarded and not self._is_read:
+            raise self._not_read(edit["old_string"])
+        try:
+            return self._apply(edit)
+        except UnseenError as error:
+            spans = self._stored_lines(error.places)
+            subject = "through" if edit.get("through") else "The edit"
+            message = (
+                f"{subject} reaches over {listed_lines(spans)} of {self.label}, and you have not "
+                "seen all of that text as it is now. Look at it first."
+            )
+            raise ToolError("not_read", message, self._miss(edit["old_string"], spans)) from None
+
+    def _apply(self, edit: Json) -> Json:
         text, old, new = self.change.text, edit["old_string"], edit["new_string"]
         insert, through = edit.get("insert"), edit.get("through")
-        if self._is_guarded and not self._is_read:
-            raise self._not_read(old)
         if not old and not through and not text:
             new = replacing.insertion_after("", (0, 0), new).text if insert else new
-            self._splice([Splice(0, 0, new)], KNOWN)
+            self._guarded.splice([Splice(0, 0, new)])
             return _ordinary(edit, "", new)
         places, mark = self._places(edit)
+        if not places:
+            if (style := reindenting(text, old, new)) is None:
+                raise self._no_match(f"old_string is not in {self.label}.", old)
+            places, new = [style.place], style.apply(new, starts_line=bool(insert))
+            old, through = style.apply(old), through and style.apply(through)
+        if mark == LOOSE and not self._is_read:
+            raise self._not_read(old)
+        if not insert:
+            self._guarded.admit_matches(places, is_exact=mark == KNOWN)
         if not insert and not through:
-            self._splice([replacing.replacement(text, place, old, new) for place in places], mark)
+            splices = [replacing.replacement(text, place, old, new) for place in places]
+            self._guarded.splice(splices, mark)
             return edit
         start, end = place = self._extended(places[0], old, through) if through else places[0]
         if insert == "before":
@@ -54,25 +67,19 @@ class Draft:
             splice = replacing.insertion_after(text, place, new)
         else:
             splice = replacing.replacement(text, place, as_read(text[start:end]), new)
-        self._splice([splice], mark)
+        self._guarded.splice([splice], mark)
         start, end = min(start, splice.start), max(end, splice.end)
         written = text[start : splice.start] + splice.text + text[splice.end : end]
         return _ordinary(edit, as_read(text[start:end]), as_read(written))
 
     def finish(self) -> Change:
         """Returns the change, with what the model knows of its new text."""
-        change, marks = self.change, self._marks
-        starts = line_starts(change.text.split("\n"))
-        loose = (run.span() for run in re.finditer(LOOSE + b"+", marks))
-        change.loose_lines = merged(_lines(starts, place) for place in loose)
-        if not change.is_known:
-            unknown = [_lines(starts, run.span()) for run in re.finditer(UNKNOWN + b"+", marks)]
-            whole = [_lines(starts, (0, len(change.text)))] if change.text else []
-            change.known_lines = without(whole, merged(unknown))
-        return change
+        if not self.change.is_known:
+            self.change.known_lines = self._guarded.known_lines()
+        return self.change
 
     def _places(self, edit: Json) -> tuple[list[Range], bytes]:
-        """Where the edit applies, and the mark for the text that it writes."""
+        """Where the edit applies, if it is found, and the mark for the text that it writes."""
         text, old = self.change.text, edit["old_string"]
         if not text and not self.change.before:
             raise ToolError("not_found", f"{self.label} does not exist.")
@@ -87,11 +94,8 @@ class Draft:
             self._check_several(edit, places)
         if places:
             return places, KNOWN
-        if len(places := find(text, old, is_loose=True)) != 1:
-            raise self._no_match(f"old_string is not in {self.label}.", old)
-        if not self._is_read:
-            raise self._not_read(old)
-        return places, LOOSE
+        places = find(text, old, is_loose=True)
+        return places if len(places) == 1 else [], LOOSE
 
     def _check_several(self, edit: Json, places: list[Range]) -> None:
         old, is_plain = edit["old_string"], not (edit.get("insert") or edit.get("through"))
@@ -129,23 +133,9 @@ class Draft:
             message = f"through is not in {self.label} after old_string."
             raise self._no_match(message, through)
         end = found[0][1]
-        has_unknown = UNKNOWN in self._marks[old_end : found[0][0]]
-        if has_unknown and not is_quoted(self._history, as_read(text[start:end])):
-            spans = self._stored_lines([(start, end)])
-            message = (
-                f"through reaches over {listed_lines(spans)} of {self.label}, and you have not "
-                "seen all of that text as it is now. Look at it first."
-            )
-            raise ToolError("not_read", message, self._miss(old, spans))
+        self._guarded.admit_matches(found[:1], is_exact=True)
+        self._guarded.admit_if_shown((start, end))
         return start, end
-
-    def _splice(self, splices: list[Splice], mark: bytes) -> None:
-        text, pieces, marks, done = self.change.text, list[str](), bytearray(), 0
-        for start, end, new in splices:
-            pieces += (text[done:start], new)
-            marks += self._marks[done:start] + mark * len(new)
-            done = end
-        self.change.text, self._marks = "".join(pieces) + text[done:], marks + self._marks[done:]
 
     def _stored_lines(self, places: list[Range]) -> list[Span]:
         """The lines of these places in the file as it is, without this call's earlier edits."""
@@ -153,7 +143,7 @@ class Draft:
 
         text = self.change.text
         diff, starts = Diff(self.change.source, text), line_starts(text.split("\n"))
-        spans = (_lines(starts, place) for place in places)
+        spans = (lines_of(starts, place) for place in places)
         return [(diff.old_line(first), diff.old_line(last)) for first, last in spans]
 
     def _miss(self, quoted: str, spans: list[Span] | None = None) -> tuple[EditMiss]:
@@ -180,7 +170,3 @@ def _ordinary(edit: Json, old: str, new: str) -> Json:
     if "insert" not in edit and "through" not in edit:
         return edit
     return {"file_path": edit["file_path"], "old_string": old, "new_string": new}
-
-
-def _lines(starts: list[int], place: Range) -> Span:
-    return bisect_right(starts, place[0]), bisect_right(starts, max(place[1] - 1, place[0]))

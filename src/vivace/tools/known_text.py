@@ -7,23 +7,39 @@ from vivace.core.messages import Addendum, AssistantMessage, Message, ToolMessag
 from vivace.core.spans import Span
 from vivace.workspace.text_file import TextFile
 
-WRITING_TOOLS = ("edit", "write_file")
+WRITING_TOOLS = ("edit", "write_file", "notebook_edit")
 
 
 def lines_sent(history: History, file: TextFile) -> tuple[Span, ...]:
     """The lines of this version of a file that the model was sent, or wrote itself."""
-    path, (sent, unsent) = str(file.path), _split(history)
-    if any(seen.path == path for result in unsent for seen in result.seen):
-        history = History(sent)
+    path, history = str(file.path), _as_sent(history, file)
     if history.has_whole(path, file.digest):
+        # A skill that was loaded counts as shown, though its front matter is not sent.
+        if file.path.name == "SKILL.md" and file.text.rstrip() not in said_in(history):
+            return ()
         return ((1, len(file.lines)),)
     spans, total = history.spans_of(path, file.digest), len(file.lines)
     return tuple((first, min(last, total)) for first, last in spans if first <= total)
 
 
-def is_quoted(history: History, text: str) -> bool:
-    """Whether the conversation holds this very text, as it may after the file changed elsewhere."""
-    return any(text in said for message in _split(history)[0] for said in _texts(message))
+def is_current(history: History, file: TextFile) -> bool:
+    """Whether this is the version of the file that the model last saw something of."""
+    path = str(file.path)
+    seen = _as_sent(history, file).seen.get(path) or history.seen.get(path)
+    return bool(seen and seen.digest == file.digest)
+
+
+def said_in(history: History) -> str:
+    """All the text that the model was sent, or wrote to files."""
+    texts = (text for message in _split(history)[0] for text in _texts(message))
+    return "".join(f"\n{text}\n\0" for text in texts)
+
+
+def _as_sent(history: History, file: TextFile) -> History:
+    """The history without what an earlier call of the same reply has shown of the file."""
+    path, (sent, unsent) = str(file.path), _split(history)
+    is_ahead = any(seen.path == path for result in unsent for seen in result.seen)
+    return History(sent) if is_ahead else history
 
 
 def _split(history: History) -> tuple[list[Message], list[ToolMessage]]:
@@ -46,6 +62,7 @@ def _texts(message: Message) -> list[str]:
 class _Written(msgspec.Struct):
     new_string: str = ""
     content: str = ""
+    new_source: str = ""
     more_edits: "list[_Written] | None" = None
 
 
@@ -55,4 +72,5 @@ def _new_strings(arguments: str) -> list[str]:
         call = msgspec.json.decode(arguments, type=_Written)
     except (ValueError, RecursionError, msgspec.DecodeError):
         return []
-    return [call.content, call.new_string, *(edit.new_string for edit in call.more_edits or ())]
+    further = (edit.new_string for edit in call.more_edits or ())
+    return [call.content, call.new_string, call.new_source, *further]

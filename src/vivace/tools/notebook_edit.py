@@ -65,16 +65,20 @@ class NotebookEdit(BuiltinTool):
         change = Change(self.tool_context, path)
         if not change.before:
             raise ToolError("not_found", f"{change.label} does not exist.")
-        seen = self.tool_context.history.seen.get(str(change.path))
-        if not seen or seen.digest != change.before.digest:
-            message = f"You have not seen {change.label} as it is now. Read it first."
-            raise ToolError("changed" if seen else "not_read", message)
+        if str(change.path) not in self.tool_context.history.seen:
+            raise ToolError("not_read", f"You have not seen {change.label} yet. Read it first.")
         notebook = parse_notebook(change.source, change.label)
-        change.text, done = _edited(notebook, NotebookJson(change.source), mode, arguments)
+        text, done = _edited(notebook, NotebookJson(change.source), mode, arguments)
+        place = None if mode == "insert" else _cell_index(notebook, arguments["cell_id"])
+        replaced = [] if place is None else ["".join(notebook.cells[place].source)]
+        change.guarded.admit_notebook(replaced)
+        change.rewrite(text)
         change.is_known = False
         renumbers = mode != "replace" and not all(cell.id for cell in notebook.cells)
         note = " Its cells have new ids now: read it before another edit." if renumbers else ""
-        return Plan(change, f"{done} in {change.label}.{note}", renumbers)
+        return Plan(
+            change, " ".join([f"{done} in {change.label}.{note}", *change.notes]), renumbers
+        )
 
 
 def _edited(notebook: Notebook, text: NotebookJson, mode: str, arguments: Json) -> tuple[str, str]:

@@ -1,7 +1,10 @@
 """Reads files, whole or in part."""
 
 import asyncio
+import os
+import re
 from bisect import bisect_right
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import accumulate
 from pathlib import Path
@@ -23,12 +26,13 @@ from vivace.tools.tool_context import (
     refuse_hidden,
     schema,
 )
-from vivace.workspace.text_file import TextFile, read_bytes
+from vivace.workspace.text_file import MAX_FILE_BYTES, TextFile, read_bytes
 
 DEFAULT_LINES = 2_000
 MAX_FILE_CHARS = 60_000
 MAX_CALL_CHARS = 180_000
 MAX_FURTHER_PATHS = 50
+MAX_PDF_LINE_CHARS = 3_000
 MAX_PDF_BYTES = 100_000_000
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 NEAREST_SECONDS = 1.0
@@ -108,8 +112,12 @@ class ReadFile(BuiltinTool):
             from vivace.tools.pdfs import pdf_text
 
             text, is_whole = pdf_text(read_bytes(path, MAX_PDF_BYTES), label, part.pages)
+            # Here `pages` cannot also select a part of a long line.
+            text = re.sub(f"(.{{{MAX_PDF_LINE_CHARS}}})(?=.)", "\\1\n", text)
             result = _rendered(path, text, part, max_chars)
             return replace(result, is_partial=result.is_partial or not is_whole)
+        if os.path.isfile(path) and os.path.getsize(path) > MAX_FILE_BYTES:
+            return _large_excerpt(path, self.tool_context.files.encodings, part, max_chars)
         file = self.tool_context.files.read(path)
         if suffix == ".ipynb" and (text := _cells(file)):
             return replace(_rendered(path, text, part, max_chars), seen=(file.seen(False),))
@@ -156,10 +164,12 @@ def _excerpt(file: TextFile, part: ReadRange, max_chars: int) -> ToolResult:
     if is_whole:
         content = file.text or "(empty file)"
     else:
-        end = offset + max(fitting, 1)
-        cut = "" if fitting else f", cut at {max_chars:,} characters"
+        end, cut, text = offset + max(fitting, 1), "", "\n".join(lines[:fitting])
+        if not fitting:
+            start = _page_start(part, len(lines[0]))
+            text = lines[0][start : start + max_chars]
+            cut = _cut_note(offset, start, len(text), len(lines[0]))
         more = f" For more, use offset {end}." if end < total else ""
-        text = "\n".join(lines[:fitting]) if fitting else lines[0][:max_chars]
         content = f"[Lines {offset + 1}-{end} of {total}{cut}.{more}]\n{text}\n"
     return ToolResult(
         file.noted(content),
@@ -169,6 +179,51 @@ def _excerpt(file: TextFile, part: ReadRange, max_chars: int) -> ToolResult:
         seen=(file.seen(is_whole, [(offset + 1, offset + fitting)] if fitting else []),),
         details=ReadDetails((file.path,)),
     )
+
+
+def _large_excerpt(
+    path: Path, encodings: Sequence[str], part: ReadRange, max_chars: int
+) -> ToolResult:
+    """Returns an excerpt of a file that no tool can edit, so none of it is marked as seen."""
+    from vivace.workspace.large_file import open_large
+
+    with open_large(path, encodings) as file:
+        file.skip(part.offset)
+        text, length = file.line(0, max_chars)
+        lines, room, cut = [text], max_chars - length, ""
+        while (has_more := file.has_more) and len(lines) < part.limit and room > 0:
+            text, size = file.line(0, room)
+            room -= size + 1
+            if room < 0:
+                break
+            lines.append(text)
+    if length > max_chars:
+        if start := _page_start(part, length):
+            with open_large(path, encodings) as file:
+                file.skip(part.offset)
+                lines = [file.line(start, max_chars)[0]]
+        cut = _cut_note(part.offset, start, len(lines[0]), length)
+    end = part.offset + len(lines)
+    more = f" For more, use offset {end}." if has_more else ""
+    head = f"[Lines {part.offset + 1}-{end} of a very large file{cut}.{more}]"
+    content = file.head.noted("\n".join([head, *lines, ""]))
+    return ToolResult(content, result_is_terminal=True, is_partial=True, syntax=path.name)
+
+
+def _page_start(part: ReadRange, length: int) -> int:
+    """Where to start in a line that is too long for one result. `pages` counts its parts."""
+    page, last = part.pages.strip() or "1", max(-(-length // MAX_FILE_CHARS), 1)
+    if not (re.fullmatch("[0-9]{1,9}", page) and 1 <= int(page) <= last):
+        message = f"For line {part.offset + 1}, pages must be one number from 1 to {last}."
+        raise ToolError("invalid_arguments", message)
+    return (int(page) - 1) * MAX_FILE_CHARS
+
+
+def _cut_note(offset: int, start: int, size: int, length: int) -> str:
+    end = start + size
+    note = f", characters {start + 1:,}-{end:,} of {length:,}"
+    way = f'. For the rest of the line, use offset {offset} and pages "{end // MAX_FILE_CHARS + 1}"'
+    return note + (way if end < length else "")
 
 
 def _closest(wanted: str, files: list[str]) -> str | None:

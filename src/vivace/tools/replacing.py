@@ -29,7 +29,7 @@ def find(source: str, wanted: str, *, is_loose: bool = False, start: int = 0) ->
     view = source.replace("\r\n", "\n").split("\n")
     if is_loose:
         view = [line.rstrip(BLANKS) for line in view]
-    found = (_loose_occurrences if is_loose else _occurrences)("\n".join(view), wanted)
+    found = (_loose_occurrences if is_loose else occurrences)("\n".join(view), wanted)
     starts, view_starts = line_starts(source.split("\n")), line_starts(view)
 
     def in_source(offset: int) -> int:
@@ -125,7 +125,7 @@ def _ending(source: str, at: int) -> str:
     return "\r\n" if end > 0 and source[end - 1] == "\r" else "\n"
 
 
-def _occurrences(text: str, wanted: str) -> list[Range]:
+def occurrences(text: str, wanted: str) -> list[Range]:
     found: list[Range] = []
     while wanted and (start := text.find(wanted, found[-1][1] if found else 0)) >= 0:
         found.append((start, start + len(wanted)))
@@ -136,9 +136,9 @@ def _loose_occurrences(text: str, old: str) -> list[Range]:
     *whole, last = old.split("\n")
     wanted = "\n".join([*(line.rstrip(BLANKS) for line in whole), last])
     # Blanks at the very end count as trailing only if the file's line ends there too.
-    return _occurrences(text, wanted) or [
+    return occurrences(text, wanted) or [
         (start, end)
-        for start, end in _occurrences(text, wanted.rstrip(BLANKS))
+        for start, end in occurrences(text, wanted.rstrip(BLANKS))
         if text[end : end + 1] in ("", "\n")
     ]
 

@@ -39,6 +39,7 @@ class ToolContext(Struct):
     wants_statuses: Callable[[str], bool] = lambda line: False  # see CommandDetails.statuses
     sandbox: "Sandbox | None" = None
     files: Files = field(default_factory=Files)
+    after_writes: Callable[[], None] = lambda: None
 
     @property
     def launcher(self) -> Launcher:

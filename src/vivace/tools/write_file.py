@@ -1,5 +1,6 @@
 """Writes a whole file."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from vivace.core.messages import Json
@@ -25,9 +26,12 @@ class WriteFile(BuiltinTool):
 
     def _plan(self, path: Path, content: str) -> Change:
         change = Change(self.tool_context, path)
-        seen = self.tool_context.history.seen.get(str(change.path))
-        if seen and change.before and seen.digest != change.before.digest:
-            message = f"{change.label} has changed since you saw it. Read it again first."
-            raise ToolError("changed", message)
-        change.text, change.is_known = rewritten(change.source, content), True
+        if change.before and path.suffix.lower() == ".ipynb":
+            from vivace.tools.notebook import parse_notebook
+
+            with suppress(ToolError):  # a broken notebook is shown as text
+                cells = parse_notebook(change.source, change.label).cells
+                change.guarded.admit_notebook("".join(cell.source) for cell in cells)
+        change.rewrite(rewritten(change.source, content))
+        change.is_known = True
         return change

@@ -1,6 +1,7 @@
 """Reads text files within a size limit, and keeps their bytes beside their text."""
 
 import hashlib
+import os
 import stat
 from collections.abc import Iterable, Sequence
 from functools import cached_property
@@ -14,6 +15,7 @@ from vivace.workspace.encoding import WIDE_MARKS, encoded, encoding_of, guess_no
 from vivace.workspace.folders import real
 
 MAX_FILE_BYTES = 20_000_000
+DEPENDENCY_FOLDERS = frozenset(("node_modules", "site-packages", "dist-packages", ".venv", "venv"))
 
 
 class TextFile:
@@ -81,8 +83,8 @@ class Files:
             self._written[file.digest] = file.encoding
 
     def write(self, path: Path, data: bytes) -> None:
-        """Replaces the file atomically. Raises OSError."""
-        replace_file(path, data)
+        """Gives the file these bytes. Raises OSError."""
+        replace_file(path, data, breaks_links=is_shared_dependency(path))
 
     def contents(self, path: Path) -> bytes | None:
         """Returns the bytes of any file, or None if there is no file. Raises OSError."""
@@ -91,6 +93,12 @@ class Files:
     def delete(self, path: Path) -> None:
         """Deletes the file. Raises OSError."""
         path.unlink()
+
+
+def is_shared_dependency(path: Path) -> bool:
+    """Whether a file is installed as a hard link, as pnpm and uv do from a shared store."""
+    is_dependency = not DEPENDENCY_FOLDERS.isdisjoint(real(path).parts)
+    return is_dependency and os.path.isfile(path) and path.stat().st_nlink > 1
 
 
 def read_text_file(path: Path, encodings: Sequence[str] = ()) -> TextFile:

@@ -10,7 +10,7 @@ from vivace.core.job import Job
 from vivace.core.text import without_decoration
 from vivace.shortcuts.attach.structure import Structure, add_if_under, add_within
 from vivace.shortcuts.checks import has_failed
-from vivace.shortcuts.outbox.bundle import FOUND, NAMED, SMALL_FILE_TOKENS, Bundle
+from vivace.shortcuts.outbox.bundle import CERTAIN, FOUND, NAMED, SMALL_FILE_TOKENS, Bundle
 from vivace.shortcuts.outbox.excerpts import around, closest
 from vivace.shortcuts.outbox.lookups import Lookups
 from vivace.tools.details import CommandDetails, EditDetails, EditMiss, Match
@@ -80,6 +80,9 @@ async def _places(lookups: Lookups, command: CommandDetails) -> list[Match]:
 
 async def _add_miss(bundle: Bundle, miss: EditMiss) -> None:
     if (file := bundle.open(miss.path)) is None:
+        return
+    if miss.needs_whole:
+        bundle.add_whole(file, CERTAIN)  # the model can do nothing else but read it
         return
     if miss.spans:
         bundle.add_small_or(file, NAMED, lambda lines: [around(lines, *s) for s in miss.spans])
