@@ -55,6 +55,7 @@ async def test_a_deny_rule_added_during_the_question_holds(talk, project):
         ("Bsh(touch *)", "Bash(touch *)"),
         ("Raed(.env)", "Read(.env)"),
         ("git(push *)", "Bash(git push *)"),
+        ("Bash(git\xa0push *)", "Bash(git push *)"),
         (".env", "Read(.env)"),
         ("Read(/etc/passwd)", "Read(//etc/passwd)"),
     ],

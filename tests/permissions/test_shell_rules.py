@@ -118,6 +118,7 @@ def test_loops_and_xargs_reach_no_secret_and_no_link_unasked(judge, project):
         *("find . -name '.e*' | xargs cat", "find . -name '*.md' -exec cat {} +", "f=.env; cat $f"),
         *("find . -name '*.py' -o -type f | xargs cat", "find . ! -name '*.py' | xargs cat"),
         *("for f in a.py .en?; do cat $f; done", "cat $(find .. -name '*.md')", "cat $HOME/x"),
+        "cd src; for f in .en?; do cat ../$f; done",
         *("echo .env | xargs cat", "f=$KEY; echo $f", "for f in a; do echo $KEY; done"),
     ]
     assert_all(judge, lines, ASK, Mode.DEFAULT)

@@ -24,6 +24,9 @@ def warnings_for(rules: Iterable[Rule], tools: Collection[str], root: Path) -> I
         if not name.startswith("mcp__") and not any(map(rule.names, known)):
             likely = _likely_rule(name, rule.text.removeprefix(name).strip(), known)
             yield f"The rule {rule.text} names no tool, so it has no effect. Did you mean {likely}?"
+        elif any(not c.isprintable() and not c.isascii() for c in rule.text):
+            spaced = "".join(c for c in " ".join(rule.text.split()) if c.isprintable())
+            yield f"The rule {rule.text} holds an invisible character. Did you mean {spaced}?"
         elif rule.group in ("read", "edit") and _looks_absolute(rule.specifier, root):
             yield (
                 f"The path in the rule {rule.text} starts at the workspace's root. "

@@ -181,10 +181,7 @@ class _Pass:
             if output and re.fullmatch(r"[0-9a-f\n]+", output):
                 return list(output.split())
             return _whole_values(self._substituted(item))
-        word = read_word(self._text(item))
-        words = expand(word, self._folder(item))
-        if word.pattern and not (words[0].is_match or words[0].is_computed):
-            return [re.sub(r"[*?[]", "_", words[0].text)]  # like the glob itself, it is no file
+        words = expand(read_word(self._text(item)), self._folder(item))
         return [None if word.is_computed else word.text for word in words]
 
     def _fed(self, node: Node) -> Iterator[Patch]:
@@ -329,6 +326,8 @@ class _Pass:
         place = node.parent.type if node.parent else ""
         if value is None:
             return start, node.end_byte, UNKNOWN_TEXT
+        if place in ("command", "concatenation") and re.fullmatch(r"[\w./-]*[*?][\w./*?-]*", value):
+            return start, node.end_byte, f"''{value}"  # bash expands a glob that a variable holds
         is_one_word = place == "string" or not re.search(r"^$|[\s*?[]", value)
         if not is_one_word or place == "heredoc_body" or re.search(r"['`\\\n]", value):
             raise _Unsure
