@@ -160,7 +160,7 @@ def test_generation_settings_reach_the_endpoint_but_no_entry(configure):
     ("model", "fields", "window"),
     [
         ("unheard-of", {}, 200_000),
-        ("qwen3.5-plus", {}, 1_000_000),
+        ("qwen3.5-plus", {}, 991_808),
         ("Qwen/Qwen3.5-27B", {}, 262_144),
         ("openai/gpt-5.2", {}, 272_000),
         ("qwen3:8b", {"quirks": "ollama"}, 4096),

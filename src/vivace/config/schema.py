@@ -82,8 +82,10 @@ class ModelSettings(Section, frozen=True):
 
 
 class Pricing(Section, frozen=True):
-    input_per_million_tokens: float = 0
-    output_per_million_tokens: float = 0
+    input_per_million_tokens: float | None = None
+    output_per_million_tokens: float | None = None
+    cache_read_per_million_tokens: float | None = None
+    cache_write_per_million_tokens: float | None = None
 
 
 class ProviderEntry(Section, frozen=True):

@@ -23,6 +23,10 @@ class Usage(Struct, frozen=True):
     input_tokens: int  # the whole prompt, cached part included
     output_tokens: int
     cached_tokens: int | None = None  # None where the server does not say
+    cache_write_tokens: int = 0  # also a part of the prompt
+    tier: str = ""  # the service tier that the server used, unless it is the usual one
+    cost: float | None = None  # in US dollars. None if the price is unknown
+    is_cost_estimated: bool = False  # worked out from prices, and not stated by the server
 
 
 Origin = Literal["user", "subagent", "cron", "notification"]

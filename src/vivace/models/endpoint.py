@@ -8,8 +8,8 @@ from urllib.parse import unquote, urlsplit
 
 from msgspec import Struct
 
-from vivace.core.events import Usage
 from vivace.core.messages import Json
+from vivace.models.price import Price
 
 Api = Literal["openai", "openai-responses", "anthropic", "gemini"]
 CloudName = Literal["vertex-ai", "bedrock", "azure"]
@@ -43,16 +43,6 @@ class Network(Struct, frozen=True):
     def __repr__(self) -> str:
         """Omits the proxy's password."""
         return f"Network({self.proxy and public_url(self.proxy)!r})"
-
-
-class Price(Struct, frozen=True):
-    """A model's price per million tokens."""
-
-    input: float
-    output: float
-
-    def of(self, usage: Usage) -> float:
-        return (usage.input_tokens * self.input + usage.output_tokens * self.output) / 1e6
 
 
 class Cloud(Struct, frozen=True):

@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from vivace.core.errors import ConfigError
+from vivace.models.catalogue import facts_of
 from vivace.models.endpoint import Api, Endpoint
 from vivace.models.quirks import EFFORT, SESSION, Quirks
 
@@ -173,25 +174,14 @@ PLAIN: dict[Api, Quirks] = {
     "anthropic": MESSAGES,
 }
 
-# Context windows on the vendors' own services, as in
-# packages/core/src/core/tokenLimits.ts of Qwen Code.
-WINDOWS = (
-    (r"gemini-|claude-opus-(4.[678]|5)|deepseek-(v4|flash)|minimax-m3|kimi-k3(?!-256k)", 1_000_000),
-    (r"qwen(3-coder|[3-9]\.\d+|4)-(plus|flash)|qwen-(plus|flash)-latest", 1_000_000),
-    (r"gpt-[5-9]", 272_000),
-    (r"qwen|kimi-", 262_144),
-    (r"glm-", 202_752),
-    (r"claude-|o\d", 200_000),
-    (r"minimax-", 196_608),
-    (r"gpt-|deepseek", 128_000),
-)
-
 
 def quirks_of(endpoint: Endpoint) -> Quirks:
     names = sorted({"plain", *(row.name for row in ROWS)})
     if endpoint.row and endpoint.row not in names:
         raise ConfigError(f"quirks names no row: {endpoint.row!r}. They are: {', '.join(names)}.")
     quirks = next((row.quirks for row in ROWS if _matches(row, endpoint)), PLAIN[endpoint.api])
+    if facts_of(endpoint).images is False:
+        quirks = replace(quirks, takes_images=False)
     if not endpoint.quirks:
         return quirks
     try:
@@ -203,9 +193,7 @@ def quirks_of(endpoint: Endpoint) -> Quirks:
 
 
 def usual_window(endpoint: Endpoint) -> int | None:
-    name = endpoint.model.lower().rpartition("/")[2]
-    by_name = (size for pattern, size in WINDOWS if re.match(pattern, name))
-    return quirks_of(endpoint).context_window or next(by_name, None)
+    return quirks_of(endpoint).context_window or facts_of(endpoint).window
 
 
 def _matches(row: ServerProfile, endpoint: Endpoint) -> bool:

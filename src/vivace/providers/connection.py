@@ -15,11 +15,11 @@ from vivace.models.endpoint import (
     Api,
     Endpoint,
     Network,
-    Price,
     RetryPolicy,
     public_url,
 )
 from vivace.models.quirks_table import quirks_of, usual_window
+from vivace.providers.pricing import price_at
 from vivace.store import debug_log
 
 HEADER_NAME = r"[\w!#$%&'*+.^`|~-]+"
@@ -47,7 +47,7 @@ def connection(
         quirks=quirks,
         effort=_effort(generation, config),
         max_output_tokens=whole_number(config.env, "QWEN_CODE_MAX_OUTPUT_TOKENS"),
-        price=price_of(config, endpoint.model),
+        price=price_at(config, endpoint),
     )
     sampling = dict(generation.sampling_params)
     if "max_tokens" in sampling:  # each API has its own name for it
@@ -57,11 +57,6 @@ def connection(
         extra_body=sampling | generation.extra_body,
         context_window=generation.context_window_size or usual_window(endpoint) or DEFAULT_WINDOW,
     )
-
-
-def price_of(config: Config, model: str) -> Price | None:
-    rates = config.settings.model_pricing.get(model)
-    return Price(rates.input_per_million_tokens, rates.output_per_million_tokens) if rates else None
 
 
 def checked_url(url: str, api: Api) -> str:
@@ -106,8 +101,8 @@ def _quirks(generation: GenerationConfig) -> Json:
     implied: Json = {}
     if not generation.enable_cache_control:
         implied["marksCache"] = False
-    if generation.modalities.get("image") is False:
-        implied["takesImages"] = False
+    if "image" in generation.modalities:
+        implied["takesImages"] = generation.modalities["image"]
     stated = generation.quirks
     return implied | ({"row": stated} if isinstance(stated, str) else stated)
 

@@ -9,8 +9,9 @@ from vivace.config.load import Config
 from vivace.core.errors import ConfigError, VivaceError
 from vivace.models.endpoint import Api, Endpoint
 from vivace.models.quirks_table import usual_window
-from vivace.providers.connection import checked_url, connection, first, price_of
+from vivace.providers.connection import checked_url, connection, first
 from vivace.providers.connection import whole_number as whole_number
+from vivace.providers.pricing import price_at
 from vivace.providers.table import (
     AUTH_TYPES,
     OPENAI,
@@ -86,7 +87,8 @@ def endpoint_named(config: Config, name: str, current: Endpoint) -> Endpoint:
     if listed or AUTH_TYPES[api] is not AUTH_TYPES[current.api]:
         choice = ModelChoice(is_insecure=current.network.is_insecure)
         return _endpoint(config, choice, api, model, listed, current)
-    moved = replace(current, api=api, model=model, price=price_of(config, model))
+    moved = replace(current, api=api, model=model)
+    moved = replace(moved, price=price_at(config, moved))
     window = config.settings.model.generation_config.context_window_size
     if not current.is_loopback:  # there the server sets the window, whatever the model could take
         window = window or usual_window(moved)

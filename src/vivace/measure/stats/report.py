@@ -21,7 +21,7 @@ from vivace.measure.stats.experiments import Effect
 from vivace.measure.stats.figures import Figure, figures
 from vivace.measure.stats.shortcuts import ShortcutUse
 from vivace.measure.stats.tally import ModelUse, Tally
-from vivace.providers.connection import price_of
+from vivace.providers.pricing import price_of
 from vivace.store.decisions import DecisionLog, Part
 
 VERSION = 1

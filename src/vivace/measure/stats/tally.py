@@ -8,7 +8,7 @@ from msgspec import Struct
 from vivace.core.events import Usage
 from vivace.measure.stats.experiments import ExperimentTotals
 from vivace.measure.stats.shortcuts import ShortcutTotals
-from vivace.models.endpoint import Price
+from vivace.models.price import Price
 from vivace.store.decisions import BatchRecord, Decision, Part, Record, RoundEntry, TurnRecord
 
 MAX_ROUND_BUCKET = 4  # later rounds of a turn are counted with this one
