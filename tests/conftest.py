@@ -14,8 +14,9 @@ def home(tmp_path_factory, monkeypatch):
     """Every test has a home folder of its own, and none of the developer's keys or settings."""
     folder = tmp_path_factory.mktemp("home")
     for name in list(os.environ):
-        if name.startswith(OWN_PREFIXES) or name == "NO_COLOR":
+        if name.startswith(OWN_PREFIXES) or name.endswith("_API_KEY") or name == "NO_COLOR":
             monkeypatch.delenv(name)
+    monkeypatch.setenv("VIVACE_LOCAL_PORTS", "")  # setup looks for no server on this machine
     monkeypatch.setenv(
         "HF_HOME", os.environ.get("HF_HOME", os.path.expanduser("~/.cache/huggingface"))
     )

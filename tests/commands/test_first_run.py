@@ -12,7 +12,7 @@ from support.hub import hub, tiny_repository  # noqa: F401
 from support.real_model import real_model  # noqa: F401
 from support.server import Forever, Status, chunk, say
 from support.talk import run_vivace
-from support.terminal import ESC
+from support.terminal import ESC, UP
 from support.user import User
 
 NO_MODEL = dict.fromkeys(("OPENAI_BASE_URL", "OPENAI_API_KEY", "OPENAI_MODEL"), "")
@@ -101,7 +101,7 @@ def test_in_a_terminal_the_key_stays_hidden(terminal, server):
     screen = terminal(env=NO_MODEL, ready="Where is your model?")
     for keys, question in [
         ("1", "Which provider?"),
-        ("9", "Its base URL"),
+        (f"{UP}\r", "Its base URL"),
         (f"{server.url}\r", "The API key"),
         ("my-secret-key\r", "The model's id"),
         ("m\r", " · m"),

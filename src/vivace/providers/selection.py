@@ -1,6 +1,7 @@
 """Chooses the server and model from the flags, the environment and the settings."""
 
 from collections import Counter
+from collections.abc import Mapping
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -17,7 +18,9 @@ from vivace.providers.table import (
     OPENAI,
     PROVIDERS,
     ListedModel,
+    Provider,
     checked_api,
+    found_variable,
     inferred_type,
     listed_models,
     split_selector,
@@ -29,11 +32,26 @@ MAX_FALLBACKS = 3
 
 
 class NoModelError(VivaceError):
-    def __init__(self) -> None:
-        super().__init__(
+    """Nothing names a model and its server. The message says how to use any key that is set."""
+
+    def __init__(self, env: Mapping[str, str]) -> None:
+        lines = [
             "No model is set. Set OPENAI_BASE_URL, OPENAI_API_KEY and OPENAI_MODEL, "
             "or run `vivace --local` for a model on this machine."
-        )
+        ]
+        if found := [_how_to_use(row, env) for row in PROVIDERS if found_variable(row, env)]:
+            lines = [
+                "No model is set, but a key is. Run `vivace` once to choose and save a model, or:",
+                *found,
+            ]
+        super().__init__("\n".join(lines))
+
+
+def _how_to_use(row: Provider, env: Mapping[str, str]) -> str:
+    is_elsewhere = first(env, row.url_variable)  # a gateway has models of its own
+    model = row.models[0] if row.models and not is_elsewhere else "ID"
+    server = f"--auth-type {row.api}" if row.auth_types else f"--openai-base-url {row.url}"
+    return f"  for {row.name}, with {found_variable(row, env)}, add {server} --model {model}"
 
 
 class ModelChoice(Struct, frozen=True):
@@ -65,7 +83,7 @@ def find_endpoint(config: Config, choice: ModelChoice) -> Endpoint:
     name = choice.model or first(env, *AUTH_TYPES[api].model_variables) or settings.model.name
     selector, model = split_selector(name or "")
     if not model:
-        raise NoModelError
+        raise NoModelError(config.env)
     api = checked_api(selector or api)
     is_api_fixed = bool(selector or explicit_type or choice.base_url)
     listed = _best_entry(config, model, api, settings.model.base_url, is_api_fixed=is_api_fixed)
@@ -151,26 +169,41 @@ def _endpoint(
     keys = [first(config.env, entry.env_key or "") if entry else None]
     if provider is OPENAI:
         keys.append(choice.api_key)
+    own_keys = [
+        first(config.env, row.key_variable)
+        for row in PROVIDERS
+        if row.key_variable and not row.auth_types and checked_url(row.url, row.api) == url
+    ]
+    if choice.base_url and any(own_keys):  # a key with no server of its own is then another's
+        servers = [(own, key) for own, key in servers if own]
     # A key goes only to the server that was named with it, or else to the default one.
     keys += [
         k for own, k in servers if k and checked_url(own or default_url or provider.url, api) == url
     ]
     if current and current.base_url == url:
         keys.append(current.api_key)
-    keys += [
-        first(config.env, row.key_variable)
-        for row in PROVIDERS
-        if row.key_variable and not row.auth_types and checked_url(row.url, row.api) == url
-    ]
-    endpoint = Endpoint(url, model, next(filter(None, keys), ""), api=api)
+    endpoint = Endpoint(url, model, next(filter(None, keys + own_keys), ""), api=api)
+    token = None if entry and entry.env_key else _token(provider, endpoint, config.env)
     if not endpoint.api_key and entry and entry.env_key and not endpoint.is_loopback:
         raise ConfigError(f"{entry.env_key} is not set. It holds the key for {model}.")
-    if not endpoint.api_key and not named_url:
+    if not (endpoint.api_key or token or named_url):
         if api == "openai" and not current:
-            raise NoModelError
+            raise NoModelError(config.env)
         raise ConfigError(f"{provider.key_variable} is not set. It holds the key for {model}.")
     generation = entry.generation_config if entry else config.settings.model.generation_config
+    if token:
+        headers = {"Authorization": f"Bearer {token}"} | generation.custom_headers
+        generation = replace(generation, custom_headers=headers)
     return connection(endpoint, generation, config, is_insecure=choice.is_insecure)
+
+
+def _token(provider: Provider, endpoint: Endpoint, env: Mapping[str, str]) -> str | None:
+    """Returns the environment's bearer token, if it is meant for this endpoint's server."""
+    gateway = first(env, provider.url_variable)
+    token = first(env, provider.token_variable)
+    if not token or checked_url(gateway or provider.url, endpoint.api) != endpoint.base_url:
+        return None
+    return token if gateway or not endpoint.api_key else None
 
 
 def _servers(config: Config, choice: ModelChoice, api: Api) -> list[tuple[str | None, str | None]]:

@@ -21,6 +21,8 @@ class Provider(Struct, frozen=True):
     api: Api
     url: str
     key_variable: str = ""  # its value is sent only to this provider
+    models: tuple[str, ...] = ()  # good ones for coding, best first; setup offers the first
+    token_variable: str = ""  # holds a bearer token, which gateways ask for in place of a key
     # The auth types for which this provider is the default server. They share these variables.
     auth_types: tuple[Api, ...] = ()
     url_variable: str = ""
@@ -41,6 +43,7 @@ OPENAI = Provider(
     "openai",
     "https://api.openai.com/v1",
     "OPENAI_API_KEY",
+    ("gpt-6.2-sol", "gpt-6-sol", "gpt-5.6"),
     auth_types=("openai", "openai-responses"),
     url_variable="OPENAI_BASE_URL",
     model_variables=("OPENAI_MODEL", "QWEN_MODEL"),
@@ -51,6 +54,8 @@ ANTHROPIC = Provider(
     "anthropic",
     "https://api.anthropic.com",
     "ANTHROPIC_API_KEY",
+    ("claude-sonnet-5-5", "claude-sonnet-5", "claude-sonnet-4-6"),
+    token_variable="ANTHROPIC_AUTH_TOKEN",
     auth_types=("anthropic",),
     url_variable="ANTHROPIC_BASE_URL",
     model_variables=("ANTHROPIC_MODEL",),
@@ -61,29 +66,100 @@ GEMINI = Provider(
     "gemini",
     "https://generativelanguage.googleapis.com",
     "GEMINI_API_KEY",
+    ("gemini-3.8-flash", "gemini-flash-latest"),
     auth_types=("gemini",),
     url_variable="GEMINI_BASE_URL",
     model_variables=("GEMINI_MODEL",),
     otel_name="gcp.gemini",
-    is_in_setup=False,
 )
+QWEN_MODELS = ("qwen3.8-max", "qwen3.7-plus", "qwen3.6-plus")
+
+
+def _by_region(
+    name: str, key_variable: str, models: tuple[str, ...], *, international: str, china: str
+) -> tuple[Provider, Provider]:
+    """Returns the rows of a service that has two regions. A key is valid in only one of them."""
+    return (
+        Provider(f"{name} (China)", "openai", china, key_variable, models),
+        Provider(f"{name} (international)", "openai", international, key_variable, models),
+    )
+
+
 # In the order in which first-run setup lists them.
 PROVIDERS = (
-    Provider("DashScope (China)", "openai", "https://dashscope.aliyuncs.com/compatible-mode/v1"),
-    Provider(
-        "DashScope (international)",
-        "openai",
-        "https://dashscope-intl.aliyuncs.com/compatible-mode/v1",
+    *_by_region(
+        "DashScope",
+        "DASHSCOPE_API_KEY",
+        QWEN_MODELS,
+        china="https://dashscope.aliyuncs.com/compatible-mode/v1",
+        international="https://dashscope-intl.aliyuncs.com/compatible-mode/v1",
     ),
-    Provider("Coding Plan (China)", "openai", "https://coding.dashscope.aliyuncs.com/v1"),
-    Provider(
-        "Coding Plan (international)", "openai", "https://coding-intl.dashscope.aliyuncs.com/v1"
+    *_by_region(
+        "Coding Plan",
+        "BAILIAN_CODING_PLAN_API_KEY",
+        ("qwen3.6-plus", "qwen3-coder-plus"),
+        china="https://coding.dashscope.aliyuncs.com/v1",
+        international="https://coding-intl.dashscope.aliyuncs.com/v1",
+    ),
+    *_by_region(
+        "Token Plan",
+        "BAILIAN_TOKEN_PLAN_API_KEY",
+        QWEN_MODELS,
+        china="https://token-plan.cn-beijing.maas.aliyuncs.com/compatible-mode/v1",
+        international="https://token-plan.ap-southeast-1.maas.aliyuncs.com/compatible-mode/v1",
     ),
     OPENAI,
     ANTHROPIC,
     GEMINI,
-    Provider("DeepSeek", "openai", "https://api.deepseek.com/v1"),
-    Provider("OpenRouter", "openai", "https://openrouter.ai/api/v1"),
+    Provider(
+        "DeepSeek",
+        "openai",
+        "https://api.deepseek.com/v1",
+        "DEEPSEEK_API_KEY",
+        ("deepseek-v4-pro", "deepseek-flash"),
+    ),
+    Provider(
+        "OpenRouter",
+        "openai",
+        "https://openrouter.ai/api/v1",
+        "OPENROUTER_API_KEY",
+        ("anthropic/claude-sonnet-5.5", "openai/gpt-6.2-sol"),
+    ),
+    *_by_region(
+        "Moonshot",
+        "MOONSHOT_API_KEY",
+        ("kimi-k2.7-code", "kimi-k2.6"),
+        china="https://api.moonshot.cn/v1",
+        international="https://api.moonshot.ai/v1",
+    ),
+    Provider(
+        "Z.ai", "openai", "https://api.z.ai/api/paas/v4", "ZAI_API_KEY", ("glm-5.3", "glm-5.2")
+    ),
+    Provider(
+        "Z.ai Coding Plan",
+        "openai",
+        "https://api.z.ai/api/coding/paas/v4",
+        "ZAI_API_KEY",
+        ("glm-5.3", "glm-5.2"),
+    ),
+    *_by_region(
+        "MiniMax",
+        "MINIMAX_API_KEY",
+        ("MiniMax-M3", "MiniMax-M2.5"),
+        china="https://api.minimaxi.com/v1",
+        international="https://api.minimax.io/v1",
+    ),
+    Provider(
+        "Mistral",
+        "openai",
+        "https://api.mistral.ai/v1",
+        "MISTRAL_API_KEY",
+        ("mistral-large-latest", "mistral-medium-latest"),
+    ),
+    Provider(
+        "Groq", "openai", "https://api.groq.com/openai/v1", "GROQ_API_KEY", ("openai/gpt-oss-120b",)
+    ),
+    Provider("xAI", "openai", "https://api.x.ai/v1", "XAI_API_KEY", ("grok-4.7", "grok-4.6")),
 )
 # Servers that users run themselves, by their default port. All speak chat completions.
 LOCAL_PORTS = {"Ollama": 11434, "llama.cpp": 8080, "vLLM": 8000, "LM Studio": 1234}
@@ -112,11 +188,17 @@ def split_selector(name: str) -> tuple[str | None, str]:
     return (kind, model) if colon and (kind in AUTH_TYPES or kind in UNSUPPORTED) else (None, name)
 
 
+def found_variable(provider: Provider, env: Mapping[str, str]) -> str | None:
+    """Returns the name of a variable that is set and holds this provider's credentials."""
+    names = (provider.key_variable, provider.token_variable)
+    return next((name for name in names if first(env, name)), None)
+
+
 def inferred_type(env: Mapping[str, str]) -> str:
     """Returns the auth type that the environment implies, in Qwen Code's order of precedence."""
 
     def is_set(provider: Provider) -> bool:
-        return bool(first(env, provider.key_variable) and first(env, *provider.model_variables))
+        return bool(found_variable(provider, env) and first(env, *provider.model_variables))
 
     has_vertex = first(env, "GOOGLE_API_KEY", "GOOGLE_CLOUD_PROJECT") and first(env, "GOOGLE_MODEL")
     implied = {
