@@ -13,6 +13,7 @@ from vivace.workspace.folders import real
 from vivace.workspace.text_file import TextFile
 
 MAX_TOKENS, MAX_FILES = 6_000, 6
+LATER_TOKENS = 2_500  # once the model has looked around, a guess saves a round less often
 MIN_SCORE = 0.48  # as a share of the best
 TEST_TOKENS, HEAD_TOKENS, OUTLINE_TOKENS = 700, 300, 300
 LABEL_TOKENS = 35  # what one more range costs
@@ -24,9 +25,9 @@ TAIL_LINES = 6
 class Packer:
     """Collects ranges within a budget, and then adds them to the bundle file by file."""
 
-    def __init__(self, bundle: Bundle, ranking: Ranking) -> None:
+    def __init__(self, bundle: Bundle, ranking: Ranking, most_tokens: int) -> None:
         self._bundle, self._ranking = bundle, ranking
-        self._left = min(MAX_TOKENS, bundle.room(NAMED))
+        self._left = min(most_tokens, bundle.room(NAMED))
         self._files: dict[str, TextFile | None] = {}
         self._fresh: dict[str, list[Section]] = {}  # of files that changed after indexing
         self._spans: dict[str, list[Span]] = defaultdict(list)

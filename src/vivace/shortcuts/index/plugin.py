@@ -131,11 +131,12 @@ def _attach(
     is_follow_up: bool = False,
     is_after_search: bool = False,
 ) -> None:
-    from vivace.shortcuts.index.packing import Packer
+    from vivace.shortcuts.index.packing import LATER_TOKENS, MAX_TOKENS, Packer
 
     if not ranking.hits:
         return
-    packer, intent = Packer(bundle, ranking), classify(prompt)
+    most = LATER_TOKENS if is_follow_up or is_after_search else MAX_TOKENS
+    packer, intent = Packer(bundle, ranking, most), classify(prompt)
     if (is_follow_up and packer.has_seen_best_file()) or (is_after_search and packer.has_best()):
         return
     if not (packer.has_best() and intent.paths):
