@@ -1,12 +1,16 @@
+import json
+
 import pytest
 
 from vivace.core.errors import ContextOverflowError, ModelError
+from vivace.core.events import Retrying
 from vivace.core.messages import UserMessage
 from vivace.core.model import Request
 from vivace.models.endpoint import RetryPolicy
+from vivace.models.failures import BusyError
 
-from support.server import Status, chunk
-from support.wires import client_of
+from support.server import Status, chunk, say
+from support.wires import client_of, of
 
 
 def refusal(status, message, **fields):
@@ -105,3 +109,88 @@ async def test_an_overflow_has_the_window_that_the_server_names(server, text):
 )
 async def test_the_window_is_found_anywhere_in_the_body(server, reply):
     assert (await error_for(server, reply)).limit == 8192
+
+
+@pytest.mark.parametrize(
+    ("status", "text", "limit"),
+    [
+        (400, "Input is too long for requested model.", None),
+        (400, "Prompt exceeds max length", None),
+        (400, "Please reduce the length of the messages or completion.", None),
+        (400, "Invalid request: Your request exceeded model token limit", None),
+        (400, "too many tokens: total number of tokens in the prompt cannot exceed 4081", None),
+        (400, "prompt token count of 140000 exceeds the limit of 128000", 128000),
+        (400, "Input tokens exceed the configured limit of 272000 tokens.", 272000),
+        (400, "Please reduce the length. Current length is 9000 while limit is 8192", 8192),
+        (422, "`inputs` tokens + `max_new_tokens` must be <= 8192. Given: 9000", 8192),
+        (429, "Request too large for gpt-4.1 on tokens per min (TPM): Limit 30000, Req", 30000),
+    ],
+)
+async def test_an_overflow_has_many_wordings(server, status, text, limit):
+    error = await error_for(server, refusal(status, text))
+    assert isinstance(error, ContextOverflowError) and error.limit == limit
+
+
+QUOTA = "You exceeded your current quota, please check your plan and billing details."
+
+
+def gemini_quota(*periods):
+    violations = [{"quotaId": f"GenerateRequestsPer{one}PerProjectPerModel"} for one in periods]
+    details = [{"violations": violations}, {"retryDelay": "34s"}]
+    return [{"error": {"code": 429, "message": QUOTA, "details": details}}]
+
+
+@pytest.mark.parametrize(
+    ("reply", "wait_s"),
+    [
+        (Status(429, gemini_quota("Minute")), 34),
+        (gemini_quota("Minute"), 34),
+        (refusal(429, "Upstream: " + json.dumps(gemini_quota("Minute"))), 34),
+        (Status(429, gemini_quota("Minute"), {"Retry-After": "3"}), 3),
+        (refusal(429, f"{QUOTA} Please retry in 12.5s."), 12.5),
+        (refusal(429, "Rate limit reached. Please try again in 1m2.5s."), 62.5),
+        (refusal(None, "Rate limit reached. Please try again in 20ms."), 0.02),
+        (refusal(429, "Token rate limit exceeded. Please retry after 7 seconds."), 7),
+        (refusal(429, "ThrottlingException: Too many tokens, please wait."), None),
+    ],
+)
+async def test_a_limit_that_will_lift_has_the_wait_that_the_server_names(server, reply, wait_s):
+    error = await error_for(server, reply)
+    assert isinstance(error, BusyError) and (error.kind, error.wait_s) == ("rate_limit", wait_s)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        Status(429, gemini_quota("Day")),
+        Status(429, gemini_quota("Minute", "Day")),
+        refusal(429, QUOTA, code="insufficient_quota"),
+        refusal(429, "Free allocated quota exceeded."),
+        refusal(400, "Access denied", code="Arrearage"),
+    ],
+)
+async def test_a_quota_that_is_used_up_is_not_waited_for(server, reply):
+    error = await error_for(server, reply)
+    assert (type(error), error.kind) == (ModelError, "billing_error")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [f"{QUOTA} See https://help.aliyun.com/error-code#token-limit", "Allocated quota exceeded"],
+)
+async def test_a_limit_per_minute_is_retried_for_over_a_minute(server, text):
+    server.play(*[refusal(429, text, code="insufficient_quota")] * 5, say("ok"))
+    usual, events, scale = RetryPolicy(), [], 1000
+    quick = RetryPolicy(
+        first_delay_s=usual.first_delay_s / scale, max_delay_s=usual.max_delay_s / scale
+    )
+    request = Request("", [], [UserMessage("hi")])
+    await client_of(server, retry_policy=quick).reply(request, events.append)
+    assert sum(event.wait_s for event in of(events, Retrying)) * scale > 60
+
+
+async def test_a_plan_that_refuses_this_client_is_explained(server):
+    text = "Coding Plan is currently only available for Coding Agents"
+    error = await error_for(server, refusal(405, text))
+    assert "has refused Vivace" in str(error) and "dashscope.aliyuncs.com/compatible" in str(error)
+    assert server.headers[0]["User-Agent"].startswith("vivace/")

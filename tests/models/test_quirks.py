@@ -44,7 +44,10 @@ def marked(value):
     ("host", "api", "model", "quirks"),
     [
         ("dashscope-intl.aliyuncs.com", "openai", "qwen3.5-plus", rows.DASHSCOPE),
-        ("coding.dashscope.aliyuncs.com", "openai", "glm-5", rows.DASHSCOPE),
+        ("coding.dashscope.aliyuncs.com", "openai", "glm-5", rows.DASHSCOPE_GLM),
+        ("token-plan.cn-beijing.maas.aliyuncs.com", "openai", "qwen3.8-max", rows.DASHSCOPE),
+        ("token-plan.ap-southeast-1.maas.aliyuncs.com", "openai", "GLM-5.2", rows.DASHSCOPE_GLM),
+        ("notmaas.aliyuncs.com", "openai", "qwen3.8-max", rows.CHAT),
         ("API.OpenAI.com", "openai", "gpt-5", rows.OPENAI_CHAT),
         ("api.openai.com", "openai-responses", "gpt-5.2", rows.OPENAI),
         ("eu.api.openai.com", "openai-responses", "gpt-5.6-mini", rows.NEW_OPENAI),
@@ -231,3 +234,48 @@ async def test_other_failures_and_the_last_fallback_s_are_raised(server, status,
     with pytest.raises(ModelError, match=str(status)):
         await with_fallbacks(server).reply(HELLO, ignore)
     assert len(server.requests) == requests
+
+
+@pytest.mark.parametrize(
+    ("api", "row", "fields"),
+    [
+        ("anthropic", "anthropic", {"thinking": {"type": "disabled"}}),
+        ("openai", "dashscope", {"enable_thinking": False}),
+        ("openai", "deepseek", {"thinking": {"type": "disabled"}}),
+        ("openai", "openrouter", {"reasoning": {"effort": "none"}}),
+        ("openai", None, {"reasoning_effort": "none"}),
+        ("openai-responses", None, {"reasoning": {"effort": "none"}}),
+    ],
+)
+async def test_no_effort_is_the_row_s_switch(server, api, row, fields):
+    usual = await sent(server, HELLO, api, row)
+    body = await sent(server, HELLO, api, row, effort="none")
+    assert {key: body[key] for key in body.keys() - usual.keys()} == fields
+
+
+@pytest.mark.parametrize("row", ["dashscope", "plain"])
+async def test_reasoning_false_turns_thinking_off_or_says_that_it_cannot(talk, server, row):
+    model = {"reasoningEffort": "high", "generationConfig": {"reasoning": False, "quirks": row}}
+    chat = talk(settings={"model": model})
+    await chat.turn("Go", say("ok"))
+    is_off = server.requests[0].get("enable_thinking") is False
+    is_warned = any("may still think" in text for text in chat.session.models.config.warnings)
+    assert (is_off, is_warned) == (row == "dashscope", row == "plain")
+    assert "reasoning_effort" not in server.requests[0]
+
+
+async def test_claude_gets_the_nearest_effort_that_exists(server):
+    body = await sent(server, HELLO, "anthropic", effort="minimal")
+    assert body["output_config"] == {"effort": "low"}
+
+
+async def test_glm_on_dashscope_gets_strings_unless_there_are_tools(server):
+    bare = await sent(server, replace(HELLO, tools=[]), "openai", "dashscope", "glm-5")
+    assert [m["content"] for m in bare["messages"]] == ["Be brief.", "Notes.\n\nhi"]
+    assert marked(await sent(server, HELLO, "openai", "dashscope", "glm-5"))
+
+
+@pytest.mark.parametrize("row", [None, "dashscope", "openrouter"])
+async def test_kimi_gets_reasoning_with_every_call_on_any_host(server, row):
+    body = await sent(server, SKIPPED, "openai", row, "moonshotai/Kimi-K2.6")
+    assert body["messages"][2]["reasoning_content"]

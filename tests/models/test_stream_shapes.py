@@ -61,11 +61,6 @@ async def test_calls_come_in_many_shapes(server, pieces):
     assert [(one.name, json.loads(one.arguments)) for one in reply.calls] == [("look", {"a": 1})]
 
 
-async def test_a_refusal_is_the_answer_and_an_abort_is_tried_again(server):
-    aborted = [chunk(content="half"), *ending("abort")]
-    assert (await read(server, aborted, [chunk(refusal="No."), *ending()])).text == "No."
-
-
 async def test_the_other_formats_take_loose_fields_too(server):
     use = {"type": "tool_use", "id": "c", "name": "look", "input": '{"a": 1}'}
     whole = {"type": "message", "index": None, "content": [text("hi"), use]}

@@ -276,3 +276,14 @@ print(*sys.modules)"""
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert "vivace.models.chat" in loaded
     assert not loaded & {"vivace.models.anthropic", "vivace.models.responses", "websockets"}
+
+
+async def test_mistral_s_thinking_goes_back_as_a_part_with_its_signature(server):
+    def thinking(text, **fields):
+        return {"type": "thinking", "thinking": [{"type": "text", "text": text}]} | fields
+
+    pieces = [thinking("a", signature=None), thinking("b", signature="s"), thinking("c")]
+    stream = [*(chunk(content=[piece]) for piece in pieces), chunk(content="ok"), *ending()]
+    parts = [thinking("ab", signature="s"), thinking("c"), {"type": "text", "text": "ok"}]
+    body = await second_request(server, stream, "openai")
+    assert body["messages"][2] == {"role": "assistant", "content": parts}

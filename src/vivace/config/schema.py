@@ -50,7 +50,9 @@ class GenerationConfig(Section, frozen=True):
     custom_headers: Annotated[
         dict[str, str], Doc("Further HTTP headers.", deep, tidy=_values_as_text)
     ] = {}
-    reasoning: Annotated[Json | bool, Doc("`{effort}` for this model; `false` sends none.")] = True
+    reasoning: Annotated[
+        Json | bool, Doc("`{effort}` for this model; `false` turns thinking off.")
+    ] = True
     modalities: Annotated[dict[str, bool], Doc("`{image: false}` leaves images out.", deep)] = {}
     enable_cache_control: Annotated[bool, Doc("Send cache markers where they are of use.")] = True
     quirks: Annotated[
@@ -76,7 +78,7 @@ class ModelSettings(Section, frozen=True):
     ] = -1
     reasoning_effort: Annotated[
         Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None,
-        Doc("How hard the model thinks: `low` to `max`."),
+        Doc("How hard the model thinks: `low` to `max`, or `none`."),
     ] = None
     generation_config: GenerationConfig = GenerationConfig()
 

@@ -20,7 +20,9 @@ CALL_NOT_RUN = (
     "write a long file in parts, with one reply for each."
 )
 CONTINUING = "The reply reached the model's output limit, so the model is asked to go on."
-FILTERED = "The reply is incomplete: the server's content filter stopped it."
+FILTERED = (
+    "The reply is incomplete: it was refused, by the model or by the server's content filter."
+)
 STILL_CUT = (
     "The reply is incomplete: it reached the model's output limit {} times in a row. "
     "Ask for less, or raise model.generationConfig.samplingParams.max_tokens."

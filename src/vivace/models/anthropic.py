@@ -5,10 +5,9 @@ import json
 import msgspec
 from msgspec import Struct
 
-from vivace.core.events import Usage
+from vivace.core.events import Notice, Usage
 from vivace.core.messages import (
     AssistantMessage,
-    Cut,
     Image,
     Json,
     SentMessage,
@@ -17,6 +16,7 @@ from vivace.core.messages import (
     UserMessage,
 )
 from vivace.models.assembly import Assembly, Draft, arguments_text
+from vivace.models.endings import apply_ending
 from vivace.models.endpoint import Endpoint
 from vivace.models.failures import failure
 from vivace.models.outgoing import Outgoing, bearer, texts_of
@@ -25,11 +25,6 @@ from vivace.models.quirks import Quirks
 PATH = "/messages"
 MAX_TOKENS = 32_000  # the API requires a limit, and every current model accepts this one
 THINKING_BLOCKS = ("thinking", "redacted_thinking")
-CUTS: dict[str | None, Cut] = {
-    "max_tokens": "limit",
-    "model_context_window_exceeded": "limit",
-    "refusal": "filter",
-}
 
 
 def headers(endpoint: Endpoint, quirks: Quirks) -> dict[str, str]:
@@ -118,6 +113,7 @@ class _Part(Struct):
     signature: str | None = None
     data: str | None = None
     stop_reason: str | None = None
+    stop_details: Json | None = None
 
 
 class _Event(Struct):
@@ -178,7 +174,9 @@ class Reader:
             case _Event("content_block_stop", index) if index in self.blocks:
                 if draft := self.blocks[index].draft:
                     self.assembly.close_call(draft)
-            case _Event("message_delta", delta=_Part(stop_reason=str(reason))):
+            case _Event("message_delta", delta=_Part(stop_reason=str(reason)) as part):
+                if why := (part.stop_details or {}).get("explanation"):
+                    self.assembly.emit(Notice(f"The server said: {why}"))
                 self._finish(reason)
             case _Event("message_stop"):
                 self._finish(None)
@@ -224,8 +222,9 @@ class Reader:
             self.assembly.usage = Usage(prompt, output or 0, cached)
 
     def _finish(self, reason: str | None) -> None:
+        if reason:
+            apply_ending(self.assembly, reason)
         self.assembly.is_finished = True
-        self.assembly.cut = CUTS.get(reason, self.assembly.cut)
         if any(block.kind in THINKING_BLOCKS for block in self.blocks.values()):
             blocks = [one for block in self.blocks.values() for one in block.for_replay()]
             self.assembly.replay = {"blocks": blocks}

@@ -56,13 +56,14 @@ class Assembly:
         self.replay: Json = {}
         self.usage: Usage | None = None
         self.size = 0  # grows with real progress, and never with pings
+        self.is_writing = False  # the latest progress was text or arguments, so it is not thinking
         self.is_finished = False  # the model has said that the reply is whole
         self.is_closed = False  # nothing more will come, not even usage
         self.cut: Cut = ""
         self._text_joiner, self._reasoning_joiner = SurrogateJoiner(), SurrogateJoiner()
 
     def add_text(self, text: str) -> None:
-        self.grow(len(text))
+        self.grow(len(text), is_writing=True)
         self._show(self.written.let_through(self._text_joiner.feed(text)))
 
     def add_reasoning(self, text: str) -> None:
@@ -83,7 +84,7 @@ class Assembly:
         return self.drafts[-1]
 
     def add_arguments(self, draft: Draft, piece: str) -> None:
-        self.grow(len(piece))
+        self.grow(len(piece), is_writing=True)
         draft.pieces.append(piece)
         draft.size += len(piece)
         if draft.size <= EAGER_CHARS and "}" in piece:
@@ -133,9 +134,11 @@ class Assembly:
             self.calls.append(ToolCall(*map(well_formed, fields)))
             self.emit(CallArrived(self.calls[-1]))
 
-    def grow(self, size: int) -> None:
+    def grow(self, size: int, *, is_writing: bool = False) -> None:
         """Counts received characters, which show progress and are limited."""
         self.size += size
+        if size:
+            self.is_writing = is_writing
         if self.size > MAX_REPLY_CHARS:
             raise ModelError(f"The reply passed {MAX_REPLY_CHARS:,} characters.")
 

@@ -28,7 +28,7 @@ async def read_stream(
                     allowed_s = CLOSE_WAIT_S if assembly.is_closed else USAGE_WAIT_S
                     wait_s = min(allowed_s, wait_s or allowed_s)
                 elif assembly.size > size:
-                    wait_s = retry_policy.stall_s
+                    wait_s = _longest_silence(assembly, retry_policy)
                 else:
                     continue
                 first_token, size = first_token or time.monotonic(), assembly.size
@@ -44,3 +44,9 @@ async def read_stream(
     if not assembly.is_finished:
         raise TransientError("The reply was cut off.")
     return first_token
+
+
+def _longest_silence(assembly: Assembly, retry_policy: RetryPolicy) -> float | None:
+    if retry_policy.stall_s and not assembly.is_writing:
+        return max(retry_policy.stall_s, retry_policy.thinking_s)
+    return retry_policy.stall_s

@@ -8,29 +8,19 @@ from msgspec import Struct
 
 from vivace.core.events import PrefillProgress, Usage
 from vivace.core.history import repaired
-from vivace.core.messages import AssistantMessage, Cut, Json, SentMessage, ToolMessage, UserMessage
+from vivace.core.messages import AssistantMessage, Json, SentMessage, ToolMessage, UserMessage
 from vivace.models.assembly import Assembly, Draft, arguments_text, sendable_arguments
-from vivace.models.content_parts import text_of, texts_in
+from vivace.models.content_parts import joined_thinking, text_of, texts_in, thinking_parts
+from vivace.models.endings import apply_ending
 from vivace.models.endpoint import Endpoint
-from vivace.models.failures import TransientError, failure
-from vivace.models.outgoing import Outgoing, bearer, data_url, texts_of
+from vivace.models.failures import failure
+from vivace.models.outgoing import NO_REASONING, Outgoing, bearer, data_url, texts_of
 from vivace.models.quirks import Quirks
 from vivace.models.think_tags import ThinkTags
 
 PATH = "/chat/completions"
 IMAGES_FOLLOW = "The images from the calls above:"
 DETAIL_TEXTS = {"reasoning.text": "text", "reasoning.summary": "summary"}
-# Finish reasons, in lower case.
-CUTS: dict[str, Cut] = {
-    "length": "limit",
-    "model_length": "limit",
-    "max_tokens": "limit",
-    "content_filter": "filter",
-    "safety": "filter",
-    "recitation": "filter",
-    "sensitive": "filter",
-}
-ABORTS = ("abort", "insufficient_system_resource", "network_error")
 
 
 def headers(endpoint: Endpoint, quirks: Quirks) -> dict[str, str]:
@@ -96,6 +86,8 @@ def _message(message: SentMessage, outgoing: Outgoing) -> Json:
             out: Json = {"role": "assistant", "content": message.text or None}
             if message.calls:
                 out["tool_calls"] = _calls(message, outgoing)
+            if (thoughts := message.replay.get("thinking_parts")) and outgoing.allows("thinking"):
+                return out | {"content": thoughts + _parts([message.text] if message.text else [])}
             return out | outgoing.optional(_reasoning(message, outgoing.quirks))
 
 
@@ -115,12 +107,14 @@ def _calls(message: AssistantMessage, outgoing: Outgoing) -> list[Json]:
 
 def _reasoning(message: AssistantMessage, quirks: Quirks) -> Json:
     """Returns a reply's reasoning, under the field name that the server used for it."""
+    fields: Json = {}
     if details := message.replay.get("reasoning_details"):
-        return {"reasoning_details": details}
-    if message.reasoning or quirks.needs_reasoning:
-        name = message.replay.get("reasoning_field", "reasoning_content")
-        return {name: message.reasoning or " "}
-    return {}
+        fields["reasoning_details"] = details
+    elif message.reasoning:
+        fields[message.replay.get("reasoning_field", "reasoning_content")] = message.reasoning
+    if quirks.needs_reasoning and (message.calls or not fields):
+        fields["reasoning_content"] = message.reasoning or NO_REASONING
+    return fields
 
 
 class _Function(Struct):
@@ -183,6 +177,7 @@ class Reader:
         self.content = ThinkTags(assembly)
         self.by_index: dict[int | None, tuple[str, Draft]] = {}
         self.details: list[Json] = []
+        self.thoughts: list[Json] = []  # thinking that came as parts of the content
 
     def feed(self, data: bytes) -> None:
         if data.strip() == b"[DONE]":
@@ -203,11 +198,9 @@ class Reader:
         for choice in (chunk.choices or ())[:1]:
             if delta := choice.delta or choice.message:
                 self._add_delta(delta)
-            if reason := (choice.finish_reason or "").lower():
-                if reason in ABORTS:
-                    raise TransientError(f"The server gave up the reply ({reason}).")
+            if choice.finish_reason:
+                apply_ending(self.assembly, choice.finish_reason)
                 self._finish()
-                self.assembly.cut = CUTS.get(reason, self.assembly.cut)
 
     def _add_delta(self, delta: _Delta) -> None:
         if reasoning := delta.reasoning_content or delta.reasoning:
@@ -217,7 +210,10 @@ class Reader:
         for detail in delta.reasoning_details or ():
             self.assembly.grow(len(str(detail)) if "data" in detail else 1)
             self.details.append(detail)
-        for text, is_thinking in texts_in(delta.content or delta.refusal):
+        self.thoughts += thinking_parts(delta.content)
+        if delta.refusal:
+            self.assembly.cut = "filter"
+        for text, is_thinking in texts_in([delta.content, delta.refusal]):
             (self.assembly.add_reasoning if is_thinking else self.content.add)(text)
         pieces = delta.tool_calls if isinstance(delta.tool_calls, list) else [delta.tool_calls]
         if not any(pieces) and (old := delta.function_call) and (old.name or old.arguments):
@@ -229,6 +225,8 @@ class Reader:
         self.content.flush()
         if self.details:
             self.assembly.replay["reasoning_details"] = _joined_details(self.details)
+        if self.thoughts:
+            self.assembly.replay["thinking_parts"] = joined_thinking(self.thoughts)
         self.assembly.is_finished = True
 
     def _add_call_piece(self, piece: _CallPiece) -> None:

@@ -16,7 +16,7 @@ from vivace.core.model import Request
 from vivace.models.assembly import Assembly
 from vivace.models.attempt import read_stream
 from vivace.models.endpoint import Endpoint, RetryPolicy
-from vivace.models.failures import BusyError, RefusedError, TransientError
+from vivace.models.failures import BusyError, MinuteLimitError, RefusedError, TransientError
 from vivace.models.outgoing import Outgoing
 from vivace.models.quirks import SESSION
 from vivace.models.quirks_table import quirks_of
@@ -30,11 +30,12 @@ if TYPE_CHECKING:
 
 MAX_WAIT_S = 300
 MAX_DOUBLINGS = 20
+MINUTE_DOUBLINGS = 3  # a head start, with which the five usual waits outlast a minute
 UNREACHABLE_RETRIES = 2  # a wrong address should fail at once
 CUT_BEFORE_TEXT = {
     "limit": "The server cut the reply short before it had any text, at the output limit. Lower "
     "the reasoning effort, or raise model.generationConfig.samplingParams.max_tokens.",
-    "filter": "The server cut the reply short before it had any text, by its content filter.",
+    "filter": "The request was refused, by the model or by the server's content filter.",
 }
 
 log = logging.getLogger(__name__)
@@ -206,7 +207,8 @@ def _retry_delay(error: ModelError, failures: int, retry_policy: RetryPolicy) ->
     """Returns the seconds to wait before a retry, or None if there should be no retry."""
     if not isinstance(error, TransientError):
         return None
-    delay_s = retry_policy.first_delay_s * 2.0 ** min(failures, MAX_DOUBLINGS)
+    doublings = failures + (MINUTE_DOUBLINGS if isinstance(error, MinuteLimitError) else 0)
+    delay_s = retry_policy.first_delay_s * 2.0 ** min(doublings, MAX_DOUBLINGS)
     jitter = random.uniform(0.75, 1)
     if retry_policy.outwaits_busy and isinstance(error, BusyError):
         return min(error.wait_s or delay_s * jitter, MAX_WAIT_S)

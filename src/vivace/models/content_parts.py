@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from vivace.core.messages import Json
+
 THINKING_PARTS = ("thinking", "reasoning", "reasoning_text", "summary_text")
 # Where a part keeps its text, or further parts: Mistral nests in `thinking`, Databricks `summary`.
 TEXT_FIELDS = ("text", "thinking", "reasoning", "summary", "content", "refusal", "value")
@@ -23,3 +25,25 @@ def texts_in(content: object, *, is_thinking: bool = False) -> Iterator[tuple[st
 
 def text_of(content: object) -> str:
     return "".join(text for text, _ in texts_in(content))
+
+
+def thinking_parts(content: object) -> list[Json]:
+    parts = content if isinstance(content, list) else [content]
+    return [part for part in parts if isinstance(part, dict) and part.get("type") == "thinking"]
+
+
+def joined_thinking(pieces: list[Json]) -> list[Json]:
+    """Joins streamed thinking parts, to be sent back whole. A signature ends a part."""
+    runs: list[list[Json]] = []
+    for piece in pieces:
+        if not runs or runs[-1][-1].get("signature"):
+            runs.append([])
+        runs[-1].append(piece)
+    return [_whole_part(run) for run in runs]
+
+
+def _whole_part(pieces: list[Json]) -> Json:
+    fields = {key: value for piece in pieces for key, value in piece.items() if value is not None}
+    text = "".join(text_of(piece.get("thinking")) for piece in pieces)
+    is_nested = any(isinstance(piece.get("thinking"), list) for piece in pieces)
+    return fields | {"thinking": [{"type": "text", "text": text}] if is_nested else text}

@@ -14,6 +14,7 @@ from vivace.models.price import Price
 Api = Literal["openai", "openai-responses", "anthropic", "gemini"]
 CloudName = Literal["vertex-ai", "bedrock", "azure"]
 DEFAULT_WINDOW = 200_000
+THINKING_S = 600  # how long a model may think without a sign, as in the vendors' SDKs
 MIN_SECRET_CHARS = 8  # shorter keys are placeholders such as "none"
 REDACTED = "[key]"
 
@@ -24,12 +25,13 @@ issued_tokens: set[str] = set()
 class RetryPolicy(Struct, frozen=True):
     """Timeouts and retry limits. A timeout of None waits for ever."""
 
-    first_event_s: float | None = 120
+    first_event_s: float | None = THINKING_S
     stall_s: float | None = 240  # long, since some servers buffer a whole tool call
     retries: int = 5
     first_delay_s: float = 0.5
     max_delay_s: float = 30
     outwaits_busy: bool = False  # retry a busy server for ever
+    thinking_s: float = 0  # replaces a shorter `stall_s` while the model may be thinking unseen
 
 
 class Network(Struct, frozen=True):

@@ -19,10 +19,11 @@ from vivace.core.messages import (
 from vivace.core.model import Request
 from vivace.models.endpoint import Endpoint
 from vivace.models.primer import primed
-from vivace.models.quirks import EFFORT, SESSION, Quirks
+from vivace.models.quirks import EFFORT, LEVELS, SESSION, Quirks
 
 FILLER = UserMessage(".")  # replaces a blank message, which servers reject
 NO_IMAGE = "[An image is left out: this model does not take it.]"
+NO_REASONING = " "  # for a server that wants reasoning with a reply that had none
 OUTPUT_CAPS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 CACHE_CONTROL = {"cache_control": {"type": "ephemeral"}}
 SHORT_ID_CHARS = 9  # which every server accepts
@@ -41,12 +42,16 @@ class Outgoing:
         *,
         is_warming: bool = False,
     ) -> None:
+        if quirks.parts_need_tools and not request.tools:
+            quirks = replace(quirks, marks_cache=False)
         self.request, self.endpoint, self.quirks = request, endpoint, quirks
         self.cache_key, self.dropped, self.is_warming = cache_key, dropped, is_warming
         self.offered: set[str] = set()  # names of the optional parts in this request
         self.may_think = request.may_think or not (
             request.is_side or quirks.cache_survives_no_thinking
         )
+        if endpoint.effort == "none" and quirks.no_thinking:  # without a switch, it is a level
+            self.may_think = False
         self.may_call = request.may_call or not (request.is_side or quirks.cache_survives_no_calls)
         messages = request.messages
         if quirks.needs_primer and request.tools:
@@ -81,7 +86,7 @@ class Outgoing:
             body[quirks.output_cap] = endpoint.max_output_tokens
         body = _merged(body, endpoint.extra_body)
         if not self.may_think:
-            body = _merged(body, self.optional(quirks.no_thinking))
+            body = _merged(body, self.optional(self._fill_placeholders(quirks.no_thinking)))
         if not self.may_call and self.request.tools:
             body |= self.optional({"tool_choice": no_calls})
         if self.is_warming:
@@ -127,7 +132,10 @@ class Outgoing:
             return {key: self._fill_placeholders(inner) for key, inner in value.items()}
         if value == SESSION:
             return self.cache_key
-        return self.endpoint.effort if value == EFFORT else value
+        if value in (EFFORT, "none"):
+            level = self.endpoint.effort if value == EFFORT else value
+            return _nearest(level, self.quirks.effort_levels)
+        return value
 
 
 def texts_of(message: UserMessage) -> list[str]:
@@ -145,6 +153,14 @@ def data_url(image: Image) -> str:
 
 def bearer(endpoint: Endpoint) -> dict[str, str]:
     return {"authorization": f"Bearer {endpoint.api_key}"} if endpoint.api_key else {}
+
+
+def _nearest(level: str | None, accepted: Sequence[str]) -> str | None:
+    """Returns the accepted effort that is nearest to a level. A tie goes to more thinking."""
+    known = [one for one in reversed(LEVELS) if one in accepted]
+    if level not in LEVELS or not known:
+        return level
+    return min(known, key=lambda one: abs(LEVELS.index(one) - LEVELS.index(level)))
 
 
 def _merged(old: Json, new: Json) -> Json:

@@ -6,6 +6,7 @@ from vivace.core.messages import Json
 
 # Placeholders in a profile's request fields, which are replaced by the conversation's values.
 SESSION, EFFORT = "${session_id}", "${effort}"
+LEVELS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")  # of effort, in order
 
 
 class Quirks(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
@@ -19,12 +20,14 @@ class Quirks(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
     needs_reasoning: bool = False  # on each assistant message, whoever wrote it
     unsigned_call: Json = {}  # fields added to a call that lacks this model's signature
     takes_images: bool = True
+    parts_need_tools: bool = False  # without tools, content must be a string and so has no markers
 
     # Fields of a request.
     body: Json = field(default_factory=lambda: {"stream_options": {"include_usage": True}})
     tool_fields: Json = {}
     output_cap: str = "max_tokens"
     effort: Json = field(default_factory=lambda: {"reasoning_effort": EFFORT})
+    effort_levels: tuple[str, ...] = ()  # if any, the nearest of them replaces another level
     no_thinking: Json = {}
 
     # The cache.

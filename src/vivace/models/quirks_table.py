@@ -35,6 +35,7 @@ MESSAGES = Quirks(
     call_id="[a-zA-Z0-9_-]{1,64}",
     body={},
     effort={"thinking": {"type": "adaptive"}, "output_config": {"effort": EFFORT}},
+    effort_levels=("low", "medium", "high", "xhigh", "max"),
     no_thinking={"thinking": {"type": "disabled"}},
 )
 DASHSCOPE = Quirks(
@@ -43,6 +44,8 @@ DASHSCOPE = Quirks(
     no_thinking={"enable_thinking": False},
     marks_cache=True,
 )
+# Without tools, GLM answers content in parts as if it were blank (QwenLM/qwen-code#5599).
+DASHSCOPE_GLM = replace(DASHSCOPE, parts_need_tools=True)
 OPENAI_CHAT = Quirks(
     must_alternate=False,
     call_id=".{1,40}",
@@ -126,15 +129,17 @@ LLAMA_CPP_DOCS = "https://github.com/ggml-org/llama.cpp/blob/master/tools/server
 OLLAMA_DOCS = "https://docs.ollama.com/api/openai-compatibility"
 MISTRAL_CODE = "https://github.com/mistralai/mistral-common"
 
-ALIBABA = r"dashscope(-\w+)?\.aliyuncs\.com"
+ALIBABA = r"(dashscope(-\w+)?|maas)\.aliyuncs\.com"
+CODING_PLAN = rf"coding(-intl)?\.{ALIBABA}"
+NEEDS_REASONING = r"kimi|deepseek-(v[4-9]|flash|reasoner)"  # on chat completions, on any host
 OPENAI_HOST, ROUTER = r"api\.openai\.com", r"openrouter\.ai"
 FROM_GPT_5_6 = r"gpt-(5\.([6-9]|\d\d)|[6-9])"
 
 # The first profile that matches is used.
 ROWS = (
-    ServerProfile(
-        "dashscope-coding", "openai", DASHSCOPE, ALIBABA_DOCS, rf"coding(-intl)?\.{ALIBABA}"
-    ),
+    ServerProfile("dashscope-coding", "openai", DASHSCOPE_GLM, ALIBABA_DOCS, CODING_PLAN, "glm"),
+    ServerProfile("dashscope-coding", "openai", DASHSCOPE, ALIBABA_DOCS, CODING_PLAN),
+    ServerProfile("dashscope", "openai", DASHSCOPE_GLM, ALIBABA_DOCS, ALIBABA, "glm"),
     ServerProfile("dashscope", "openai", DASHSCOPE, ALIBABA_DOCS, ALIBABA),
     ServerProfile(
         "dashscope", "anthropic", replace(MESSAGES, marks_cache=True), ALIBABA_DOCS, ALIBABA
@@ -182,6 +187,8 @@ def quirks_of(endpoint: Endpoint) -> Quirks:
     quirks = next((row.quirks for row in ROWS if _matches(row, endpoint)), PLAIN[endpoint.api])
     if facts_of(endpoint).images is False:
         quirks = replace(quirks, takes_images=False)
+    if endpoint.api == "openai" and re.search(NEEDS_REASONING, endpoint.model.lower()):
+        quirks = replace(quirks, needs_reasoning=True)
     if not endpoint.quirks:
         return quirks
     try:

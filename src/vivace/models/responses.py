@@ -20,6 +20,7 @@ from vivace.core.messages import (
 )
 from vivace.models.assembly import Assembly, arguments_text, sendable_arguments
 from vivace.models.content_parts import texts_in
+from vivace.models.endings import apply_ending
 from vivace.models.endpoint import Endpoint
 from vivace.models.failures import failure
 from vivace.models.outgoing import FILLER, Outgoing, bearer, data_url, texts_of
@@ -154,7 +155,8 @@ class Reader:
             ):
                 self.assembly.add_reasoning(text)
             case "response.function_call_arguments.delta", str(text):
-                self.assembly.grow(len(text))  # the call is taken whole, from its item
+                # The call is taken whole, from its item.
+                self.assembly.grow(len(text), is_writing=True)
             case "response.output_item.added", _:
                 self.open_item = event.item
                 self.assembly.grow(1)
@@ -179,6 +181,9 @@ class Reader:
             for text, is_thinking in () if self.has_text else texts_in(item.content):
                 (self.assembly.add_reasoning if is_thinking else self.assembly.add_text)(text)
             self.has_text = False
+            parts = item.content if isinstance(item.content, list) else []
+            if any(isinstance(part, dict) and part.get("type") == "refusal" for part in parts):
+                self.assembly.cut = "filter"
         self.items.append(kept)
 
     def _finish(self, response: _Response, *, is_cut: bool = False) -> None:
@@ -187,10 +192,13 @@ class Reader:
         if (usage := response.usage) and usage.input_tokens:
             cached = (usage.input_tokens_details or _InputDetails()).cached_tokens
             self.assembly.usage = Usage(usage.input_tokens, usage.output_tokens or 0, cached)
+        is_cut |= response.status == "incomplete"
+        reason = (response.incomplete_details or {}).get("reason")
+        if reason or (response.status and not is_cut):
+            apply_ending(self.assembly, str(reason or response.status))
         self.assembly.is_finished = self.assembly.is_closed = True
-        if is_cut or response.status == "incomplete":
-            reason = (response.incomplete_details or {}).get("reason")
-            self.assembly.cut = "filter" if reason == "content_filter" else "limit"
+        if is_cut:
+            self.assembly.cut = self.assembly.cut or "limit"
             if self.open_item and self.open_item.get("type") == "function_call":
                 self._add_item(self.open_item)  # so that the model hears what became of it
         if self._can_replay():

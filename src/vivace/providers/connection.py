@@ -12,6 +12,7 @@ from vivace.core.errors import ConfigError
 from vivace.core.messages import Json
 from vivace.models.endpoint import (
     DEFAULT_WINDOW,
+    THINKING_S,
     Api,
     Endpoint,
     Network,
@@ -45,7 +46,6 @@ def connection(
         network=network_for(config, endpoint, is_insecure),
         row=row and str(row),
         quirks=quirks,
-        effort=_effort(generation, config),
         max_output_tokens=whole_number(config.env, "QWEN_CODE_MAX_OUTPUT_TOKENS"),
         price=price_at(config, endpoint),
     )
@@ -54,6 +54,7 @@ def connection(
         sampling[quirks_of(endpoint).output_cap] = sampling.pop("max_tokens")
     return replace(
         endpoint,
+        effort=_effort(endpoint, generation, config),
         extra_body=sampling | generation.extra_body,
         context_window=generation.context_window_size or usual_window(endpoint) or DEFAULT_WINDOW,
     )
@@ -107,8 +108,14 @@ def _quirks(generation: GenerationConfig) -> Json:
     return implied | ({"row": stated} if isinstance(stated, str) else stated)
 
 
-def _effort(generation: GenerationConfig, config: Config) -> str | None:
+def _effort(endpoint: Endpoint, generation: GenerationConfig, config: Config) -> str | None:
     if generation.reasoning is False:
+        if quirks_of(endpoint).no_thinking:
+            return "none"
+        config.warn(
+            f"reasoning is false, but no switch is known for the server of {endpoint.model}, so it "
+            "may still think. Name the server's row, or its noThinking, in generationConfig.quirks."
+        )
         return None
     own = generation.reasoning.get("effort") if isinstance(generation.reasoning, dict) else None
     return config.settings.model.reasoning_effort or (own and str(own))
@@ -121,14 +128,15 @@ def _retry_policy(generation: GenerationConfig, env: Mapping[str, str]) -> Retry
         return default if milliseconds is None else milliseconds / 1000
 
     usual = RetryPolicy()
+    stall_s = seconds(generation.stream_idle_timeout_ms, "QWEN_STREAM_IDLE_TIMEOUT_MS", None)
     return RetryPolicy(
         seconds(generation.timeout, "QWEN_CODE_API_TIMEOUT_MS", usual.first_event_s) or None,
-        seconds(generation.stream_idle_timeout_ms, "QWEN_STREAM_IDLE_TIMEOUT_MS", usual.stall_s)
-        or None,
+        usual.stall_s if stall_s is None else stall_s or None,
         usual.retries if generation.max_retries is None else generation.max_retries,
         seconds(generation.retry_initial_delay_ms, "", usual.first_delay_s) or 0,
         seconds(generation.retry_max_delay_ms, "", usual.max_delay_s) or 0,
         _is_on(env, "QWEN_CODE_UNATTENDED_RETRY"),
+        THINKING_S if stall_s is None else 0,
     )
 
 
