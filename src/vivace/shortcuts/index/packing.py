@@ -13,7 +13,7 @@ from vivace.workspace.folders import real
 from vivace.workspace.text_file import TextFile
 
 MAX_TOKENS, MAX_FILES = 6_000, 6
-LATER_TOKENS = 2_500  # once the model has looked around, a guess saves a round less often
+LATER_TOKENS = 2_000  # once the model has looked around, a guess saves a round less often
 MIN_SCORE = 0.48  # as a share of the best
 TEST_TOKENS, HEAD_TOKENS, OUTLINE_TOKENS = 700, 300, 300
 LABEL_TOKENS = 35  # what one more range costs
