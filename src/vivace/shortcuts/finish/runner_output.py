@@ -8,6 +8,7 @@ NOTHING_RAN = (
     r"(?im)\bno tests? (?:ran|found|to run|were|files|executed|collected|specified)"
     r"|\b(?:ran|running|collected|executed|tests run:|total tests:) 0\b"
     r"|^[#ℹ] (?:tests|pass) +0$|^1\.\.0\b|\b0 (?:tests|passing|passed|specs|examples|runs)\b"
+    r"(?! failed)"
     r"|\b[1-9]\d* (?:skipped|deselected|pending|ignored|todo)\b"
 )
 # Go and Cargo report on each package, and some packages have no tests.
@@ -17,7 +18,10 @@ SOMETHING_PASSED = (
 )
 # unittest and Maven give only the total and the number skipped.
 TOTAL_AND_SKIPPED = r"(?:Ran (\d+) tests? in .*\s+OK \(skipped=|Tests run: (\d+),.*Skipped: )(\d+)"
-FAILED = r"(?m)^(?:FAIL|FAILED|--- FAIL|not ok(?!.*# TODO))\b|\b[1-9]\d* (?:failed|failing)\b"
+FAILED = (
+    r"(?m)^(?:FAIL|FAILED|--- FAIL|not ok(?!.*# TODO))\b|\b[1-9]\d* (?:failed|failing)\b"
+    r"|^(?:grep|rg|fatal): "  # `! grep` takes an error for "no match"
+)
 
 
 def ran_nothing(output: str) -> bool:

@@ -15,13 +15,14 @@ if TYPE_CHECKING:
 # Syntax whose commands' statuses neither the exit code nor a trap would show.
 OPAQUE_SYNTAX = (
     *("if_statement", "case_statement", "for_statement", "c_style_for_statement"),
-    *("while_statement", "function_definition", "negated_command", "process_substitution", "&"),
+    *("while_statement", "function_definition", "process_substitution", "&"),
 )
 GROUPS = ("subshell", "compound_statement")
 # The exit code is that of what follows these, whatever happened before them.
 MASKING = (";", "||", "|", "|&")
 # These only supply a word, and check nothing. A commit message is often `"$(cat <<EOF ...)"`.
 HARMLESS_SUBSTITUTION = r"\$\(\s*(?:(?:pwd|mktemp|nproc|date|dirname|basename)[ )]|cat\s*<<)"
+NOTHING_IS_LEFT = r"! +(?:git grep|grep|rg) "  # the one negation that is a check
 SHELLS = ("bash", "sh", "zsh", "dash", "ksh")
 # These run commands that the line does not show, or would disturb the traps.
 OPAQUE_PROGRAMS = ("eval", "exec", "trap")
@@ -46,13 +47,15 @@ def proof_for(line: str) -> Proof:
         return Proof.NONE
     if not any(map(_masks, nodes)):
         return Proof.EXIT_CODE
-    if any(node.type in GROUPS for node in nodes) or re.search(SEES_TRAPS, line):
+    if any(node.type in (*GROUPS, "negated_command") for node in nodes) or re.search(
+        SEES_TRAPS, line
+    ):
         return Proof.NONE
     return Proof.STATUSES
 
 
 def steps_of(line: str) -> Iterator[str]:
-    """The line's simple commands, except those that only filter what is piped into them."""
+    """The line's simple commands, except the negated ones and those that filter a pipe."""
     source = line.encode(errors="replace")
     is_piped, skip_to = False, 0
     for node in descend(parse(source)):
@@ -60,6 +63,8 @@ def steps_of(line: str) -> Iterator[str]:
             continue
         if node.type in ("|", "|&"):
             is_piped = True
+        elif node.type == "negated_command":
+            skip_to = node.end_byte
         elif node.type in COMMANDS:
             if not is_piped:
                 yield text_of(node, source)
@@ -69,6 +74,8 @@ def steps_of(line: str) -> Iterator[str]:
 def _is_opaque(node: "Node", source: bytes) -> bool:
     if node.type in OPAQUE_SYNTAX:
         return True
+    if node.type == "negated_command":
+        return not re.match(NOTHING_IS_LEFT, text_of(node, source))
     if node.type not in SUBSTITUTIONS:
         return False
     commands = sum(inner.type in COMMANDS for inner in descend(node))
