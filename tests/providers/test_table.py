@@ -2,11 +2,12 @@ import pytest
 
 from vivace.commands.first_run import servers
 from vivace.config.load import load_config
-from vivace.providers import selection
+from vivace.providers import selection, table
 from vivace.providers.selection import ModelChoice, NoModelError, find_endpoint
 from vivace.providers.table import PROVIDERS, Provider
 from vivace.runtime.options import Options
 
+from support.server import say
 from support.talk import run_vivace
 from support.user import User
 from support.wires import messages_reply
@@ -15,12 +16,13 @@ from support.wires import messages_reply
 @pytest.fixture
 def acme(server, monkeypatch):
     rows = (*PROVIDERS, Provider("Acme", "openai", server.url, "ACME_API_KEY"))
-    for module in (selection, servers):
+    for module in (selection, table):
         monkeypatch.setattr(module, "PROVIDERS", rows)
 
 
 async def test_a_new_row_is_offered_at_first_run(acme, server, project):
     server.models = ["acme-1"]
+    server.play(say("OK"))
     setup = await servers.provider(Options(project), User(answers=["Acme", "typed-key"]))
     endpoint = setup.endpoint
     assert (endpoint.base_url, endpoint.model, endpoint.api_key) == (

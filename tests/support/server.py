@@ -88,6 +88,8 @@ class ModelServer(ThreadingHTTPServer):
         self.warming_reply = None  # if set, warming requests get it, and stay out of the script
         self.warmings = []
         self.models = []  # if any, GET /models lists them
+        self.documents = {}  # what GET answers, by path and query
+        self.gets = []  # the path and headers of each
         self.hung_up = threading.Event()
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.env = {"OPENAI_BASE_URL": self.url, "OPENAI_API_KEY": "test-key", "OPENAI_MODEL": "m"}
@@ -116,9 +118,12 @@ class Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def do_GET(self):
+        self.server.gets.append((self.path, self.headers))
+        if self.path in self.server.documents:
+            return self.answer(Status(200, self.server.documents[self.path]))
         is_listed = self.server.models and self.path == "/v1/models"
         data = [{"id": name} for name in self.server.models]
-        self.answer(Status(200, {"data": data}) if is_listed else Status(404, "Not here."))
+        return self.answer(Status(200, {"data": data}) if is_listed else Status(404, "Not here."))
 
     def do_POST(self):
         server = self.server

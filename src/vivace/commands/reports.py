@@ -8,7 +8,7 @@ import msgspec
 
 from vivace.config.extensions import listing
 from vivace.config.load import Config
-from vivace.core.errors import VivaceError
+from vivace.core.errors import InputError, VivaceError
 from vivace.core.messages import AssistantMessage, ToolMessage, UserMessage
 from vivace.core.text import estimate_tokens
 from vivace.core.turn import Conversation
@@ -32,7 +32,12 @@ def commands(session: Session) -> Iterator[Command]:
     yield Command("context", "Show what fills the context window", context)
     yield Command("diff", "Show the uncommitted changes", partial(_diff, session.tool_context))
     yield Command("tools", "List the model's tools", partial(_tools, session.conversation))
-    yield Command("doctor", "Find what is broken, unsupported or slow", partial(_doctor, session))
+    yield Command(
+        "doctor",
+        "Find what is broken, unsupported or slow",
+        partial(_doctor, session),
+        hint="[model]",
+    )
     yield Command(
         "extensions", "List the installed extensions", partial(_extensions, session.config)
     )
@@ -110,12 +115,14 @@ async def _tools(conversation: Conversation, host: Host, _: str) -> None:
     host.say(table(rows) or "There are no tools.")
 
 
-async def _doctor(session: Session, host: Host, _: str) -> None:
+async def _doctor(session: Session, host: Host, typed: str) -> None:
     from vivace.commands.doctor.checkup import run_checks
     from vivace.commands.doctor.finding import as_text
 
+    if typed.lower() not in ("", "model"):
+        raise InputError("Write /doctor, or /doctor model to try a call and the cache too.")
     session.recorder.flush()
-    host.say(as_text(await run_checks(session.options, session)))
+    host.say(as_text(await run_checks(session.options, session, tries_model=bool(typed))))
 
 
 async def _extensions(config: Config, host: Host, _: str) -> None:

@@ -1,19 +1,13 @@
 """Asks the user where the model is, tests that it answers, and saves the choice."""
 
-import asyncio
 from contextlib import ExitStack, suppress
 from functools import partial
 
-from msgspec.structs import replace
-
 from vivace.commands.first_run import embedded, servers
-from vivace.commands.first_run.steps import Setup, SetupOption, StepCancelled, cancellable
+from vivace.commands.first_run.found import found_options
+from vivace.commands.first_run.steps import Setup, SetupOption, StepCancelled
 from vivace.config.save import save_setting, user_settings
 from vivace.core.errors import VivaceError
-from vivace.core.events import Event, ReasoningDelta, TextDelta
-from vivace.core.messages import UserMessage
-from vivace.core.model import Request
-from vivace.models.client import Client
 from vivace.models.endpoint import Endpoint
 from vivace.providers.local import wants_local
 from vivace.providers.selection import ModelChoice, find_endpoint
@@ -27,9 +21,10 @@ async def choose_model(options: Options, host: Host, exit_stack: ExitStack) -> E
     A server that it starts runs until `exit_stack` is closed.
     """
     while True:
+        found = await found_options(options, host)  # afresh, as a server may have been started
         with ExitStack() as attempt:
             choices: dict[str, SetupOption] = {
-                **servers.detected_options(options, host),
+                **found,
                 "A provider, with an API key": partial(servers.provider, options, host),
                 "A server on this machine": partial(servers.local_server, options, host),
                 "The embedded model, which needs no key": partial(embedded.set_up, host, attempt),
@@ -38,7 +33,6 @@ async def choose_model(options: Options, host: Host, exit_stack: ExitStack) -> E
                 return None
             try:
                 setup = await list(choices.values())[chosen]()
-                await cancellable(host, f"Testing {setup.endpoint.model}", _test(setup.endpoint))
             except StepCancelled:
                 continue
             except VivaceError as error:
@@ -47,23 +41,6 @@ async def choose_model(options: Options, host: Host, exit_stack: ExitStack) -> E
             exit_stack.enter_context(attempt.pop_all())
         _save(options, host, setup)
         return setup.endpoint
-
-
-async def _test(endpoint: Endpoint) -> None:
-    client = Client(replace(endpoint, retry_policy=replace(endpoint.retry_policy, retries=0)))
-    request = Request("Be brief.", [], [UserMessage("Say OK.")], may_think=False, is_side=True)
-    try:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(None) as timer:
-                await client.reply(request, partial(_stop_at_first_word, timer))
-    finally:
-        await client.close()
-
-
-def _stop_at_first_word(timer: asyncio.Timeout, event: Event) -> None:
-    """Ends the test at the first word, since some models would go on for minutes."""
-    if isinstance(event, TextDelta | ReasoningDelta) and not timer.expired():
-        timer.reschedule(0)
 
 
 def _save(options: Options, host: Host, setup: Setup) -> None:

@@ -6,7 +6,7 @@ import sys
 from contextlib import ExitStack, suppress
 from subprocess import DEVNULL, PIPE
 
-from vivace.commands.first_run.steps import Setup, cancellable, or_cancel
+from vivace.commands.first_run.steps import Setup, cancellable, check_model, or_cancel
 from vivace.core.errors import VivaceError
 from vivace.models.endpoint import Endpoint
 from vivace.models.local.choice import defaults_to_try, describe_default, get_default, model_file
@@ -25,6 +25,7 @@ async def set_up(host: Host, exit_stack: ExitStack) -> Setup:
         named = os.path.abspath(path)  # the next start may be in another folder
     model = await cancellable(host, f"Getting {named or 'the model'}", _download(host, named))
     endpoint = await cancellable(host, "Loading the model", _serve(model, exit_stack))
+    await check_model(host, endpoint, {})
     return Setup(endpoint, {"model.local": named or True})
 
 

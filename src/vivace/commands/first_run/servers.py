@@ -1,80 +1,63 @@
-"""First-run setup for a model on a server. Only the server that the user picks is contacted."""
+"""First-run setup for a model on a server: which server, which model, and what it says of both."""
 
-import re
-from collections.abc import Callable
-from contextlib import suppress
-from functools import partial
+from collections.abc import Mapping, Sequence
 
-from msgspec.structs import replace
-
+from vivace.commands.first_run.entries import KnownServer, NewServer, Server
 from vivace.commands.first_run.steps import (
     Setup,
-    SetupOption,
     StepCancelled,
     cancellable,
+    check_model,
     or_cancel,
 )
-from vivace.config import places
-from vivace.core.errors import VivaceError
 from vivace.core.messages import Json
-from vivace.models.endpoint import Api, public_url
-from vivace.models.listing import served_models
+from vivace.models.endpoint import public_url
+from vivace.models.listing import ServedModel, served_models
+from vivace.models.self_hosted import SelfHosted, recognise
+from vivace.providers import table
 from vivace.providers.connection import checked_url
-from vivace.providers.selection import ModelChoice, find_endpoint, known_models
-from vivace.providers.table import LOCAL_PORTS, PROVIDERS
 from vivace.runtime.command import Host
 from vivace.runtime.options import Options, config_for
-from vivace.workspace.reading import read_object
 
 PLACEHOLDER_MODEL = "?"  # until the user has chosen one
 
 
-def detected_options(options: Options, host: Host) -> dict[str, SetupOption]:
-    """Returns the setup options for settings that name a server or a key, but no model."""
-    config, choices = config_for(options), dict[str, SetupOption]()
-
-    def setup(model: str) -> Setup:
-        endpoint = find_endpoint(config, replace(options.choice, model=model))
-        return Setup(endpoint, {"model.name": model})
-
-    async def pick_listed() -> Setup:
-        return setup(await _pick_model(host, known_models(config)))
-
-    if config.settings.model_providers:
-        choices["One of the models in your settings"] = pick_listed
-    with suppress(VivaceError):
-        found = setup(PLACEHOLDER_MODEL).endpoint
-        what = "key" if found.api_key else "server"
-        choices[f"The {what} that was found ({found.host})"] = partial(
-            _with_model, options, host, setup
-        )
-    return choices
+def server_of(options: Options, row: table.Provider) -> Server:
+    """Returns a provider's server, with the credentials that the environment holds for it."""
+    if row.auth_types:
+        return KnownServer(options, row.api)
+    return NewServer(options, row.api, checked_url(row.url, row.api), key_variable=row.key_variable)
 
 
 async def provider(options: Options, host: Host) -> Setup:
     """Asks for a hosted provider, its key and a model."""
-    known = [row for row in PROVIDERS if row.is_in_setup]
+    known = [row for row in table.PROVIDERS if row.is_in_setup]
     names = [row.name for row in known]
     chosen = or_cancel(await host.choose("Which provider?", [*names, "Another, with OpenAI's API"]))
     if chosen < len(known):
-        api, url = known[chosen].api, known[chosen].url
+        row = known[chosen]
     else:
-        api, url = ("openai", or_cancel(await host.ask("Its base URL, such as https://host/v1:")))
-    url = checked_url(url, api)
+        url = or_cancel(await host.ask("Its base URL, such as https://host/v1:"))
+        row = table.Provider("", "openai", url)
+    if variable := table.found_variable(row, config_for(options).env):
+        choices = [f"The one in {variable}", "Another"]
+        if not or_cancel(await host.choose("Which key?", choices)):
+            return await with_model(host, server_of(options, row), row.models, asks=True)
+    url = checked_url(row.url, row.api)
     key = or_cancel(await host.ask(f"The API key for {public_url(url)}:", is_secret=True))
-    return await _with_model(options, host, partial(_setup, options, api, url, key))
+    return await with_model(host, NewServer(options, row.api, url, key), row.models, asks=True)
 
 
 async def local_server(options: Options, host: Host) -> Setup:
     """Asks for a server that the user runs, and a model."""
-    names = [f"{name} (port {port})" for name, port in LOCAL_PORTS.items()]
+    names = [f"{name} (port {port})" for name, port in table.LOCAL_PORTS.items()]
     chosen = or_cancel(await host.choose("Which server?", [*names, "Another port or address"]))
-    if chosen < len(LOCAL_PORTS):
-        address = str(list(LOCAL_PORTS.values())[chosen])
+    if chosen < len(names):
+        address = str(list(table.LOCAL_PORTS.values())[chosen])
     else:
         address = or_cancel(await host.ask("Its port, or its base URL:"))
     url = checked_url(_as_url(address), "openai")
-    return await _with_model(options, host, partial(_setup, options, "openai", url, ""))
+    return await with_model(host, NewServer(options, "openai", url))
 
 
 def _as_url(address: str) -> str:
@@ -83,59 +66,58 @@ def _as_url(address: str) -> str:
     return url if url.count("/") > 2 else f"{url}/v1"
 
 
-async def _with_model(options: Options, host: Host, setup: Callable[[str], Setup]) -> Setup:
-    server = setup(PLACEHOLDER_MODEL).endpoint
-    served = await cancellable(host, f"Asking {server.host} for its models", served_models(server))
-    default = config_for(options).settings.model.name
-    if len(served) == 1:
-        return setup(served[0])
-    names = sorted(served or filter(None, [default]), key=lambda name: (name != default, name))
-    return setup(await _pick_model(host, names))
+async def with_model(
+    host: Host, server: Server, preferred: Sequence[str] = (), *, asks: bool = False
+) -> Setup:
+    """Takes the first preferred model that the server has, or asks for one, and tests it."""
+    endpoint = server.setup(PLACEHOLDER_MODEL, {}).endpoint
+    served = await cancellable(
+        host, f"Asking {endpoint.host} for its models", served_models(endpoint)
+    )
+    good = [name for name in preferred if name in served or not served]
+    if len(served) == 1 or (good and not asks):
+        return await tested(host, server, [*good, *served][0], served)
+    current = config_for(server.options).settings.model.name
+    rest = sorted(served or filter(None, [current]), key=lambda name: (name != current, name))
+    model = await pick_model(host, list(dict.fromkeys([*good, *rest])))
+    return await tested(host, server, model, served)
 
 
-async def _pick_model(host: Host, names: list[str]) -> str:
+async def pick_model(host: Host, names: list[str]) -> str:
     chosen = or_cancel(await host.choose("Which model?", [*names, "Another"])) if names else 0
     if not (name := names[chosen] if chosen < len(names) else await host.ask("The model's id:")):
         raise StepCancelled
     return name
 
 
-def _setup(options: Options, api: Api, url: str, key: str, model: str) -> Setup:
-    """Builds a `modelProviders` entry for the server.
+async def tested(
+    host: Host, server: Server, model: str, served: Mapping[str, ServedModel]
+) -> Setup:
+    """Tests a model, and returns its setup with the row and the window that the server reports."""
+    setup = server.setup(model, {})
+    endpoint = setup.endpoint
 
-    An entry is used because another server's OPENAI_API_KEY or OPENAI_BASE_URL cannot override it.
-    """
-    entry: Json = {"id": model, "baseUrl": url}
-    env = {}
-    if key:
-        server = re.sub(r"[^A-Z0-9]+", "_", public_url(url).split("/")[2].upper())
-        entry["envKey"] = f"VIVACE_{server}_API_KEY"
-        env[entry["envKey"]] = key
-    providers = _providers_with(api, entry)
-    trial = {"modelProviders": providers, "env": env, "model": {"baseUrl": url}}
-    config = config_for(replace(options, settings=options.settings | trial))
-    choice = ModelChoice(model, auth_type=api, is_insecure=options.choice.is_insecure)
-    endpoint = find_endpoint(config, choice)
-    settings = {
-        **{f"env.{name}": value for name, value in env.items()},
-        "modelProviders": providers,
-        "security.auth.selectedType": api,
-        "model.baseUrl": url,
-        "model.name": model,
-    }
-    return Setup(endpoint, settings)
+    async def ask_server() -> SelfHosted | None:
+        if not served:
+            return None
+        return await cancellable(host, f"Asking {endpoint.host}", recognise(endpoint, served))
+
+    if own := await ask_server():
+        setup = server.setup(model, _quirks(own))
+    await check_model(host, setup.endpoint, config_for(server.options).env)
+    if own:
+        own = await ask_server() or own  # the test has loaded the model, which fixes its window
+        if own.warning:
+            host.warn(own.warning)
+        return server.setup(model, _quirks(own))
+    window = served[model].window if model in served else None
+    if window and window != endpoint.context_window:
+        return server.setup(model, {"contextWindowSize": window})
+    return setup
 
 
-def _providers_with(api: Api, entry: Json) -> Json:
-    """Returns `modelProviders` with the entry added.
-
-    Vivace's list replaces Qwen Code's, so it starts as a copy of that list.
-    """
-    files = (read_object(folder / places.SETTINGS) for folder in reversed(places.user_folders()))
-    written: Json = next(filter(None, (file.get("modelProviders") for file in files)), {})
-    entries = written.get(api, [])
-    same = [
-        e for e in entries if (e.get("id"), e.get("baseUrl")) == (entry["id"], entry["baseUrl"])
-    ]
-    others = [other for other in entries if other not in same]
-    return written | {api: [*others, same[0] | entry if same else entry]}
+def _quirks(own: SelfHosted) -> Json:
+    """Returns a generationConfig. The window is a quirk, so that `contextWindowSize` beats it."""
+    known = {"row": own.software.row, "contextWindow": own.window}
+    quirks = {name: value for name, value in known.items() if value}
+    return {"quirks": quirks} if quirks else {}

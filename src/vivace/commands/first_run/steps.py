@@ -1,11 +1,13 @@
 """Types and helpers that the steps of the first-run setup share."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from typing import TypeVar
 
 from msgspec import Struct
 
+from vivace.commands.trial import check_answers, explained
+from vivace.core.errors import VivaceError
 from vivace.core.messages import Json
 from vivace.models.endpoint import Endpoint
 from vivace.runtime.command import Host
@@ -52,3 +54,11 @@ async def cancellable(host: Host, activity: str, work: Coroutine[None, None, T])
     if working.cancelled():
         raise StepCancelled
     return working.result()
+
+
+async def check_model(host: Host, endpoint: Endpoint, env: Mapping[str, str]) -> None:
+    """Tests that the model answers. Otherwise raises a VivaceError that says what to change."""
+    try:
+        await cancellable(host, f"Testing {endpoint.model}", check_answers(endpoint))
+    except VivaceError as error:
+        raise VivaceError(await explained(error, endpoint, env)) from error

@@ -8,13 +8,19 @@ from vivace.commands.doctor.checkup import run_checks
 from vivace.commands.doctor.finding import Finding, as_text, count_broken
 from vivace.config.flag_forms import LACKING
 from vivace.core.text import printable
+from vivace.providers.selection import ModelChoice
 from vivace.runtime.options import Options
 
 
 def run(parser: ArgumentParser, words: list[str]) -> int:
     parser.add_argument("--trust", action="store_true", help="trust this folder for this run")
+    parser.add_argument("-m", "--model", help="check this model, in place of the one that is set")
+    parser.add_argument(
+        "--try-model", action="store_true", help="also try a tool call, its result and the cache"
+    )
     flags = parser.parse_args(words)
-    findings = asyncio.run(run_checks(Options(Path.cwd(), trust=flags.trust or None)))
+    options = Options(Path.cwd(), choice=ModelChoice(flags.model), trust=flags.trust or None)
+    findings = asyncio.run(run_checks(options, tries_model=flags.try_model))
     lacking = ", ".join(sorted(flag for flag in LACKING if flag.startswith("--")))
     findings.append(Finding("Not supported", f"These flags, which are ignored: {lacking}"))
     print(printable(as_text(findings)))
