@@ -108,7 +108,7 @@ def refusal(status, message):
         ([refusal(400, "m does not support that")], "--enable-auto-tool-choice", True),
         ([OK, refusal(400, "maximum context length is 4096")], "contextWindowSize to 4096", True),
         ([OK, say("I cannot."), OK], "it said 'I cannot.'. Choose a model", True),
-        ([OK, shell("touch ran"), OK, OK], "it called run_shell_command", True),
+        ([OK, shell("touch ran"), OK], "it called run_shell_command", True),
         ([OK, CALL, say("What result?"), OK], "shows tool results", True),
         ([OK, CALL, repeat_result(), OK], "Nothing was cached", False),
         ([OK, CALL, repeat_result(), say("OK", cached=90)], "The cache works", False),

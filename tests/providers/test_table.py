@@ -2,6 +2,8 @@ import pytest
 
 from vivace.commands.first_run import servers
 from vivace.config.load import load_config
+from vivace.models.catalogue import facts_of
+from vivace.models.endpoint import Endpoint
 from vivace.providers import selection, table
 from vivace.providers.selection import ModelChoice, NoModelError, find_endpoint
 from vivace.providers.table import PROVIDERS, Provider
@@ -72,3 +74,8 @@ def test_with_only_a_key_the_error_gives_flags_that_work(row, project, monkeypat
     endpoint = find_endpoint(config, choice)
     assert (endpoint.model, endpoint.api_key) == (row.models[0], "its-own")
     assert endpoint.base_url.startswith(row.url)
+
+
+def test_the_catalogue_knows_every_model_that_setup_offers():
+    offered = [Endpoint(row.url, model) for row in PROVIDERS for model in row.models]
+    assert [endpoint for endpoint in offered if not facts_of(endpoint).window] == []

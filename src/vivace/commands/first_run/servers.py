@@ -11,6 +11,7 @@ from vivace.commands.first_run.steps import (
     or_cancel,
 )
 from vivace.core.messages import Json
+from vivace.models.catalogue import DEAR_PROMPT_TOKENS
 from vivace.models.endpoint import public_url
 from vivace.models.listing import ServedModel, served_models
 from vivace.models.self_hosted import SelfHosted, recognise
@@ -111,6 +112,8 @@ async def tested(
             host.warn(own.warning)
         return server.setup(model, _quirks(own))
     window = served[model].window if model in served else None
+    if window and endpoint.context_window == DEAR_PROMPT_TOKENS:  # a limit that saves money
+        window = min(window, DEAR_PROMPT_TOKENS)
     if window and window != endpoint.context_window:
         return server.setup(model, {"contextWindowSize": window})
     return setup
