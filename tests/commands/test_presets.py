@@ -234,3 +234,11 @@ async def test_gemini_s_list_is_read(server):
     }
     served = await served_models(Endpoint(server.url, "m", api="gemini"))
     assert {name: one.window for name, one in served.items()} == {"a": None, "b": 9}
+
+
+@pytest.mark.parametrize("models", [[], ["nomic-embed-text", "qwen3-coder:480b-cloud"]])
+async def test_ollama_with_no_model_of_its_own_is_not_offered(models, server, project, monkeypatch):
+    server.models, server.documents = models, OLLAMA
+    monkeypatch.setenv("VIVACE_LOCAL_PORTS", str(server.server_port))
+    user = await declined(project)
+    assert "has no chat model" in user.said[1] and user.options[0][0].startswith("A provider")

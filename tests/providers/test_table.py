@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from vivace.commands.first_run import servers
@@ -79,3 +81,18 @@ def test_with_only_a_key_the_error_gives_flags_that_work(row, project, monkeypat
 def test_the_catalogue_knows_every_model_that_setup_offers():
     offered = [Endpoint(row.url, model) for row in PROVIDERS for model in row.models]
     assert [endpoint for endpoint in offered if not facts_of(endpoint).window] == []
+
+
+def test_the_manual_lists_each_preset():
+    lines = (Path(__file__).parents[2] / "docs/providers.md").read_text().splitlines()
+    for row in PROVIDERS:
+        if row.models and row.key_variable:
+            assert any(row.key_variable in line and f"`{row.models[0]}`" in line for line in lines)
+
+
+@pytest.mark.parametrize("generation", [{}, {"contextWindowSize": 8192}, {"quirks": "ollama"}])
+def test_ollama_with_no_known_window_gets_a_warning(generation, project):
+    settings = {"model": {"generationConfig": generation}}
+    config = load_config(project, is_trusted=True, overrides=settings)
+    find_endpoint(config, ModelChoice("qwen3:8b", "http://localhost:11434/v1"))  # sends nothing
+    assert ("cuts a longer prompt" in "".join(config.warnings)) == (not generation)

@@ -23,6 +23,7 @@ from vivace.models.quirks_table import quirks_of, usual_window
 from vivace.providers.pricing import price_at
 from vivace.store import debug_log
 
+OLLAMA_PORT = 11434
 HEADER_NAME = r"[\w!#$%&'*+.^`|~-]+"
 
 
@@ -49,6 +50,12 @@ def connection(
         max_output_tokens=whole_number(config.env, "QWEN_CODE_MAX_OUTPUT_TOKENS"),
         price=price_at(config, endpoint),
     )
+    is_sized = generation.context_window_size or quirks_of(endpoint).context_window
+    if urlsplit(endpoint.base_url).port == OLLAMA_PORT and not is_sized:
+        config.warn(
+            "Ollama may keep as few as 4,096 tokens, and cuts a longer prompt silently. Run /auth "
+            "so that Vivace asks it, or set generationConfig.contextWindowSize."
+        )
     sampling = dict(generation.sampling_params)
     if "max_tokens" in sampling:  # each API has its own name for it
         sampling[quirks_of(endpoint).output_cap] = sampling.pop("max_tokens")

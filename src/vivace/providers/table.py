@@ -11,7 +11,7 @@ from msgspec import Struct
 from vivace.config.schema import ProviderEntry, Settings
 from vivace.core.errors import ConfigError, SignInUnsupportedError
 from vivace.models.endpoint import Api
-from vivace.providers.connection import first
+from vivace.providers.connection import OLLAMA_PORT, first
 
 
 class Provider(Struct, frozen=True):
@@ -162,7 +162,7 @@ PROVIDERS = (
     Provider("xAI", "openai", "https://api.x.ai/v1", "XAI_API_KEY", ("grok-4.7", "grok-4.6")),
 )
 # Servers that users run themselves, by their default port. All speak chat completions.
-LOCAL_PORTS = {"Ollama": 11434, "llama.cpp": 8080, "vLLM": 8000, "LM Studio": 1234}
+LOCAL_PORTS = {"Ollama": OLLAMA_PORT, "llama.cpp": 8080, "vLLM": 8000, "LM Studio": 1234}
 AUTH_TYPES = {name: provider for provider in PROVIDERS for name in provider.auth_types}
 UNSUPPORTED = {
     "qwen-oauth": "Vivace cannot sign in with Qwen OAuth. Set OPENAI_BASE_URL, OPENAI_API_KEY and "

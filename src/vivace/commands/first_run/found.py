@@ -30,7 +30,8 @@ from vivace.runtime.options import Options, config_for
 
 PORTS_VARIABLE = "VIVACE_LOCAL_PORTS"
 PROBE_TIMEOUT_S = 1.5
-NOT_FOR_CHAT = r"embed|rerank|whisper|bge-|minilm"
+# Models that cannot chat, and those that Ollama would pass on to its cloud.
+NEVER_OFFERED = r"embed|rerank|whisper|bge-|minilm|[:-]cloud$"
 GOOD_AT_CODE = (r"qwen3.*coder|devstral", r"qwen[3-9]|gpt-oss|glm", r"code", r"")  # best first
 
 
@@ -45,7 +46,7 @@ async def found_options(options: Options, host: Host) -> dict[str, SetupOption]:
     if config.settings.model_providers:
         choices["One of the models in your settings"] = pick_listed
     choices |= _keys(options, host)
-    for found in await asyncio.gather(*map(_probe, _ports(config.env, host))):
+    for found in await asyncio.gather(*map(partial(_probe, host), _ports(config.env, host))):
         if found:
             label, url, model = found
             choices[label] = partial(with_model, host, NewServer(options, "openai", url), (model,))
@@ -91,16 +92,22 @@ def _ports(env: Mapping[str, str], host: Host) -> list[int]:
     return [int(word) for word, is_port in ports.items() if is_port]
 
 
-async def _probe(port: int) -> tuple[str, str, str] | None:
+async def _probe(host: Host, port: int) -> tuple[str, str, str] | None:
     """Returns the label, URL and best model of the server on a port, if one is there."""
     endpoint = Endpoint(f"http://127.0.0.1:{port}/v1", PLACEHOLDER_MODEL)  # no key and no proxy
     with suppress(VivaceError, TimeoutError):
         async with asyncio.timeout(PROBE_TIMEOUT_S):
             served = await served_models(endpoint)
-            names = [name for name in served if not re.search(NOT_FOR_CHAT, name.lower())]
-            if names:
-                best = next(n for kind in GOOD_AT_CODE for n in names if re.search(kind, n.lower()))
-                known = await recognise(endpoint, served)
-                name = known.software.name if known else "The server"
-                return f"{name} on port {port}: {best}", endpoint.base_url, best
+            known = await recognise(endpoint, served)
+            name = f"{known.software.name if known else 'The server'} on port {port}"
+            if best := _best_for_code(list(served)):
+                return f"{name}: {best}", endpoint.base_url, best
+            if known:
+                host.say(f"{name} has no chat model of its own. Download one in it first.")
     return None
+
+
+def _best_for_code(names: list[str]) -> str | None:
+    usable = [name for name in names if not re.search(NEVER_OFFERED, name.lower())]
+    ranked = (name for kind in GOOD_AT_CODE for name in usable if re.search(kind, name.lower()))
+    return next(ranked, None)

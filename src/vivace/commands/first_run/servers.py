@@ -108,9 +108,15 @@ async def tested(
     await check_model(host, setup.endpoint, config_for(server.options).env)
     if own:
         own = await ask_server() or own  # the test has loaded the model, which fixes its window
+        setup = server.setup(model, _quirks(own))
         if own.warning:
             host.warn(own.warning)
-        return server.setup(model, _quirks(own))
+        elif not own.window:
+            host.warn(
+                f"{own.software.name} did not tell its window, so Vivace counts on "
+                f"{setup.endpoint.context_window:,} tokens. contextWindowSize corrects that."
+            )
+        return setup
     window = served[model].window if model in served else None
     if window and endpoint.context_window == DEAR_PROMPT_TOKENS:  # a limit that saves money
         window = min(window, DEAR_PROMPT_TOKENS)
