@@ -88,6 +88,14 @@ async def test_parts_count_once_they_cover_the_file(call, project):
     assert not (await call(WRITE[0], **WRITE[1])).error
 
 
+async def test_so_do_the_parts_of_one_long_line(call, project):
+    write(project, {"f.txt": "x" * 69_999 + "y"})
+    await call("read_file", file_path="f.txt")
+    assert (await call(WRITE[0], **WRITE[1])).error.code == "not_read"
+    await call("read_file", file_path="f.txt", pages="2")
+    assert not (await call(WRITE[0], **WRITE[1])).error
+
+
 async def test_a_reading_outlives_a_resume_but_not_compaction(talk, project):
     write(project, {"f.txt": "old\n" * 300})
     t = talk()

@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterable
+from functools import cache
 
 from vivace.core.history import History
 from vivace.core.spans import Span, merged, without
@@ -68,7 +69,9 @@ class GuardedText:
             if span not in is_shown:
                 text = as_read("".join(f"{line}\n" for line in lines[first - 1 : last]))
                 is_shown[span] = _has_lines(said, split_bom(text)[1])
-            self._admit([place] if is_shown[span] else [])
+            if not is_shown[span] and UNKNOWN in self._marks[place[0] : place[1]]:
+                return  # the edit fails anyway, and each search takes time
+            self._admit([place])
 
     def admit_if_shown(self, place: Range) -> None:
         """Admits a part whose very text is in the conversation, though the file has changed."""
@@ -76,6 +79,15 @@ class GuardedText:
         if UNKNOWN in self._marks[start:end]:
             is_shown = as_read(self._text[start:end]) in said_in(self._history)
             self._admit([place] if is_shown else [])
+
+    def admit_long_lines(self, size: int) -> None:
+        """Admits each line that is only ever shown in parts of this size, if all of them were."""
+        lines, said = self._text.split("\n"), cache(lambda: said_in(self._history))
+        for start, line in zip(line_starts(lines), lines, strict=True):
+            if self._is_current and len(line) >= size:
+                text = as_read(split_bom(line)[1].rstrip("\r"))
+                if all(text[at : at + size] in said() for at in range(0, len(text), size)):
+                    self._admit([(start, min(start + len(line) + 1, len(self._text)))])
 
     def admit_notebook(self, sources: Iterable[str]) -> None:
         """Admits a notebook, which is shown as cells, if the cells to be replaced were shown."""

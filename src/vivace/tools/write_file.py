@@ -6,6 +6,7 @@ from pathlib import Path
 from vivace.core.messages import Json
 from vivace.core.tool import Action, Kind, ToolError
 from vivace.tools.changes import Change, change_action
+from vivace.tools.read_file import MAX_FILE_CHARS
 from vivace.tools.replacing import rewritten
 from vivace.tools.tool_context import STRING, BuiltinTool, schema
 
@@ -32,6 +33,7 @@ class WriteFile(BuiltinTool):
             with suppress(ToolError):  # a broken notebook is shown as text
                 cells = parse_notebook(change.source, change.label).cells
                 change.guarded.admit_notebook("".join(cell.source) for cell in cells)
+        change.guarded.admit_long_lines(MAX_FILE_CHARS)
         change.rewrite(rewritten(change.source, content))
         change.is_known = True
         return change

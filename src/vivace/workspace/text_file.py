@@ -11,7 +11,7 @@ from vivace.core.messages import Seen
 from vivace.core.spans import Span
 from vivace.core.tool import ToolError
 from vivace.store.files import replace_file
-from vivace.workspace.encoding import WIDE_MARKS, encoded, encoding_of, guess_note, is_guess
+from vivace.workspace.encoding import WIDE_MARKS, encoded, encoding_of, guess_note
 from vivace.workspace.folders import real
 
 MAX_FILE_BYTES = 20_000_000
@@ -68,7 +68,7 @@ class Files:
 
     def __init__(self, encodings: Sequence[str] = ()) -> None:
         self.encodings = encodings
-        self._written: dict[str, str] = {}  # guessed encodings, by digest
+        self._written: dict[str, str] = {}  # encodings, by digest
 
     def read(self, path: Path) -> TextFile:
         """Reads a text file, or raises ToolError. Worker threads call this too."""
@@ -79,7 +79,7 @@ class Files:
 
     def keep_encoding(self, file: TextFile) -> None:
         """Has these bytes read as they were written, since an edit could tip a close guess."""
-        if is_guess(file.encoding) and not file.data.isascii():
+        if not file.data.isascii():
             self._written[file.digest] = file.encoding
 
     def write(self, path: Path, data: bytes) -> None:
