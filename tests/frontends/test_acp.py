@@ -127,6 +127,16 @@ async def test_buffers_stand_before_the_disk(start, server, project):
     assert buffers[a] == "x = 2\ntyped\n" and "changed in the meantime" in server.text()
 
 
+async def test_reading_the_disk_is_no_reading_of_unsaved_text(start, server, project):
+    (project / "a.txt").write_text("saved\n")
+    buffers = {project / "a.txt": "saved\nunsaved\n"}
+    editor = await start("--yolo", buffers=buffers)
+    writing = call("write_file", file_path="a.txt", content="new\n")
+    server.play(call("run_shell_command", command="cat a.txt"), writing, say("Failed."))
+    await editor.prompt("Go")
+    assert buffers[project / "a.txt"] == "saved\nunsaved\n" and "has changed" in server.text()
+
+
 async def test_a_linked_folder_odd_bytes_and_a_hook(start, server, project, tmp_path, home):
     (link := tmp_path / "link").symlink_to(project)
     (project / "old.txt").write_bytes(b"caf\xe9 1\n")
