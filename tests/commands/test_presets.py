@@ -9,6 +9,7 @@ from vivace.commands.dispatch import submit
 from vivace.commands.start import start
 from vivace.models.endpoint import Endpoint
 from vivace.models.listing import served_models
+from vivace.models.transport import Transport
 from vivace.providers import selection, table
 from vivace.providers.selection import ModelChoice, NoModelError, find_endpoint
 from vivace.runtime.options import Options, config_for
@@ -18,14 +19,20 @@ from support.server import ModelServer, Status, say
 from support.user import User
 from support.wires import REPLIES, messages_reply
 
-PRESETS = [row for row in table.PROVIDERS if row.models and row.key_variable]
+PRESETS = [row for row in table.PROVIDERS if row.models and row.url]  # a cloud derives its URL
 OLLAMA = {"/api/ps": {"models": []}}
 
 
 @pytest.fixture(autouse=True)
 def rows(server, monkeypatch):
     """Gives each provider a path of its own on the scripted server."""
-    root = server.url.removesuffix("/v1")
+    root, connect = server.url.removesuffix("/v1"), Transport.__init__
+
+    def connect_only_to_loopback(transport, endpoint):
+        assert endpoint.is_loopback
+        connect(transport, endpoint)
+
+    monkeypatch.setattr(Transport, "__init__", connect_only_to_loopback)
     moved = {row.name: replace(row, url=f"{root}/{n}/v1") for n, row in enumerate(table.PROVIDERS)}
     for module in (table, selection):
         monkeypatch.setattr(module, "PROVIDERS", tuple(moved.values()))
