@@ -307,8 +307,8 @@ async def test_a_listener_s_exception_is_not_lost_once_the_reply_has_finished(se
 
 async def test_a_request_that_cannot_be_encoded_does_not_blame_the_server(server):
     events = []
-    with pytest.raises(UnicodeError):
-        await client_of(server, extra_body={"a": "\ud800"}).reply(HELLO, events.append)
+    with pytest.raises(TypeError):
+        await client_of(server, extra_body={"a": object()}).reply(HELLO, events.append)
     assert not events and not server.requests
 
 

@@ -28,7 +28,7 @@ class Look(Tool):
 
 
 def client_of(server, api="openai", row=None, model="m", **fields):
-    fields = {"api_key": KEY, "retry_policy": QUICK} | fields
+    fields = {"api_key": KEY, "retry_policy": QUICK, "keeps_api": True} | fields
     return Client(Endpoint(server.url, model, api=api, row=row, **fields))
 
 

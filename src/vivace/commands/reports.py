@@ -51,7 +51,7 @@ async def _status(session: Session, host: Host, _: str) -> None:
         "Model": endpoint.model,
         "Fast model": session.models.fast_name,
         "Effort": endpoint.effort,
-        "Server": f"{public_url(endpoint.base_url)} ({endpoint.api})",
+        "Server": f"{public_url(endpoint.base_url)} ({session.models.primary.api})",
         "Approval mode": session.policy.mode,
         "Folder": f"{session.tool_context.workspace.root} ({trust})",
         "Conversation": session.id,

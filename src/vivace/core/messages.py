@@ -29,6 +29,7 @@ class Seen(Record, frozen=True):
 class Image(Record, frozen=True):
     media_type: str
     base64: str
+    scaled_from: str = ""  # the original size, such as "4000x3000", if it was made smaller
 
 
 class ToolCall(Record, frozen=True):

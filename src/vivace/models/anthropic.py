@@ -1,6 +1,7 @@
 """Builds requests and parses replies for Anthropic's Messages API. It does no I/O."""
 
 import json
+from zlib import crc32
 
 import msgspec
 from msgspec import Struct
@@ -14,12 +15,13 @@ from vivace.core.messages import (
     ToolCall,
     ToolMessage,
     UserMessage,
+    encode_json,
 )
 from vivace.models.assembly import Assembly, Draft, arguments_text
 from vivace.models.endings import apply_ending
 from vivace.models.endpoint import Endpoint
 from vivace.models.failures import failure
-from vivace.models.outgoing import Outgoing, bearer, texts_of
+from vivace.models.outgoing import NO_REASONING, Outgoing, bearer, texts_of
 from vivace.models.quirks import Quirks
 
 PATH = "/messages"
@@ -38,7 +40,7 @@ def headers(endpoint: Endpoint, quirks: Quirks) -> dict[str, str]:
 
 def body(outgoing: Outgoing) -> Json:
     request, history = outgoing.request, outgoing.messages
-    system, blocks = _text(request.system), [_blocks(message, outgoing) for message in history]
+    system, blocks = _text(request.system), _contents(outgoing)
     outgoing.mark(system, history, blocks)
     messages: list[Json] = []
     for message, content in zip(history, blocks, strict=True):
@@ -69,7 +71,23 @@ def _images(images: tuple[Image, ...]) -> list[Json]:
     return [{"type": "image", "source": source} for source in sources]
 
 
-def _blocks(message: SentMessage, outgoing: Outgoing) -> list[Json]:
+def _contents(outgoing: Outgoing) -> list[list[Json]]:
+    """Returns each message's blocks.
+
+    Claude signs its thinking together with all that came before, and refuses it if any of that has
+    changed, as by a compaction. So each reply is stamped with a checksum of its request.
+    """
+    request, contents = outgoing.request, []
+    tools = [(tool.name, tool.description, tool.parameters) for tool in request.tools]
+    checksum = crc32(encode_json([request.system, tools]))
+    for message in outgoing.messages:
+        contents.append(_blocks(message, outgoing, checksum))
+        checksum = crc32(encode_json(contents[-1]), checksum)
+    outgoing.stamp = {"prefix": checksum}
+    return contents
+
+
+def _blocks(message: SentMessage, outgoing: Outgoing, prefix: int) -> list[Json]:
     match message:
         case UserMessage():
             return _text(*texts_of(message)) + _images(message.images)
@@ -80,9 +98,13 @@ def _blocks(message: SentMessage, outgoing: Outgoing) -> list[Json]:
         case AssistantMessage():
             calls = map(_tool_use, message.calls)
             kept = message.replay.get("blocks")
-            if kept and outgoing.allows("signature"):
+            is_valid = message.replay.get("prefix", prefix) == prefix
+            needs_thinking = outgoing.quirks.needs_reasoning
+            if kept and (is_valid or needs_thinking) and outgoing.allows("signature"):
                 return [next(calls) if block["type"] == "tool_use" else block for block in kept]
-            return [*_text(message.text), *calls]
+            filler = {"type": "thinking", "thinking": NO_REASONING, "signature": ""}
+            thinking = [filler] if needs_thinking and message.calls else []
+            return [*thinking, *_text(message.text), *calls]
 
 
 def _tool_use(call: ToolCall) -> Json:

@@ -9,23 +9,26 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from vivace.core.errors import ModelError, VivaceError
 from vivace.core.events import Emit, Event, Notice, Retrying, RoundEnded, Usage
 from vivace.core.messages import AssistantMessage
 from vivace.core.model import Request
 from vivace.models.assembly import Assembly
 from vivace.models.attempt import read_stream
-from vivace.models.endpoint import Endpoint, RetryPolicy
-from vivace.models.failures import BusyError, MinuteLimitError, RefusedError, TransientError
+from vivace.models.endpoint import Api, Endpoint, RetryPolicy
+from vivace.models.failures import BusyError, MinuteLimitError, TransientError
 from vivace.models.outgoing import Outgoing
-from vivace.models.quirks import SESSION
-from vivace.models.quirks_table import quirks_of
+from vivace.models.quirks import SESSION, Quirks
 from vivace.models.route import route_of
 from vivace.models.transport import Transport, UnreachableError
 from vivace.models.wire import wire_of
+from vivace.models.workarounds import Workarounds
 from vivace.models.written_calls import WrittenCalls
 
 if TYPE_CHECKING:
+    from vivace.models.remedies import Search
     from vivace.models.websocket import Socket
 
 MAX_WAIT_S = 300
@@ -53,15 +56,17 @@ class Client:
 
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
-        self.quirks = quirks_of(endpoint)
+        self._workarounds = Workarounds()
+        # Kept apart, because a side request must not change the main requests.
+        self._side_workarounds = Workarounds()
+        self._has_taken_images = False
+        in_use, self.quirks = self._workarounds.applied_to(endpoint)
+        self.api = in_use.api  # for the main requests, which may differ from the endpoint's
+        wire_of(self.api)  # loads it before the first request
         self.cache_key = os.urandom(16).hex()
-        self._wire = wire_of(endpoint.api)
         self._route = route_of(endpoint)
         self._transport = Transport(endpoint)
         self._socket: Socket | None = None
-        self._dropped: set[str] = set()  # optional fields that the server has refused
-        # Kept apart, because a side request must not change the main requests.
-        self._dropped_in_side_requests: set[str] = set()
 
     @property
     def name(self) -> str:
@@ -97,21 +102,21 @@ class Client:
         raise error  # outside the handler, so that the wrapper stays out of its traceback
 
     async def _reply_with_retries(self, request: Request, emit: Emit) -> AssistantMessage:
-        known = self._dropped_in_side_requests if request.is_side else self._dropped
-        suspect_fields: set[str] = set()
+        known = self._side_workarounds | self._workarounds if request.is_side else self._workarounds
+        search: Search | None = None
         failures = 0
         while True:
-            dropped = self._dropped | known | suspect_fields
-            outgoing = Outgoing(request, self.endpoint, self.quirks, self.cache_key, dropped)
+            found = search.workarounds if search else Workarounds()
+            outgoing = self._outgoing(request, known | found)
             try:
                 reply = await self._attempt(outgoing, emit)
                 break
             except ModelError as error:
                 error.args = (self.endpoint.without_secrets(str(error)),)
                 log.debug("The request failed (%s)", error.kind, exc_info=True)
-                if isinstance(error, RefusedError) and (named := error.named(outgoing.offered)):
-                    suspect_fields |= named
-                    log.debug("Retrying without %s", ", ".join(sorted(named)))
+                search = search or self._new_search(outgoing)
+                if search.advance(error, outgoing):
+                    log.debug("Retrying with %s", search.workarounds)
                     emit(Retrying(str(error)))
                     continue
                 if (wait_s := _retry_delay(error, failures, self.endpoint.retry_policy)) is None:
@@ -120,15 +125,38 @@ class Client:
                 log.debug("Retry %d in %.2f s", failures, wait_s)
                 emit(Retrying(str(error), wait_s))
                 await asyncio.sleep(wait_s)
-        if suspect_fields:  # the request worked without them, so they were the cause
-            known |= suspect_fields
-            names = ", ".join(sorted(suspect_fields))
-            emit(Notice(f"Left out from now on, as {self.name} refuses it: {names}."))
+        self._remember(found, outgoing)  # the request worked with them, so they were needed
+        for notice in found.notices:
+            emit(Notice(notice))
         return reply
+
+    def _outgoing(
+        self, request: Request, workarounds: Workarounds, *, is_warming: bool = False
+    ) -> Outgoing:
+        endpoint, quirks = workarounds.applied_to(self.endpoint)
+        return Outgoing(
+            request, endpoint, quirks, self.cache_key, workarounds, is_warming=is_warming
+        )
+
+    def _new_search(self, failed: Outgoing) -> "Search":
+        from vivace.models.remedies import Search
+
+        is_api_a_guess = not failed.workarounds.api and failed.endpoint.api != self.endpoint.api
+        return Search(has_taken_images=self._has_taken_images, is_api_a_guess=is_api_a_guess)
+
+    def _remember(self, found: Workarounds, accepted: Outgoing) -> None:
+        self._has_taken_images |= bool(accepted.images)
+        if accepted.request.is_side:
+            self._side_workarounds |= found
+        else:
+            self._workarounds |= replace(found, api=accepted.endpoint.api)
+            in_use, self.quirks = self._workarounds.applied_to(self.endpoint)
+            self.api = in_use.api
 
     async def connect(self) -> None:
         """Opens a connection before it is needed. It sends no key and no text, and never fails."""
-        self._websocket()  # this only loads the library, since a handshake needs the key
+        # This only loads the library, since a handshake needs the key.
+        self._websocket(self.api, self.quirks)
         await self._transport.open()
         await self._route.prepare()
 
@@ -136,9 +164,7 @@ class Client:
         """Asks the server to cache this request as the prefix of the next one. It never fails."""
         if not self.can_warm:
             return None
-        outgoing = Outgoing(
-            request, self.endpoint, self.quirks, self.cache_key, self._dropped, is_warming=True
-        )
+        outgoing = self._outgoing(request, self._workarounds, is_warming=True)
         assembly = Assembly(lambda _: None, WrittenCalls((), ()))
         try:
             await self._read(outgoing, assembly)
@@ -153,7 +179,7 @@ class Client:
 
     async def _attempt(self, outgoing: Outgoing, emit: Emit) -> AssistantMessage:
         request, started = outgoing.request, time.monotonic()
-        tools = request.tools if outgoing.may_call and self.quirks.writes_calls_as_text else ()
+        tools = request.tools if outgoing.may_call and outgoing.quirks.writes_calls_as_text else ()
         continues = any(isinstance(m, AssistantMessage) and m.cut for m in request.messages[-2:])
         assembly = Assembly(emit, WrittenCalls(tools, request.messages), continues=continues)
         first_token = await self._read(outgoing, assembly)
@@ -165,38 +191,39 @@ class Client:
         emit(
             RoundEnded(self.name, assembly.usage, first_token - started, time.monotonic() - started)
         )
-        return reply
+        return replace(reply, replay=reply.replay | outgoing.stamp) if reply.replay else reply
 
     async def _read(self, outgoing: Outgoing, assembly: Assembly) -> float:
-        reader = self._wire.Reader(assembly)
+        reader = wire_of(outgoing.endpoint.api).Reader(assembly)
         return await read_stream(
             self._events(outgoing), reader, assembly, self.endpoint.retry_policy
         )
 
     async def _events(self, outgoing: Outgoing) -> AsyncGenerator[bytes]:
-        body, has_begun = self._wire.body(outgoing), False
-        headers = self._wire.headers(self.endpoint, self.quirks) | {
+        wire = wire_of(outgoing.endpoint.api)
+        body, has_begun = wire.body(outgoing), False
+        headers = wire.headers(self.endpoint, outgoing.quirks) | {
             name.lower(): value.replace(SESSION, self.cache_key)
             for name, value in self.endpoint.headers.items()
         }
-        if not outgoing.request.is_side and (socket := self._websocket()):
+        if not outgoing.request.is_side and (
+            socket := self._websocket(outgoing.endpoint.api, outgoing.quirks)
+        ):
             events = socket.events(headers, body, generates=not outgoing.is_warming)
             async with aclosing(events):
                 async for event in events:
                     has_begun = True
                     yield event
         if not has_begun:
-            events = self._transport.events(await self._route.post(self._wire.PATH, headers, body))
+            events = self._transport.events(await self._route.post(wire.PATH, headers, body))
             async with aclosing(events):
                 async for event in events:
                     yield event
 
-    def _websocket(self) -> "Socket | None":
-        if (
-            not self._socket
-            and self.quirks.has_websocket
-            and self.endpoint.api == "openai-responses"
-        ):
+    def _websocket(self, api: Api, quirks: Quirks) -> "Socket | None":
+        if api != "openai-responses" or not quirks.has_websocket:
+            return None
+        if not self._socket:
             from vivace.models.websocket import Socket
 
             self._socket = Socket(self.endpoint)

@@ -72,6 +72,7 @@ class Endpoint(Struct, frozen=True):
     retry_policy: RetryPolicy = RetryPolicy()
     network: Network = Network()
     api: Api = "openai"
+    keeps_api: bool = False  # settings chose it, so OpenAI's Responses is not preferred to it
     row: str | None = None  # a row of the quirks table, if the host does not identify one
     quirks: Json = {}  # fields of that row to override, named as in settings
     effort: str | None = None

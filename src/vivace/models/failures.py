@@ -113,11 +113,11 @@ class RefusedError(ModelError):
 
     def __init__(self, message: str, body: str) -> None:
         super().__init__(message)
-        self._words = frozenset(re.findall(r"[a-z_]+", body.lower()))
+        self.text = f"{_message_in(body)} {body}".lower()  # with and without JSON's escapes
 
     def named(self, fields: Set[str]) -> Set[str]:
         """Returns the fields that the server's response mentions."""
-        return fields & self._words
+        return fields & set(re.findall(r"[a-z_]+", self.text))
 
 
 @contextmanager

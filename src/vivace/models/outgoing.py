@@ -1,7 +1,7 @@
 """Prepares a request in the ways that all wire formats share. It does no I/O."""
 
 import re
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from msgspec.structs import replace
@@ -19,12 +19,16 @@ from vivace.core.messages import (
 from vivace.core.model import Request
 from vivace.models.endpoint import Endpoint
 from vivace.models.primer import primed
-from vivace.models.quirks import EFFORT, LEVELS, SESSION, Quirks
+from vivace.models.quirks import EFFORT, LEVELS, OUTPUT_CAPS, SESSION, Quirks
+from vivace.models.workarounds import Workarounds, fingerprint
 
 FILLER = UserMessage(".")  # replaces a blank message, which servers reject
 NO_IMAGE = "[An image is left out: this model does not take it.]"
 NO_REASONING = " "  # for a server that wants reasoning with a reply that had none
-OUTPUT_CAPS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+REFUSED_IMAGE = "[An image is left out. {}]"
+SCALED_IMAGE = "[An image is scaled down from {} pixels.]"
+IMAGE_NAMES = frozenset({"image", "images", "image_url"})
+NO_WORKAROUNDS = Workarounds()
 CACHE_CONTROL = {"cache_control": {"type": "ephemeral"}}
 SHORT_ID_CHARS = 9  # which every server accepts
 
@@ -38,14 +42,15 @@ class Outgoing:
         endpoint: Endpoint,
         quirks: Quirks,
         cache_key: str,
-        dropped: Set[str] = frozenset(),
+        workarounds: Workarounds = NO_WORKAROUNDS,
         *,
         is_warming: bool = False,
     ) -> None:
         if quirks.parts_need_tools and not request.tools:
             quirks = replace(quirks, marks_cache=False)
         self.request, self.endpoint, self.quirks = request, endpoint, quirks
-        self.cache_key, self.dropped, self.is_warming = cache_key, dropped, is_warming
+        self.cache_key, self.workarounds, self.is_warming = cache_key, workarounds, is_warming
+        self.stamp: Json = {}  # what a wire format wants stored with the reply's signed content
         self.offered: set[str] = set()  # names of the optional parts in this request
         self.may_think = request.may_think or not (
             request.is_side or quirks.cache_survives_no_thinking
@@ -59,9 +64,13 @@ class Outgoing:
         history = repaired(messages, must_alternate=quirks.must_alternate)
         self.messages = [self._sendable(m) for m in _with_valid_ids(history, quirks.call_id)]
 
+    @property
+    def images(self) -> list[Image]:
+        return [i for m in self.messages if not isinstance(m, AssistantMessage) for i in m.images]
+
     def allows(self, *names: str) -> bool:
         """Returns whether to send an optional part. `names` are what an error would call it."""
-        if is_allowed := self.dropped.isdisjoint(names):
+        if is_allowed := self.workarounds.dropped.isdisjoint(names):
             self.offered.update(names)
         return is_allowed
 
@@ -117,15 +126,33 @@ class Outgoing:
         if isinstance(message, AssistantMessage):
             if not message.calls and not message.text.strip():
                 return BRIDGE
-            is_own = message.model == self.endpoint.model
-            return message if is_own else AssistantMessage(message.text, calls=message.calls)
+            if message.model != self.endpoint.model:
+                return AssistantMessage(message.text, calls=message.calls)
+            stale = self.workarounds.stale_replies
+            return (
+                replace(message, replay={}) if stale and fingerprint(message) in stale else message
+            )
         if message.images:
-            if self.quirks.takes_images and self.allows("image", "images", "image_url"):
-                return message
-            if isinstance(message, ToolMessage):
-                return replace(message, content=paragraphs(message.content, NO_IMAGE), images=())
-            return replace(message, text=paragraphs(message.text, NO_IMAGE), images=())
+            return self._with_sendable_images(message)
         return FILLER if isinstance(message, UserMessage) and not texts_of(message) else message
+
+    def _with_sendable_images(self, message: UserMessage | ToolMessage) -> SentMessage:
+        """Leaves out the images that the server refuses, and tells the model what has changed."""
+        images, notes = [], []
+        for image in message.images:
+            if not (self.quirks.takes_images and self.allows(*IMAGE_NAMES)):
+                notes = [NO_IMAGE]
+            elif reason := self.workarounds.refused_images.get(fingerprint(image)):
+                notes.append(REFUSED_IMAGE.format(reason))
+            else:
+                images.append(image)
+                if image.scaled_from:
+                    notes.append(SCALED_IMAGE.format(image.scaled_from))
+        if isinstance(message, ToolMessage):
+            return replace(
+                message, content=paragraphs(message.content, *notes), images=tuple(images)
+            )
+        return replace(message, text=paragraphs(message.text, *notes), images=tuple(images))
 
     def _fill_placeholders(self, value: Any) -> Any:
         if isinstance(value, dict):

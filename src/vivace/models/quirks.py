@@ -6,6 +6,7 @@ from vivace.core.messages import Json
 
 # Placeholders in a profile's request fields, which are replaced by the conversation's values.
 SESSION, EFFORT = "${session_id}", "${effort}"
+OUTPUT_CAPS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 LEVELS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")  # of effort, in order
 
 

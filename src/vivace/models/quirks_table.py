@@ -65,6 +65,7 @@ OPENAI = replace(
     has_websocket=True,
     writes_calls_as_text=False,
 )
+GPT = replace(RESPONSES, body=OPENAI.body, no_thinking=OPENAI.no_thinking)
 NEW_OPENAI = replace(
     OPENAI,
     marks_cache=True,
@@ -168,8 +169,9 @@ ROWS = (
     ServerProfile("llama.cpp", "openai", LLAMA_CPP_SMOL, LLAMA_CPP_DOCS, model="smollm[23]"),
     ServerProfile("llama.cpp", "openai", LLAMA_CPP, LLAMA_CPP_DOCS),
     ServerProfile("ollama", "openai", OLLAMA, OLLAMA_DOCS),
-    # These two match by the model, on any host. Unmarked, Claude behind a gateway caches nothing.
+    # These match by the model, on any host. Unmarked, Claude behind a gateway caches nothing.
     ServerProfile("claude", "anthropic", CLAUDE, ANTHROPIC_DOCS, ".*", "claude"),
+    ServerProfile("gpt", "openai-responses", GPT, OPENAI_DOCS, ".*", "gpt-[5-9]"),
     ServerProfile("mistral", "openai", MISTRAL, MISTRAL_CODE, ".*", "(mi|dev|code|magi|mini)stral"),
 )
 PLAIN: dict[Api, Quirks] = {

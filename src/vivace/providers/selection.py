@@ -183,6 +183,7 @@ def _endpoint(
     if current and current.base_url == url:
         keys.append(current.api_key)
     endpoint = Endpoint(url, model, next(filter(None, keys + own_keys), ""), api=api)
+    endpoint = replace(endpoint, keeps_api=bool(entry and entry.wire_api))
     token = None if entry and entry.env_key else _token(provider, endpoint, config.env)
     if not endpoint.api_key and entry and entry.env_key and not endpoint.is_loopback:
         raise ConfigError(f"{entry.env_key} is not set. It holds the key for {model}.")

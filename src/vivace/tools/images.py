@@ -6,6 +6,7 @@ from pathlib import Path
 
 from vivace.core.messages import Image
 from vivace.core.tool import ToolError
+from vivace.models.images import fitted
 from vivace.workspace.text_file import read_bytes
 
 MAX_IMAGE_BYTES = 5_000_000
@@ -24,4 +25,4 @@ def read_image(path: Path) -> Image:
     kind = next((kind for start, kind in SIGNATURES.items() if re.match(start, data)), None)
     if kind is None:
         raise ToolError("not_an_image", f"{path.name} is no PNG, JPEG, GIF or WebP image.")
-    return Image(kind, base64.b64encode(data).decode())
+    return fitted(Image(kind, base64.b64encode(data).decode()))

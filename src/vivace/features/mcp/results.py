@@ -16,6 +16,7 @@ from vivace.core.messages import Image, Json
 from vivace.core.text import well_formed
 from vivace.core.tool import MAX_RESULT_CHARS, ToolError, ToolResult
 from vivace.features.mcp.loose import listed, text_of
+from vivace.models.images import fitted
 from vivace.process.output import Output
 from vivace.store.files import replace_file
 from vivace.tools.images import MAX_IMAGE_BYTES, MAX_IMAGES, SIGNATURES
@@ -62,7 +63,8 @@ class _Parts:
         # The bytes decide, since a bad image in the history fails every later request.
         kind = next((kind for start, kind in SIGNATURES.items() if re.match(start, data)), None)
         if kind and len(data) <= MAX_IMAGE_BYTES and len(self.images) < MAX_IMAGES:
-            self.images.append(Image(kind, binascii.b2a_base64(data, newline=False).decode()))
+            image = Image(kind, binascii.b2a_base64(data, newline=False).decode())
+            self.images.append(fitted(image))
             self.texts.append(f"[Image {len(self.images)}: {kind}]")
         else:
             self.is_partial = True

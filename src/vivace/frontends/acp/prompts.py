@@ -16,6 +16,7 @@ from vivace.core.messages import Image
 from vivace.core.text import well_formed
 from vivace.core.tool import Access, Kind, ToolError
 from vivace.core.turn import Round, Turn
+from vivace.models.images import fitted
 from vivace.permissions.policy import Policy
 from vivace.runtime.hooks import Hooks
 from vivace.runtime.prepared import Step, attach
@@ -61,7 +62,7 @@ async def _attach(
     turn: Turn,
     round: Round,
 ) -> None:
-    attach(round, "", images=images)
+    attach(round, "", images=map(fitted, images))
     for resource in resources:
         label, path = _label(session.tool_context.workspace, resource.uri), _path(resource.uri)
         text = well_formed(resource.text)
