@@ -101,11 +101,6 @@ class Process:
                 elif chunk == b"":
                     await asyncio.sleep(POLL_SECONDS)
 
-    @property
-    def has_survivors(self) -> bool:
-        """Whether any process of its session is still running."""
-        return bool(_groups(self.session))
-
     async def finish(self) -> int:
         """Waits for the exit code. A signal gives 128 plus its number, as in a shell."""
         code = await asyncio.shield(self._exit)

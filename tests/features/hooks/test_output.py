@@ -1,4 +1,6 @@
 import json
+import os
+import subprocess
 
 import pytest
 
@@ -6,7 +8,7 @@ from vivace.core.events import Notice
 
 from support.processes import pid_in, wait_until_gone
 from support.server import say, shell
-from support.talk import run_vivace
+from support.talk import VIVACE, run_vivace
 
 BLOCK = '{"decision":"block","reason":"no way"}'
 PRETTY = json.dumps(json.loads(BLOCK), indent="\t").replace("\n", "\r\n")
@@ -95,10 +97,24 @@ async def test_context_may_hold_json(printing, server, output):
     assert output in server.requests[0]["messages"][-1]["content"]
 
 
-async def test_what_a_hook_leaves_running_ends_with_the_run(server, project, home):
-    hooks = {"UserPromptSubmit": on("sleep 600 & echo $! > pid")}
+def with_hook(home, event, line):
     (home / ".vivace").mkdir(exist_ok=True)
-    (home / ".vivace/settings.json").write_text(json.dumps({"hooks": hooks}))
+    (home / ".vivace/settings.json").write_text(json.dumps({"hooks": {event: on(line)}}))
+
+
+async def test_what_a_finished_hook_leaves_running_outlives_the_run(server, project, home):
+    waiting = "for _ in $(seq 600); do [ -e go ] && break; sleep 0.1; done"
+    with_hook(home, "Stop", f"({waiting}; echo $$ > pid) &")
     server.play(say("ok"))
     assert run_vivace(project, server.env, "-p", "go").stdout == "ok\n"
-    await wait_until_gone(await pid_in(project / "pid"))
+    (project / "go").touch()
+    assert await pid_in(project / "pid")
+
+
+async def test_a_running_hook_ends_when_vivace_is_killed(server, project, home):
+    with_hook(home, "UserPromptSubmit", "sleep 600 & sleep 0.5; echo $! > pid; wait")
+    words, env = [*VIVACE, "-p", "go"], os.environ | server.env
+    with subprocess.Popen(words, cwd=project, env=env, stdin=subprocess.DEVNULL) as vivace:
+        left = await pid_in(project / "pid")
+        vivace.kill()
+    await wait_until_gone(left)

@@ -13,46 +13,16 @@ from vivace.features.hooks.reading import parsed
 from vivace.features.hooks.replies import Answer, HookError, Reply, combined
 from vivace.features.hooks.settings import CommandHook, Hook
 from vivace.process import watcher
-from vivace.process.children import PIPE_BYTES, POLL_SECONDS, Process
+from vivace.process.children import PIPE_BYTES, Process
 
 MAX_OUTPUT_BYTES = 1_000_000
 BLOCKING_CODE = 2
-SURVIVOR_SECONDS = 2  # for what a hook left running, such as a sound, once the conversation is over
 FOLDER_NAMES = ("QWEN_PROJECT_DIR", "CLAUDE_PROJECT_DIR", "GEMINI_PROJECT_DIR")
 # The input is a file, so that a hook which reads none of it holds nothing up.
 REDIRECTED = ("bash", "-c", 'exec bash -c "$1" <"$2" 2>"$3"', "bash")
 
 
-class Survivors:
-    """What hooks have left running in the background. It ends with the conversation."""
-
-    def __init__(self) -> None:
-        self._waits: dict[asyncio.Task[None], Process] = {}
-
-    def keep(self, process: Process) -> None:
-        wait = asyncio.create_task(self._release_when_gone(process))
-        self._waits[wait] = process
-        wait.add_done_callback(self._waits.pop)
-
-    async def close(self) -> None:
-        try:
-            if self._waits:
-                await asyncio.wait(self._waits, timeout=SURVIVOR_SECONDS)
-        finally:
-            left = [*self._waits.values()]
-            for wait in self._waits:
-                wait.cancel()
-            await asyncio.gather(*map(_end, left))
-
-    async def _release_when_gone(self, process: Process) -> None:
-        while process.has_survivors:
-            await asyncio.sleep(POLL_SECONDS)
-        watcher.release(process.session)
-
-
-async def run_command(
-    hook: Hook, handler: CommandHook, event: bytes, config: Config, survivors: Survivors
-) -> Answer:
+async def run_command(hook: Hook, handler: CommandHook, event: bytes, config: Config) -> Answer:
     own = {name: str(value) for name, value in handler.env.items()}
     env = config.child_env | dict.fromkeys(FOLDER_NAMES, str(config.folder)) | hook.env | own
     watcher.start_watcher()
@@ -62,9 +32,8 @@ async def run_command(
             given.write_bytes(event + b"\n")
             with _collected(pipe) as errors:
                 words = [*REDIRECTED, handler.command, str(given), str(pipe)]
-                code, output = await _finished(
-                    Process(words, config.folder, env, with_errors=False), survivors
-                )
+                process = Process(words, config.folder, env, with_errors=False)
+                code, output = await _finished(process)
     except (OSError, ToolError) as error:
         raise HookError(f"could not run: {error}") from None
     stdout = output.decode("utf-8-sig", "replace")
@@ -84,7 +53,8 @@ def _reason_in(hook: Hook, stdout: str) -> str | None:
     return outcome.reason if outcome.is_blocked else None
 
 
-async def _finished(process: Process, survivors: Survivors) -> tuple[int, bytearray]:
+async def _finished(process: Process) -> tuple[int, bytearray]:
+    """Waits for a hook. What a finished hook has left running, such as a notifier, lives on."""
     output = bytearray()
     watcher.guard(process.session)
     with process.pipe:
@@ -95,19 +65,11 @@ async def _finished(process: Process, survivors: Survivors) -> tuple[int, bytear
                     raise HookError(f"printed over {MAX_OUTPUT_BYTES:,} bytes, and was stopped")
             return await process.finish(), output
         finally:
-            if not process.is_finished:
-                await _end(process)
-            elif process.has_survivors:
-                survivors.keep(process)
-            else:
+            try:
+                if not process.is_finished:
+                    await process.end()
+            finally:
                 watcher.release(process.session)
-
-
-async def _end(process: Process) -> None:
-    try:
-        await process.end()
-    finally:
-        watcher.release(process.session)
 
 
 @contextmanager

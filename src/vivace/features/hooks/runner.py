@@ -17,7 +17,7 @@ from vivace.core.messages import Json
 from vivace.core.text import well_formed
 from vivace.core.tool import MAX_RESULT_CHARS
 from vivace.core.turn import Conversation
-from vivace.features.hooks.command import Survivors, run_command
+from vivace.features.hooks.command import run_command
 from vivace.features.hooks.remote import ask_model, post
 from vivace.features.hooks.replies import Answer, HookError, combined
 from vivace.features.hooks.settings import (
@@ -58,7 +58,6 @@ class HookRunner:
                 self.skill_hooks[name] = hooks
         self.prompt_id = ""
         self._tasks: set[asyncio.Task[Any]] = set()
-        self._survivors = Survivors()
 
     def activate(self, skill: str) -> None:
         self.hooks += self.skill_hooks.pop(skill, [])
@@ -118,7 +117,6 @@ class HookRunner:
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
-        await self._survivors.close()
 
     async def _in_order(self, hooks: list[Hook], given: Json) -> list[HookOutcome]:
         outcomes = []
@@ -163,7 +161,7 @@ class HookRunner:
     async def _answer(self, hook: Hook, event: bytes) -> Answer:
         match handler := hook.handler:
             case CommandHook():
-                return await run_command(hook, handler, event, self.config, self._survivors)
+                return await run_command(hook, handler, event, self.config)
             case HttpHook():
                 return await post(hook, handler, event, self.config)
         return await ask_model(handler, event, self.models, self.conversation.emit)
