@@ -89,3 +89,25 @@ async def test_a_recovered_call_goes_back_as_a_call_on_every_api(server, api):
     await client.reply(Request("s", [Look()], [*GO.messages, reply]), ignore)
     sent = json.dumps(server.requests[1])
     assert sent.count(reply.calls[0].id) == 2 and "<tool_call>" not in sent
+
+
+@pytest.mark.parametrize(
+    ("schema", "written", "value"),
+    [
+        ({"anyOf": [{"type": "integer"}, {"type": "null"}]}, "3", 3),
+        ({"oneOf": [{"type": "boolean"}, {"type": "null"}]}, "True", True),
+        ({"anyOf": [{"type": "string"}, {"type": "array"}]}, '["a"]', ["a"]),
+        ({"anyOf": [{"type": "string"}, {"type": "null"}]}, "[3]", "[3]"),
+        ({"type": ["integer", "string"]}, "3", "3"),
+        ({"allOf": [{"$ref": "#/$defs/Place"}]}, '{"a": 1}', {"a": 1}),
+        ({"$ref": "#/$defs/Loop"}, "3", "3"),
+        ({"enum": [1, 2]}, "2", 2),
+        ({"enum": ["1", "2"]}, "2", "2"),
+    ],
+)
+async def test_a_type_may_be_stated_in_any_way(server, schema, written, value):
+    tool, named = Look(), {"Place": {"type": "object"}, "Loop": {"$ref": "#/$defs/Loop"}}
+    tool.parameters = {"type": "object", "properties": {"x": schema}, "$defs": named}
+    text = f"<function=look>\n<parameter=x>\n{written}\n</parameter>\n</function>"
+    request = Request("s", [tool], [UserMessage("go")])
+    assert await read(server, text, 999, request) == ("", [{"x": value}])

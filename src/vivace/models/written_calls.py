@@ -10,6 +10,7 @@ from vivace.core.tool import Tool
 OPEN, CLOSE, FUNCTION = "<tool_call>", "</tool_call>", "<function="
 FENCE = r"[ \t>]*(?:[-*+] |\d+[.)] )?(`{3,}|~{3,})(.*)"
 MAX_LINE_START = 200  # enough of a line to tell a fence
+TYPE_NAMES = {str: "string", list: "array", dict: "object", bool: "boolean", type(None): "null"}
 
 ParsedCall = tuple[str, Json]
 
@@ -88,14 +89,14 @@ class WrittenCalls:
 
     def _parse_function_call(self, text: str, at: int) -> tuple[ParsedCall, int]:
         name, at = _between(text, at, FUNCTION, ">")
-        schemas, arguments = self._tools[name].parameters.get("properties", {}), {}
+        root, arguments = self._tools[name].parameters, {}
         while not text.startswith("</function>", at := _skip(text, at)):
             key, at = _between(text, at, "<parameter=", ">")
             value, at = _between(text, at, "", "</parameter>")
             if key in arguments or "\n<parameter=" in value:
                 raise ValueError("unclear where a value ends")
             value = value.removeprefix("\n").removesuffix("\n")
-            arguments[key] = _typed(value, schemas.get(key))
+            arguments[key] = _typed(value, root.get("properties", {}).get(key), root)
         return (name, arguments), at + len("</function>")
 
     def _is_quoted(self, text: str) -> bool:
@@ -121,12 +122,38 @@ def _between(text: str, at: int, start: str, end: str) -> tuple[str, int]:
     return text[at + len(start) : stop], stop + len(end)
 
 
-def _typed(value: str, schema: object) -> object:
+def _typed(value: str, schema: object, root: Json) -> object:
     """Converts a value to its type in the tool's schema, since this markup has no types."""
-    kind = schema.get("type", "string") if isinstance(schema, dict) else "string"
-    if "string" in kind:
+    kinds = _types_of(schema, root)
+    if not kinds or kinds == {"string"}:
         return value
+    is_word = value.strip().lower() in ("true", "false")
     try:
-        return json.loads(value.lower() if kind == "boolean" else value)
+        parsed = json.loads(value.lower() if is_word else value)
     except ValueError:
         return value
+    # Where text is allowed too, "10" may be meant as text, but a list or an object hardly is.
+    is_structure = isinstance(parsed, list | dict) and TYPE_NAMES[type(parsed)] in kinds
+    return parsed if "string" not in kinds or is_structure else value
+
+
+def _types_of(schema: object, root: Json, seen: tuple[str, ...] = ()) -> set[str]:
+    """The JSON types that a schema allows. Empty if it names none."""
+    if not isinstance(schema, dict):
+        return set()
+    if kind := schema.get("type"):
+        return set(map(str, kind if isinstance(kind, list) else [kind]))
+    if isinstance(reference := schema.get("$ref"), str) and reference not in seen:
+        target: object = root
+        for key in reference.split("/")[1:]:
+            target = target.get(key) if isinstance(target, dict) else None
+        return _types_of(target, root, (*seen, reference))
+    values = _list_at(schema, "enum") + ([schema["const"]] if "const" in schema else [])
+    parts = [part for key in ("anyOf", "oneOf", "allOf") for part in _list_at(schema, key)]
+    kinds = {TYPE_NAMES.get(type(value), "number") for value in values}
+    return kinds.union(*(_types_of(part, root, seen) for part in parts))
+
+
+def _list_at(schema: Json, key: str) -> list[object]:
+    found = schema.get(key)
+    return found if isinstance(found, list) else []
