@@ -150,3 +150,13 @@ async def test_failures_are_raised(server, agent, project):
     (project / ".env").write_text(f"OPENAI_BASE_URL={server.url}\n")
     with pytest.raises(VivaceError, match="not trusted"):
         await agent(approve=asyncio.sleep).__aenter__()
+
+
+async def test_the_log_names_what_was_held_back(server, project, caplog):
+    (project / "web").mkdir()
+    (project / "web/AGENTS.md").write_text(f"Use ghp_{'a1B2' * 9}.")
+    (project / "web/a.txt").write_text("a")
+    server.play(call("read_file", file_path="web/a.txt"), say("Done."))
+    async with Agent(folder=project, base_url=server.url, model="m", api_key="k") as agent:
+        await agent.run("Go")
+    assert "Held back web/AGENTS.md" in caplog.text

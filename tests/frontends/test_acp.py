@@ -8,6 +8,7 @@ import pytest
 from acp import RequestError, schema
 
 from support.editor import Editor
+from support.files import write
 from support.server import Forever, Status, call, calls, chunk, say, shell
 from support.talk import VIVACE, run_vivace
 
@@ -342,3 +343,70 @@ async def test_a_subagents_call_is_asked_about_and_outlasts_the_turn(start, serv
     await until(lambda: "completed" in statuses())
     assert statuses() == ["pending", "in_progress", "completed"]
     assert buffers == {project / "new.py": "new\n"}
+
+
+def with_id(reply, call_id="functions.run_shell_command:0"):
+    reply[0]["choices"][0]["delta"]["tool_calls"][0]["id"] = call_id
+    return reply
+
+
+async def test_a_call_id_that_the_model_repeats_is_unique(start, server, project, home):
+    editor = await start("--yolo")
+    server.play(with_id(shell("echo one")), with_id(shell("echo two; false")), say("Done."))
+    await editor.prompt("Go")
+    ids = [update.tool_call_id for update in editor.of("tool_call")]
+    assert ids == ["functions.run_shell_command:0", "functions.run_shell_command:1"]
+    sent = server.requests[-1]["messages"]
+    assert [m["tool_call_id"] for m in sent if m["role"] == "tool"][-2:] == ids
+
+    await editor.agent.close_session(session_id=editor.id)
+    (saved,) = home.glob(".vivace/projects/*/chats/*.jsonl")
+    saved.write_text(saved.read_text().replace(ids[1], ids[0]))  # as an older version kept it
+    editor.updates.clear()
+    await editor.agent.load_session(cwd=str(project), session_id=editor.id, mcp_servers=[])
+    replayed = editor.of("tool_call")
+    assert [update.status for update in replayed] == ["completed", "failed"]
+    server.play(with_id(shell("echo three")), say("Done."))
+    await editor.prompt("Again")
+    assert len({update.tool_call_id for update in replayed + editor.of("tool_call")}) == 3
+
+
+def test_call_ids_are_unique_in_json_output_with_a_subagent(server, project):
+    task = call("agent", description="Look", prompt="Look around")
+    replies = (shell("echo one"), task, shell("echo two"))
+    server.play(*map(with_id, replies), say("Seen."), say("Done."))
+    done = run_vivace(project, server.env, "--yolo", "-o", "json", "-p", "Go")
+    blocks = [b for m in json.loads(done.stdout) if "message" in m for b in m["message"]["content"]]
+    used = [block["id"] for block in blocks if block["type"] == "tool_use"]
+    answered = [block["tool_use_id"] for block in blocks if block["type"] == "tool_result"]
+    assert len(set(used)) == 3 and sorted(used) == sorted(answered)
+
+
+async def test_a_permission_request_shows_the_whole_call(start, server, project):
+    skill = "---\nname: ship\ndescription: Ships\nrun: touch shipped\n---\nShip it.\n"
+    write(project, {"sub/a": "", ".vivace/skills/ship/SKILL.md": skill})
+    editor = await start("--trust")
+    declared = schema.McpServerStdio(
+        name="s", command=sys.executable, args=["-c", MCP_SERVER], env=[]
+    )
+    await editor.new(project, [declared])
+    long = "word " * 400 + "the end"
+    for reply, wanted in [
+        (call("run_shell_command", command="touch a\u200bb", directory="sub"), "directory: sub"),
+        (shell("touch a\u200bb"), "touch a\\u200bb"),
+        (call("skill", skill="ship"), "touch shipped"),
+        (call("mcp__s__word", text=long), long),
+    ]:
+        editor.answers = ["cancel"]
+        server.play(reply)
+        await editor.prompt("Go")
+        shown = "".join(block.content.text for block in editor.asked.pop()[0].content)
+        assert wanted in shown and "Reason: " in shown
+
+
+async def test_the_editor_is_told_what_was_held_back(start, server, project):
+    write(project, {"web/AGENTS.md": f"Use ghp_{'a1B2' * 9}.", "web/a.txt": "a"})
+    editor = await start()
+    server.play(call("read_file", file_path="web/a.txt"), say("Done."))
+    await editor.prompt("Go")
+    assert "Held back web/AGENTS.md" in editor.text and "ghp_" not in server.text()

@@ -62,6 +62,7 @@ class _Stream:
         self.turn, self.round = turn, round
         self.batch = Scheduler(turn)
         self.text: list[str] = []
+        self._ids: dict[str, str] = {}  # for each id that the model gave, the unique one
 
     async def read(self) -> tuple[AssistantMessage, Scheduler]:
         conversation, round = self.turn.conversation, self.round
@@ -73,7 +74,9 @@ class _Stream:
         if round.is_summary:
             conversation.emit(SummaryStarted())
         try:
-            return await round.model.reply(request, self.on_event), self.batch
+            return self._with_unique_ids(
+                await round.model.reply(request, self.on_event)
+            ), self.batch
         except BaseException as error:
             # What the user has read stays in the history. A cancelled summary leaves nothing.
             text = "".join(self.text)
@@ -85,6 +88,10 @@ class _Stream:
             raise
 
     def on_event(self, event: Event) -> None:
+        if isinstance(event, CallArrived):
+            call = self.turn.conversation.call_ids.claim(event.call)
+            self._ids[event.call.id] = call.id
+            event = replace(event, call=call)
         self.turn.conversation.emit(event)
         match event:
             case TextDelta():
@@ -96,3 +103,8 @@ class _Stream:
                 self.batch.cancel()
                 self.batch = Scheduler(self.turn)
                 self.text.clear()
+
+    def _with_unique_ids(self, reply: AssistantMessage) -> AssistantMessage:
+        calls = (replace(call, id=self._ids.get(call.id, call.id)) for call in reply.calls)
+        held = map(self.turn.conversation.call_ids.claim, reply.held_calls)
+        return replace(reply, calls=tuple(calls), held_calls=tuple(held))

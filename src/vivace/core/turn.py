@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from vivace.core.call_ids import CallIds
 from vivace.core.events import Emit, Event, HistoryReplaced, MessageAdded, Origin, Outcome
 from vivace.core.gate import Gate, Verdict
 from vivace.core.history import History
@@ -37,6 +38,7 @@ class Conversation(Struct):
     # Fits a text into a number of characters, with a note that says where the whole is saved.
     cut: Callable[[str, int], str] = lambda text, max_chars: text
     prompts: list[str] = []  # all that the user has said, even what a compaction has dropped
+    call_ids: CallIds = field(default_factory=CallIds)
     standing: list[str] = []  # instructions that a compaction keeps, if the history holds them
 
     def add(self, message: Message) -> None:

@@ -131,6 +131,10 @@ class Agent:
                 event.answer(())
             case events.Notice():
                 _warn(event.text)
+            case (events.HeldBack() as held) | events.SubagentEvent(
+                event=events.HeldBack() as held
+            ):
+                _warn(held.text)
 
     async def _ask(self, request: ApprovalRequested) -> None:
         try:

@@ -147,6 +147,7 @@ class Session:
         self.context.preamble.send_changes(chat.history)
         conversation.notes += chat.notes
         conversation.prompts = prompts_in(chat.said)
+        conversation.call_ids.reserve(chat.said)
         conversation.replace_history(chat.history, cause)
 
     def _set_id(self, conversation_id: str) -> None:

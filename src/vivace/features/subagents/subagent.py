@@ -61,6 +61,7 @@ class Subagent:
             history,
             can_ask=outer.can_ask,
             concurrency=outer.concurrency,
+            call_ids=outer.call_ids,
         )
         tool_set.add(self._copy(tool) for name, tool in outer.tools.items() if self._declares(name))
         self.max_rounds = kind.max_turns or MAX_ROUNDS

@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 from acp import schema
+from msgspec.structs import replace
 
 from vivace.commands import export
 from vivace.core import events
@@ -17,6 +18,7 @@ from vivace.core.text import well_formed, without_decoration
 from vivace.core.tool import Kind, Tool
 from vivace.core.turn import Batch, Plugin
 from vivace.frontends.acp.editor import DISMISS, Editor, text_content
+from vivace.frontends.approval_text import unmasked, whole_call, whole_diff
 from vivace.tools.details import EditDetails
 
 LIVE_CHARS = 4_000  # each update replaces the one before, so only the tail is sent
@@ -29,6 +31,7 @@ class Calls(Plugin):
     def __init__(self, editor: Editor, tools: dict[str, Tool]) -> None:
         self._editor, self._tools = editor, tools
         self._jobs: dict[str, Job] = {}
+        self._replayed: set[str] = set()
         self._open: dict[str, str] = {}  # the output so far of each call that the editor shows
         # For a subagent's call, the call that started the subagent. It may outlast the turn.
         self.owners: dict[str, str] = {}
@@ -64,6 +67,9 @@ class Calls(Plugin):
             self._jobs.clear()
 
     def replay(self, call: ToolCall, result: ToolMessage | None) -> None:
+        if call.id in self._replayed:  # an older or imported conversation may repeat an id
+            call = replace(call, id=f"{call.id}#{len(self._replayed)}")
+        self._replayed.add(call.id)
         status: schema.ToolCallStatus
         status = "completed" if result and not result.is_error else "failed"
         outcome = self._outcome(None, result.content if result else "", "")
@@ -74,12 +80,15 @@ class Calls(Plugin):
     async def approve(self, request: events.ApprovalRequested) -> None:
         job = self._jobs.get(request.call.id)
         details = job.action.details() if job and job.action and job.action.details else None
-        fields: Json = self._fields(request.call, request.title) | {"status": "pending"}
-        fields |= self._outcome(details, request.diff, "diff")
+        fields: Json = self._fields(request.call, unmasked(request.title)) | {"status": "pending"}
+        fields |= self._outcome(details, whole_diff(request), "diff")
+        if not request.diff:  # an editor may cut the title, and need not show the raw input
+            fields["content"].append(text_content(fenced(whole_call(request))))
+        fields["content"].append(text_content(fenced(f"Reason: {unmasked(request.reason)}")))
         self._show(request.call, fields)
         options = [schema.PermissionOption(option_id="proceed_once", name="Yes", kind="allow_once")]
         if request.rules:
-            name = f"Yes, and from now on allow {', '.join(request.rules)}"
+            name = f"Yes, and from now on allow {unmasked(', '.join(request.rules))}"
             options.append(
                 schema.PermissionOption(option_id="proceed_always", name=name, kind="allow_always")
             )

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Coroutine, Sequence
+from itertools import islice, takewhile
 from typing import Any
 
 from acp import schema
@@ -11,6 +12,7 @@ from vivace.core.messages import AssistantMessage, Message, ToolMessage, UserMes
 from vivace.frontends.acp import choices
 from vivace.frontends.acp.calls import Calls, fenced
 from vivace.frontends.acp.editor import Editor, text_block
+from vivace.frontends.approval_text import unmasked
 from vivace.session.session import Session
 
 
@@ -37,6 +39,7 @@ class View:
 
     def show(self, event: events.Event) -> None:
         self._show_text(event)
+        self._show_notice(event)
         self._show_call(event)
         match event:
             case events.TurnStarted():
@@ -72,8 +75,7 @@ class View:
             self.editor.update(schema.ConfigOptionUpdate(config_options=[*now]))
 
     def replay(self, messages: Sequence[Message]) -> None:
-        results = {m.call_id: m for m in messages if isinstance(m, ToolMessage)}
-        for message in messages:
+        for position, message in enumerate(messages):
             if isinstance(message, UserMessage):
                 blocks: list[Any] = [text_block(message.text)] if message.text else []
                 for image in message.images:
@@ -88,6 +90,7 @@ class View:
                         schema.AgentThoughtChunk(content=text_block(message.reasoning))
                     )
                 self._say(message.text)
+                results = _results_after(messages, position)
                 for call in message.calls:
                     self.calls.replay(call, results.get(call.id))
         self._is_mid_paragraph = False
@@ -112,8 +115,15 @@ class View:
                 self._held = None if self._held is None else []
                 if event.reason:
                     self.paragraph(f"{event.reason} Trying again in {event.wait_s:.1f} s.")
+
+    def _show_notice(self, event: events.Event) -> None:
+        match event:
             case events.Notice():
                 self.paragraph(event.text)
+            case (events.HeldBack() as held) | events.SubagentEvent(
+                event=events.HeldBack() as held
+            ):
+                self.paragraph(fenced(unmasked(held.text)))
 
     def _show_call(self, event: events.Event) -> None:
         match event:
@@ -150,3 +160,10 @@ class View:
         labels = [": ".join(filter(None, [o.label, o.description])) for o in event.options]
         chosen = await self.editor.choose(event.question, labels, event.text)
         event.answer([] if chosen is None else [event.options[chosen].label])
+
+
+def _results_after(messages: Sequence[Message], position: int) -> dict[str, ToolMessage]:
+    """The results of the reply at this position, by call id."""
+    later = islice(messages, position + 1, None)
+    batch = takewhile(lambda message: not isinstance(message, AssistantMessage), later)
+    return {message.call_id: message for message in batch if isinstance(message, ToolMessage)}

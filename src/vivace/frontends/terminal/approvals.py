@@ -2,39 +2,13 @@
 
 import asyncio
 
-import msgspec
-
 from vivace.core.events import Approval, ApprovalRequested
-from vivace.core.text import counted, well_formed
+from vivace.core.text import counted
+from vivace.frontends.approval_text import unmasked, whole_call, whole_diff
 from vivace.runtime.command import Host
 
 MAX_RULE_CHARS = 200  # in an answer; more would push the next one off a small screen
 LONG_LINES, LONG_CHARS = 12, 800  # more may have scrolled off a small screen
-
-
-def whole_call(request: ApprovalRequested) -> str:
-    """The call's title, and each argument that neither it nor the diff states. It is never cut."""
-    title = request.title or request.call.arguments
-    rows = [title]
-    for access in request.accesses if request.title and not request.diff else ():
-        if _as_text(access.arguments) != title:
-            given = access.arguments.items()
-            rows += (f"{name}: {_as_text(value)}" for name, value in given if value != title)
-    return unmasked("\n".join(rows))
-
-
-def whole_diff(request: ApprovalRequested) -> str:
-    return unmasked(request.diff.replace("\r\n", "\n").rstrip("\n"))
-
-
-def unmasked(text: str) -> str:
-    """Escapes every character that is invisible or passes for a space, such as U+200B or CR."""
-    hidden = (c for c in set(text) if not c.isprintable() and c not in "\n\t")
-    return well_formed(text.translate({ord(c): ascii(c)[1:-1] for c in hidden}))
-
-
-def _as_text(value: object) -> str:
-    return value if isinstance(value, str) else msgspec.json.encode(value).decode()
 
 
 async def approve(host: Host, request: ApprovalRequested) -> None:

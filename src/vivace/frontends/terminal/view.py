@@ -10,7 +10,8 @@ from vivace.core import events
 from vivace.core.messages import AssistantMessage, Message, UserMessage
 from vivace.core.text import counted, ellipsized, without_decoration
 from vivace.core.tool import Kind
-from vivace.frontends.terminal import approvals, claims, lines, results
+from vivace.frontends.approval_text import whole_call, whole_diff
+from vivace.frontends.terminal import claims, lines, results
 from vivace.frontends.terminal.lines import ACCENT, BAD, DIM, WARN, Line
 from vivace.frontends.terminal.markdown_stream import MarkdownStream
 from vivace.frontends.terminal.progress import Progress
@@ -167,10 +168,10 @@ class View:
             case events.ApprovalRequested():
                 self._approved.add(event.call.id)
                 name = lines.one_line(self.tool_label(event.call.name), results.MAX_NAME_CHARS)
-                title = lines.plain(approvals.whole_call(event))
+                title = lines.plain(whole_call(event))
                 self.say(lines.prefixed(title, (f"{WARN} bold", f"? {name} ")))
                 if event.diff:
-                    self._finished += lines.indented(lines.diff(approvals.whole_diff(event)))
+                    self._finished += lines.indented(lines.diff(whole_diff(event)))
             case events.SubagentEvent(event=events.CallEnded(kind=Kind.EDIT) as edit):
                 self._on_call(edit)  # a change to the user's files is always shown
             case events.CallStarted():
