@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -131,3 +132,34 @@ def test_a_path_stays_text_in_a_seatbelt_profile(tmp_path):
     allowing = rules.index(f'(allow file-write* (subpath "{place}"))')
     assert allowing < rules.index(f'(deny file-write* (subpath "{place}/.git/hooks"))')
     assert not any("allow network" in rule for rule in rules)
+
+
+def test_the_seatbelt_profile_allows_mktemp_and_new_terminals(tmp_path):
+    sandbox = Sandbox(tmp_path / "scratch", [], may_write=False, has_network=False)
+    profile = sandbox.seatbelt_profile(Workspace(tmp_path))
+    patterns = re.findall(r'\(allow file-write\* \(regex #"(.*)"\)\)', profile)
+    names = [
+        "tmp.Xq3f9ZkL0a",
+        "build.a1B2c3D4/out/a.o",
+        "com.apple.Safari/x",
+        "vivace-hook-1/event",
+    ]
+    paths = (f"/private/var/folders/zz/abc123/T/{name}" for name in names)
+    allowed = [any(re.search(pattern, path) for pattern in patterns) for path in paths]
+    assert allowed == [True, True, False, False]
+    assert '"/dev/ptmx"' in profile and "com.apple.sandbox.pty" in profile
+
+
+@pytest.mark.parametrize(
+    ("output", "is_about_tmp"),
+    [
+        ("bash: /tmp/a: Operation not permitted", True),
+        ("PermissionError: [Errno 1] Operation not permitted: '/private/tmp/a'", True),
+        ("touch: /usr/tmp/a: Operation not permitted", False),
+        ("Wrote /tmp/a", False),
+    ],
+)
+def test_a_write_that_seatbelt_refuses_in_tmp_points_to_tmpdir(tmp_path, output, is_about_tmp):
+    sandbox = Sandbox(tmp_path, [], may_write=True, has_network=False)
+    sandbox.program = "sandbox-exec"
+    assert ("$TMPDIR" in sandbox.advice_on(output)) == is_about_tmp

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import sys
 from collections.abc import Iterable, Iterator
@@ -19,6 +20,10 @@ READ_ONLY = (".claude", ".env", ".git/config", ".git/config.worktree", *AGENT_IG
 # Hidden, since they hold the sockets of Docker, D-Bus and tmux, which run commands outside.
 PRIVATE = (Path("/tmp"), Path("/run"))
 NEEDED_FROM_PRIVATE = ("/etc/resolv.conf", "/run/current-system")
+# Apple's mktemp prefers the user's temporary folder to TMPDIR. Its names end in 8 or 10 random
+# characters, such as tmp.Xq3f9ZkL0a. The rest of that folder belongs to other programs.
+MKTEMP_PATHS = f"^/private/var/folders/[^/]+/[^/]+/T/[^/]+[.]{'[A-Za-z0-9]' * 8}[A-Za-z0-9]*(/.*)?$"
+TMP_PATH = r"(?<![\w./-])(/private)?/tmp\b"
 
 
 class Sandbox:
@@ -78,6 +83,11 @@ class Sandbox:
             "(version 1) (allow default) (deny file-write*) (deny network*)",
             "(deny appleevent-send) (deny lsopen) (deny job-creation)",
             '(allow file-write* (regex #"^/dev/(null|zero|tty|stdout|stderr|fd/[0-9]+)$"))',
+            # The extension marks the terminals that the command opened, and not the user's others.
+            '(allow file-write* (literal "/dev/ptmx"))',
+            '(allow file-write* (require-all (regex #"^/dev/ttys[0-9]+$")'
+            ' (extension "com.apple.sandbox.pty")))',
+            f'(allow file-write* (regex #"{MKTEMP_PATHS}"))',
         ]
         if self.has_network:
             rules += [
@@ -90,6 +100,12 @@ class Sandbox:
             if is_writable:  # renaming it would free what it holds
                 rules.append(f"(deny file-write-unlink (literal {_quoted(place)}))")
         return "\n".join(rules)
+
+    def advice_on(self, output: str) -> str:
+        """A note for a command whose write to /tmp was refused, as only Seatbelt does."""
+        refusals = (line for line in output.splitlines() if "not permitted" in line)
+        is_refused = self.program == "sandbox-exec" and re.search(TMP_PATH, "\n".join(refusals))
+        return "[The sandbox keeps /tmp read-only. Use $TMPDIR.]" if is_refused else ""
 
     def close(self) -> None:
         shutil.rmtree(self.scratch, ignore_errors=True)

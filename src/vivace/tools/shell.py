@@ -128,6 +128,8 @@ async def run_bash(
         error = ToolError("timeout", f"Timed out after {timeout_ms:,} ms.", details)
     elif code:
         error = ToolError("exit_code", f"Exit code {code}.", details)
+    if advice := tool_context.sandbox and tool_context.sandbox.advice_on(text):
+        content = f"{content.rstrip()}\n{advice}"
     if error:
         content = f"{content.rstrip()}\n{error.message}"
     return ToolResult(content, error=error, is_partial=output.is_long, details=details)
