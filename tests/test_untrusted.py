@@ -261,3 +261,15 @@ def test_a_key_from_a_setting_or_a_flag_reaches_no_command(project, home, server
     run_vivace(project, {}, "-y", "-m", "m", *flags, "-p", "Go")
     assert server.headers[0]["Authorization"] == f"Bearer {KEY}"
     assert "QWEN_CODE=1" in server.text() and KEY not in server.text()
+
+
+@pytest.mark.parametrize("link", ["commands", "commands/team", "rules/team", "rules/a/team"])
+def test_a_folder_that_links_outside_is_named(server, project, tmp_path, link):
+    (outside := tmp_path / "outside").mkdir()
+    (outside / "go.md").write_text("From outside.")
+    (path := project / ".qwen" / link).parent.mkdir(parents=True)
+    path.symlink_to(outside)
+    server.play(say("Done."))
+    done = run_vivace(project, server.env, "-p", "/team:go")
+    assert done.stderr.count(f"{link}: leads outside") == 1
+    assert "From outside." not in server.text()

@@ -59,9 +59,9 @@ def load_commands(config: Config) -> Iterator[CustomCommand]:
 
 
 def _read_all(folder: Path, boundary: Path | None, extension: str = "") -> Iterator[CustomCommand]:
-    if not os.path.isdir(folder) or (boundary and not real(folder).is_relative_to(boundary)):
+    if not os.path.isdir(folder):
         return
-    for path in files_below(folder, boundary):
+    for path in files_below(folder, boundary, lambda _: None):  # the user was warned at the start
         if path.suffix.lower() not in (".md", ".toml") or path.name.startswith("."):
             continue
         parts = path.relative_to(folder).with_suffix("").parts

@@ -33,6 +33,7 @@ class Config(Struct, frozen=True):
     entries: list[Entry] = []  # all that is in force, as each source wrote it
     command_env: dict[str, str] | None = None  # in place of `env`, if commands get less
     shared_dotenvs: tuple[Path, ...] = ()  # the project's files that commands get variables from
+    is_insecure: bool = False  # --insecure: any certificate is accepted
 
     def warn(self, text: str) -> None:
         if text not in self.warnings:

@@ -233,13 +233,14 @@ def _further_files(config: Config) -> Iterator[_Source]:
 def _rules(config: Config) -> Iterator[_Source]:
     root = places.project_root(config.folder)
     own = dict.fromkeys((*places.project_folders(root), *places.project_folders(config.folder)))
+
+    def warn(folder: Path) -> None:
+        config.warn(f"{folder}: leads outside {root}. Its rules are left out.{LINK_ADVICE}")
+
     for place in (*places.user_folders(), *own):
         folder, bound = place / "rules", root if place in own else None
         if not os.path.isdir(folder):
             continue
         limit = None if config.is_trusted else bound
-        if limit and not real(folder).is_relative_to(limit):
-            config.warn(f"{folder}: leads outside {bound}. Its rules are left out.{LINK_ADVICE}")
-        else:
-            files = (path for path in files_below(folder, limit) if path.suffix.lower() == ".md")
-            yield from (_Source(path, bound, True, config.is_trusted) for path in files)
+        files = (p for p in files_below(folder, limit, warn) if p.suffix.lower() == ".md")
+        yield from (_Source(path, bound, True, config.is_trusted) for path in files)

@@ -1,10 +1,13 @@
 """What a caller chooses for a conversation, beyond what the files say."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from vivace.config import places
 from vivace.config.grants import project_grants
 from vivace.config.load import Config, load_config
 from vivace.core.errors import ConfigError
@@ -13,6 +16,7 @@ from vivace.core.tool import Tool
 from vivace.models.endpoint import Endpoint
 from vivace.permissions.trust import may_share_dotenv, trust_of
 from vivace.providers.selection import ModelChoice
+from vivace.workspace.folders import files_below
 
 UNTRUSTED = "Ignored until this folder is trusted"
 
@@ -71,7 +75,7 @@ def check_trust(options: Options, config: Config) -> str:
 
 def load_config_for(options: Options) -> Config:
     is_trusted = bool(trust_of(options.folder) if options.trust is None else options.trust)
-    return load_config(
+    config = load_config(
         options.folder,
         is_trusted=is_trusted,
         overrides=options.settings,
@@ -79,3 +83,19 @@ def load_config_for(options: Options) -> Config:
         extensions=options.extensions,
         shares_dotenv=not is_trusted or may_share_dotenv(options.folder),
     )
+    _warn_of_linked_commands(config)
+    return replace(config, is_insecure=options.choice.is_insecure)
+
+
+def _warn_of_linked_commands(config: Config) -> None:
+    """Warns now of folders that will be skipped, since commands are read only when one is typed."""
+
+    def warn(folder: Path) -> None:
+        config.warn(
+            f"{folder}: leads outside a project that is not trusted. Its commands are left out."
+        )
+
+    if not (config.is_trusted or config.is_safe_mode):
+        for place in places.project_folders(config.folder):
+            if os.path.isdir(place / "commands"):
+                files_below(place / "commands", places.project_root(config.folder), warn)

@@ -16,17 +16,27 @@ def real(path: Path) -> Path:
         return Path(os.path.abspath(path))
 
 
-def files_below(folder: Path, bound: Path | None) -> list[Path]:
-    """Lists the files in and below a folder, through links, but not through any out of `bound`."""
+def files_below(folder: Path, bound: Path | None, on_escape: Callable[[Path], None]) -> list[Path]:
+    """Lists the files in and below a folder, through links.
+
+    A folder that leads out of `bound` is not entered, and is passed to `on_escape`.
+    """
+
+    def may_enter(place: Path) -> bool:
+        if bound and not real(place).is_relative_to(bound):
+            on_escape(place)
+            return False
+        return True
+
     files, seen = list[Path](), set[Path]()
-    for place, folders, names in os.walk(folder, followlinks=True):
+    for place, folders, names in os.walk(folder, followlinks=True) if may_enter(folder) else ():
         seen.add(real(Path(place)))
         targets = {real(Path(place, name)): name for name in sorted(folders)}
         folders[:] = [
             name
             for target, name in targets.items()
+            if may_enter(Path(place, name))
             if target not in seen and not real(folder).is_relative_to(target)
-            if bound is None or target.is_relative_to(bound)
         ]
         files += (Path(place, name) for name in names)
     return sorted(filter(os.path.isfile, files))
