@@ -2,21 +2,26 @@
 
 import base64
 import hashlib
+import json
 import os
 import socket
 import subprocess
 import sys
 import time
+from typing import Annotated
 from urllib.parse import urlencode
 
 import anyio
 import uvicorn
 from mcp import types
 from mcp.server.mcpserver import Context, Image, MCPServer
+from pydantic import Field
 from starlette.requests import Request
 from starlette.responses import JSONResponse, RedirectResponse
 
 server = MCPServer("test", log_level="CRITICAL")
+
+REFUSAL = int(os.environ.get("MCP_REFUSAL", "0"))  # the error code with which it refuses initialize
 
 
 def note(line):
@@ -51,7 +56,7 @@ def mixed():
 @server.tool()
 async def grow(context: Context) -> str:
     server.add_tool(lambda: "new", name="grown")
-    await context.session.send_tool_list_changed()
+    await (context.notify_tools_changed() if REFUSAL else context.session.send_tool_list_changed())
     return "grew"
 
 
@@ -82,6 +87,38 @@ def motto() -> str:
 @server.prompt(description="Asks for a review")
 def critique(path: str, focus: str = "bugs") -> str:
     return f"Review {path} for {focus}."
+
+
+if REFUSAL:
+
+    @server.tool()
+    def route(region: Annotated[str, Field(json_schema_extra={"x-mcp-header": "Region"})]) -> str:
+        return region
+
+
+def refusal_of(body):
+    request = json.loads(body or "{}")
+    note(request.get("method"))
+    error = {"code": REFUSAL, "message": "No handshake", "data": {"supported": ["2026-07-28"]}}
+    if request.get("method") == "initialize":
+        return {"jsonrpc": "2.0", "id": request["id"], "error": error}
+    return None
+
+
+def without_initialize(app):
+    async def guarded(scope, receive, send):
+        if scope["type"] == "http" and b"mcp-method" not in dict(scope["headers"]):
+            refusal = refusal_of(await Request(scope, receive).body())
+            return await JSONResponse(refusal, 400)(scope, receive, send)
+        return await app(scope, receive, send)
+
+    return guarded
+
+
+def run_on_stdio():
+    if REFUSAL:  # read without a buffer, which would take the next request too
+        print(json.dumps(refusal_of(sys.stdin.buffer.raw.readline())), flush=True)
+    server.run()
 
 
 class Guard:
@@ -130,12 +167,16 @@ class Guard:
 def serve(transport):
     listener = socket.create_server(("127.0.0.1", 0))
     base = f"http://127.0.0.1:{listener.getsockname()[1]}"
-    app = server.sse_app() if transport == "sse" else server.streamable_http_app()
+    host, pem = os.environ.get("MCP_HOST", "127.0.0.1"), os.environ.get("MCP_PEM")
+    base = base.replace("http://127.0.0.1", f"https://{host}") if pem else base
+    app = (server.sse_app if transport == "sse" else server.streamable_http_app)(host=host)
+    app = without_initialize(app) if REFUSAL else app
     app = Guard(app, base) if transport == "oauth" else app
     print(base + ("/sse" if transport == "sse" else "/mcp"), flush=True)
-    anyio.run(uvicorn.Server(uvicorn.Config(app, log_level="critical")).serve, [listener])
+    config = uvicorn.Config(app, log_level="critical", ssl_certfile=pem)
+    anyio.run(uvicorn.Server(config).serve, [listener])
 
 
 WIRE = os.dup(1)
 note(f"pid {os.getpid()}")
-serve(sys.argv[1]) if sys.argv[1:] else server.run()
+serve(sys.argv[1]) if sys.argv[1:] else run_on_stdio()

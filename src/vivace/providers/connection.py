@@ -162,5 +162,5 @@ def network_for(config: Config, endpoint: Endpoint, is_insecure: bool) -> Networ
         proxy,
         first(env, "no_proxy", "NO_PROXY"),
         tuple(filter(None, ca_files)) if scheme == "https" else (),
-        is_insecure or _is_on(env, "QWEN_TLS_INSECURE"),
+        is_insecure or config.is_insecure or _is_on(env, "QWEN_TLS_INSECURE"),
     )

@@ -16,8 +16,8 @@ def remote(log):
     """Call it with a transport to start a server. It returns the URL."""
     started = []
 
-    def start(transport):
-        env = os.environ | log.env
+    def start(transport, **variables):
+        env = os.environ | log.env | variables
         started.append(subprocess.Popen([*SERVER, transport], env=env, stdout=subprocess.PIPE))
         return started[-1].stdout.readline().decode().strip()
 

@@ -8,12 +8,15 @@ from typing import Any, TypeVar
 import msgspec
 from httpx2 import HTTPStatusError
 from mcp import Client, MCPError, types
+from mcp.client.subscriptions import SubscriptionLost
 from mcp.shared.exceptions import ConnectionClosedError
+from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from vivace.core.messages import Json
 from vivace.core.text import ellipsized
 from vivace.core.tool import Progress, ToolError
 from vivace.core.version import __version__
+from vivace.features.mcp.handshake import InitializeFirst
 from vivace.features.mcp.loose import as_sent, listed, text_of, unchecked
 from vivace.features.mcp.manifest import VERSION, Argument, McpManifest, PromptEntry, ToolEntry
 from vivace.features.mcp.remote import HttpTransport
@@ -133,15 +136,19 @@ class Connection:
 
     async def _serve(self) -> None:
         try:
-            async with Client(
-                self._transport.streams(),
-                mode="legacy",  # the newer probe costs a round trip, and older servers choke on it
-                client_info=types.Implementation(name="vivace", version=__version__),
-                message_handler=self._on_message,
-                validate_tool_results=False,
-                cache=None,
-                middleware=[unchecked],
-            ) as self._client:
+            async with (
+                Client(
+                    self._transport.streams(),
+                    mode="auto",
+                    client_info=types.Implementation(name="vivace", version=__version__),
+                    message_handler=self._on_message,
+                    validate_tool_results=False,
+                    cache=None,
+                    middleware=[InitializeFirst(), unchecked],
+                ) as self._client,
+                asyncio.TaskGroup() as tasks,
+            ):
+                tasks.create_task(self._listen())
                 while True:
                     self._on_manifest(await _manifest_of(self._client))
                     self._is_open.set()
@@ -151,6 +158,22 @@ class Connection:
             self._end(_cause(error, self._transport.refusal))
         finally:
             self._end("closed the connection")
+
+    async def _listen(self) -> None:
+        """Subscribes to changes of the lists, which protocol 2026-07-28 does not send unasked."""
+        offered = self._client.server_capabilities
+        tools = bool(offered.tools and offered.tools.list_changed)
+        prompts = bool(offered.prompts and offered.prompts.list_changed)
+        if self._client.protocol_version not in MODERN_PROTOCOL_VERSIONS or not (tools or prompts):
+            return
+        try:
+            async with self._client.listen(
+                tools_list_changed=tools, prompts_list_changed=prompts
+            ) as changes:
+                async for _ in changes:
+                    self._is_stale.set()
+        except (MCPError, SubscriptionLost, TimeoutError):  # its tools still work
+            logging.getLogger(__name__).debug("%s sends no changes", self._name, exc_info=True)
 
     async def _on_message(self, message: object) -> None:
         if isinstance(message, CHANGES):

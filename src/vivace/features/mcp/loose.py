@@ -17,6 +17,7 @@ REQUIRED_LISTS = {
     "resources/templates/list": "resourceTemplates",
     "resources/read": "contents",
 }
+MODERN_FIELDS = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}  # since 2026-07-28
 CAPABILITIES = ("tools", "prompts", "resources")
 UNKNOWN_ERROR = -32603
 SERVER_ERROR = -32000  # any failure, to a server; but a lost connection, to the SDK
@@ -53,8 +54,13 @@ async def unchecked(message: Any, send: Callable[[Any], Awaitable[Json]]) -> Jso
     result = await send(message)
     if message.method == "initialize":
         return _handshake(result, message.params["protocolVersion"])
+    if message.method == "server/discover":
+        return MODERN_FIELDS | result
     key = REQUIRED_LISTS.get(message.method)
-    return {key: [], "_meta": {"sent": result}} if key else result
+    if not key or result.get("resultType") == "input_required":  # the SDK then asks again
+        return result
+    kept = _header_schemas(result) if key == "tools" else []
+    return MODERN_FIELDS | {key: kept, "_meta": {"sent": result}}
 
 
 def as_sent(result: Any) -> Json:
@@ -72,6 +78,16 @@ def text_of(value: object) -> str:
     if value is None or isinstance(value, str):
         return value or ""
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def _header_schemas(result: Json) -> list[Json]:
+    """The tools with arguments that must also go as HTTP headers, which the SDK sees to."""
+    tools = (tool for tool in listed(result.get("tools")) if isinstance(tool, dict))
+    return [
+        {"name": text_of(tool.get("name")), "inputSchema": schema | {"type": "object"}}
+        for tool in tools
+        if isinstance(schema := tool.get("inputSchema"), dict) and "x-mcp-header" in text_of(schema)
+    ]
 
 
 def _error(error: object) -> Json:

@@ -10,9 +10,11 @@ import msgspec
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
+from vivace.config.load import Config
 from vivace.config.schema import McpServer
 from vivace.features.mcp.authorization import BrowserSignIn, auth_for, sign_in_advice
 from vivace.features.mcp.loose import response_in
+from vivace.features.mcp.routes import Routes
 from vivace.features.mcp.settings import transport_of
 from vivace.features.mcp.stdio import MAX_MESSAGE_BYTES, TOO_LARGE, as_text
 
@@ -29,11 +31,12 @@ class HttpTransport:
         name: str,
         url: str,
         declared: McpServer,
+        config: Config,
         sign_in: BrowserSignIn | None,
         end: Callable[[str], None],
     ) -> None:
         self._name, self._url, self._declared = name, url, declared
-        self._sign_in, self._end = sign_in, end
+        self._config, self._sign_in, self._end = config, sign_in, end
         self.refusal = ""  # what its last answer means, if that was an HTTP error
 
     @asynccontextmanager
@@ -56,6 +59,7 @@ class HttpTransport:
         headers.update({name: as_text(value) for name, value in self._declared.headers.items()})
         return httpx2.AsyncClient(
             headers=headers,
+            transport=Routes(self._config),
             auth=auth_for(self._name, self._url, self._declared.oauth, self._sign_in),
             timeout=httpx2.Timeout(CONNECT_SECONDS, read=None),
             event_hooks={"response": [self._watch]},

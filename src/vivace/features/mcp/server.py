@@ -112,7 +112,7 @@ class Server:
             await self._connection.close()
         self._connection = connection = Connection(
             self.name,
-            partial(HttpTransport, self.name, self.url, self.declared, sign_in)
+            partial(HttpTransport, self.name, self.url, self.declared, self.config, sign_in)
             if self.url
             else partial(StdioTransport, self.declared, self.folder, self.config.child_env),
             request_s=self.declared.timeout / 1000,
