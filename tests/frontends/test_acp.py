@@ -110,7 +110,7 @@ async def test_buffers_stand_before_the_disk(start, server, project):
     last = editor.of("tool_call_update")[-1]
     assert (last.status, last.content, write.content[0].old_text) == (
         "completed",
-        write.content,
+        write.content[:1],
         None,
     )
 

@@ -2,6 +2,7 @@ import json
 import os
 import signal
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -12,11 +13,12 @@ from vivace.features.lsp import server as language_server
 from vivace.features.lsp.servers import LanguageServers
 
 from support.processes import wait_until_gone
-from support.server import call, say
+from support.server import call, calls, say
 from support.talk import run_vivace
 
 LIBRARY = 'import os\n\n\ndef greet():\n    """Says hello."""\n'
 PYLSP = f"echo $$ >> pid; exec {sys.executable} -m pylsp"
+STAGED = f"exec {sys.executable} -P {Path(__file__).parents[2]}/support/staged_language_server.py"
 ON = {"lsp": {"enabled": True, "diagnosticsMs": 20_000}}
 READ = call("read_file", file_path="lib.py")
 SYMBOLS = {"operation": "documentSymbol", "filePath": "lib.py"}
@@ -144,3 +146,30 @@ async def test_a_bad_entry_is_named(talk, project):
     configure(project, args="--stdio")
     with pytest.raises(ConfigError, match=r"\.lsp\.json: python: .*args"):
         talk(settings=ON)
+
+
+@pytest.mark.parametrize("mode", ["unversioned", "versioned"])
+async def test_a_later_report_counts_and_drops_an_early_answer(talk, server, project, mode):
+    configure(project, f"{STAGED} {mode}")
+    one = talk(settings={"lsp": {"enabled": True, "diagnosticsMs": 2_000}})
+    await one.turn("go", READ, call("lsp", **SYMBOLS), say("ok"))
+    change = "edit", {"file_path": "lib.py", "old_string": "hello", "new_string": "wrong"}
+    end = await one.turn("go", calls(change, ("finish", {"answer": "Early."})), say("Late."))
+    assert end.answer == "Late." and "lib.py:1:1 error: Wrong type" in server.text()
+
+
+async def test_silence_after_a_clean_report_is_no_failure(talk, project):
+    configure(project, f"{STAGED} unversioned")
+    one = talk(settings={"lsp": {"enabled": True, "diagnosticsMs": 50}})
+    check = {"operation": "diagnostics", "filePath": "lib.py"}
+    assert (await ask(one, **check)).content == "Nothing found."
+    (project / "lib.py").write_text("# still clean\n")
+    result = await ask(one, **check)
+    assert not result.error and "no change" in result.content
+
+
+async def test_a_report_after_the_wait_goes_with_the_next_results(talk, server, project):
+    configure(project, f"{STAGED} late")
+    one = talk(settings=ON)
+    await one.turn("go", READ, edit("hello", "wrong"), call("lsp", **SYMBOLS), say("ok"))
+    assert ["Wrong type" in json.dumps(sent) for sent in server.requests[-2:]] == [False, True]

@@ -1,7 +1,9 @@
 """One language server: its start, the files that it has open, and their diagnostics."""
 
 import asyncio
+import math
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib import import_module
@@ -10,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from vivace.core.messages import Json
 from vivace.core.tool import ToolError
+from vivace.features.lsp import tsserver
 from vivace.features.lsp.replies import path_of
 from vivace.features.lsp.settings import ServerSettings
 from vivace.tools.tool_context import ToolContext
@@ -19,8 +22,10 @@ if TYPE_CHECKING:
     from vivace.features.lsp.connection import Connection
 
 REQUEST_SECONDS = 20.0
+QUIET_SECONDS = 0.1  # after a report, in which a server may announce more work
 MAX_OPEN_FILES = 100
 CAPABILITIES = {
+    "window": {"workDoneProgress": True},
     "workspace": {"configuration": True, "symbol": {}},
     "textDocument": {
         "synchronization": {"didSave": True},
@@ -34,7 +39,7 @@ CAPABILITIES = {
 class Document:
     def __init__(self, text: str, version: int) -> None:
         self.text, self.version = text, version
-        self.checked: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self.reported_at: float | None = None  # when the first report on this text came
 
 
 class Server:
@@ -43,6 +48,10 @@ class Server:
         self.diagnostics: dict[Path, list[Json]] = {}  # the latest, perhaps of an older text
         self.failure: ToolError | None = None  # once set, it is every call's answer
         self._documents: dict[Path, Document] = {}
+        self._has_tsserver = False
+        self._omits_versions = False  # then a report may be partial, or about an older text
+        self._work: set[object] = set()  # the tokens of what it says that it is busy with
+        self._news: asyncio.Future[None] | None = None  # done at its next report or progress
         self._starting: asyncio.Task[None] | None = None
         self._connection: Connection | None = None
 
@@ -51,14 +60,33 @@ class Server:
         with self._noting_failure():
             return await connection.request(method, params, REQUEST_SECONDS)
 
-    async def check(self, path: Path) -> list[Json]:
-        """The diagnostics of the file as it is now."""
+    async def check(self, path: Path, later_s: float) -> None:
+        """Waits until `diagnostics` has all that the server will say of the file as it is now.
+
+        No message marks the last report, so later ones are awaited for up to `later_s`.
+        """
         connection = await self.sync(path)
         with self._noting_failure():
-            if not await connection.wait(self._documents[path].checked, REQUEST_SECONDS):
-                message = f"{connection.name} sent no diagnostics in {REQUEST_SECONDS:g} seconds."
-                raise ToolError("timeout", message)
-        return self.diagnostics[path]
+            if self._has_tsserver:
+                await self._ask_tsserver(connection, path)
+                return
+            # Such a server does not repeat a report, so its silence is no failure.
+            may_be_silent = self._omits_versions and path in self.diagnostics
+            deadline = time.monotonic() + (later_s if may_be_silent else REQUEST_SECONDS)
+            while (reported_at := self._reported_at(path)) is None:
+                if await self._wait_for_news(connection, deadline):
+                    continue
+                if may_be_silent:
+                    return
+                raise _too_slow(connection)
+            await self._wait_for_later_reports(connection, reported_at + later_s)
+
+    def has_checked(self, path: Path) -> bool:
+        """Whether the file's entry in `diagnostics` is about the text that it has now."""
+        with suppress(ToolError):
+            if self._reported_at(path) is not None:
+                return self._documents[path].text == self.tool_context.files.read(path).text
+        return False
 
     async def sync(self, *paths: Path) -> "Connection":
         """Starts the server if need be, and brings these files and the open ones up to date."""
@@ -95,6 +123,8 @@ class Server:
             "textDocument/publishDiagnostics": self._on_diagnostics,
             "workspace/configuration": lambda asked: [*map(self._section, asked["items"])],
             "client/registerCapability": lambda _: None,
+            "window/workDoneProgress/create": lambda _: None,
+            "$/progress": self._on_progress,
         }
         params = {
             "processId": os.getpid(),
@@ -111,9 +141,41 @@ class Server:
                 {**self.tool_context.env, **settings.env},
                 handlers,
             )
-            await connection.request("initialize", params, settings.startup_timeout / 1000)
+            hello = await connection.request("initialize", params, settings.startup_timeout / 1000)
+            self._has_tsserver = tsserver.is_offered((hello or {}).get("capabilities") or {})
             connection.notify("initialized", {})
             connection.notify("workspace/didChangeConfiguration", {"settings": settings.settings})
+
+    async def _ask_tsserver(self, connection: "Connection", path: Path) -> None:
+        document, found = self._documents[path], []
+        for params in tsserver.requests(path):
+            # Loading a large project may take this long, so it does not count as a hang.
+            asked = connection.request("workspace/executeCommand", params, math.inf)
+            try:
+                found += tsserver.diagnostics_in(await asyncio.wait_for(asked, REQUEST_SECONDS))
+            except TimeoutError:
+                raise _too_slow(connection) from None
+        self.diagnostics[path], document.reported_at = found, time.monotonic()
+
+    async def _wait_for_later_reports(self, connection: "Connection", deadline: float) -> None:
+        while True:
+            expects_more = self._omits_versions or self._work
+            until = deadline if expects_more else min(deadline, time.monotonic() + QUIET_SECONDS)
+            if not await self._wait_for_news(connection, until):
+                return
+
+    async def _wait_for_news(self, connection: "Connection", deadline: float) -> bool:
+        if self._news is None or self._news.done():
+            self._news = asyncio.get_running_loop().create_future()
+        left = deadline - time.monotonic()
+        return left > 0 and await connection.wait(self._news, left)
+
+    def _announce(self) -> None:
+        if self._news and not self._news.done():
+            self._news.set_result(None)
+
+    def _reported_at(self, path: Path) -> float | None:
+        return self._documents[path].reported_at if path in self._documents else None
 
     @contextmanager
     def _noting_failure(self, *, is_always_fatal: bool = False) -> Iterator[None]:
@@ -134,8 +196,6 @@ class Server:
         new = self._documents[path] = Document(text, old.version + 1 if old else 1)
         name = {"uri": path.as_uri(), "version": new.version}
         if old:
-            if not old.checked.done():
-                new.checked = old.checked  # someone may be waiting for it
             change = {"textDocument": name, "contentChanges": [{"text": text}]}
             connection.notify("textDocument/didChange", change)
             connection.notify("textDocument/didSave", {"textDocument": {"uri": path.as_uri()}})
@@ -153,11 +213,25 @@ class Server:
         if document and params.get("version") not in (None, document.version):
             return
         self.diagnostics[path] = params["diagnostics"]
-        if document and not document.checked.done():
-            document.checked.set_result(None)
+        if document:
+            self._omits_versions = params.get("version") is None
+            document.reported_at = document.reported_at or time.monotonic()
+            self._announce()
+
+    def _on_progress(self, params: Json) -> None:
+        if params["value"].get("kind") == "end":
+            self._work.discard(params["token"])
+        else:
+            self._work.add(params["token"])
+        self._announce()
 
     def _section(self, item: Json) -> object:
         value: object = self.settings.settings
         for key in filter(None, (item.get("section") or "").split(".")):
             value = value.get(key) if isinstance(value, dict) else None
         return value
+
+
+def _too_slow(connection: "Connection") -> ToolError:
+    message = f"{connection.name} sent no diagnostics in {REQUEST_SECONDS:g} seconds."
+    return ToolError("timeout", message)

@@ -17,6 +17,7 @@ from vivace.tools.tool_context import ToolContext
 class LanguageServers(Plugin):
     def __init__(self, config: Config, tool_context: ToolContext) -> None:
         self.all = [Server(*entry, tool_context) for entry in server_settings(config).items()]
+        self.wait_s = config.settings.lsp.diagnostics_ms / 1000
         self._seen: list[str] = []
         self._has_reply = False
         self._openings: set[asyncio.Task[None]] = set()

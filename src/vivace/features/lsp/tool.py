@@ -23,6 +23,7 @@ from vivace.workspace.folders import real
 from vivace.workspace.text_file import TextFile
 
 USUAL_RESULTS, MAX_RESULTS = 100, 500
+NO_NEW_REPORT = "[The server has reported no change since the file was edited.]"
 AT_POSITION = {
     "goToDefinition": "textDocument/definition",
     "goToImplementation": "textDocument/implementation",
@@ -88,7 +89,9 @@ class Lsp(BuiltinTool):
         if not (server := self.servers.for_file(path := real(named))):
             raise ToolError("no_server", f"No language server in .lsp.json takes {path.name}.")
         if operation == "diagnostics":
-            return wording.diagnostics(await server.check(path), path)
+            await server.check(path, self.servers.wait_s)
+            note = [] if server.has_checked(path) else [NO_NEW_REPORT]
+            return chain(note, wording.diagnostics(server.diagnostics.get(path, []), path))
         params: Json = {"textDocument": {"uri": path.as_uri()}}
         if operation == "documentSymbol":
             reply = await server.request("textDocument/documentSymbol", params, path)

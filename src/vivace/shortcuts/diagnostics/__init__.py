@@ -6,15 +6,12 @@ from vivace.shortcuts.outbox.plugin import Outbox
 
 
 def setup(services: Services, registry: Registry) -> None:
-    if not (settings := services.config.settings.lsp).enabled:
+    if not services.config.settings.lsp.enabled:
         return
     # Imported only now, since most conversations have no language server.
     from vivace.features.lsp.servers import LanguageServers
     from vivace.shortcuts.diagnostics.plugin import Diagnostics
 
     if servers := registry.find(LanguageServers):
-        wait_s = settings.diagnostics_ms / 1000
         filter = registry.require(Outbox).filter
-        registry.plugin(
-            Phase.SHORTCUTS, Diagnostics(servers, filter, services.tool_context, wait_s)
-        )
+        registry.plugin(Phase.SHORTCUTS, Diagnostics(servers, filter, services.tool_context))
