@@ -40,6 +40,7 @@ ROWS = {
     "A wait": "models.client MAX_WAIT_S",
     "A file to": "workspace.text_file MAX_FILE_BYTES",
     "An image": "tools.images MAX_IMAGE_BYTES",
+    "A side of": "models.images MAX_SIDE",
     "A PDF": "tools.read_file MAX_PDF_BYTES",
     "Pages of": "tools.pdfs MAX_PAGES",
     "Text from `read_file`": "tools.read_file DEFAULT_LINES MAX_FILE_CHARS MAX_CALL_CHARS",

@@ -308,3 +308,10 @@ async def test_a_server_that_refuses_everything_is_not_tried_for_ever(server, ap
         with pytest.raises(ModelError):
             await client_of(server, api, model="claude", effort="high").reply(asked, ignore)
         assert len(server.replies) > 30
+
+
+async def test_gemini_behind_a_gateway_gets_the_waiver_for_a_signature_that_it_misses(server):
+    foreign = AssistantMessage(calls=(ToolCall("1", "look", "{}"),), model="other")
+    server.play(refusal("Function call is missing a thought_signature in its parts."), say("ok"))
+    await client_of(server).reply(request(GO, foreign), ignore)
+    assert holds(server, "skip_thought_signature_validator") == [False, True]

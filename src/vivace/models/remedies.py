@@ -9,13 +9,14 @@ from vivace.models.failures import RefusedError, TransientError
 from vivace.models.images import is_acceptable
 from vivace.models.outgoing import CACHE_CONTROL, IMAGE_NAMES, Outgoing
 from vivace.models.quirks import LEVELS, OUTPUT_CAPS
+from vivace.models.quirks_table import GEMINI
 from vivace.models.workarounds import Workarounds, fingerprint
 
 # The words of servers, in lower case.
 ABOUT_RESPONSES = r"v1/responses|responses (api|endpoint)|api\.responses\."
 WANTS_FIELD = (
-    r"(\w+)\W*(?:is missing|is required|(?:in the thinking mode )?must be passed back)"
-    r"|missing (?:required )?(?:field|parameter)?\W*(\w+)"
+    r"\b(\w+)\W{1,3}(?:is missing|is required|(?:in the thinking mode )?must be passed back)"
+    r"|missing (?:a )?(?:required )?(?:field|parameter)?\W*(\w+)"
 )
 STALE_SIGNATURE = (
     r"(invalid|corrupted)\W+(thought.)?signature|signature.{0,20}(invalid|not valid)"
@@ -77,9 +78,16 @@ class Search:
                 notice = f"{outgoing.endpoint.model} needs the Responses API, so that is used."
                 yield Workarounds(api="openai-responses", notices=(notice,))
             return  # the other way out that the server offers is to stop thinking
+        yield from self._remedies_for_fields(error, outgoing)
+
+    def _remedies_for_fields(
+        self, error: RefusedError, outgoing: Outgoing
+    ) -> Iterator[Workarounds]:
         wanted = {name for names in re.findall(WANTS_FIELD, error.text) for name in names}
         if wanted & {"reasoning_content", "thinking"}:
             yield Workarounds(quirks={"needs_reasoning": True})
+        if "thought_signature" in wanted and not outgoing.quirks.unsigned_call:
+            yield Workarounds(quirks={"unsigned_call": GEMINI.unsigned_call})
         if re.search(STALE_SIGNATURE, error.text):
             replies = (m for m in outgoing.messages if isinstance(m, AssistantMessage) and m.replay)
             yield Workarounds(stale_replies=frozenset(map(fingerprint, replies)))
