@@ -3,7 +3,7 @@
 import argparse
 from typing import NoReturn
 
-from vivace.config.flag_forms import FlagNormalizer, count, items, seconds
+from vivace.config.flag_forms import FlagNormalizer, amount, count, items, seconds
 from vivace.core.errors import VivaceError
 from vivace.core.version import __version__
 
@@ -18,6 +18,7 @@ SETTINGS = {
     "include_directories": "context.includeDirectories",
     "max_session_turns": "model.maxSessionTurns",
     "max_subagent_depth": "model.maxSubagentDepth",
+    "max_cost": "model.maxCostUsd",
     "max_tool_calls": "model.maxToolCalls",
     "max_wall_time": "model.maxWallTimeSeconds",
     "fallback_model": "modelFallbacks",
@@ -108,6 +109,7 @@ def _parser() -> Parser:
     add("--max-session-turns", type=int, metavar="N", help="the most rounds in a turn")
     add("--max-tool-calls", type=count, metavar="N", help="the most tool calls for a prompt")
     add("--max-wall-time", type=seconds, metavar="TIME", help="such as 90, 30s, 5m or 1.5h")
+    add("--max-cost", type=amount, metavar="USD", help="the most that a headless run may spend")
     add("--json-fd", type=int, metavar="N", help="send the terminal's events here too")
     add("--json-file", metavar="FILE", help="the same, to a file or FIFO")
     add("--input-file", metavar="FILE", help="take the terminal's input from here too")

@@ -19,7 +19,7 @@ from vivace.session.session import Session
 
 # Modules of this package, each with `def commands(session: Session) -> Iterable[Command]`.
 # They are imported only once a slash is typed. Features add theirs through the registry.
-MODULES = ("general", "models", "permissions", "reports", "memory", "history", "measuring")
+MODULES = ("general", "models", "permissions", "reports", "memory", "history", "measuring", "cost")
 COMMAND_LINE = r"(?s)\s*/([\w?][\w:.-]*)(?:\s+(.*))?"  # so a path or a // comment is no command
 SHELL_LINE = r"!(?!\[)"  # and not an image in Markdown
 
@@ -110,10 +110,11 @@ def _declared(session: Session) -> list[Command]:
     for name in MODULES:
         builtin += importlib.import_module(f"{__package__}.{name}").commands(session)
     from_features = list(session.registry.load_commands())
-    builtin += (command for command in from_features if command.is_builtin)
+    yielding = [command for command in builtin if not command.is_builtin]
+    builtin = [command for command in (*builtin, *from_features) if command.is_builtin]
     taken = {name for command in builtin for name in command.names}
     others = (command for command in from_features if not command.is_builtin)
-    return [*builtin, *custom.commands(session, taken), *others]
+    return [*builtin, *custom.commands(session, taken), *others, *yielding]
 
 
 async def _help(session: Session, host: Host, _: str) -> None:

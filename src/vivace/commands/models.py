@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from vivace.config.load import Config
 from vivace.core.errors import InputError
 from vivace.features.subagents.types import AGENT
+from vivace.models.catalogue import facts_of
 from vivace.models.endpoint import Endpoint
 from vivace.providers.pool import ModelPool
 from vivace.runtime.command import Command, Host
@@ -62,6 +63,8 @@ async def _model(session: Session, host: Host, argument: str) -> None:
     if is_fast:
         session.models.fast_name = name
     else:
+        if session.models.primary.endpoint.is_priority and not endpoint.is_priority:
+            host.say("Priority is off. /fast turns it on for this model.")
         await _switch(session, endpoint)
     host.say(f"The {what} is {endpoint.model}.")
 
@@ -79,6 +82,11 @@ async def _effort(session: Session, host: Host, typed: str) -> None:
     if level := await pick(host, "effort", EFFORTS, endpoint.effort or "default", typed):
         await _switch(session, with_effort(endpoint, level))
         host.say(f"The effort is {level}.")
+        facts = facts_of(endpoint)
+        if facts.reasons is False and level not in ("default", "none"):
+            host.warn(f"By the model catalogue, {endpoint.model} does not think at any level.")
+        elif facts.can_stop_reasoning is False and level == "none":
+            host.warn(f"By the model catalogue, {endpoint.model} cannot stop thinking.")
 
 
 async def _auth(session: Session, host: Host, _: str) -> None:

@@ -112,6 +112,13 @@ def count(text: str) -> int:
     return number
 
 
+def amount(text: str) -> float:
+    found = re.fullmatch(r"\$?(\d{0,9}\.?\d{1,9})", text.strip())
+    if not found or not float(found[1]):
+        raise ArgumentTypeError("takes an amount of dollars above 0, such as 2 or 0.50")
+    return float(found[1])
+
+
 def seconds(text: str) -> float:
     found = re.fullmatch(r"(\d{1,9}(?:\.\d+)?)\s*(ms|s|m|h|)", text.strip().lower())
     if not found or (total := float(found[1]) * UNIT_S[found[2]]) < 1:

@@ -76,6 +76,9 @@ class ModelSettings(Section, frozen=True):
     max_wall_time_seconds: Annotated[
         float, Doc("Headless: the cap on a prompt's seconds; -1 for none.")
     ] = -1
+    max_cost_usd: Annotated[
+        Annotated[float, Meta(gt=0)] | None, Doc("Headless: the cap on a run's cost, in dollars.")
+    ] = None
     reasoning_effort: Annotated[
         Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None,
         Doc("How hard the model thinks: `low` to `max`, or `none`."),
@@ -88,6 +91,7 @@ class Pricing(Section, frozen=True):
     output_per_million_tokens: float | None = None
     cache_read_per_million_tokens: float | None = None
     cache_write_per_million_tokens: float | None = None
+    priority_factor: float | None = None  # how many times dearer the tier of /fast is
 
 
 class ProviderEntry(Section, frozen=True):
@@ -372,7 +376,8 @@ class Settings(Section, frozen=True):
         str, Doc("Up to three models, with commas between, for when the chosen one is busy.")
     ] = ""
     model_pricing: Annotated[
-        dict[str, Pricing], Doc("Prices by model id, for a million tokens.", deep)
+        dict[str, Pricing],
+        Doc("[Prices](cost.md#set-a-price) by model id, for a million tokens.", deep),
     ] = {}
     proxy: Annotated[str | None, Doc("The URL of an HTTP proxy.", is_endpoint=True)] = None
     env: Annotated[

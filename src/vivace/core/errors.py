@@ -84,7 +84,7 @@ class RoundLimitError(VivaceError):
 
 
 class BudgetError(VivaceError):
-    """An unattended run reached its limit on tool calls or time."""
+    """An unattended run reached its limit on tool calls, time or spending."""
 
     exit_code = 55
 

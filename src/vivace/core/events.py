@@ -24,7 +24,7 @@ class Usage(Struct, frozen=True):
     output_tokens: int
     cached_tokens: int | None = None  # None where the server does not say
     cache_write_tokens: int = 0  # also a part of the prompt
-    tier: str = ""  # the service tier that the server used, unless it is the usual one
+    tier: str = ""  # the service tier that the server used
     cost: float | None = None  # in US dollars. None if the price is unknown
     is_cost_estimated: bool = False  # worked out from prices, and not stated by the server
 

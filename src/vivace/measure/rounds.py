@@ -104,6 +104,7 @@ class RoundBuilder:
         if usage := event.usage:
             entry.input_tokens, entry.output_tokens = usage.input_tokens, usage.output_tokens
             entry.cached_tokens = usage.cached_tokens
+            entry.cost, entry.is_cost_estimated = usage.cost, usage.is_cost_estimated
         else:
             self._estimate()
 

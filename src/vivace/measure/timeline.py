@@ -68,13 +68,23 @@ class Timeline:
             case events.TurnEnded() if self._turn:
                 ended, self._turn = self._turn, None
                 ended.turn.side_rounds, self._side_rounds = self._side_rounds, []
-                return ended.finish(event)
+                trace = ended.finish(event)
+                self._price_estimates(trace.turn)
+                return trace
         return None
+
+    def _price_estimates(self, turn: TurnRecord) -> None:
+        """Prices the primary model's rounds that came without counts, such as a cancelled one."""
+        price = self._turn_info.endpoint.price if self._turn_info else None
+        for entry in turn.rounds:
+            if price and entry.tokens_source == "estimated" and entry.model == turn.primary_model:
+                usage = events.Usage(entry.input_tokens, entry.output_tokens)
+                entry.cost, entry.is_cost_estimated = price.of(usage), True
 
     def _add_side_round(self, model: str, usage: events.Usage | None) -> None:
         if usage:
             counts = usage.input_tokens, usage.output_tokens, usage.cached_tokens or 0
-            self._side_rounds.append(SideRound(model, *counts))
+            self._side_rounds.append(SideRound(model, *counts, usage.cost, usage.is_cost_estimated))
 
     def _start(self, now: float, prompt: str, info: TurnInfo) -> None:
         turn_id, intent = os.urandom(8).hex(), classify(prompt)

@@ -18,6 +18,7 @@ from vivace.core.messages import (
     encode_json,
 )
 from vivace.models.assembly import Assembly, Draft, arguments_text
+from vivace.models.catalogue import facts_of
 from vivace.models.endings import apply_ending
 from vivace.models.endpoint import Endpoint
 from vivace.models.failures import failure
@@ -25,7 +26,7 @@ from vivace.models.outgoing import NO_REASONING, Outgoing, bearer, texts_of
 from vivace.models.quirks import Quirks
 
 PATH = "/messages"
-MAX_TOKENS = 32_000  # the API requires a limit, and every current model accepts this one
+MAX_TOKENS = 32_000  # the API requires a limit. The catalogue may give a lower one
 THINKING_BLOCKS = ("thinking", "redacted_thinking")
 
 
@@ -49,7 +50,8 @@ def body(outgoing: Outgoing) -> Json:
             messages[-1]["content"] += content
         else:
             messages.append({"role": role, "content": content})
-    out: Json = {"model": outgoing.endpoint.model, "max_tokens": MAX_TOKENS, "stream": True}
+    limit = min(MAX_TOKENS, facts_of(outgoing.endpoint).max_output or MAX_TOKENS)
+    out: Json = {"model": outgoing.endpoint.model, "max_tokens": limit, "stream": True}
     if request.tools:
         out["tools"] = [
             {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
@@ -120,6 +122,7 @@ class _Usage(Struct):
     output_tokens: int | None = None
     cache_read_input_tokens: int | None = None
     cache_creation_input_tokens: int | None = None
+    speed: str | None = None
 
 
 class _Part(Struct):
@@ -177,6 +180,7 @@ class Reader:
     def __init__(self, assembly: Assembly) -> None:
         self.assembly = assembly
         self.blocks: dict[int | None, _Block] = {}
+        self.speed = ""
         self.counts: dict[str, int] = {}
 
     def feed(self, data: bytes) -> None:
@@ -236,12 +240,14 @@ class Reader:
 
         Later counts replace earlier ones, and the prompt is the sum of three.
         """
+        self.speed = usage.speed or self.speed
         self.counts |= {
-            name: n for name, n in msgspec.structs.asdict(usage).items() if n is not None
+            name: n for name, n in msgspec.structs.asdict(usage).items() if isinstance(n, int)
         }
         if prompt := sum(n for name, n in self.counts.items() if name.endswith("input_tokens")):
             output, cached = map(self.counts.get, ("output_tokens", "cache_read_input_tokens"))
-            self.assembly.usage = Usage(prompt, output or 0, cached)
+            written = self.counts.get("cache_creation_input_tokens", 0)
+            self.assembly.usage = Usage(prompt, output or 0, cached, written, self.speed)
 
     def _finish(self, reason: str | None) -> None:
         if reason:

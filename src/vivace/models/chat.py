@@ -10,6 +10,7 @@ from vivace.core.events import PrefillProgress, Usage
 from vivace.core.history import repaired
 from vivace.core.messages import AssistantMessage, Json, SentMessage, ToolMessage, UserMessage
 from vivace.models.assembly import Assembly, Draft, arguments_text, sendable_arguments
+from vivace.models.billing import TICKS_PER_DOLLAR, stated_cost
 from vivace.models.content_parts import joined_thinking, text_of, texts_in, thinking_parts
 from vivace.models.endings import apply_ending
 from vivace.models.endpoint import Endpoint
@@ -147,6 +148,8 @@ class _Choice(Struct):
 
 class _PromptDetails(Struct):
     cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    cache_creation_input_tokens: int | None = None  # DashScope's name for it
 
 
 class _Usage(Struct):
@@ -154,6 +157,30 @@ class _Usage(Struct):
     completion_tokens: int | None = None
     prompt_tokens_details: _PromptDetails | None = None
     prompt_cache_hit_tokens: int | None = None
+    cached_tokens: int | None = None  # Moonshot's place for it
+    cache_creation_input_tokens: int | None = None  # that of gateways to Claude
+    total_tokens: int | None = None
+    cost: object = None  # OpenRouter's
+    is_byok: object = None  # with the user's own key there, `cost` is only OpenRouter's fee
+    cost_details: object = None
+    cost_in_usd_ticks: object = None  # xAI's
+
+    def read(self, tier: object) -> Usage:
+        prompt, details = self.prompt_tokens or 0, self.prompt_tokens_details or _PromptDetails()
+        reads = details.cached_tokens, self.prompt_cache_hit_tokens, self.cached_tokens
+        written = details.cache_write_tokens or details.cache_creation_input_tokens
+        cost = stated_cost(self.cost)
+        if cost is not None and self.is_byok and isinstance(self.cost_details, dict):
+            cost += stated_cost(self.cost_details.get("upstream_inference_cost")) or 0
+        return Usage(
+            prompt,
+            # Gemini and xAI bill thinking, but count it only in the total.
+            max(self.completion_tokens or 0, (self.total_tokens or 0) - prompt),
+            next((count for count in reads if count is not None), None),
+            written or self.cache_creation_input_tokens or 0,
+            str(tier or ""),
+            stated_cost(self.cost_in_usd_ticks, TICKS_PER_DOLLAR) if cost is None else cost,
+        )
 
 
 class _PromptProgress(Struct):
@@ -165,6 +192,7 @@ class _PromptProgress(Struct):
 class _Chunk(Struct):
     choices: list[_Choice] | None = None
     usage: _Usage | None = None
+    service_tier: object = None
     prompt_progress: _PromptProgress | None = None
     error: object = None
 
@@ -177,6 +205,7 @@ class Reader:
         self.content = ThinkTags(assembly)
         self.by_index: dict[int | None, tuple[str, Draft]] = {}
         self.details: list[Json] = []
+        self.tier: object = None
         self.thoughts: list[Json] = []  # thinking that came as parts of the content
 
     def feed(self, data: bytes) -> None:
@@ -191,10 +220,9 @@ class Reader:
         if (progress := chunk.prompt_progress) and progress.total > progress.cache:
             done = max(progress.processed - progress.cache, 0)
             self.assembly.emit(PrefillProgress(done, progress.total - progress.cache))
+        self.tier = chunk.service_tier or self.tier
         if (usage := chunk.usage) and usage.prompt_tokens:
-            details = usage.prompt_tokens_details
-            cached = details.cached_tokens if details else usage.prompt_cache_hit_tokens
-            self.assembly.usage = Usage(usage.prompt_tokens, usage.completion_tokens or 0, cached)
+            self.assembly.usage = usage.read(self.tier)
         for choice in (chunk.choices or ())[:1]:
             if delta := choice.delta or choice.message:
                 self._add_delta(delta)

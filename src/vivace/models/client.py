@@ -17,8 +17,10 @@ from vivace.core.messages import AssistantMessage
 from vivace.core.model import Request
 from vivace.models.assembly import Assembly
 from vivace.models.attempt import read_stream
+from vivace.models.billing import estimated, priced
 from vivace.models.endpoint import Api, Endpoint, RetryPolicy
 from vivace.models.failures import BusyError, MinuteLimitError, TransientError
+from vivace.models.ledger import Ledger
 from vivace.models.outgoing import Outgoing
 from vivace.models.quirks import SESSION, Quirks
 from vivace.models.route import route_of
@@ -31,6 +33,7 @@ if TYPE_CHECKING:
     from vivace.models.remedies import Search
     from vivace.models.websocket import Socket
 
+FAST_MODE_BETA = "fast-mode-2026-02-01"  # some Claude models need it, beside the user's betas
 MAX_WAIT_S = 300
 MAX_DOUBLINGS = 20
 MINUTE_DOUBLINGS = 3  # a head start, with which the five usual waits outlast a minute
@@ -64,6 +67,8 @@ class Client:
         self.api = in_use.api  # for the main requests, which may differ from the endpoint's
         wire_of(self.api)  # loads it before the first request
         self.cache_key = os.urandom(16).hex()
+        self.ledger = Ledger()
+        self._last_usage: Usage | None = None
         self._route = route_of(endpoint)
         self._transport = Transport(endpoint)
         self._socket: Socket | None = None
@@ -195,9 +200,27 @@ class Client:
 
     async def _read(self, outgoing: Outgoing, assembly: Assembly) -> float:
         reader = wire_of(outgoing.endpoint.api).Reader(assembly)
-        return await read_stream(
-            self._events(outgoing), reader, assembly, self.endpoint.retry_policy
+        self.ledger.check(self.endpoint)
+        try:
+            return await read_stream(
+                self._events(outgoing), reader, assembly, self.endpoint.retry_policy
+            )
+        finally:  # a reply that fails or is cancelled is billed too
+            self._charge(outgoing, assembly)
+
+    def _charge(self, outgoing: Outgoing, assembly: Assembly) -> None:
+        has_asked = (
+            self.endpoint.is_priority and outgoing.offered >= outgoing.quirks.priority.keys()
         )
+        tier = "priority" if has_asked else ""
+        if assembly.usage:
+            usage = self._last_usage = assembly.usage = priced(assembly.usage, self.endpoint, tier)
+        elif assembly.size or assembly.is_finished:
+            guess = estimated(outgoing.request, assembly.size, self._last_usage)
+            usage = priced(guess, self.endpoint, tier)
+        else:
+            return
+        self.ledger.add(self.name, usage)
 
     async def _events(self, outgoing: Outgoing) -> AsyncGenerator[bytes]:
         wire = wire_of(outgoing.endpoint.api)
@@ -206,6 +229,9 @@ class Client:
             name.lower(): value.replace(SESSION, self.cache_key)
             for name, value in self.endpoint.headers.items()
         }
+        if body.get("speed") == "fast" and self.endpoint.api == "anthropic":
+            betas = [*filter(None, [headers.get("anthropic-beta")]), FAST_MODE_BETA]
+            headers["anthropic-beta"] = ",".join(betas)
         if not outgoing.request.is_side and (
             socket := self._websocket(outgoing.endpoint.api, outgoing.quirks)
         ):

@@ -78,6 +78,7 @@ class Endpoint(Struct, frozen=True):
     effort: str | None = None
     max_output_tokens: int | None = None
     price: Price | None = None
+    is_priority: bool = False  # ask for the server's faster and dearer tier
     cloud: Cloud | None = None
     auth_type: str = ""  # as settings name it, if that is not the API's name
 

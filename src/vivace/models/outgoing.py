@@ -88,6 +88,8 @@ class Outgoing:
         usual = quirks.body
         if endpoint.effort and self.may_think:
             usual = _merged(usual, quirks.effort)
+        if endpoint.is_priority:
+            usual = _merged(usual, quirks.priority)
         if not self.request.tools:
             usual = {key: value for key, value in usual.items() if key != "parallel_tool_calls"}
         body = body | self.optional(self._fill_placeholders(usual))

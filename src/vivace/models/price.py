@@ -14,6 +14,7 @@ class Price(Struct, frozen=True):
     cache_write: float | None = None
     above: dict[int, "Price"] = {}  # for the whole of a request whose prompt is over this size
     tiers: dict[str, "Price"] = {}  # by service tier, such as "priority"
+    is_own: bool = False  # from the user's settings, so it beats a cost that the server states
 
     def of(self, usage: Usage) -> float:
         price = self.tiers.get(usage.tier, self)

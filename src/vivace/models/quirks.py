@@ -30,6 +30,7 @@ class Quirks(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
     effort: Json = field(default_factory=lambda: {"reasoning_effort": EFFORT})
     effort_levels: tuple[str, ...] = ()  # if any, the nearest of them replaces another level
     no_thinking: Json = {}
+    priority: Json = {}  # what asks for the priority tier, where there is one
 
     # The cache.
     marks_cache: bool = False

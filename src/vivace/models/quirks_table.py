@@ -47,6 +47,7 @@ DASHSCOPE = Quirks(
 # Without tools, GLM answers content in parts as if it were blank (QwenLM/qwen-code#5599).
 DASHSCOPE_GLM = replace(DASHSCOPE, parts_need_tools=True)
 OPENAI_CHAT = Quirks(
+    priority={"service_tier": "priority"},
     must_alternate=False,
     call_id=".{1,40}",
     body=CHAT.body | {"prompt_cache_key": SESSION},
@@ -58,6 +59,7 @@ OPENAI_CHAT = Quirks(
 )
 OPENAI = replace(
     RESPONSES,
+    priority=OPENAI_CHAT.priority,
     must_alternate=False,
     body={"prompt_cache_key": SESSION, "include": ["reasoning.encrypted_content"]},
     no_thinking={"reasoning": {"effort": "none"}},
@@ -75,6 +77,7 @@ NEW_OPENAI = replace(
 CLAUDE = replace(MESSAGES, marks_cache=True, writes_calls_as_text=False)
 ANTHROPIC = replace(
     CLAUDE,
+    priority={"speed": "fast"},
     must_alternate=False,
     tool_fields={"eager_input_streaming": True},
     warming={"max_tokens": 0, "stream": False},

@@ -19,6 +19,7 @@ from vivace.core.messages import (
     UserMessage,
 )
 from vivace.models.assembly import Assembly, arguments_text, sendable_arguments
+from vivace.models.billing import TICKS_PER_DOLLAR, stated_cost
 from vivace.models.content_parts import texts_in
 from vivace.models.endings import apply_ending
 from vivace.models.endpoint import Endpoint
@@ -99,12 +100,26 @@ def _function_call(call: ToolCall) -> Json:
 
 class _InputDetails(Struct):
     cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
 
 
 class _Usage(Struct):
     input_tokens: int | None = None
     output_tokens: int | None = None
     input_tokens_details: _InputDetails | None = None
+    cost: object = None  # OpenRouter's
+    cost_in_usd_ticks: object = None  # xAI's
+
+    def read(self, tier: object) -> Usage:
+        details, cost = self.input_tokens_details or _InputDetails(), stated_cost(self.cost)
+        return Usage(
+            self.input_tokens or 0,
+            self.output_tokens or 0,
+            details.cached_tokens,
+            details.cache_write_tokens or 0,
+            str(tier or ""),
+            stated_cost(self.cost_in_usd_ticks, TICKS_PER_DOLLAR) if cost is None else cost,
+        )
 
 
 class _Response(Struct):
@@ -112,6 +127,7 @@ class _Response(Struct):
     incomplete_details: Json | None = None
     output: list[Json] | None = None
     usage: _Usage | None = None
+    service_tier: object = None
     error: object = None
 
 
@@ -190,8 +206,7 @@ class Reader:
         for item in (response.output or [])[len(self.items) :]:
             self._add_item(item)
         if (usage := response.usage) and usage.input_tokens:
-            cached = (usage.input_tokens_details or _InputDetails()).cached_tokens
-            self.assembly.usage = Usage(usage.input_tokens, usage.output_tokens or 0, cached)
+            self.assembly.usage = usage.read(response.service_tier)
         is_cut |= response.status == "incomplete"
         reason = (response.incomplete_details or {}).get("reason")
         if reason or (response.status and not is_cut):

@@ -8,6 +8,7 @@ from vivace.core.model import Model
 from vivace.models.client import Client
 from vivace.models.endpoint import Endpoint
 from vivace.models.fallbacks import Fallbacks
+from vivace.models.ledger import Ledger
 from vivace.providers.meter import Meter
 from vivace.providers.selection import endpoint_named, fallback_endpoints, known_models
 
@@ -28,7 +29,7 @@ class ModelPool:
     with_fallbacks: Model  # the primary, backed by `modelFallbacks` if there are any
 
     def __init__(self, config: Config, endpoint: Endpoint, meter: Meter) -> None:
-        self.meter = meter
+        self.meter, self.ledger = meter, Ledger()
         self.fast_name = config.settings.fast_model
         self._clients: list[Client] = []  # old ones stay open, as a subagent may be using one
         self.switch_to(endpoint, config)
@@ -42,6 +43,8 @@ class ModelPool:
         self.config, self.primary = config, primary
         self.with_fallbacks = fallbacks if others else primary
         self._clients[:0] = [primary, *fallbacks.others]
+        for client in (primary, *fallbacks.others):
+            client.ledger = self.ledger
         self.meter.follow(endpoint)
         for other in others:
             self.meter.know(other)
@@ -56,6 +59,7 @@ class ModelPool:
         client = next((c for c in self._clients if c.endpoint == endpoint), None)
         if client is None:
             self._clients.append(client := Client(endpoint))
+            client.ledger = self.ledger
         self.meter.know(endpoint)
         return client
 

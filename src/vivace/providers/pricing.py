@@ -1,5 +1,7 @@
 """Finds an endpoint's price: from the settings, or else from the catalogue."""
 
+from msgspec.structs import replace
+
 from vivace.config.load import Config
 from vivace.models.catalogue import facts_of
 from vivace.models.endpoint import Endpoint
@@ -22,23 +24,33 @@ def price_of(config: Config, model: str, listed: Price | None = None) -> Price |
             return None
         if input is None or output is None:
             config.warn(f"modelPricing gives {model} only one of its two prices. The other is 0.")
-        return Price(input or 0, output or 0, read, write)
-    input = listed.input if input is None else input
-    output = listed.output if output is None else output
-    return _in_proportion(listed, listed, Price(input, output, read, write))
+        price = Price(input or 0, output or 0, read, write)
+    elif (input, output, read, write) == (None,) * 4:
+        price = listed
+    else:
+        input = listed.input if input is None else input
+        output = listed.output if output is None else output
+        scaled = _scaled(listed, input / listed.input)
+        read = scaled.cache_read if read is None else read
+        write = scaled.cache_write if write is None else write
+        price = Price(input, output, read, write)
+        tiers = {
+            name: _scaled(price, one.input / listed.input) for name, one in listed.tiers.items()
+        }
+        price = replace(price, tiers=tiers)
+    is_own = price is not listed
+    if rates.priority_factor:
+        price = replace(
+            price, tiers=price.tiers | {"priority": _scaled(price, rates.priority_factor)}
+        )
+    return replace(price, is_own=is_own)
 
 
-def _in_proportion(price: Price, listed: Price, own: Price) -> Price:
-    """Scales one of a model's listed prices as the user's own price scales the usual one."""
-    factor = own.input / listed.input
-
-    def for_cache(stated: float | None, rate: float | None) -> float | None:
-        return rate and rate * factor if stated is None else stated * price.input / listed.input
-
+def _scaled(price: Price, factor: float) -> Price:
     return Price(
         price.input * factor,
-        price.output * own.output / listed.output,
-        for_cache(own.cache_read, price.cache_read),
-        for_cache(own.cache_write, price.cache_write),
-        tiers={name: _in_proportion(tier, listed, own) for name, tier in price.tiers.items()},
+        price.output * factor,
+        price.cache_read and price.cache_read * factor,
+        price.cache_write and price.cache_write * factor,
+        {size: _scaled(step, factor) for size, step in price.above.items()},
     )

@@ -106,7 +106,7 @@ def endpoint_named(config: Config, name: str, current: Endpoint) -> Endpoint:
         choice = ModelChoice(is_insecure=current.network.is_insecure)
         return _endpoint(config, choice, api, model, listed, current)
     moved = replace(current, api=api, model=model)
-    moved = replace(moved, price=price_at(config, moved))
+    moved = replace(moved, price=price_at(config, moved), is_priority=False)
     window = config.settings.model.generation_config.context_window_size
     if not current.is_loopback:  # there the server sets the window, whatever the model could take
         window = window or usual_window(moved)

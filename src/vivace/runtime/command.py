@@ -48,7 +48,7 @@ class Command(Struct, frozen=True):
     hint: str = ""  # its arguments
     needs_idle: bool = False
     choices: Callable[[], Iterable[str]] = tuple  # completions of its argument
-    is_builtin: bool = True  # False for a skill or an MCP prompt, which yields its name to others
+    is_builtin: bool = True  # False if it yields its name to a user's command, as a skill does
 
     @property
     def names(self) -> list[str]:

@@ -3,7 +3,7 @@
 from contextlib import ExitStack
 
 from vivace.config.load import Config
-from vivace.core.events import Emit, Event, ModelChanged
+from vivace.core.events import Emit, Event, ModelChanged, TurnEnded
 from vivace.core.messages import prompts_in
 from vivace.core.text import new_id
 from vivace.models.endpoint import Endpoint
@@ -72,6 +72,8 @@ class Session:
     def emit(self, event: Event) -> None:
         if self._questions.holds_back(event):
             return
+        if isinstance(event, TurnEnded):
+            self.models.ledger.end_turn()
         for plugin in self.conversation.plugins:
             plugin.on_event(event)
         self.runner.on_event(event)
@@ -116,7 +118,9 @@ class Session:
     def _start_recording(self) -> None:
         conversation, context = self.conversation, self.tool_context
         is_on = self.config.settings.general.chat_recording
-        self.transcript = TranscriptWriter(self.options.folder, conversation, context, is_on=is_on)
+        self.transcript = TranscriptWriter(
+            self.options.folder, conversation, context, self.models.ledger, is_on=is_on
+        )
         context.before_write = self.transcript.before_write
         context.after_writes = self.transcript.after_writes
         self.recorder = recorder_for(

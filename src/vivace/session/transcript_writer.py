@@ -6,6 +6,7 @@ from pathlib import Path
 from vivace.core import events
 from vivace.core.messages import Message, UserMessage
 from vivace.core.turn import Conversation, Plugin
+from vivace.models.ledger import Ledger
 from vivace.store import transcript_records as records
 from vivace.store.files import project_home
 from vivace.store.snapshots import Snapshots, digest_of
@@ -15,8 +16,15 @@ from vivace.tools.tool_context import ToolContext
 
 class TranscriptWriter(Plugin):
     def __init__(
-        self, folder: Path, conversation: Conversation, context: ToolContext, *, is_on: bool
+        self,
+        folder: Path,
+        conversation: Conversation,
+        context: ToolContext,
+        ledger: Ledger,
+        *,
+        is_on: bool,
     ) -> None:
+        self._ledger = ledger
         self._conversation, self._context, self.is_on = conversation, context, is_on
         self.snapshots = Snapshots(project_home(folder) / "snapshots" if self.is_on else None)
         self.chat = records.Chat()
@@ -26,8 +34,10 @@ class TranscriptWriter(Plugin):
         self._has_warned = False
 
     def follow(self, chat: records.Chat, transcript: Transcript) -> None:
+        self._record_cost()
         self.file.close()
         self.chat, self.file, self._copied = chat, transcript, set()
+        self._ledger.open_conversation(chat.spent)
 
     def on_event(self, event: events.Event) -> None:
         match event:
@@ -38,6 +48,7 @@ class TranscriptWriter(Plugin):
             case events.ModelChanged() if self.chat.said:
                 self.record(records.ModelSet(event.model))
             case events.TurnEnded() if self.chat.said:
+                self._record_cost()
                 self.record(records.Ended(event.outcome, event.rounds, round(event.seconds, 3)))
 
     def before_write(self, path: Path) -> None:
@@ -71,7 +82,12 @@ class TranscriptWriter(Plugin):
                 self._conversation.emit(events.Notice(f"{problem} It goes on unsaved."))
 
     async def close(self) -> None:
+        self._record_cost()
         self.file.close()
+
+    def _record_cost(self) -> None:
+        if self.file.has_begun and self._ledger.conversation != self.chat.spent:
+            self.record(records.Spent(self._ledger.conversation))
 
     def _add(self, message: Message) -> None:
         prompt = message.text if isinstance(message, UserMessage) else ""

@@ -19,6 +19,7 @@ OLD_FILES = 20  # with turns of about 2 kB, some 150,000 of them
 
 Ms = Annotated[float, Meta(ge=0, le=1e12)]  # a length, or a moment since the start of the turn
 Count = Annotated[int, Meta(ge=0, le=10**12)]
+Dollars = Annotated[float, Meta(ge=0, le=1e12)]
 Moment = Annotated[float, Meta(ge=0, le=1e11)]  # Unix time
 Part = Literal["approval", "decoding", "waiting", "retry", "tools", "own"]
 Tier = Literal["fast", "primary"]
@@ -44,6 +45,8 @@ class RoundEntry(Struct, omit_defaults=True):
     fallback_reason: str = ""
     wasted_tokens: Count = 0  # by the fast model, before a fallback
     is_finished: bool = True
+    cost: Dollars | None = None  # None if the price was unknown
+    is_cost_estimated: bool = False
 
     @property
     def ttft_ms(self) -> float | None:
@@ -62,6 +65,8 @@ class SideRound(Struct, omit_defaults=True):
     input_tokens: Count = 0
     output_tokens: Count = 0
     cached_tokens: Count = 0
+    cost: Dollars | None = None
+    is_cost_estimated: bool = False
 
 
 class CallEntry(Struct, omit_defaults=True):

@@ -11,6 +11,7 @@ from vivace.core.messages import (
     ToolMessage,
     UserMessage,
 )
+from vivace.core.spending import Spending, total
 
 VERSION = 1
 LOST = UserMessage("(A part of this conversation was lost here.)")
@@ -70,7 +71,15 @@ class Ended(Record, frozen=True, tag="turn"):
     seconds: float
 
 
-Line = Start | System | Added | Replaced | Rewound | Note | Editing | Edited | ModelSet | Ended
+class Spent(Record, frozen=True, tag="cost"):
+    """What the conversation has cost so far, by model."""
+
+    models: dict[str, Spending]
+
+
+Line = (
+    Spent | Start | System | Added | Replaced | Rewound | Note | Editing | Edited | ModelSet | Ended
+)
 
 
 class Prompt(Struct, frozen=True):
@@ -93,6 +102,7 @@ class Chat(Struct):
     prompts: list[Prompt] = []
     edits: list[Editing | Edited] = []  # never rewound, since the files may not have been
     notes: list[str] = []
+    spent: dict[str, Spending] = {}  # by model, and never rewound
 
     @property
     def next_prompt(self) -> int:
@@ -114,6 +124,8 @@ class Chat(Struct):
                 self.notes.append(record.text)
             case Editing() | Edited():
                 self.edits.append(record)
+            case Spent():
+                self.spent = dict(record.models)
 
     def _add(self, message: Message, number: int) -> None:
         if isinstance(message, UserMessage):
@@ -121,6 +133,10 @@ class Chat(Struct):
             if number:
                 counts = len(self.history), len(self.said), len(self.edits)
                 self.prompts.append(Prompt(number, message.text, self.history, *counts))
+        elif isinstance(message, AssistantMessage) and message.model:
+            # Its cost is unknown unless a record follows, which an old or a killed run lacks.
+            before = self.spent.get(message.model, Spending())
+            self.spent[message.model] = total([before, Spending(requests=1, unpriced=1)])
         self._extend_history(message)
         self.said.append(message)
 

@@ -6,6 +6,7 @@ from argparse import ArgumentParser, Namespace
 from contextlib import ExitStack
 from pathlib import Path
 
+from msgspec.structs import replace
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
@@ -74,7 +75,9 @@ def _cost(calibration: Calibration) -> str:
     ]
     for endpoint in (calibration.primary, calibration.fast):
         if endpoint.price:
-            cost = f"about {endpoint.price.of(usage):.2f} by modelPricing, with no cache discount"
+            source = "modelPricing" if endpoint.price.is_own else "the model catalogue"
+            whole = replace(endpoint.price, above={}).of(usage)  # the prompts are many, and small
+            cost = f"about {whole:.2f} by {source}, with no cache discount"
         else:
             cost = "on this machine" if endpoint.is_loopback else "no price in modelPricing"
         lines.append(f"  {endpoint.model}: {cost}")

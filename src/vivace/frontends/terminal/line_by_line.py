@@ -145,6 +145,7 @@ async def run(options: Options, prompt: str) -> int:
     loop.add_reader(0, host.read_line)
     session = await start(options, host)
     host.view.tool_label = session.tool_set.label
+    host.view.turn_spending = lambda: session.models.ledger.last_turn
     approvals: list[asyncio.Task[None]] = []
 
     def on_event(event: events.Event) -> None:

@@ -68,6 +68,7 @@ def _connect(session: Session, host: TerminalHost) -> Controls:
     screen, controls, status = host.screen, Controls(session, host), Status(session)
     screen.keys, screen.status = controls.bindings(), status
     screen.view.tool_label = session.tool_set.label
+    screen.view.turn_spending = lambda: session.models.ledger.last_turn
     screen.say(status.opening())
     buffer, general = screen.editor.buffer, session.config.settings.general
     buffer.completer = Completions(session)

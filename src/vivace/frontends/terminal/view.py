@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from vivace.core import events
 from vivace.core.messages import AssistantMessage, Message, UserMessage
+from vivace.core.spending import Spending
 from vivace.core.text import counted, ellipsized, without_decoration
 from vivace.core.tool import Kind
 from vivace.frontends.approval_text import whole_call, whole_diff
@@ -32,6 +33,7 @@ class View:
     def __init__(self, width: Callable[[], int]) -> None:
         self.width = width
         self.tool_label: Callable[[str], str] = str  # replaced once there is a conversation
+        self.turn_spending: Callable[[], Spending] = Spending  # and so is this
         self._finished: list[Line] = []
         self._answer = MarkdownStream(width)
         self._held: list[Line] | None = None  # text that may still be discarded
@@ -227,6 +229,10 @@ class View:
         facts = [lines.duration(end.seconds), counted(end.rounds, "round")]
         if end.outcome in ("cancelled", "declined"):
             facts.insert(0, "Summary dropped" if was_summary else "Stopped")
+        if (spending := self.turn_spending()).has_price:
+            facts.append(spending.text)
+        if spending.priority:
+            facts.append("priority")
         facts += claims.closing_facts(end, self._attached_tokens)
         if end.can_be_summarized:
             facts.append("Enter for a summary")

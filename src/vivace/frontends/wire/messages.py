@@ -9,6 +9,7 @@ import msgspec
 from vivace.core.arguments import unwrapped
 from vivace.core.events import ApprovalRequested, Usage
 from vivace.core.messages import Json, ToolCall
+from vivace.core.spending import Spending
 from vivace.core.text import well_formed
 
 MAX_RESULT_BYTES = 65_536
@@ -41,6 +42,17 @@ def tool_result(call_id: str, content: str, is_error: bool) -> Json:
     if len(data) > MAX_RESULT_BYTES:
         content = data[:half].decode(errors="ignore") + CUT + data[-half:].decode(errors="ignore")
     return {"type": "tool_result", "tool_use_id": call_id, "is_error": is_error, "content": content}
+
+
+def cost_of(spending: Spending) -> Json:
+    known = round(spending.cost, 10)
+    return {
+        "usd": None if spending.unpriced else known,
+        "known_usd": known if spending.has_price or not spending.requests else None,
+        "is_estimate": bool(spending.estimated),
+        "requests": spending.requests,
+        "unpriced_requests": spending.unpriced,
+    }
 
 
 def usage_of(usage: Usage | None) -> Json:

@@ -8,10 +8,11 @@ from msgspec.structs import replace
 from vivace.core import events
 from vivace.core.arguments import parse_arguments, plain_call
 from vivace.core.messages import AssistantMessage, Json, ToolCall
+from vivace.core.spending import Spending, total
 from vivace.core.text import new_id
 from vivace.core.tool import ToolError
 from vivace.frontends.wire.encoder import MessageEncoder
-from vivace.frontends.wire.messages import Send
+from vivace.frontends.wire.messages import Send, cost_of
 from vivace.frontends.wire.tally import Tally
 from vivace.session.session import Session
 from vivace.tools.edit import Edit
@@ -23,6 +24,7 @@ class Reporter:
         self.main = self._encoder(None)
         self._subagents: dict[str, MessageEncoder] = {}
         self.tally = Tally(session.tool_set.offers)
+        self._reported = Spending()  # of the run, at the last result
 
     def on_event(self, event: events.Event) -> None:
         self.tally.on_event(event)
@@ -71,7 +73,17 @@ class Reporter:
         return call
 
     def _result(self, subtype: str, fields: Json) -> None:
-        self.post("result", {"subtype": subtype, **self.tally.figures(), **fields})
+        self.post("result", {"subtype": subtype, **self.tally.figures(), **self._costs(), **fields})
+
+    def _costs(self) -> Json:
+        ledger = self._session.models.ledger
+        prompt = ledger.run.since(self._reported)
+        self._reported = ledger.run
+        parts = {"turn": prompt, "conversation": total(ledger.conversation.values())}
+        return {
+            "total_cost_usd": cost_of(ledger.run)["usd"],
+            "cost": {name: cost_of(spending) for name, spending in parts.items()},
+        }
 
     def _post_under(self, parent: str | None, kind: str, fields: Json) -> None:
         self.post(kind, {"parent_tool_use_id": parent, **fields})

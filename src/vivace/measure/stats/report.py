@@ -14,7 +14,6 @@ from msgspec import Struct
 from vivace.config.load import Config
 from vivace.config.skills import Skill
 from vivace.core.errors import InputError, VivaceError
-from vivace.core.events import Usage
 from vivace.core.text import counted
 from vivace.measure.follow_ups import command_hash
 from vivace.measure.stats.experiments import Effect
@@ -70,9 +69,6 @@ def survey(config: Config, skills: Mapping[str, Skill], since: float) -> tuple[R
         tally = Tally(partial(price_of, config), log.read(since))
     except OSError as error:
         raise VivaceError(f"Cannot read the decision log: {error}.") from None
-    for model, use in tally.models.items():
-        if price := price_of(config, model):
-            use.cost = price.of(Usage(use.input_tokens, use.output_tokens))
     warnings = []
     if log.skipped:
         lines = counted(log.skipped, "line")

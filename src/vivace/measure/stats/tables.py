@@ -109,10 +109,21 @@ def _shortcuts(shortcuts: dict[str, ShortcutUse]) -> Iterator[list[str]]:
 def _models(models: dict[str, ModelUse]) -> Iterator[list[str]]:
     for name, use in models.items():
         counts = use.rounds, use.input_tokens, use.cached_tokens, use.output_tokens
-        cost = "no price" if use.cost is None else f"{use.cost:,.4f}"
-        yield [name, *(f"{count:,}" for count in counts), cost]
+        yield [name, *(f"{count:,}" for count in counts), _cost(use)]
+    if any(use.is_cost_estimated for use in models.values()):
+        yield ["Costs are in US dollars. ~ marks an estimate from tokens and prices."]
+    if unpriced := sum(use.unpriced_rounds for use in models.values()):
+        yield [f"The cost of {counted(unpriced, 'round')} is unknown. Set prices in modelPricing."]
     if estimated := sum(use.estimated_rounds for use in models.values()):
         yield [f"The tokens of {counted(estimated, 'round')} are estimates."]
+
+
+def _cost(use: ModelUse) -> str:
+    if use.cost is None:
+        return "no price"
+    places = 6 if 0 < use.cost < 0.0001 else 4
+    known = "~" * use.is_cost_estimated + f"{use.cost:,.{places}f}"
+    return f"{known} + unknown" if use.unpriced_rounds else known
 
 
 def _effect(effect: Effect) -> str:

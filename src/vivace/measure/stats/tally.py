@@ -9,7 +9,15 @@ from vivace.core.events import Usage
 from vivace.measure.stats.experiments import ExperimentTotals
 from vivace.measure.stats.shortcuts import ShortcutTotals
 from vivace.models.price import Price
-from vivace.store.decisions import BatchRecord, Decision, Part, Record, RoundEntry, TurnRecord
+from vivace.store.decisions import (
+    BatchRecord,
+    Decision,
+    Part,
+    Record,
+    RoundEntry,
+    SideRound,
+    TurnRecord,
+)
 
 MAX_ROUND_BUCKET = 4  # later rounds of a turn are counted with this one
 CHARTED_TURNS = 5
@@ -39,7 +47,9 @@ class ModelUse(Struct):
     input_tokens: int = 0
     cached_tokens: int = 0
     output_tokens: int = 0
-    cost: float | None = None
+    cost: float | None = None  # of the rounds that have a price
+    unpriced_rounds: int = 0
+    is_cost_estimated: bool = False
 
 
 class Tally:
@@ -83,8 +93,7 @@ class Tally:
             if entry.is_routed:
                 self._add_routed(entry, turn.primary_model)
         for spent in turn.side_rounds or ():
-            use = self._use(spent.model, spent.input_tokens, spent.output_tokens)
-            use.cached_tokens += spent.cached_tokens
+            self._use(spent)
         if turn.calls:
             self.shares["directive"].add(turn.has_directive)
         if turn.attached_tokens:
@@ -118,21 +127,29 @@ class Tally:
             self.shares["fast.share"].add(turn.ending == "fast")
 
     def _add_round(self, entry: RoundEntry, number: int) -> None:
-        use = self._use(entry.model, entry.input_tokens, entry.output_tokens)
+        use = self._use(entry)
         use.estimated_rounds += entry.tokens_source == "estimated"
         if entry.fallback_reason:
-            self._use(entry.requested_model, entry.wasted_tokens, 0).estimated_rounds += 1
+            self._use(SideRound(entry.requested_model, entry.wasted_tokens)).estimated_rounds += 1
         if (cached := entry.cached_tokens) is not None:
-            use.cached_tokens += cached
             self.uncached[entry.after] += max(entry.input_tokens - cached, 0)
             for name in ("all", f"round_{min(number, MAX_ROUND_BUCKET)}", f"after_{entry.after}"):
                 self.shares[f"cache.{name}"].add(cached, entry.input_tokens)
 
-    def _use(self, model: str, input_tokens: int, output_tokens: int) -> ModelUse:
-        use = self.models[model]
+    def _use(self, entry: RoundEntry | SideRound) -> ModelUse:
+        use = self.models[entry.model]
         use.rounds += 1
-        use.input_tokens += input_tokens
-        use.output_tokens += output_tokens
+        use.input_tokens += entry.input_tokens
+        use.cached_tokens += entry.cached_tokens or 0
+        use.output_tokens += entry.output_tokens
+        cost = entry.cost
+        if cost is None and (price := self.prices(entry.model)):  # set since, or an older log
+            cost = price.of(Usage(entry.input_tokens, entry.output_tokens, entry.cached_tokens))
+        if cost is not None:
+            use.cost = (use.cost or 0) + cost
+            use.is_cost_estimated |= entry.is_cost_estimated or entry.cost is None
+        elif entry.input_tokens:  # a request that was rejected cost nothing
+            use.unpriced_rounds += 1
         return use
 
     def _add_routed(self, entry: RoundEntry, primary_model: str) -> None:
