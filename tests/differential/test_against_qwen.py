@@ -25,6 +25,7 @@ OWN_LISTS = {"slash_commands", "agents", "capabilities"}
 WORDING = {"notice", "error"}
 # Qwen Code copies a total that the scripted server does not send, and Vivace adds it up.
 LEFT_OUT = {"total_tokens", "total", "bySource", "skills", "generation"}
+LEFT_OUT |= {"total_cost_usd", "cost"}  # only Vivace has these
 SHARED_TOOLS = {"read_file", "edit", "write_file", "run_shell_command", "structured_output"}
 
 

@@ -84,7 +84,8 @@ async def test_a_round_gives_text_reasoning_calls_and_usage(server, api):
         ("look", "{}"),
     ]
     assert tuple(event.call for event in of(events, CallArrived)) == reply.calls
-    assert of(events, RoundEnded)[0].usage == Usage(100, 10, 60)
+    written = 30 if api == "anthropic" else 0
+    assert of(events, RoundEnded)[0].usage == Usage(100, 10, 60, written)
 
 
 @pytest.mark.parametrize(("api", "row"), SERVERS)
