@@ -1,4 +1,5 @@
 # ruff: noqa: F811  (fixtures are imported)
+import asyncio
 import json
 import os
 import signal
@@ -23,7 +24,9 @@ from vivace.models.local import serve
 from vivace.models.local.choice import DEFAULT_MODELS
 
 from support.hub import hub, tiny_repository  # noqa: F401
+from support.network import Relay
 from support.real_model import real_model  # noqa: F401
+from support.talk import run_vivace
 
 pytest.importorskip("xllamacpp")
 
@@ -331,3 +334,11 @@ def test_a_real_model_answers_only_with_the_key(real_model, tmp_path):
         assert "Paris" in reply["choices"][0]["message"]["content"]
         with pytest.raises(HTTPError, match="401"):
             chat(local.base_url, None)
+
+
+async def test_a_download_goes_through_the_proxy(hub, project, home):
+    hub.files = {"m.gguf": b"not a model"}
+    async with Relay(lambda _: hub.server_port) as proxy:
+        words = "--proxy", proxy.address, "--local", "me/m", "-p", "Go"
+        await asyncio.to_thread(run_vivace, project, hub.env, *words)
+    assert proxy.heads[0].startswith(f"GET {hub.env['HF_ENDPOINT']}/api/models/me/m")

@@ -116,8 +116,10 @@ def _run(flags: Namespace) -> int:
         endpoint = None
         if flags.local is not None:
             from vivace.providers.local import local_endpoint
+            from vivace.runtime.options import saved_hub_network
 
-            endpoint = stack.enter_context(local_endpoint(flags.local or None))
+            network = saved_hub_network(flags.proxy, is_insecure=flags.insecure)
+            endpoint = stack.enter_context(local_endpoint(flags.local or None, network))
         run = _terminal(flags, stack) if is_terminal else _headless(flags, piped)
 
         import asyncio

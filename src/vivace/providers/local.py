@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from vivace.config.load import Config
-from vivace.models.endpoint import Endpoint, RetryPolicy
-from vivace.providers.connection import first
+from vivace.models.endpoint import Endpoint, Network, RetryPolicy
+from vivace.providers.connection import first, network_for
 from vivace.providers.selection import ModelChoice, find_endpoint
 from vivace.providers.table import OPENAI
 from vivace.store.files import home
@@ -16,7 +16,8 @@ def endpoint_for(config: Config, choice: ModelChoice, exit_stack: ExitStack) -> 
     if not wants_local(config, choice):
         return find_endpoint(config, choice)
     local = config.settings.model.local
-    return exit_stack.enter_context(local_endpoint(local if isinstance(local, str) else None))
+    named = local if isinstance(local, str) else None
+    return exit_stack.enter_context(local_endpoint(named, hub_network(config)))
 
 
 def wants_local(config: Config, choice: ModelChoice) -> bool:
@@ -27,12 +28,20 @@ def wants_local(config: Config, choice: ModelChoice) -> bool:
     )
 
 
+def hub_network(config: Config) -> Network:
+    """The proxy and TLS settings for downloading a model."""
+    hub = first(config.env, "HF_ENDPOINT") or "https://huggingface.co"
+    return network_for(config, Endpoint(hub, ""), False)
+
+
 @contextmanager
-def local_endpoint(choice: str | None, *, is_quiet: bool = False) -> Iterator[Endpoint]:
+def local_endpoint(
+    choice: str | None, network: Network | None = None, *, is_quiet: bool = False
+) -> Iterator[Endpoint]:
     """Serves a model on this machine for as long as the context lasts."""
     from vivace.models.local import serve
 
-    with serve(choice, home() / "models", is_quiet=is_quiet) as local:
+    with serve(choice, home() / "models", network, is_quiet=is_quiet) as local:
         # Reading a long prompt on a laptop can take many minutes.
         retry_policy = RetryPolicy(first_event_s=None, retries=2)
         yield Endpoint(

@@ -13,8 +13,9 @@ from vivace.config.load import Config, load_config
 from vivace.core.errors import ConfigError
 from vivace.core.messages import Json
 from vivace.core.tool import Tool
-from vivace.models.endpoint import Endpoint
+from vivace.models.endpoint import Endpoint, Network
 from vivace.permissions.trust import may_share_dotenv, trust_of
+from vivace.providers.local import hub_network
 from vivace.providers.selection import ModelChoice
 from vivace.workspace.folders import files_below
 
@@ -99,3 +100,10 @@ def _warn_of_linked_commands(config: Config) -> None:
         for place in places.project_folders(config.folder):
             if os.path.isdir(place / "commands"):
                 files_below(place / "commands", places.project_root(config.folder), warn)
+
+
+def saved_hub_network(proxy: str | None = None, *, is_insecure: bool = False) -> Network:
+    """The settings for a download that comes before any conversation. The arguments are flags."""
+    settings = {"proxy": proxy} if proxy else {}
+    options = Options(Path.cwd(), settings, ModelChoice(is_insecure=is_insecure))
+    return hub_network(load_config_for(options))

@@ -13,6 +13,7 @@ from vivace.models.local.choice import defaults_to_try, describe_default, get_de
 from vivace.process import watcher
 from vivace.providers.local import local_endpoint
 from vivace.runtime.command import Host
+from vivace.runtime.options import saved_hub_network
 from vivace.store.files import home
 
 
@@ -62,9 +63,9 @@ def main() -> None:
     named, cache = sys.argv[1], home() / "models"
     try:
         if named:
-            model_file(named, cache)
+            model_file(named, cache, saved_hub_network())
         else:
-            print(get_default(cache))
+            print(get_default(cache, saved_hub_network()))
     except (VivaceError, OSError) as error:
         print(error)
         sys.exit(1)

@@ -15,7 +15,7 @@ from vivace.core.errors import VivaceError
 from vivace.core.text import counted, printable
 from vivace.providers.local import local_endpoint
 from vivace.providers.selection import ModelChoice
-from vivace.runtime.options import Options
+from vivace.runtime.options import Options, saved_hub_network
 from vivace.shortcuts.routing.calibration import P50_TARGET, P95_TARGET, Trial
 
 DEFAULT_PROMPTS, MAX_PROMPTS = 100, 1_000
@@ -26,7 +26,7 @@ def run(parser: ArgumentParser, words: list[str]) -> int:
     flags = _parse(parser, words)
     with ExitStack() as stack:
         primary, fast = (
-            stack.enter_context(local_endpoint(name)) if name else None
+            stack.enter_context(local_endpoint(name, saved_hub_network())) if name else None
             for name in (flags.local, flags.fast_local)
         )
         choice = ModelChoice(flags.model)

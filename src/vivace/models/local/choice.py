@@ -6,6 +6,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from vivace.core.errors import VivaceError
+from vivace.models.endpoint import Network
 from vivace.models.local.errors import DownloadError, UnavailableError
 
 # Best first, each with the size of its download.
@@ -18,10 +19,10 @@ CACHE_VERSION = 1  # raise it when the converter or a chat template changes
 EXTRA_MODULES = ("gguf", "huggingface_hub", "ml_dtypes", "numpy", "safetensors", "xllamacpp")
 
 
-def model_file(choice: str | None, cache: Path) -> tuple[str, Path]:
+def model_file(choice: str | None, cache: Path, network: Network | None = None) -> tuple[str, Path]:
     """Returns the model's name and its file, which is downloaded if `cache` does not have it."""
     _require_extra()
-    choice = choice or get_default(cache)
+    choice = choice or get_default(cache, network)
     path = Path(choice).expanduser()
     if path.suffix.lower() == ".gguf" or path.is_file():
         return path.stem, path.absolute()
@@ -30,17 +31,17 @@ def model_file(choice: str | None, cache: Path) -> tuple[str, Path]:
     if not path.exists():
         from vivace.models.local.hub import fetch
 
-        fetch(repository, quant, path)
+        fetch(repository, quant, path, network)
     return repository.partition("/")[2], path
 
 
-def get_default(cache: Path) -> str:
+def get_default(cache: Path, network: Network | None = None) -> str:
     """Puts the best default model that can be had in `cache`, and returns its Hugging Face name."""
     models = defaults_to_try(cache)
     while True:
         model = models.pop(0)
         try:
-            model_file(model, cache)
+            model_file(model, cache, network)
             return model
         except UnavailableError as error:
             _refusal_marker(model, cache).touch()

@@ -8,10 +8,18 @@ import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import get_hf_file_metadata, hf_hub_url, model_info
+import httpx2
+from huggingface_hub import (
+    constants,
+    get_hf_file_metadata,
+    hf_hub_url,
+    model_info,
+    set_client_factory,
+)
 from huggingface_hub.errors import HfHubHTTPError
 from huggingface_hub.file_download import http_get
 from huggingface_hub.utils import (  # type: ignore[attr-defined]
@@ -19,7 +27,10 @@ from huggingface_hub.utils import (  # type: ignore[attr-defined]
     build_hf_headers,
     disable_progress_bars,
 )
+from huggingface_hub.utils._http import hf_request_event_hook
 
+from vivace.models.endpoint import Network
+from vivace.models.httpx_network import proxy_for, ssl_context
 from vivace.models.local import convert
 from vivace.models.local.errors import DownloadError, UnavailableError
 from vivace.models.progress import ProgressLine
@@ -31,9 +42,11 @@ WEB_PAGE = rb"(?i)\s*<(!doctype|html|head|body)"
 BLOCKED = "a web page came in its place"  # how some company proxies refuse
 
 
-def fetch(repository: str, quant: str, target: Path) -> None:
+def fetch(repository: str, quant: str, target: Path, network: Network | None) -> None:
     """Puts the model at `target`, whole or not at all. A partial download is kept beside it."""
     disable_progress_bars("huggingface_hub.http_get")  # they show on a terminal only
+    if network:
+        set_client_factory(partial(_client, network))
     work = target.with_suffix(".partial")
     target.parent.mkdir(parents=True, exist_ok=True)
     with _locked(target.with_suffix(".lock"), repository):
@@ -48,6 +61,17 @@ def fetch(repository: str, quant: str, target: Path) -> None:
             model = _convert(repository, quant, files, work)
         model.replace(target)
         shutil.rmtree(work)
+
+
+def _client(network: Network) -> httpx2.Client:
+    """The library's usual client, with the user's proxy and TLS settings."""
+    proxy = proxy_for(httpx2.URL(constants.ENDPOINT), network)
+    return httpx2.Client(
+        transport=httpx2.HTTPTransport(ssl_context(network), proxy=proxy),
+        follow_redirects=True,
+        timeout=None,
+        event_hooks={"request": [hf_request_event_hook]},
+    )
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from pathlib import Path
 import msgspec
 
 from vivace.core.errors import VivaceError
+from vivace.models.endpoint import Network
 from vivace.models.local.child import ServerSettings
 from vivace.models.local.choice import model_file
 from vivace.models.local.header import context_length
@@ -32,14 +33,16 @@ class LocalModel(msgspec.Struct, frozen=True):
 
 
 @contextmanager
-def serve(choice: str | None, cache: Path, *, is_quiet: bool = False) -> Iterator[LocalModel]:
+def serve(
+    choice: str | None, cache: Path, network: Network | None = None, *, is_quiet: bool = False
+) -> Iterator[LocalModel]:
     """Serves a .gguf file, a Hugging Face repository or, for None, the best default model.
 
     With `is_quiet`, the time spent loading is not shown on standard error.
     """
     log = cache / f"server-{secrets.token_hex(4)}.log"
     try:
-        name, path = model_file(choice, cache)
+        name, path = model_file(choice, cache, network)
         settings = ServerSettings(
             str(path), name, min(context_length(path), MAX_WINDOW), secrets.token_hex(24)
         )
