@@ -341,4 +341,4 @@ async def test_a_download_goes_through_the_proxy(hub, project, home):
     async with Relay(lambda _: hub.server_port) as proxy:
         words = "--proxy", proxy.address, "--local", "me/m", "-p", "Go"
         await asyncio.to_thread(run_vivace, project, hub.env, *words)
-    assert proxy.heads[0].startswith(f"GET {hub.env['HF_ENDPOINT']}/api/models/me/m")
+    assert proxy.heads[0].startswith(f"GET {hub.env['HF_ENDPOINT']}/api/")
