@@ -180,7 +180,9 @@ async def test_an_unknown_server_is_warmed_with_one_token(server):
 async def test_anthropic_is_warmed_with_no_output(server):
     usage = {"input_tokens": 3, "cache_creation_input_tokens": 2000, "output_tokens": 0}
     server.play(Status(200, {"type": "message", "content": [], "usage": usage}))
-    assert await client_of(server, "anthropic", "anthropic").warm(COLD) == Usage(2003, 0, None, 2000)
+    assert await client_of(server, "anthropic", "anthropic").warm(COLD) == Usage(
+        2003, 0, None, 2000
+    )
     warming, real = server.requests[0], await sent(server, HELLO, "anthropic", "anthropic")
     assert (warming["max_tokens"], warming["stream"]) == (0, False)
     assert marked(warming) == marked(real)[:2]

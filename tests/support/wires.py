@@ -1,5 +1,6 @@
 """Replies in each wire format, and ways to read the requests of each."""
 
+import base64
 import json
 from collections.abc import Iterator
 from functools import cache
@@ -97,9 +98,27 @@ def responses_reply(text="", calls=(), thought=""):
     return [*events, {"type": "response.completed", "response": response}]
 
 
+def gemini_chunk(*parts, finish=None, **fields):
+    candidate = {"content": {"role": "model", "parts": list(parts)}} | fields
+    if not finish:
+        return {"candidates": [candidate]}
+    counts = {"promptTokenCount": 100, "cachedContentTokenCount": 60}
+    counts |= {"candidatesTokenCount": 4, "thoughtsTokenCount": 6}
+    return {"candidates": [candidate | {"finishReason": finish}], "usageMetadata": counts}
+
+
+def gemini_reply(text="", calls=(), thought=""):
+    parts = [{"text": piece, "thought": True} for piece in thought] + [{"text": c} for c in text]
+    made = [{"functionCall": {"name": name, "args": args}} for name, args in named(calls)]
+    last = made or [{"text": ""}]
+    if thought:
+        last[0]["thoughtSignature"] = base64.b64encode(f"signed {thought}".encode()).decode()
+    return [*map(gemini_chunk, parts + last), gemini_chunk(finish="STOP")]
+
+
 REPLIES = {
     "openai": chat_reply,
-    "gemini": chat_reply,
+    "gemini": gemini_reply,
     "anthropic": messages_reply,
     "openai-responses": responses_reply,
 }
@@ -114,7 +133,7 @@ def unmarked(value):
 def prompt_of(body):
     """A request as the pieces that a server caches, in their order."""
     body = unmarked(body)
-    history = body.pop("input", None) or body.pop("messages")
+    history = body.pop("input", None) or body.pop("contents", None) or body.pop("messages")
     if "system" in body:  # the Messages API caches by the block
         history = [[message["role"], block] for message in history for block in message["content"]]
     return [json.dumps(piece) for piece in (body, *history)]

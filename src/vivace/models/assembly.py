@@ -60,6 +60,7 @@ class Assembly:
         self.is_finished = False  # the model has said that the reply is whole
         self.is_closed = False  # nothing more will come, not even usage
         self.cut: Cut = ""
+        self.resumption: Json = {}  # fields with which the same request gets the rest of the reply
         self._text_joiner, self._reasoning_joiner = SurrogateJoiner(), SurrogateJoiner()
 
     def add_text(self, text: str) -> None:
@@ -94,6 +95,12 @@ class Assembly:
     def close_call(self, draft: Draft) -> None:
         draft.try_to_close()
         self._emit_complete_calls()
+
+    def resume(self) -> Json:
+        """Reopens a reply that the server has paused. Returns the fields that ask for the rest."""
+        fields, self.resumption = self.resumption, {}
+        self.is_finished, self.cut, self.usage = False, "", None
+        return fields
 
     def finish(self, model: str) -> AssistantMessage:
         """Closes the open calls and returns the reply. Call it only if the stream ended well."""

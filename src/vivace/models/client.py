@@ -18,12 +18,12 @@ from vivace.core.model import Request
 from vivace.models.assembly import Assembly
 from vivace.models.attempt import read_stream
 from vivace.models.billing import estimated, priced
+from vivace.models.clouds.table import route_of
 from vivace.models.endpoint import Api, Endpoint, RetryPolicy
 from vivace.models.failures import BusyError, MinuteLimitError, TransientError
 from vivace.models.ledger import Ledger
 from vivace.models.outgoing import Outgoing
 from vivace.models.quirks import SESSION, Quirks
-from vivace.models.route import route_of
 from vivace.models.transport import Transport, UnreachableError
 from vivace.models.wire import wire_of
 from vivace.models.workarounds import Workarounds
@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 
 FAST_MODE_BETA = "fast-mode-2026-02-01"  # some Claude models need it, beside the user's betas
 MAX_WAIT_S = 300
+MAX_RESUMPTIONS = 8  # then the reply counts as cut
 MAX_DOUBLINGS = 20
 MINUTE_DOUBLINGS = 3  # a head start, with which the five usual waits outlast a minute
 UNREACHABLE_RETRIES = 2  # a wrong address should fail at once
@@ -188,6 +189,10 @@ class Client:
         continues = any(isinstance(m, AssistantMessage) and m.cut for m in request.messages[-2:])
         assembly = Assembly(emit, WrittenCalls(tools, request.messages), continues=continues)
         first_token = await self._read(outgoing, assembly)
+        for _ in range(MAX_RESUMPTIONS):
+            if assembly.resumption:
+                outgoing.resumption = assembly.resume()
+                await self._read(outgoing, assembly)
         reply = assembly.finish(self.name)
         if not reply.text.strip() and not reply.calls:
             if reply.cut:

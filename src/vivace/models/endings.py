@@ -12,18 +12,19 @@ DONE = (
 )
 AT_LIMIT = (
     *("length", "model_length", "max_tokens", "max_output_tokens", "max_messages", "pause_turn"),
-    *("model_context_window_exceeded", "reasoning_deadline_exceeded"),
+    *("model_context_window_exceeded", "reasoning_deadline_exceeded", "continuation"),
 )
 REFUSED = (
     *("content_filter", "content_filtered", "refusal", "sensitive", "guardrail_intervened"),
     *("safety", "image_safety", "recitation", "prohibited_content", "blocklist", "spii"),
-    "error_toxic",
+    *("error_toxic", "language", "image_prohibited_content", "image_recitation", "escalation"),
+    "model_armor",
 )
 GIVEN_UP = (
     *("abort", "aborted", "cancelled", "error", "failed", "timeout", "network_error"),
     *("insufficient_system_resource", "engine_overloaded", "repetition"),
     *("malformed_function_call", "malformed_tool_use", "malformed_model_output"),
-    *("unexpected_tool_call", "schema_enforcement_failed"),
+    *("unexpected_tool_call", "schema_enforcement_failed", "malformed_response"),
 )
 CUTS: dict[str, Cut] = {**dict.fromkeys(AT_LIMIT, "limit"), **dict.fromkeys(REFUSED, "filter")}
 MAX_REASON_CHARS = 80

@@ -13,6 +13,7 @@ from vivace.models.price import Price
 
 Api = Literal["openai", "openai-responses", "anthropic", "gemini"]
 CloudName = Literal["vertex-ai", "bedrock", "azure"]
+AuthType = Api | CloudName
 DEFAULT_WINDOW = 200_000
 THINKING_S = 600  # how long a model may think without a sign, as in the vendors' SDKs
 MIN_SECRET_CHARS = 8  # shorter keys are placeholders such as "none"
@@ -54,6 +55,8 @@ class Cloud(Struct, frozen=True):
     region: str = ""
     project: str = ""
     variables: dict[str, str] = {}  # those that the library reads, from `.env` files too
+    named_url: str = ""  # the user's own, from which each model's URL is derived
+    is_runtime: bool = False  # Bedrock's runtime service, and not Mantle
 
     def __repr__(self) -> str:
         """Omits the variables, which hold secrets."""
@@ -80,7 +83,8 @@ class Endpoint(Struct, frozen=True):
     price: Price | None = None
     is_priority: bool = False  # ask for the server's faster and dearer tier
     cloud: Cloud | None = None
-    auth_type: str = ""  # as settings name it, if that is not the API's name
+    auth_type: AuthType | None = None  # as settings name it, if the API does not tell
+    other_api: tuple[Api, str] | None = None  # which the server may have instead, and its path
 
     @property
     def host(self) -> str:

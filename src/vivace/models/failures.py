@@ -16,7 +16,10 @@ MAX_SEARCHED_CHARS = 5000
 KEY_CHARS = string.ascii_letters + string.digits + "_-.+/="
 RATE_LIMITED = r"rate.?limit|too many requests|throttl|allocated quota|#token-limit|PerMinute"
 OVERLOADED = r"overloaded|try again later"
-BAD_KEY = r"authentication_error|invalid.api.key|api key not valid"
+BAD_KEY = (
+    r"authentication_error|invalid.api.key|api key not valid"
+    r"|security token included in the request|signature we calculated|bearer token has expired"  # AWS
+)
 STATUS_IN_BODY = r'"(?:code|status)": ?"?([45]\d\d)\b'
 NO_CREDIT = (
     r"exceeded your current quota|insufficient (balance|credit)|credit balance|arrearage|余额不足"

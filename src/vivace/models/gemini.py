@@ -19,8 +19,9 @@ from vivace.core.messages import (
     UserMessage,
 )
 from vivace.models.assembly import Assembly, arguments_text, sendable_arguments
+from vivace.models.endings import apply_ending
 from vivace.models.endpoint import Endpoint
-from vivace.models.failures import TransientError, failure
+from vivace.models.failures import failure
 from vivace.models.gemini_config import with_generation_config
 from vivace.models.outgoing import Outgoing, texts_of
 from vivace.models.quirks import Quirks
@@ -28,11 +29,7 @@ from vivace.models.quirks import Quirks
 PATH = ":streamGenerateContent?alt=sse"  # it follows the model's path, which the route knows
 SIGNATURE = "thoughtSignature"
 IMAGES_IN_RESULTS = r"gemini-[3-9]"  # older models take them only from the user
-FILTERS = (
-    *("SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII"),
-    *("IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT", "IMAGE_RECITATION", "ESCALATION", "MODEL_ARMOR"),
-)
-PERMANENT = ("MISSING_THOUGHT_SIGNATURE", "PUP_LIMITED_DISABLED")
+PERMANENT = ("MISSING_THOUGHT_SIGNATURE", "PUP_LIMITED_DISABLED")  # finish reasons
 
 
 def headers(endpoint: Endpoint, quirks: Quirks) -> dict[str, str]:
@@ -51,7 +48,8 @@ def body(outgoing: Outgoing) -> Json:
             for t in request.tools
         ]
         out["tools"] = [{"functionDeclarations": declarations}]
-    return with_generation_config(outgoing.completed(out, no_calls="NONE"), outgoing)
+    out = outgoing.completed(out, no_calls="NONE")
+    return with_generation_config(out, outgoing) | outgoing.resumption
 
 
 def _contents(outgoing: Outgoing) -> list[Json]:
@@ -82,7 +80,9 @@ def _images(images: tuple[Image, ...]) -> list[Json]:
     return [{"inlineData": {"mimeType": i.media_type, "data": i.base64}} for i in images]
 
 
-def _reply_parts(message: AssistantMessage, calls: dict[str, Json], outgoing: Outgoing) -> list[Json]:
+def _reply_parts(
+    message: AssistantMessage, calls: dict[str, Json], outgoing: Outgoing
+) -> list[Json]:
     """Returns a reply's parts as the model sent them, and adds its calls to `calls`.
 
     A signature must go back on its own part, but history moves a held call behind the others.
@@ -118,7 +118,7 @@ def _result_turns(
     parts, images_apart = [], []
     for call_id, call in calls.items():
         result = results[call_id]
-        response = {key: call[key] for key in ("name", "id") if key in call}
+        response: Json = {key: call[key] for key in ("name", "id") if key in call}
         response["response"] = {"error" if result.is_error else "output": result.content}
         if result.images and re.search(IMAGES_IN_RESULTS, model):
             response["parts"] = _images(result.images)
@@ -176,7 +176,6 @@ class Reader:
     def __init__(self, assembly: Assembly) -> None:
         self.assembly = assembly
         self.parts: list[Json] = assembly.replay.setdefault("parts", [])
-        self.earlier = assembly.usage or Usage(0, 0, 0)  # each request of a reply is billed
         self.token: str | None = None
 
     def feed(self, data: bytes) -> None:
@@ -194,11 +193,8 @@ class Reader:
 
     def _update_usage(self, usage: _Usage) -> None:
         output = (usage.candidates_token_count or 0) + (usage.thoughts_token_count or 0)
-        self.assembly.usage = Usage(
-            self.earlier.input_tokens + (usage.prompt_token_count or 0),
-            self.earlier.output_tokens + output,
-            (self.earlier.cached_tokens or 0) + (usage.cached_content_token_count or 0),
-        )
+        cached = usage.cached_content_token_count or 0  # it is left out when it is zero
+        self.assembly.usage = Usage(usage.prompt_token_count or 0, output, cached)
 
     def _add_candidate(self, candidate: _Candidate) -> None:
         for part in (candidate.content and candidate.content.parts) or ():
@@ -230,14 +226,11 @@ class Reader:
                 self.parts.append({"text": text} | signed)
 
     def _finish(self, reason: str, explanation: str | None) -> None:
-        assembly = self.assembly
+        if reason in PERMANENT:
+            raise ModelError(
+                f"The server ended the reply with {reason}. {explanation or ''}".strip()
+            )
         if reason == "CONTINUATION" and self.token:
-            assembly.resumption = {"continuationToken": self.token}
-        if reason in ("MAX_TOKENS", "CONTINUATION"):
-            assembly.cut = "limit"
-        elif reason in FILTERS:
-            assembly.cut = "filter"
-        elif reason != "STOP":
-            said = f"Gemini ended the reply with {reason}. {(explanation or '')[:300]}".rstrip()
-            raise ModelError(said) if reason in PERMANENT else TransientError(said)
-        assembly.is_finished = True
+            self.assembly.resumption = {"continuationToken": self.token}
+        apply_ending(self.assembly, reason)
+        self.assembly.is_finished = True

@@ -3,7 +3,8 @@
 import re
 
 from vivace.core.messages import Json
-from vivace.models.outgoing import OUTPUT_CAPS, Outgoing
+from vivace.models.outgoing import Outgoing
+from vivace.models.quirks import OUTPUT_CAPS
 
 # The fields of a request, in the API's spelling. Any other belongs in its `generationConfig`.
 REQUEST_FIELDS = (

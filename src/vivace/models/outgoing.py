@@ -51,6 +51,7 @@ class Outgoing:
         self.request, self.endpoint, self.quirks = request, endpoint, quirks
         self.cache_key, self.workarounds, self.is_warming = cache_key, workarounds, is_warming
         self.stamp: Json = {}  # what a wire format wants stored with the reply's signed content
+        self.resumption: Json = {}  # fields that ask for the rest of a paused reply
         self.offered: set[str] = set()  # names of the optional parts in this request
         self.may_think = request.may_think or not (
             request.is_side or quirks.cache_survives_no_thinking

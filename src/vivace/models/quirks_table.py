@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from vivace.core.errors import ConfigError
 from vivace.models.catalogue import facts_of
-from vivace.models.endpoint import Api, Endpoint
+from vivace.models.endpoint import Api, CloudName, Endpoint
 from vivace.models.quirks import EFFORT, SESSION, Quirks
 
 
@@ -21,6 +21,7 @@ class ServerProfile(Struct, frozen=True):
     source: str
     host: str = ""  # a pattern for the end of the host; without one, it is chosen by name only
     model: str = ""  # a pattern for a part of the model's name
+    cloud: CloudName | None = None  # in place of a host
 
 
 CHAT = Quirks()
@@ -91,6 +92,19 @@ GEMINI = Quirks(
     warming=None,
     writes_calls_as_text=False,
 )
+GEMINI_OWN = Quirks(
+    unsigned_call={"thoughtSignature": "skip_thought_signature_validator"},
+    body={"thinking_config": {"include_thoughts": True}},
+    effort={"thinking_config": {"thinking_level": EFFORT}},
+    effort_levels=("low", "medium", "high"),
+    no_thinking={"thinking_config": {"thinking_level": "low"}},
+    warming=None,
+    writes_calls_as_text=False,
+)
+GEMINI_FLASH_2_5 = replace(GEMINI_OWN, no_thinking={"thinking_config": {"thinking_budget": 0}})
+GEMINI_UNTHINKING = replace(GEMINI_OWN, body={}, effort={}, no_thinking={})
+CLOUD_CLAUDE = replace(CLAUDE, must_alternate=False, takes_bearer=False)
+CLOUD_RESPONSES = replace(OPENAI, has_websocket=False)
 DEEPSEEK = Quirks(
     must_alternate=False,
     needs_reasoning=True,
@@ -125,6 +139,9 @@ ALIBABA_DOCS = "https://www.alibabacloud.com/help/en/model-studio/context-cache"
 OPENAI_DOCS = "https://developers.openai.com/api/docs/guides/prompt-caching"
 ANTHROPIC_DOCS = "https://platform.claude.com/docs/en/build-with-claude/prompt-caching"
 GEMINI_DOCS = "https://ai.google.dev/gemini-api/docs/openai"
+GEMINI_OWN_DOCS = "https://ai.google.dev/gemini-api/docs/thought-signatures"
+AZURE_DOCS = "https://learn.microsoft.com/azure/ai-foundry/openai/how-to/prompt-caching"
+BEDROCK_DOCS = "https://docs.aws.amazon.com/bedrock/latest/userguide/models-api-compatibility.html"
 DEEPSEEK_DOCS = "https://api-docs.deepseek.com/guides/thinking_mode"
 OPENROUTER_DOCS = "https://openrouter.ai/docs/guides/best-practices/prompt-caching"
 VLLM_DOCS = "https://docs.vllm.ai/en/stable/features/reasoning_outputs/"
@@ -137,6 +154,7 @@ ALIBABA = r"(dashscope(-\w+)?|maas)\.aliyuncs\.com"
 CODING_PLAN = rf"coding(-intl)?\.{ALIBABA}"
 NEEDS_REASONING = r"kimi|deepseek-(v[4-9]|flash|reasoner)"  # on chat completions, on any host
 OPENAI_HOST, ROUTER = r"api\.openai\.com", r"openrouter\.ai"
+BEFORE_THINKING = r"gemini-(1\.|2\.0)"
 FROM_GPT_5_6 = r"gpt-(5\.([6-9]|\d\d)|[6-9])"
 
 # The first profile that matches is used.
@@ -153,7 +171,15 @@ ROWS = (
     ServerProfile("openai", "openai-responses", OPENAI, OPENAI_DOCS, OPENAI_HOST),
     ServerProfile("anthropic", "anthropic", ANTHROPIC, ANTHROPIC_DOCS, r"api\.anthropic\.com"),
     ServerProfile("gemini", "openai", GEMINI, GEMINI_DOCS, r"generativelanguage\.googleapis\.com"),
-    ServerProfile("gemini", "gemini", GEMINI, GEMINI_DOCS, ".*"),
+    ServerProfile("gemini", "gemini", GEMINI_FLASH_2_5, GEMINI_OWN_DOCS, ".*", r"2\.5-flash"),
+    ServerProfile("gemini", "gemini", GEMINI_UNTHINKING, GEMINI_OWN_DOCS, ".*", BEFORE_THINKING),
+    ServerProfile("gemini", "gemini", GEMINI_OWN, GEMINI_OWN_DOCS, ".*"),
+    ServerProfile("vertex-ai", "anthropic", CLOUD_CLAUDE, ANTHROPIC_DOCS, cloud="vertex-ai"),
+    ServerProfile("bedrock", "anthropic", CLOUD_CLAUDE, ANTHROPIC_DOCS, cloud="bedrock"),
+    ServerProfile("bedrock", "openai-responses", CLOUD_RESPONSES, BEDROCK_DOCS, cloud="bedrock"),
+    ServerProfile("azure", "anthropic", CLOUD_CLAUDE, ANTHROPIC_DOCS, cloud="azure"),
+    ServerProfile("azure", "openai-responses", CLOUD_RESPONSES, AZURE_DOCS, cloud="azure"),
+    ServerProfile("azure", "openai", OPENAI_CHAT, AZURE_DOCS, "", r"gpt-[5-9]|^o\d", "azure"),
     ServerProfile("deepseek", "openai", DEEPSEEK, DEEPSEEK_DOCS, r"api\.deepseek\.com"),
     ServerProfile(
         "openrouter",
@@ -179,7 +205,7 @@ ROWS = (
 )
 PLAIN: dict[Api, Quirks] = {
     "openai": CHAT,
-    "gemini": CHAT,
+    "gemini": GEMINI_UNTHINKING,
     "openai-responses": RESPONSES,
     "anthropic": MESSAGES,
 }
@@ -215,4 +241,6 @@ def _matches(row: ServerProfile, endpoint: Endpoint) -> bool:
         return False
     if row.model and not re.search(row.model, endpoint.model.lower()):
         return False
+    if row.cloud and endpoint.cloud and row.cloud == endpoint.cloud.name:
+        return True
     return bool(endpoint.row or (row.host and re.search(rf"(^|\.){row.host}$", endpoint.host)))

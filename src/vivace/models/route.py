@@ -4,18 +4,20 @@ Most servers take a request as the wire format wrote it. `clouds/` has the route
 do not.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Protocol
+from urllib.parse import quote
 
 from msgspec import Struct
 
+from vivace.core.errors import ModelError
 from vivace.core.messages import Json, encode_json
 from vivace.models.endpoint import Endpoint
 from vivace.models.sse import EventParser
 
 
 class Parser(Protocol):
-    def feed(self, chunk: bytes) -> list[bytes]:
+    def feed(self, chunk: bytes) -> Iterable[bytes]:
         """Returns the data of each event that this piece of a stream completes."""
 
 
@@ -26,6 +28,7 @@ class Post(Struct, frozen=True):
     headers: dict[str, str]
     body: bytes
     parser: Callable[[], Parser] = EventParser
+    base_url: str = ""  # in place of the endpoint's, on the same host
 
     def __repr__(self) -> str:
         """Omits the credentials."""
@@ -33,7 +36,7 @@ class Post(Struct, frozen=True):
 
 
 class Route:
-    """The plain route, which changes nothing."""
+    """The route to a server that needs only a key."""
 
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
@@ -41,9 +44,15 @@ class Route:
     async def prepare(self) -> None:
         """Gets credentials before they are needed. It never fails."""
 
+    def on_error(self, error: ModelError) -> None:
+        """Hears of a request that failed."""
+
     async def post(self, path: str, headers: dict[str, str], body: Json) -> Post:
+        is_gemini = path.startswith(":")  # a method, which follows the model's path
+        if is_gemini:
+            model = self.endpoint.model
+            is_whole = model.startswith(("models/", "tunedModels/"))
+            path = ("/" if is_whole else "/models/") + quote(model) + path
+        if self.endpoint.other_api and is_gemini != (self.endpoint.api == "gemini"):
+            path = self.endpoint.other_api[1] + path
         return Post(path, headers, encode_json(body))
-
-
-def route_of(endpoint: Endpoint) -> Route:
-    return Route(endpoint)

@@ -11,6 +11,7 @@ from datetime import timedelta
 from functools import cache
 from pathlib import Path
 
+from msgspec.structs import replace
 from pyreqwest.client import Client, ClientBuilder
 from pyreqwest.exceptions import ConnectError, DetailedPyreqwestError, PyreqwestError
 from pyreqwest.http import Url
@@ -48,9 +49,12 @@ class Transport:
 
     async def events(self, post: Post) -> AsyncGenerator[bytes]:
         """Posts JSON, and yields the data of each event of the reply as it arrives."""
-        log_request("POST", self.endpoint.url(post.path), post.body)
+        url = replace(self.endpoint, base_url=post.base_url or self.endpoint.base_url).url(
+            post.path
+        )
+        log_request("POST", url, post.body)
         try:
-            request = self._connect().post(self._url(post.path))
+            request = self._connect().post(self._parsed(url))
             request = request.headers({"content-type": "application/json", **post.headers})
             request = request.body_bytes(post.body).streamed_read_buffer_limit(0)
             async with request.build_streamed() as response:
@@ -65,7 +69,9 @@ class Transport:
     async def get(self, path: str, headers: Mapping[str, str]) -> bytes:
         log_request("GET", self.endpoint.url(path))
         try:
-            request = self._connect().get(self._url(path)).headers(dict(headers))
+            request = (
+                self._connect().get(self._parsed(self.endpoint.url(path))).headers(dict(headers))
+            )
             async with request.timeout(CONNECT_TIMEOUT).build_streamed() as response:
                 return b"".join([part async for part in _read(response, EventParser())])
         except PyreqwestError as error:
@@ -95,9 +101,9 @@ class Transport:
             await self._client.close()
             self._client = None
 
-    def _url(self, path: str) -> Url:
+    def _parsed(self, url: str) -> Url:
         try:
-            return Url(self.endpoint.url(path))
+            return Url(url)
         except ValueError as error:
             shown = public_url(self.endpoint.base_url)
             raise ConfigError(f"The base URL {shown!r} cannot be used: {error}.") from None

@@ -37,6 +37,10 @@ def wire_of(api: Api) -> Wire:
         from vivace.models import responses
 
         return responses
+    if api == "gemini":
+        from vivace.models import gemini
+
+        return gemini
     from vivace.models import chat
 
     return chat

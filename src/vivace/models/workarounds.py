@@ -47,8 +47,9 @@ class Workarounds(Struct, frozen=True):
 
     def applied_to(self, endpoint: Endpoint) -> tuple[Endpoint, Quirks]:
         """Returns the endpoint and the quirks that a request should really use."""
-        if (self.api or _usual_api(endpoint)) != endpoint.api:
-            endpoint = _on_responses(endpoint)
+        if (api := self.api or _usual_api(endpoint)) != endpoint.api:
+            is_responses = api == "openai-responses"
+            endpoint = _on_responses(endpoint) if is_responses else replace(endpoint, api=api)
         if cap := self.quirks.get("output_cap"):
             endpoint = replace(endpoint, extra_body=_with_cap_named(cap, endpoint.extra_body))
         if self.max_output_tokens:

@@ -13,7 +13,7 @@ from vivace.core.messages import Json
 from vivace.models.endpoint import (
     DEFAULT_WINDOW,
     THINKING_S,
-    Api,
+    AuthType,
     Endpoint,
     Network,
     RetryPolicy,
@@ -45,7 +45,7 @@ def connection(
         headers=generation.custom_headers,
         retry_policy=_retry_policy(generation, config.env),
         network=network_for(config, endpoint, is_insecure),
-        row=row and str(row),
+        row=str(row) if row else endpoint.row,
         quirks=quirks,
         max_output_tokens=whole_number(config.env, "QWEN_CODE_MAX_OUTPUT_TOKENS"),
         price=price_at(config, endpoint),
@@ -67,7 +67,7 @@ def connection(
     )
 
 
-def checked_url(url: str, api: Api) -> str:
+def checked_url(url: str, api: AuthType) -> str:
     """Validates a base URL, and normalises it to the root of the API."""
     base, mark, query = url.strip().partition("?")
     if not _is_url(base, "http", "https"):
@@ -75,8 +75,8 @@ def checked_url(url: str, api: Api) -> str:
     base = re.sub(r"/(chat/completions|responses|messages)$", "", base.rstrip("/"))
     if api == "anthropic":
         base = base.removesuffix("/v1") + "/v1"
-    elif api == "gemini" and urlsplit(base).path in ("", "/v1beta"):
-        base = base.removesuffix("/v1beta") + "/v1beta/openai"
+    elif api == "gemini" and not urlsplit(base).path:
+        base += "/v1beta"
     return base + mark + query
 
 

@@ -2,16 +2,20 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from typing import Final
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from vivace.config.load import Config
+from vivace.config.schema import ProviderEntry
 from vivace.core.errors import ConfigError, VivaceError
-from vivace.models.endpoint import Api, Endpoint
+from vivace.models.endpoint import Api, AuthType, CloudName, Endpoint
 from vivace.models.quirks_table import usual_window
+from vivace.providers.clouds import on_cloud, with_cloud_of_host
 from vivace.providers.connection import checked_url, connection, first
 from vivace.providers.connection import whole_number as whole_number
+from vivace.providers.gemini import on_gemini
 from vivace.providers.pricing import price_at
 from vivace.providers.table import (
     AUTH_TYPES,
@@ -29,6 +33,7 @@ from vivace.providers.table import (
 from vivace.store import debug_log
 
 MAX_FALLBACKS = 3
+CLOUDS: Final = ("vertex-ai", "bedrock", "azure")
 
 
 class NoModelError(VivaceError):
@@ -98,14 +103,16 @@ def endpoint_named(config: Config, name: str, current: Endpoint) -> Endpoint:
     selector, model = split_selector(name.strip())
     if not model:
         raise ConfigError(f"{name!r} names no model.")
-    api = checked_api(selector or current.api)
-    if (api, model) == (current.api, current.model):
+    current_type = current.auth_type or current.api
+    api = checked_api(selector or current_type)
+    if (api, model) == (current_type, current.model):
         return current
-    listed = _best_entry(config, model, api, current.base_url, is_api_fixed=bool(selector))
-    if listed or AUTH_TYPES[api] is not AUTH_TYPES[current.api]:
+    url = (current.cloud and current.cloud.named_url) or current.base_url
+    listed = _best_entry(config, model, api, url, is_api_fixed=bool(selector))
+    if listed or AUTH_TYPES[api] is not AUTH_TYPES[current_type] or api in CLOUDS:
         choice = ModelChoice(is_insecure=current.network.is_insecure)
         return _endpoint(config, choice, api, model, listed, current)
-    moved = replace(current, api=api, model=model)
+    moved = replace(current, api=current.api if api == current_type else api, model=model)
     moved = replace(moved, price=price_at(config, moved), is_priority=False)
     window = config.settings.model.generation_config.context_window_size
     if not current.is_loopback:  # there the server sets the window, whatever the model could take
@@ -137,7 +144,7 @@ def _fallback_names(config: Config) -> list[str]:
 
 
 def _best_entry(
-    config: Config, model: str, api: Api, url: str | None, *, is_api_fixed: bool
+    config: Config, model: str, api: AuthType, url: str | None, *, is_api_fixed: bool
 ) -> ListedModel | None:
     """Finds the best `modelProviders` entry for an id.
 
@@ -156,12 +163,14 @@ def _best_entry(
 def _endpoint(
     config: Config,
     choice: ModelChoice,
-    api: Api,
+    api: AuthType,
     model: str,
     listed: ListedModel | None,
     current: Endpoint | None = None,
 ) -> Endpoint:
     api, entry = (listed.api, listed.entry) if listed else (api, None)
+    if api in CLOUDS:
+        return _cloud_endpoint(config, choice, api, model, entry, current)
     provider, servers = AUTH_TYPES[api], _servers(config, choice, api)
     default_url = next((url for url, _ in servers if url), None)
     named_url = (entry and entry.base_url) or default_url
@@ -195,7 +204,54 @@ def _endpoint(
     if token:
         headers = {"Authorization": f"Bearer {token}"} | generation.custom_headers
         generation = replace(generation, custom_headers=headers)
+    if api == "gemini":
+        endpoint = on_gemini(endpoint, _wire_api(entry), generation)
+    else:
+        endpoint = with_cloud_of_host(endpoint, config.env)
     return connection(endpoint, generation, config, is_insecure=choice.is_insecure)
+
+
+def _cloud_endpoint(
+    config: Config,
+    choice: ModelChoice,
+    name: CloudName,
+    model: str,
+    entry: ProviderEntry | None,
+    current: Endpoint | None,
+) -> Endpoint:
+    """Like `_endpoint`, but no key is needed, and the URL and the API depend on the model."""
+    servers = _servers(config, choice, name)
+    default_url = next((url for url, _ in servers if url), "")
+    url, keys = (entry and entry.base_url) or default_url, []
+    generation = entry.generation_config if entry else config.settings.model.generation_config
+    if entry and entry.env_key:
+        if not (key := first(config.env, entry.env_key)) and not _can_do_without(entry, name):
+            raise ConfigError(f"{entry.env_key} is not set. It holds the key for {model}.")
+        keys.append(key)
+    if not entry and current and current.cloud and current.auth_type == name:
+        url, keys = current.cloud.named_url, [current.api_key]
+        generation = replace(generation, custom_headers=current.headers)
+    url = url and checked_url(url, name)
+    # A key goes only to the host that was named with it, or else to the default one.
+    keys += [key for own, key in servers if _host(own or default_url) == _host(url)]
+    asked = Endpoint(url, model, next(filter(None, keys), ""))
+    endpoint = on_cloud(name, asked, _wire_api(entry), config.env)
+    return connection(endpoint, generation, config, is_insecure=choice.is_insecure)
+
+
+def _can_do_without(entry: ProviderEntry, name: CloudName) -> bool:
+    """Whether the entry names only the cloud's usual key, for which signing in can stand."""
+    return entry.env_key == AUTH_TYPES[name].key_variable
+
+
+def _host(url: str) -> str:
+    return url.strip().partition("://")[2].partition("/")[0].lower()
+
+
+def _wire_api(entry: ProviderEntry | None) -> Api | None:
+    if not (entry and entry.wire_api):
+        return None
+    return "openai-responses" if entry.wire_api == "responses" else "openai"
 
 
 def _token(provider: Provider, endpoint: Endpoint, env: Mapping[str, str]) -> str | None:
@@ -207,7 +263,9 @@ def _token(provider: Provider, endpoint: Endpoint, env: Mapping[str, str]) -> st
     return token if gateway or not endpoint.api_key else None
 
 
-def _servers(config: Config, choice: ModelChoice, api: Api) -> list[tuple[str | None, str | None]]:
+def _servers(
+    config: Config, choice: ModelChoice, api: AuthType
+) -> list[tuple[str | None, str | None]]:
     """Returns the URL and key that each source gives for this API, highest priority first."""
     provider, auth = AUTH_TYPES[api], config.settings.security.auth
     servers = [(first(config.env, provider.url_variable), first(config.env, provider.key_variable))]

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from vivace.config.schema import ProviderEntry, Settings
 from vivace.core.errors import ConfigError, SignInUnsupportedError
-from vivace.models.endpoint import Api
+from vivace.models.endpoint import AuthType
 from vivace.providers.connection import OLLAMA_PORT, first
 
 
@@ -18,13 +18,13 @@ class Provider(Struct, frozen=True):
     """A service that serves models. Only its name, API and URL are required."""
 
     name: str  # as first-run setup shows it
-    api: Api
+    api: AuthType
     url: str
     key_variable: str = ""  # its value is sent only to this provider
     models: tuple[str, ...] = ()  # good ones for coding, best first; setup offers the first
     token_variable: str = ""  # holds a bearer token, which gateways ask for in place of a key
     # The auth types for which this provider is the default server. They share these variables.
-    auth_types: tuple[Api, ...] = ()
+    auth_types: tuple[AuthType, ...] = ()
     url_variable: str = ""
     model_variables: tuple[str, ...] = ()
     otel_name: str = ""  # `gen_ai.provider.name` in spans of its auth types
@@ -34,7 +34,7 @@ class Provider(Struct, frozen=True):
 class ListedModel(Struct, frozen=True):
     """An entry of the `modelProviders` setting, with the API that serves it."""
 
-    api: Api
+    api: AuthType
     entry: ProviderEntry
 
 
@@ -71,6 +71,42 @@ GEMINI = Provider(
     url_variable="GEMINI_BASE_URL",
     model_variables=("GEMINI_MODEL",),
     otel_name="gcp.gemini",
+)
+# The clouds' URLs depend on the region and the model. `clouds.py` derives them.
+VERTEX = Provider(
+    "Vertex AI",
+    "vertex-ai",
+    "",
+    "GOOGLE_API_KEY",
+    GEMINI.models[:1],
+    auth_types=("vertex-ai",),
+    url_variable="GOOGLE_VERTEX_BASE_URL",
+    model_variables=("GOOGLE_MODEL",),
+    otel_name="gcp.vertex_ai",
+    is_in_setup=False,
+)
+BEDROCK = Provider(
+    "Amazon Bedrock",
+    "bedrock",
+    "",
+    "AWS_BEARER_TOKEN_BEDROCK",
+    ("anthropic.claude-sonnet-5-5", "anthropic.claude-sonnet-5"),
+    auth_types=("bedrock",),
+    url_variable="AWS_BEDROCK_BASE_URL",
+    model_variables=("BEDROCK_MODEL",),
+    otel_name="aws.bedrock",
+    is_in_setup=False,
+)
+AZURE = Provider(
+    "Azure",
+    "azure",
+    "",
+    "AZURE_OPENAI_API_KEY",
+    auth_types=("azure",),
+    url_variable="AZURE_OPENAI_ENDPOINT",
+    model_variables=("AZURE_OPENAI_DEPLOYMENT",),
+    otel_name="azure.ai.openai",
+    is_in_setup=False,
 )
 QWEN_MODELS = ("qwen3.8-max", "qwen3.7-plus", "qwen3.6-plus")
 
@@ -160,6 +196,9 @@ PROVIDERS = (
         "Groq", "openai", "https://api.groq.com/openai/v1", "GROQ_API_KEY", ("openai/gpt-oss-120b",)
     ),
     Provider("xAI", "openai", "https://api.x.ai/v1", "XAI_API_KEY", ("grok-4.7", "grok-4.6")),
+    VERTEX,
+    BEDROCK,
+    AZURE,
 )
 # Servers that users run themselves, by their default port. All speak chat completions.
 LOCAL_PORTS = {"Ollama": OLLAMA_PORT, "llama.cpp": 8080, "vLLM": 8000, "LM Studio": 1234}
@@ -168,12 +207,10 @@ UNSUPPORTED = {
     "qwen-oauth": "Vivace cannot sign in with Qwen OAuth. Set OPENAI_BASE_URL, OPENAI_API_KEY and "
     "OPENAI_MODEL for DashScope or its Coding Plan, and pass --auth-type openai or set "
     "security.auth.selectedType to openai.",
-    "vertex-ai": "Vivace cannot sign in to Vertex AI. Set GEMINI_API_KEY and GEMINI_MODEL, and "
-    "pass --auth-type gemini or set security.auth.selectedType to gemini.",
 }
 
 
-def checked_api(auth_type: str) -> Api:
+def checked_api(auth_type: str) -> AuthType:
     for api in AUTH_TYPES:
         if api == auth_type:
             return api
@@ -201,12 +238,18 @@ def inferred_type(env: Mapping[str, str]) -> str:
         return bool(found_variable(provider, env) and first(env, *provider.model_variables))
 
     has_vertex = first(env, "GOOGLE_API_KEY", "GOOGLE_CLOUD_PROJECT") and first(env, "GOOGLE_MODEL")
+    has_openai = first(env, OPENAI.url_variable, *OPENAI.model_variables)
     implied = {
         "qwen-oauth": first(env, "QWEN_OAUTH"),
         "openai": is_set(OPENAI) and first(env, OPENAI.url_variable),
         "gemini": is_set(GEMINI),
         "vertex-ai": has_vertex,
         "anthropic": is_set(ANTHROPIC),
+        # Other programs set these too, so they give way to any sign of an OpenAI-style server.
+        "bedrock": not has_openai and first(env, *BEDROCK.model_variables),
+        "azure": not has_openai
+        and first(env, AZURE.url_variable)
+        and first(env, *AZURE.model_variables),
     }
     return next((kind for kind, is_implied in implied.items() if is_implied), "openai")
 

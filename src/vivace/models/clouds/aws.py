@@ -80,9 +80,8 @@ class AwsSignIn(SignIn[Any]):
 class BedrockRoute(CloudRoute[Any]):
     def __init__(self, endpoint: Endpoint, cloud: Cloud) -> None:
         super().__init__(endpoint, cloud, AwsSignIn)
-        self.is_invoked = endpoint.api == "anthropic" and not urlsplit(
-            endpoint.base_url
-        ).path.endswith("/v1")
+        has_own_path = urlsplit(endpoint.base_url).path.endswith("/v1")
+        self.is_invoked = endpoint.api == "anthropic" and not has_own_path
 
     async def post(self, path: str, headers: dict[str, str], body: Json) -> Post:
         headers = bearer(self.endpoint) | headers
@@ -109,7 +108,8 @@ class BedrockRoute(CloudRoute[Any]):
         from botocore.awsrequest import AWSRequest
 
         request = AWSRequest("POST", self.endpoint.url(post.path), post.headers, post.body)
-        SigV4Auth(credentials, self.cloud.service, self.cloud.region).add_auth(request)
+        service = "bedrock" if self.cloud.is_runtime else "bedrock-mantle"
+        SigV4Auth(credentials, service, self.cloud.region).add_auth(request)
         return replace(post, headers={k.lower(): v for k, v in request.headers.items()})
 
 
@@ -138,4 +138,4 @@ class FrameParser:
 def _error_in(headers: Json, payload: bytes) -> ModelError:
     kind = headers.get(":exception-type") or headers.get(":error-code", "")
     said = payload.decode(errors="replace") or headers.get(":error-message", kind)
-    return failure(said, STATUSES.get(kind, 500))
+    return failure(str(said), STATUSES.get(kind, 500))

@@ -1,7 +1,7 @@
 """The route to Azure's OpenAI and Claude deployments, which signs in with `azure-identity`."""
 
 from typing import Any
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 from vivace.core.messages import Json, encode_json
 from vivace.models.clouds.sign_in import CloudRoute, SignIn
@@ -31,12 +31,12 @@ class EntraSignIn(SignIn[str]):
         return token
 
     def _find(self) -> Any:
-        import requests
         from azure import identity
+        from requests.utils import DEFAULT_CA_BUNDLE_PATH
 
         options: Json = {
             "proxies": self.proxies(),
-            "connection_verify": self.verify(requests.certs.where()),
+            "connection_verify": self.verify(DEFAULT_CA_BUNDLE_PATH),
             "authority": self.variables.get("AZURE_AUTHORITY_HOST"),
         }
         # The library reads only the real environment, and these may come from a `.env` file.
@@ -67,16 +67,25 @@ class AzureRoute(CloudRoute[str]):
     async def post(self, path: str, headers: dict[str, str], body: Json) -> Post:
         if self.root.endswith("/openai") and path == "/chat/completions":
             path = f"/deployments/{quote(self.endpoint.model, safe='')}{path}"
+        base_url = ""
+        if path == "/responses" and self.is_older and self.endpoint.api == "openai":
+            # The server has asked for this API, which older versions lack.
+            root, _, deployment = self.endpoint.base_url.partition("?")[0].partition(
+                "/deployments/"
+            )
+            base_url, body = f"{root}/v1", body | {"model": unquote(deployment) or body["model"]}
         if self.sign_in:
             headers = headers | {"authorization": f"Bearer {await self.sign_in.grant()}"}
         elif self.endpoint.api_key:
             headers = self._with_key(headers)
-        return Post(path, headers, encode_json(body))
+        return Post(path, headers, encode_json(body), base_url=base_url)
 
     def _with_key(self, headers: dict[str, str]) -> dict[str, str]:
         """Moves the key to the header in which this URL takes it. The user's headers stay."""
         key = self.endpoint.api_key
-        others = {name: value for name, value in headers.items() if value not in (key, f"Bearer {key}")}
+        others = {
+            name: value for name, value in headers.items() if value not in (key, f"Bearer {key}")
+        }
         if key.startswith(JWT_START):  # an Entra token that the user got
             return bearer(self.endpoint) | others
         if self.endpoint.api == "anthropic":

@@ -34,9 +34,10 @@ class GoogleSignIn(SignIn[Access]):
     def fetch(self) -> Access:
         import requests
         from google.auth.transport.requests import Request
+        from requests.utils import DEFAULT_CA_BUNDLE_PATH as ROOTS
 
         with requests.Session() as session:
-            options = {"proxies": self.proxies(), "verify": self.verify(requests.certs.where())}
+            options = {"proxies": self.proxies(), "verify": self.verify(ROOTS)}
             request = partial(Request(session), **options)
             credentials, project = self._found = self._found or self._find(request)
             headers: dict[str, str] = {}

@@ -4,12 +4,14 @@ import asyncio
 import atexit
 import logging
 import os
+import sys
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
-from functools import cache
+from functools import cache, partial
+from importlib import import_module
 from pathlib import Path
 from typing import ClassVar, Generic, Self, TypeVar
 
@@ -64,6 +66,12 @@ class SignIn(ABC, Generic[Grant]):
     async def grant(self) -> Grant:
         return await _in_thread(self._fetch_alone)
 
+    async def load(self, module: str) -> None:
+        """Imports a part of the library that is needed even with a key."""
+        if module not in sys.modules:
+            with self._explained():
+                await _in_thread(partial(import_module, module))
+
     def _fetch_alone(self) -> Grant:
         with self._lock, self._explained():
             return self.fetch()
@@ -74,8 +82,7 @@ class SignIn(ABC, Generic[Grant]):
             yield
         except ModuleNotFoundError:
             raise refusal(
-                f"Signing in to {self.title} needs an extra: in Vivace's clone, "
-                f"pip install '.[{self.extra}]'."
+                f"{self.title} needs an extra: in Vivace's clone, pip install '.[{self.extra}]'."
             ) from None
         except Exception as error:  # a malformed file or reply can raise any type in a library
             message = f"Cannot sign in to {self.title}: {self._cause(error)}."
