@@ -7,6 +7,14 @@ from support.server import ModelServer, say
 pytest_plugins = ["support.tool_fixtures"]
 
 OWN_PREFIXES = ("OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_", "QWEN_", "VIVACE_", "GIT_", "XDG_")
+CLOUD_PREFIXES = ("AWS_", "AZURE_", "BEDROCK_", "CLOUD_ML_", "CLOUDSDK_", "GCLOUD_")
+# With these, the clouds' libraries look for no metadata server and run no program.
+NO_PROBES = {
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "NO_GCE_CHECK": "true",
+    "AZURE_TOKEN_CREDENTIALS": "EnvironmentCredential",
+}
+os.environ.update(NO_PROBES)  # google-auth reads its own as it is imported
 
 
 @pytest.fixture(autouse=True)
@@ -14,8 +22,14 @@ def home(tmp_path_factory, monkeypatch):
     """Every test has a home folder of its own, and none of the developer's keys or settings."""
     folder = tmp_path_factory.mktemp("home")
     for name in list(os.environ):
-        if name.startswith(OWN_PREFIXES) or name.endswith("_API_KEY") or name == "NO_COLOR":
+        if (
+            name.startswith(OWN_PREFIXES + CLOUD_PREFIXES)
+            or name.endswith("_API_KEY")
+            or name == "NO_COLOR"
+        ):
             monkeypatch.delenv(name)
+    for name, value in NO_PROBES.items():
+        monkeypatch.setenv(name, value)
     monkeypatch.setenv("VIVACE_LOCAL_PORTS", "")  # setup looks for no server on this machine
     monkeypatch.setenv(
         "HF_HOME", os.environ.get("HF_HOME", os.path.expanduser("~/.cache/huggingface"))

@@ -56,7 +56,7 @@ def marked(value):
         ("gateway.example", "anthropic", "claude-opus-5", rows.CLAUDE),
         ("api.deepseek.com", "anthropic", "deepseek-v4", rows.MESSAGES),
         ("openrouter.ai", "openai", "mistralai/devstral", rows.OPENROUTER),
-        ("gateway.example", "gemini", "gemini-3", rows.GEMINI),
+        ("gateway.example", "gemini", "gemini-3", rows.GEMINI_OWN),
         ("127.0.0.1", "openai", "qwen3-8b", rows.CHAT),
     ],
 )

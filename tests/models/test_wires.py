@@ -185,11 +185,11 @@ async def test_gemini_s_signature_stays_on_its_call_and_a_foreign_call_gets_the_
     signature = {"google": {"thought_signature": "sig"}}
     first, second = ({"id": i, "function": {"name": "look", "arguments": "{}"}} for i in "ab")
     stream = [chunk(tool_calls=[piece]) for piece in (first, {"extra_content": signature}, second)]
-    body = await second_request(server, [*stream, *ending()], "gemini")
+    body = await second_request(server, [*stream, *ending()], "openai", "gemini")
     assert [c.get("extra_content") for c in body["messages"][2]["tool_calls"]] == [signature, None]
-    server.play(REPLIES["gemini"]("ok"))
+    server.play(REPLIES["openai"]("ok"))
     foreign = AssistantMessage(calls=(ToolCall("1", "look", "{}"),), model="other")
-    await client_of(server, "gemini").reply(request(GO, foreign), ignore)
+    await client_of(server, "openai", "gemini").reply(request(GO, foreign), ignore)
     assert "skip_thought_signature_validator" in json.dumps(server.requests[-1])
 
 

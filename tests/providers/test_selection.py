@@ -21,7 +21,7 @@ ANTHROPIC = {"ANTHROPIC_API_KEY": "key-claude", "ANTHROPIC_MODEL": "claude-x"}
 GEMINI = {"GEMINI_API_KEY": "key-gemini", "GEMINI_MODEL": "gemini-x"}
 ON_A = ("openai", A, "m", "key-a")
 ON_CLAUDE = ("anthropic", "https://api.anthropic.com/v1", "claude-x", "key-claude")
-GEMINI_URL = "https://generativelanguage.googleapis.com/v1beta/openai"
+GEMINI_URL = "https://generativelanguage.googleapis.com/v1beta"
 PROVIDERS = {
     "openai": [
         {"id": "big", "baseUrl": B, "envKey": "B_KEY", "wireApi": "responses"},
@@ -103,7 +103,6 @@ def test_a_key_goes_only_to_its_own_server(configure, env, settings, flags):
     ("env", "settings", "said"),
     [
         ({}, auth(selectedType="qwen-oauth"), "Qwen OAuth.*--auth-type openai"),
-        ({"GOOGLE_API_KEY": "k", "GOOGLE_MODEL": "m"}, {}, "Vertex AI"),
         ({}, auth(selectedType="claude"), "'claude' is not an auth type"),
         ({}, {"model": {"name": "gemini:g"}}, "GEMINI_API_KEY is not set"),
         ({}, LISTED | {"model": {"name": "big"}}, "B_KEY is not set"),

@@ -9,7 +9,7 @@ from vivace.commands.first_run.steps import Setup
 from vivace.config import places
 from vivace.config.schema import GenerationConfig
 from vivace.core.messages import Json
-from vivace.models.endpoint import Api, public_url
+from vivace.models.endpoint import AuthType, public_url
 from vivace.providers.selection import ModelChoice, find_endpoint
 from vivace.providers.table import AUTH_TYPES
 from vivace.runtime.options import Options, config_for
@@ -23,7 +23,7 @@ class NewServer(Struct, frozen=True):
     """
 
     options: Options
-    api: Api
+    api: AuthType
     url: str
     typed_key: str = ""
     key_variable: str = ""  # the entry refers to it, so that its value stays out of the file
@@ -57,7 +57,7 @@ class KnownServer(Struct, frozen=True):
     """
 
     options: Options
-    auth_type: Api | None = None  # None: the one that applies now
+    auth_type: AuthType | None = None  # None: the one that applies now
 
     def setup(self, model: str, generation: Json) -> Setup:
         config, given = config_for(self.options), self.options.choice
@@ -65,8 +65,8 @@ class KnownServer(Struct, frozen=True):
         endpoint = find_endpoint(config, choice)
         # An entry would not inherit the user's own generationConfig.
         is_bare = config.settings.model.generation_config == GenerationConfig()
-        if generation and is_bare and not (given.api_key or given.base_url):
-            api = self.auth_type or endpoint.api
+        if generation and is_bare and not (given.api_key or given.base_url or endpoint.cloud):
+            api = self.auth_type or endpoint.auth_type or endpoint.api
             listed = NewServer(self.options, api, endpoint.base_url).setup(model, generation)
             if listed.endpoint.api_key == endpoint.api_key:
                 return listed
@@ -76,7 +76,7 @@ class KnownServer(Struct, frozen=True):
 Server = NewServer | KnownServer
 
 
-def _selection(options: Options, api: Api | None, model: str) -> Json:
+def _selection(options: Options, api: AuthType | None, model: str) -> Json:
     """Returns the settings that select a model."""
     if not api:
         return {"model.name": model}
@@ -87,7 +87,7 @@ def _selection(options: Options, api: Api | None, model: str) -> Json:
     return {"security.auth.selectedType": api, "model.name": model}
 
 
-def _providers_with(api: Api, entry: Json, generation: Json) -> Json:
+def _providers_with(api: AuthType, entry: Json, generation: Json) -> Json:
     """Returns `modelProviders` with the entry added, or merged into the one that it repeats.
 
     Vivace's list replaces Qwen Code's, so it starts as a copy of that list.

@@ -65,7 +65,7 @@ def _keys(options: Options, host: Host) -> Iterator[tuple[str, SetupOption]]:
             host.warn(f"{variable} is set, but {row.name} cannot be offered. {error}")
             continue
         offered.add(endpoint.base_url)
-        if row.models and endpoint.base_url == checked_url(row.url, row.api):
+        if row.models and (not row.url or endpoint.base_url == checked_url(row.url, row.api)):
             label = f"{row.name}: {row.models[0]}, with {variable}"
             yield label, partial(with_model, host, server, row.models)
         else:  # a gateway, or a provider whose models only its list can tell
