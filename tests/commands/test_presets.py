@@ -67,7 +67,7 @@ async def test_a_key_alone_makes_setup_one_choice(name, rows, server, project, h
     row = rows[name]
     for other in PRESETS:
         monkeypatch.setenv(other.key_variable, f"secret-{other.key_variable}")
-    server.play(REPLIES[row.api]("OK"))
+    server.play(REPLIES["openai" if row.api == "gemini" else row.api]("OK"))  # a gateway's /v1
     _, endpoint = await set_up(project, f"{name}: {row.models[0]}, with {row.key_variable}")
     key = f"secret-{row.key_variable}"
     assert (endpoint.base_url, endpoint.model, endpoint.api_key) == (row.url, row.models[0], key)

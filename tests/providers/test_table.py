@@ -64,6 +64,7 @@ def test_the_token_goes_to_no_other_server(server, project, monkeypatch):
 def test_with_only_a_key_the_error_gives_flags_that_work(row, project, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "for-openai")
     monkeypatch.setenv(row.key_variable, "its-own")
+    monkeypatch.setenv("AWS_REGION", "us-east-1")
     config = load_config(project, is_trusted=True)
     with pytest.raises(NoModelError) as caught:
         find_endpoint(config, ModelChoice())

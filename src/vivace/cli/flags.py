@@ -124,7 +124,7 @@ def _parser() -> Parser:
         metavar="A,B",
         help="use these if it is busy",
     )
-    add("--auth-type", metavar="PROTOCOL", help="such as openai, openai-responses or anthropic")
+    add("--auth-type", metavar="PROTOCOL", help="such as openai, anthropic, gemini or bedrock")
     add("--insecure", action="store_true", help="do not check the server's certificate")
     add("--openai-base-url", metavar="URL")
     add("--openai-api-key", metavar="KEY")

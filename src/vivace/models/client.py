@@ -120,6 +120,7 @@ class Client:
             except ModelError as error:
                 error.args = (self.endpoint.without_secrets(str(error)),)
                 log.debug("The request failed (%s)", error.kind, exc_info=True)
+                self._route.on_error(error)
                 search = search or self._new_search(outgoing)
                 if search.advance(error, outgoing):
                     log.debug("Retrying with %s", search.workarounds)

@@ -71,6 +71,8 @@ class Search:
         is_absent = error.kind == "invalid_request" and not isinstance(error, RefusedError)
         if self._may_leave_responses and (is_about_responses or is_absent):
             yield _to_chat(outgoing)
+        if is_absent and outgoing.endpoint.other_api and not outgoing.workarounds.api:
+            yield Workarounds(api=outgoing.endpoint.other_api[0])
         if not isinstance(error, RefusedError):
             return
         if is_about_responses and outgoing.endpoint.api == "openai":
