@@ -10,7 +10,7 @@ import msgspec
 import pytest
 
 from vivace.core.events import Usage
-from vivace.models.catalogue import FILE, ModelFacts, facts_of
+from vivace.models.catalogue import FILE, ModelFacts, _find, facts_of
 from vivace.models.endpoint import Endpoint
 from vivace.models.price import Price
 from vivace.models.quirks_table import quirks_of
@@ -78,12 +78,15 @@ def test_each_kind_of_token_has_its_price_by_size_and_tier():
     assert price.of(Usage(100, 10, 50, tier="priority")) == pytest.approx(650 / 1e6)
 
 
-def test_every_line_can_be_read_and_the_source_is_credited():
+def test_every_line_can_be_found_and_the_source_is_credited():
     lines = Path(FILE).read_text().splitlines()
     assert "version 1" in lines[0] and "litellm" in lines[2] and "# MIT License" in lines
     for line in (line for line in lines if not line.startswith("#")):
-        price = msgspec.json.decode(line.split("\t")[2], type=ModelFacts).price
-        assert price is None or (price.input > 0 and price.output > 0)
+        model, provider, written = line.split("\t")
+        facts = msgspec.json.decode(written, type=ModelFacts)
+        assert facts.price is None or (facts.price.input > 0 and facts.price.output > 0)
+        with open(FILE, "rb") as file:
+            assert _find(file, f"{model}\t{provider}") == facts
 
 
 def test_the_script_turns_a_wheels_table_into_lines(tmp_path):

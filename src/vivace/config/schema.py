@@ -86,12 +86,15 @@ class ModelSettings(Section, frozen=True):
     generation_config: GenerationConfig = GenerationConfig()
 
 
+Rate = Annotated[float, Meta(ge=0, le=1e9)]
+
+
 class Pricing(Section, frozen=True):
-    input_per_million_tokens: float | None = None
-    output_per_million_tokens: float | None = None
-    cache_read_per_million_tokens: float | None = None
-    cache_write_per_million_tokens: float | None = None
-    priority_factor: float | None = None  # how many times dearer the tier of /fast is
+    input_per_million_tokens: Rate | None = None
+    output_per_million_tokens: Rate | None = None
+    cache_read_per_million_tokens: Rate | None = None
+    cache_write_per_million_tokens: Rate | None = None
+    priority_factor: Rate | None = None  # how many times dearer the tier of /fast is
 
 
 class ProviderEntry(Section, frozen=True):

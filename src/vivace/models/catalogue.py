@@ -2,7 +2,9 @@
 
 import os
 import re
+from bisect import bisect_left
 from functools import cache
+from typing import BinaryIO
 
 import msgspec
 from msgspec import Struct
@@ -12,6 +14,7 @@ from vivace.models.endpoint import Endpoint
 from vivace.models.price import Price
 
 FILE = os.path.join(os.path.dirname(__file__), "catalogue.tsv")
+END = b"\xff"  # sorts after every line
 # The services that charge the catalogue's prices. Flat-rate plans have other hosts or paths.
 PROVIDER_BY_HOST = {
     "api.openai.com": "openai",
@@ -68,26 +71,37 @@ def provider_of(endpoint: Endpoint) -> str:
 @cache
 def _facts(model: str, provider: str) -> ModelFacts:
     with open(FILE, "rb") as file:
-        table = file.read()
-
-    def find(key: str) -> ModelFacts | None:
-        """Decodes only the first line that starts with the key."""
-        if (start := table.find(f"\n{key}\t".encode(errors="replace"))) < 0:
-            return None
-        line = table[start : table.index(b"\n", start + 1)]
-        return msgspec.json.decode(line.rpartition(b"\t")[2], type=ModelFacts)
-
-    facts = find(f"{model.removeprefix('models/')}\t{provider}") if provider else None
-    is_own = facts is not None
-    facts = facts or find(model) or next(filter(None, map(find, _plain_names(model))), ModelFacts())
+        facts = _find(file, f"{model.removeprefix('models/')}\t{provider}") if provider else None
+        is_own = facts is not None
+        by_name = (_find(file, name) for name in _names(model))
+        facts = facts or next(filter(None, by_name), ModelFacts())
     if facts.window and facts.price and DEAR_PROMPT_TOKENS in facts.price.above:
         facts = replace(facts, window=min(facts.window, DEAR_PROMPT_TOKENS))
     return facts if is_own else replace(facts, price=None)
 
 
-def _plain_names(model: str) -> list[str]:
-    """Returns a model's name without what gateways add to it: a maker, a tag or a date."""
+def _find(file: BinaryIO, key: str) -> ModelFacts | None:
+    """Decodes the first line that starts with the key. The lines are sorted by model."""
+
+    def line_after(offset: int) -> bytes:
+        file.seek(offset)
+        file.readline()
+        return file.readline()
+
+    wanted = key.encode(errors="replace") + b"\t"
+    model = wanted[: wanted.index(b"\t") + 1]
+    offsets = range(file.seek(0, os.SEEK_END))
+    line = line_after(bisect_left(offsets, model, key=lambda offset: line_after(offset) or END))
+    while line.startswith(model):
+        if line.startswith(wanted):
+            return msgspec.json.decode(line.rpartition(b"\t")[2], type=ModelFacts)
+        line = file.readline()
+    return None
+
+
+def _names(model: str) -> list[str]:
+    """Returns a model's name, and then without what gateways add: a maker, a tag or a date."""
     name = model.rpartition("/")[2].partition(":")[0].partition("@")[0]
     undated = re.sub(r"-(latest|\d{8}|\d{4}-\d\d-\d\d)$", "", name)
     # OpenRouter writes claude-opus-4.6 for claude-opus-4-6.
-    return list(dict.fromkeys([name, undated, undated.replace(".", "-")]))
+    return list(dict.fromkeys([model, name, undated, undated.replace(".", "-")]))

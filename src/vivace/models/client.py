@@ -15,6 +15,7 @@ from vivace.core.errors import ModelError, VivaceError
 from vivace.core.events import Emit, Event, Notice, Retrying, RoundEnded, Usage
 from vivace.core.messages import AssistantMessage
 from vivace.core.model import Request
+from vivace.core.text import CHARS_PER_TOKEN
 from vivace.models.assembly import Assembly
 from vivace.models.attempt import read_stream
 from vivace.models.billing import estimated, priced
@@ -219,8 +220,11 @@ class Client:
             self.endpoint.is_priority and outgoing.offered >= outgoing.quirks.priority.keys()
         )
         tier = "priority" if has_asked else ""
-        if assembly.usage:
-            usage = self._last_usage = assembly.usage = priced(assembly.usage, self.endpoint, tier)
+        if usage := assembly.usage:
+            if not assembly.is_finished:  # some servers count the prompt first, and the reply last
+                streamed = assembly.size // CHARS_PER_TOKEN
+                usage = replace(usage, output_tokens=max(usage.output_tokens, streamed))
+            usage = self._last_usage = assembly.usage = priced(usage, self.endpoint, tier)
         elif assembly.size or assembly.is_finished:
             guess = estimated(outgoing.request, assembly.size, self._last_usage)
             usage = priced(guess, self.endpoint, tier)
