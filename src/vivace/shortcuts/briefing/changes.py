@@ -1,6 +1,7 @@
 """The uncommitted changes: the diff, and the text of small new files."""
 
 import asyncio
+import json
 import re
 
 from msgspec import Struct
@@ -46,7 +47,9 @@ class Changes(Struct, frozen=True):
             left -= min(MAX_MISSING_CHARS // CHARS_PER_TOKEN, 10 * len(files))
         kept, missing, is_complete = set(), [], self.is_complete
         for file in sorted(files, key=len):
-            if (size := estimate_tokens(file) + 1) > left:
+            if not self._was_asked_for(file):
+                is_complete = False
+            elif (size := estimate_tokens(file) + 1) > left:
                 missing.append(_name_in(file))
             elif bundle.filter.may_send(file):
                 left -= size
@@ -61,6 +64,13 @@ class Changes(Struct, frozen=True):
             lines.append(NOT_SHOWN)
         add_if_new(bundle, label, lines, is_complete=is_complete and not missing)
 
+    def _was_asked_for(self, diff: str) -> bool:
+        """To git, a file's name also means all that is in a folder which had, or has, that name."""
+        head = diff.partition("\n")[0]
+        forms = (f"{start}{name}" for name in self.names for start in ("b/", ""))
+        ends = (f" {end}" for form in forms for end in (form, json.dumps(form, ensure_ascii=False)))
+        return not head.startswith("diff --") or head.endswith(tuple(ends))
+
 
 async def read_changes(context: ToolContext, filter: Filter, status: Status) -> Changes:
     root = context.workspace.root
@@ -69,7 +79,7 @@ async def read_changes(context: ToolContext, filter: Filter, status: Status) -> 
         await asyncio.sleep(0)  # lets the deadline strike
         # A name that is not UTF-8 has been mangled, and git would find nothing by it.
         is_in_reach = not any(name.startswith("../") or "\ufffd" in name for name in entry.names)
-        if is_in_reach and all(filter.may_show(root / name) for name in entry.names):
+        if is_in_reach and all(filter.may_diff(root / name) for name in entry.names):
             shown.append(entry)
     names = [name for entry in shown for name in entry.names]
     if names and not await may_run(context, filter, "git diff HEAD"):

@@ -13,7 +13,7 @@ from vivace.core.turn import Conversation, Round, Turn
 from vivace.permissions import secrets
 from vivace.shortcuts.outbox.bans import Bans
 from vivace.shortcuts.outbox.git_ignores import GitIgnores
-from vivace.shortcuts.outbox.secret_shapes import holds_secret
+from vivace.shortcuts.outbox.secret_shapes import declares_kubernetes_secret, holds_secret
 from vivace.tools.tool_context import ToolContext
 from vivace.workspace.folders import real, repository_root
 from vivace.workspace.text_file import TextFile
@@ -106,6 +106,22 @@ class Filter:
             except ToolError as error:
                 if error.code in ("not_found", "is_folder", "binary"):  # these have no text
                     return True
+        self.hold_back(path)
+        return False
+
+    def may_diff(self, path: Path) -> bool:
+        """Whether the file's changes may be sent. Pass their text to `may_send` as well.
+
+        A value that was taken out of a Kubernetes Secret is known only by lines far from it.
+        """
+        if not self.may_show(path):
+            return False
+        with _failing_closed():
+            try:
+                if not declares_kubernetes_secret(self._tool_context.files.read(path).text):
+                    return True
+            except ToolError:  # it has no text, as `may_show` has found
+                return True
         self.hold_back(path)
         return False
 

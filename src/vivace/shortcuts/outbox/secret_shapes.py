@@ -77,6 +77,10 @@ def holds_secret(text: str, name: str = "") -> bool:
     )
 
 
+def declares_kubernetes_secret(text: str) -> bool:
+    return "Secret" in text and "kind" in text and bool(re.search(KUBERNETES_SECRET, text))
+
+
 def _has_private_key(text: str) -> bool:
     has_header = "PRIVATE KEY" in text or "PuTTY-User-Key" in text
     return bool(
@@ -99,8 +103,7 @@ def _has_url_password(text: str) -> bool:
 
 
 def _is_kubernetes_secret(text: str) -> bool:
-    has_kind = "Secret" in text and "kind" in text and re.search(KUBERNETES_SECRET, text)
-    return bool(has_kind and re.search(KUBERNETES_DATA, text))
+    return declares_kubernetes_secret(text) and bool(re.search(KUBERNETES_DATA, text))
 
 
 def _by_file(text: str, name: str) -> Iterator[tuple[str, str]]:
