@@ -12,7 +12,7 @@ from vivace.shortcuts.briefing.commands import read_commands
 from vivace.shortcuts.briefing.prompts import is_about_work_in_hand
 
 from support.files import commit_all, git, write
-from support.server import call, say, shell
+from support.server import call, calls, say, shell
 from support.talk import run_vivace
 
 OK = say("ok")
@@ -115,6 +115,32 @@ async def test_a_large_repository_s_status_follows_the_batch(briefed, server, mo
     assert "file list" in attached(server, 0)
     assert "git status" not in attached(server, 0)
     assert attached(server)["git status"] == "## main\n?? made.txt"
+
+
+async def test_a_late_part_does_not_cost_an_early_answer(briefed, monkeypatch):
+    monkeypatch.setattr(layout, "MANY_FILES", 1)
+    edit = "edit", {"file_path": "src/a.py", "old_string": "1", "new_string": "2"}
+    end = await briefed().turn("Fix the crash", calls(edit, ("finish", {"answer": "Early."})), OK)
+    assert end.answer == "Early."
+
+
+async def test_a_file_s_diff_does_not_bring_a_folder_of_that_name(briefed, server, project):
+    write(project, {"conf": "plain\n", "old/.env": "A=hidden\n"})
+    commit_all(project)
+    line = "git rm -qr conf old; mkdir conf; echo B=hidden >conf/.env; echo new >old; git add -A"
+    subprocess.run(line, shell=True, cwd=project, check=True)
+    await briefed().turn("commit this", OK)
+    assert "-plain" in server.text() and "+new" in server.text()
+    assert "hidden" not in server.text() and ".env" not in server.text()
+
+
+async def test_a_value_taken_out_of_a_kubernetes_secret_stays_back(briefed, server, project):
+    head = "kind: Secret\n" + "# A comment.\n" * 9 + "data:\n  login: "
+    write(project, {"db.yaml": f"{head}aGlkZGVu\n"})
+    commit_all(project)
+    write(project, {"db.yaml": f"{head}${{LOGIN}}\n", "src/a.py": "A = 2\n"})
+    await briefed().turn("commit this", OK)
+    assert "+A = 2" in server.text() and "aGlkZGVu" not in server.text()
 
 
 async def test_commit_this_gets_the_diff_and_small_new_files(briefed, server, project):

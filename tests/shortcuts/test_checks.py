@@ -1,7 +1,9 @@
+from itertools import filterfalse
+
 import pytest
 
 from vivace.providers.meter import Meter, Speed
-from vivace.shortcuts.checks import Checks, is_check
+from vivace.shortcuts.checks import Checks, is_check, runs_tests
 from vivace.workspace.folders import Workspace
 
 from support.files import write
@@ -98,3 +100,17 @@ async def test_a_script_that_installs_is_not_run_again(talk, server, project, mo
     edit = call("write_file", file_path="a.txt", content="yes\n")
     await talk().turn("Fix it", shell("sh test.sh"), edit, say("ok"))
     assert "run again" not in server.text()
+
+
+def test_lines_that_run_tests_and_lines_that_only_name_them():
+    running = (
+        "cd a && .venv/bin/python -m pytest -q; uv run --frozen pytest; npm run tests-only; "
+        "timeout 9 go test ./...; mvn -q clean test; node --test; node test/parse.js; "
+        "python3 test_a.py; ./run_tests.sh; npx jest; pnpm test; cargo test; ctest"
+    )
+    naming = (
+        "git add tests; git commit -m test; python -m ruff check tests; npx eslint test/a.js; "
+        "go vet ./tests; test -e a; rm test_a.py; cargo build --tests; npm install jest"
+    )
+    assert list(filterfalse(runs_tests, running.split("; "))) == []
+    assert list(filter(runs_tests, naming.split("; "))) == []

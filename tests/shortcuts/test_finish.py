@@ -6,13 +6,20 @@ import random
 import pytest
 
 from vivace import Tool, ToolResult
-from vivace.core.events import CallStarted, Notice, ShortcutDecided, TextDelta
+from vivace.core.events import (
+    CallArrived,
+    CallEnded,
+    CallStarted,
+    Notice,
+    ShortcutDecided,
+    TextDelta,
+)
 from vivace.core.messages import UserMessage
 from vivace.shortcuts.finish.plugin import is_small
 from vivace.shortcuts.finish.runner_output import ran_nothing
 
 from support.files import write
-from support.server import calls, say, shell
+from support.server import call_chunks, calls, ending, say, shell
 from support.talk import assert_valid, run_vivace
 
 ANSWER = "EARLY: it is fixed."
@@ -30,6 +37,7 @@ def scripts(project):
         "pass": "echo fine",
         "fail": "echo broken; exit 3",
         "pytest": 'echo "$OUT"; exit $CODE',
+        "ruff": "exit $CODE",
     }
     for name, body in bodies.items():
         write(project, {name: f"#!/bin/sh\n{body}\n"})
@@ -73,6 +81,10 @@ async def test_it_ends_the_turn_in_one_round(talk, server):
         'd=$(mktemp -d -p .) && ./pass "$d" -j$(nproc)',
         "./pass && ! grep -n beta a.txt",
         "set -eu; ./pass | cat",
+        "cat a.txt > b.txt && ./pytest",
+        "./pytest > out.log 2>&1; echo done",
+        "OUT='[main 1a2b3c4] Fix 2 failing tests' ./pytest",
+        "OUT='  ✓ retries after 2 failed attempts' ./pytest",
         "OUT='3 passed, 1 skipped' ./pytest",
     ],
 )
@@ -110,6 +122,13 @@ UNREAD, STALE = "a command's output is unread", "an edit follows the last check"
         ([("read_file", {"file_path": "a.txt"}), FINISH], "a call's result is unread"),
         ([sh("cat a.txt"), FINISH], UNREAD),
         ([sh("./pass && grep alpha a.txt"), FINISH], UNREAD),
+        ([sh("./pass && cat < a.txt"), FINISH], UNREAD),
+        ([sh("./pass && tail -q a.txt 2> errors"), FINISH], UNREAD),
+        ([sh("./pytest --collect-only"), FINISH], UNREAD),
+        ([sh("./pytest && mv a.txt b.txt"), FINISH], STALE),
+        ([sh("./pytest && echo x >> a.txt"), FINISH], STALE),
+        ([sh("./pass"), ("finish", {"summary": ANSWER})], "the call held no valid answer"),
+        ([sh("./pass"), ("finish", '{"answer": "EARLY')], "the call held no valid answer"),
         ([sh("OUT='Ran 0 tests in 0.0s' ./pytest"), FINISH], "a check ran no test"),
         ([sh("OUT='2 failed' ./pytest"), FINISH], "a command's output reports a failure"),
         ([sh("./pass"), WRITE, FINISH], STALE),
@@ -126,7 +145,29 @@ async def test_it_is_dropped(talk, server, batch, reason):
     assert reasons(t) == [reason or "a call failed"]
     assert "finish answer was not shown" in server.text()
     assert "".join(event.text for event in t.of(TextDelta)) == "Later."
+    assert "EARLY" not in repr([*t.of(CallArrived), *t.of(CallEnded)])
     assert_valid(server.requests)
+
+
+@pytest.mark.parametrize(
+    ("failed", "then", "is_made_good"),
+    [
+        ("./pytest", "touch test_a.py", False),
+        ("./pytest", "./ruff check tests", False),
+        ("./ruff check", "./pass", False),
+        ("./ruff check", "./pytest", True),
+        ("./pytest", "./ruff check && ./pytest -k one", True),
+    ],
+)
+async def test_what_makes_up_for_a_failure(talk, failed, then, is_made_good):
+    end = await talk().turn("fix it", shell(f"CODE=1 {failed}"), calls(sh(then), FINISH), say("No"))
+    assert (end.answer == ANSWER) == is_made_good
+
+
+async def test_a_call_that_was_cut_short_behind_it_does_not_run(talk, project):
+    cut = [*call_chunks(0, *FINISH), *call_chunks(1, *WRITE), *ending("length")]
+    assert (await talk().turn("fix it", cut, say("Later."))).answer == "Later."
+    assert not (project / "new.txt").exists()
 
 
 async def test_a_failed_check_must_pass_again(talk):
@@ -307,6 +348,10 @@ def test_small_models_are_known_by_name(names, expected):
         ("ℹ tests 0\nℹ pass 0", True),
         ("  0 passing (1ms)", True),
         ("No tests were found!!!", True),
+        ("make: 'test' is up to date.", True),
+        ("--- SKIP: TestA (0.00s)\nPASS\nok  \texample.com/a\t0.01s", True),
+        ("2 examples, 0 failures, 2 pending", True),
+        ("5 examples, 0 failures, 1 pending", False),
         ("Tests run: 0, Failures: 0, Errors: 0, Skipped: 0", True),
         ("Ran 3 tests in 0.001s\n\nOK (skipped=2)", False),
         ("?   \texample.com/b\t[no test files]\nok  \texample.com/a\t0.01s", False),

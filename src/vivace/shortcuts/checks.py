@@ -65,6 +65,12 @@ EFFECTS = (
 EFFECT_IN_NAME = r"(?i)(?<![a-z])(?:deploy|publish|release|install|upload|push|fix|watch)(?![a-z])"
 # In a task, these only prepare for the checks or report on them.
 SCAFFOLDING = (*HARMLESS, "echo", "printf", "set", "export", "true", "exit", "mkdir", "test", "[")
+RUNS_TESTS = r"test|jest|mocha|spec|\b(?:tox|nox|ava|tape?|uvu)\b"
+# What these do is told by their first argument: a subcommand, or a script.
+DISPATCHERS = (
+    *("python", "node", "tsx", "ruby", "php", "sh", "bash", "java", "go", "cargo", "dotnet"),
+    *("swift", "mix", "rake", "rails", "meson", "dart", "flutter", "zig", *SCRIPT_RUNNERS),
+)
 MAX_TASKS = 200  # followed for one line
 
 
@@ -99,6 +105,12 @@ def is_check(line: str) -> bool:
     return _is_plain(line) and _Judge().script(line, None) is Role.CHECK
 
 
+def runs_tests(line: str) -> bool:
+    """Whether a program, task or script is named as tests. `git add tests` only mentions them."""
+    commands = (command.words for command in analyse(line).commands if command.words)
+    return any(_runs_tests(words) for words in commands if words[0] != "test")
+
+
 def has_failed(result: ToolResult, is_check: Callable[[str], bool] = is_check) -> bool:
     """Whether a call failed. A piped check loses its exit code, so its output decides."""
     details = result.details
@@ -106,6 +118,22 @@ def has_failed(result: ToolResult, is_check: Callable[[str], bool] = is_check) -
         return bool(result.error)
     is_piped_check = "|" in details.line and is_check(details.line)
     return is_piped_check and bool(re.search(FAILURE, without_decoration(details.excerpt)))
+
+
+def _runs_tests(given: Sequence[str]) -> bool:
+    words = _normalised(given)
+    name = words[0]
+    named = _tasks(words) if name in TASK_RUNNERS else _tasks(words)[: name in DISPATCHERS]
+    if any(re.search(RUNS_TESTS, PurePath(word).name) for word in (name, *named)):
+        return True
+    if rest := _wrapped(words):
+        return _runs_tests(rest)
+    return words[:2] == ["node", "--test"] or any(re.match(r"(?:\./)?tests?/", w) for w in named)
+
+
+def _normalised(given: Sequence[str]) -> list[str]:
+    name = PurePath(given[0]).name.rstrip("0123456789.")  # python3.12 is python
+    return [name, *(word for word in given[1:] if word not in WRAPPER_FLAGS)]
 
 
 def _is_plain(line: str) -> bool:
@@ -134,12 +162,11 @@ class _Judge:
         return max(roles)
 
     def _command(self, given: Sequence[str], folder: Path | None) -> Role:
-        name = PurePath(given[0]).name.rstrip("0123456789.")  # python3.12 is python
-        words = [name, *(word for word in given[1:] if word not in WRAPPER_FLAGS)]
+        words = _normalised(given)
         role = self._program(words, folder)
         if role is Role.UNKNOWN and (rest := _wrapped(words)):
             role = self._command(rest, folder)
-        path = given[1] if name in ("sh", "bash") and given[1:] else given[0]
+        path = given[1] if words[0] in ("sh", "bash") and given[1:] else given[0]
         if role is Role.UNKNOWN and folder and ("/" in path or path.endswith(".sh")):
             role = self._shell_file(path, folder)
         # A short flag, such as -u for updating snapshots, means something else to other programs.

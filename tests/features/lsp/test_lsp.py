@@ -82,8 +82,10 @@ async def test_a_diagnostic_that_quotes_a_secret_is_held_back(talk, server, proj
     token = "ghp_" + "a1" * 18
     (project / "lib.py").write_text("# one\n")
     one = talk(settings=ON | {"speed": {"attach": False}})
-    await one.turn("go", edit("# one", f"print({token})"), say("ok"))
-    assert "reports" not in server.text()
+    change = {"file_path": "lib.py", "old_string": "# one", "new_string": f"print({token})"}
+    end = await one.turn("go", calls(("edit", change), ("finish", {"answer": "Early."})), say("ok"))
+    assert "1 new problem in lib.py, held back" in server.text() and token not in server.text()
+    assert end.answer == "ok"
     assert one.of(HeldBack)[0].names == ("the diagnostics of lib.py",)
 
 

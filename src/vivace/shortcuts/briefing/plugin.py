@@ -7,6 +7,7 @@ from collections.abc import Callable, Coroutine
 from msgspec.structs import replace
 
 from vivace.core.events import Event, TurnEnded
+from vivace.core.messages import AssistantMessage
 from vivace.core.tool import Kind
 from vivace.core.turn import Batch, Plugin, Round, Turn
 from vivace.runtime.registry import Phase, Registry
@@ -77,6 +78,9 @@ class Briefing(Plugin):
 
     async def after_batch(self, turn: Turn, batch: Batch) -> None:
         if not self._due or turn.outcome:
+            return
+        if _is_finishing(turn):  # it needs no briefing, and news would cost it its early answer
+            _cancel(self._due)
             return
         bundle = self.outbox.for_results(self._shortcut)
         if all(job.kind in (Kind.READ, Kind.SEARCH) for job in batch.jobs):
@@ -182,6 +186,12 @@ class Briefing(Plugin):
 async def _late(lookup: Callable[[], Coroutine[None, None, Part | None]]) -> Part | None:
     await asyncio.sleep(LATE_S)
     return await lookup()
+
+
+def _is_finishing(turn: Turn) -> bool:
+    """Whether the model has sent its answer with the latest batch."""
+    newest_first = reversed(turn.conversation.history.messages)
+    return bool(next(m for m in newest_first if isinstance(m, AssistantMessage)).held_calls)
 
 
 def _cancel(lookups: dict[str, Lookup]) -> None:

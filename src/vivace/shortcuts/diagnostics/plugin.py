@@ -83,8 +83,9 @@ class Diagnostics(Plugin):
         lines = list(Wording(self.tool_context).diagnostics(new, path))
         if self.filter.may_send("\n".join(lines)):  # a message may quote the code
             return lines
-        self.filter.hold_back(f"the diagnostics of {self.tool_context.workspace.label(path)}")
-        return []
+        label = self.tool_context.workspace.label(path)
+        self.filter.hold_back(f"the diagnostics of {label}")
+        return [f"[{counted(len(new), 'new problem')} in {label}, held back as private]"]
 
 
 def _without(found: list[Json], known: list[Json]) -> list[Json]:

@@ -58,14 +58,14 @@ class Finish(Plugin):
         from vivace.shortcuts.finish.objections import has_no_check
 
         conversation, reply = turn.conversation, self._model.last_reply
-        if reason := _objection(turn, batch, self._model):
+        answer = self._tool.answer_in(reply.held_calls[0])
+        if reason := _objection(turn, batch, self._model, answer):
             conversation.emit(ShortcutDecided("finish", False, reason))
             conversation.notes.append(DROPPED.format(reason))
             return
         conversation.emit(ShortcutDecided("finish", True, saved_s=self._meter.speed.fixed_s))
         if has_no_check(batch.jobs):
             conversation.emit(Notice(UNCHECKED))
-        answer = self._tool.answer_in(reply.held_calls[0])
         conversation.emit(TextDelta(answer))
         conversation.add(AssistantMessage(answer, model=reply.model))
         turn.end("answered", answer)
@@ -76,9 +76,11 @@ class Finish(Plugin):
             self._model = None
 
 
-def _objection(turn: Turn, batch: Batch, model: HoldingModel) -> str | None:
+def _objection(turn: Turn, batch: Batch, model: HoldingModel, answer: str) -> str | None:
     from vivace.shortcuts.finish.objections import objections
 
+    if not answer:
+        return "the call held no valid answer"
     if not model.is_finish_last:
         return "it was not the last call"
     earlier = [job for old in turn.batches[:-1] for job in old.jobs]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from enum import Enum, auto
 from pathlib import PurePath
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from vivace.permissions.shell.parsing import COMMANDS, SUBSTITUTIONS, analyse
 from vivace.permissions.shell.syntax import descend, parse, text_of
@@ -29,6 +29,17 @@ OPAQUE_PROGRAMS = ("eval", "exec", "trap")
 FIND_ACTIONS = ("-exec", "-execdir")
 # A trap would change `$_`, and be printed by `set -x`.
 SEES_TRAPS = r"\$\{?(?:_\b|BASH_COMMAND)|\bset\s[^;&|\n]*(?:-\w*[xvT]|xtrace|functrace)"
+REDIRECTS = rb"(?:[ \t]*[\d&]?(?:>>?|<<?-?)[ \t]*&?[^\s;&|()<>]+)*"
+
+
+class Step(NamedTuple):
+    command: str
+    redirects: str  # those behind it, as written
+
+    @property
+    def is_saved(self) -> bool:
+        """Whether its output goes to a file."""
+        return bool(re.search(r"(?<![2>])>>?(?![>&]|\s*/dev/)", self.redirects))
 
 
 class Proof(Enum):
@@ -47,14 +58,11 @@ def proof_for(line: str) -> Proof:
         return Proof.NONE
     if not any(map(_masks, nodes)):
         return Proof.EXIT_CODE
-    if any(node.type in (*GROUPS, "negated_command") for node in nodes) or re.search(
-        SEES_TRAPS, line
-    ):
-        return Proof.NONE
-    return Proof.STATUSES
+    escapes_traps = any(node.type in (*GROUPS, "negated_command") for node in nodes)
+    return Proof.NONE if escapes_traps or re.search(SEES_TRAPS, line) else Proof.STATUSES
 
 
-def steps_of(line: str) -> Iterator[str]:
+def steps_of(line: str) -> Iterator[Step]:
     """The line's simple commands, except the negated ones and those that filter a pipe."""
     source = line.encode(errors="replace")
     is_piped, skip_to = False, 0
@@ -67,7 +75,8 @@ def steps_of(line: str) -> Iterator[str]:
             skip_to = node.end_byte
         elif node.type in COMMANDS:
             if not is_piped:
-                yield text_of(node, source)
+                behind = re.compile(REDIRECTS).match(source, node.end_byte)
+                yield Step(text_of(node, source), behind[0].decode() if behind else "")
             is_piped, skip_to = False, node.end_byte
 
 

@@ -1,9 +1,11 @@
 """The `finish` tool, and the wrapper that keeps its calls away from the loop and the listeners."""
 
+from collections.abc import Sequence
+
 from msgspec.structs import replace
 
 from vivace.core.arguments import parse_arguments, unwrapped
-from vivace.core.events import CallArrived, Emit, Event, TextDelta
+from vivace.core.events import CallArrived, Emit, Event, Retrying, TextDelta
 from vivace.core.messages import AssistantMessage, Json, ToolCall
 from vivace.core.model import Model, Request
 from vivace.core.text import well_formed
@@ -49,20 +51,35 @@ class HoldingModel:
         return self._model.name
 
     async def reply(self, request: Request, emit: Emit) -> AssistantMessage:
+        arrived: list[ToolCall] = []
+
         def pass_on(event: Event) -> None:
-            if not (isinstance(event, CallArrived) and self._tool.answer_in(event.call)):
-                emit(event)
+            if isinstance(event, Retrying):
+                arrived.clear()
+            elif isinstance(event, CallArrived):
+                arrived.append(event.call)
+                if self._is_held(event.call, arrived):
+                    return
+            emit(event)
 
         reply = await self._model.reply(request, pass_on)
-        held = tuple(call for call in reply.calls if self._tool.answer_in(call))
+        held = tuple(call for call in reply.calls if self._is_held(call, reply.calls))
         others = tuple(call for call in reply.calls if call not in held)
         if held and not others:
             # It waits for no result, so it is an ordinary answer in another form.
-            text = "\n\n" * bool(reply.text) + self._tool.answer_in(held[-1])
+            answers = list(filter(None, map(self._tool.answer_in, held)))
+            text = "\n\n" * bool(reply.text) + answers[-1]
             emit(TextDelta(text))
             return AssistantMessage(
                 reply.text + text, reply.reasoning, model=reply.model, cut=reply.cut
             )
         self.is_finish_last = held == reply.calls[-1:]
+        if reply.cut and reply.calls[-1:] != held[-1:]:
+            held = ()  # or the loop would take the call that was cut short for a whole one
         self.last_reply = replace(reply, calls=others, held_calls=held)
         return self.last_reply
+
+    def _is_held(self, call: ToolCall, calls: Sequence[ToolCall]) -> bool:
+        """Behind other calls, a malformed one is held too: its text is an unproven claim."""
+        is_behind = call != calls[0] and unwrapped(call).name.lower() == self._tool.name
+        return is_behind or bool(self._tool.answer_in(call))
