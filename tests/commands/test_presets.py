@@ -33,7 +33,10 @@ def rows(server, monkeypatch):
         connect(transport, endpoint)
 
     monkeypatch.setattr(Transport, "__init__", connect_only_to_loopback)
-    moved = {row.name: replace(row, url=f"{root}/{n}/v1") for n, row in enumerate(table.PROVIDERS)}
+    moved = {}
+    for number, row in enumerate(table.PROVIDERS):
+        version = "v1beta" if row.api == "gemini" else "v1"
+        moved[row.name] = replace(row, url=row.url and f"{root}/{number}/{version}")
     for module in (table, selection):
         monkeypatch.setattr(module, "PROVIDERS", tuple(moved.values()))
     for kind, row in table.AUTH_TYPES.items():
@@ -67,7 +70,7 @@ async def test_a_key_alone_makes_setup_one_choice(name, rows, server, project, h
     row = rows[name]
     for other in PRESETS:
         monkeypatch.setenv(other.key_variable, f"secret-{other.key_variable}")
-    server.play(REPLIES["openai" if row.api == "gemini" else row.api]("OK"))  # a gateway's /v1
+    server.play(REPLIES[row.api]("OK"))
     _, endpoint = await set_up(project, f"{name}: {row.models[0]}, with {row.key_variable}")
     key = f"secret-{row.key_variable}"
     assert (endpoint.base_url, endpoint.model, endpoint.api_key) == (row.url, row.models[0], key)
@@ -249,3 +252,39 @@ async def test_ollama_with_no_model_of_its_own_is_not_offered(models, server, pr
     monkeypatch.setenv("VIVACE_LOCAL_PORTS", str(server.server_port))
     user = await declined(project)
     assert "has no chat model" in user.said[1] and user.options[0][0].startswith("A provider")
+
+
+async def test_a_low_output_limit_in_the_list_is_kept_to(server, project, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
+    monkeypatch.setenv("ANTHROPIC_AUTH_TOKEN", "a-token")
+    server.documents["/v1/models"] = {"data": [{"id": "small", "max_tokens": 4096}]}
+    server.play(messages_reply("OK"))
+    _, endpoint = await set_up(project, "127.0.0.1")
+    assert server.requests[0]["max_tokens"] == endpoint.extra_body["max_tokens"] == 4096
+    assert endpoint.headers == {"Authorization": "Bearer a-token"}
+
+
+@pytest.mark.parametrize(
+    ("name", "answers", "api"),
+    [
+        ("Vertex AI", ["Vertex AI: gemini"], "gemini"),
+        ("Amazon Bedrock", ["Amazon Bedrock: anthropic."], "anthropic"),
+        ("Azure", ["127.0.0.1, with AZURE", "my-gpt"], "openai-responses"),
+        ("Azure", ["A provider", "Azure", "my-gpt"], "openai-responses"),
+    ],
+)
+async def test_a_cloud_s_key_is_offered(name, answers, api, rows, server, project, monkeypatch):
+    monkeypatch.setenv(rows[name].key_variable, "cloud-key")
+    monkeypatch.setenv(rows[name].url_variable, server.url.removesuffix("/v1"))
+    server.play(REPLIES[api]("OK"))
+    _, endpoint = await set_up(project, *answers)
+    assert (endpoint.auth_type, endpoint.api_key) == (rows[name].api, "cloud-key")
+    assert (len(server.requests), server.gets) == (1, [])
+
+
+async def test_a_cloud_account_with_no_key_is_offered(project, monkeypatch):
+    monkeypatch.setenv("GOOGLE_CLOUD_PROJECT", "mine")
+    monkeypatch.setenv("AWS_PROFILE", "work")
+    user = await declined(project)
+    assert user.options[0][0].endswith(", with GOOGLE_CLOUD_PROJECT")
+    assert "AWS_PROFILE is set" in user.said[1] and "Set AWS_REGION" in user.said[1]

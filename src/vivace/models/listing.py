@@ -26,6 +26,7 @@ class ServedModel(Struct, frozen=True):
     id: str
     owned_by: str | None = None
     max_input_tokens: int | None = None  # Anthropic
+    max_tokens: int | None = None  # Anthropic's limit on output
     max_model_len: int | None = None  # vLLM, SGLang
     max_context_length: int | None = None  # Mistral
     context_length: int | None = None  # OpenRouter, Moonshot
@@ -64,6 +65,8 @@ class _Page(Struct):
 
 async def served_models(endpoint: Endpoint) -> dict[str, ServedModel]:
     """Returns the server's models by id. Many working servers list none, so that is no error."""
+    if endpoint.cloud:  # its list needs another API, and says little of what an account may use
+        return {}
     models, url = dict[str, ServedModel](), endpoint.base_url
     for _ in range(MAX_PAGES):
         page = await fetch(replace(endpoint, base_url=url), "/models", _Page) or _Page()

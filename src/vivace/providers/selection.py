@@ -45,10 +45,7 @@ class NoModelError(VivaceError):
             "or run `vivace --local` for a model on this machine."
         ]
         if found := [_how_to_use(row, env) for row in PROVIDERS if found_variable(row, env)]:
-            lines = [
-                "No model is set, but a key is. Run `vivace` once to choose and save a model, or:",
-                *found,
-            ]
+            lines += ["To use what is set, run `vivace` once and choose from its list, or:", *found]
         super().__init__("\n".join(lines))
 
 

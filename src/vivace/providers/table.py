@@ -28,7 +28,7 @@ class Provider(Struct, frozen=True):
     url_variable: str = ""
     model_variables: tuple[str, ...] = ()
     otel_name: str = ""  # `gen_ai.provider.name` in spans of its auth types
-    is_in_setup: bool = True
+    sign_in_variables: tuple[str, ...] = ()  # any of them suggests a cloud account with no key
 
 
 class ListedModel(Struct, frozen=True):
@@ -83,7 +83,7 @@ VERTEX = Provider(
     url_variable="GOOGLE_VERTEX_BASE_URL",
     model_variables=("GOOGLE_MODEL",),
     otel_name="gcp.vertex_ai",
-    is_in_setup=False,
+    sign_in_variables=("GOOGLE_CLOUD_PROJECT", "GOOGLE_APPLICATION_CREDENTIALS"),
 )
 BEDROCK = Provider(
     "Amazon Bedrock",
@@ -95,7 +95,7 @@ BEDROCK = Provider(
     url_variable="AWS_BEDROCK_BASE_URL",
     model_variables=("BEDROCK_MODEL",),
     otel_name="aws.bedrock",
-    is_in_setup=False,
+    sign_in_variables=("AWS_PROFILE", "AWS_ACCESS_KEY_ID"),
 )
 AZURE = Provider(
     "Azure",
@@ -106,7 +106,7 @@ AZURE = Provider(
     url_variable="AZURE_OPENAI_ENDPOINT",
     model_variables=("AZURE_OPENAI_DEPLOYMENT",),
     otel_name="azure.ai.openai",
-    is_in_setup=False,
+    sign_in_variables=("AZURE_OPENAI_ENDPOINT",),
 )
 QWEN_MODELS = ("qwen3.8-max", "qwen3.7-plus", "qwen3.6-plus")
 
@@ -226,8 +226,8 @@ def split_selector(name: str) -> tuple[str | None, str]:
 
 
 def found_variable(provider: Provider, env: Mapping[str, str]) -> str | None:
-    """Returns the name of a variable that is set and holds this provider's credentials."""
-    names = (provider.key_variable, provider.token_variable)
+    """Returns the name of a variable that is set and leads to this provider's credentials."""
+    names = (provider.key_variable, provider.token_variable, *provider.sign_in_variables)
     return next((name for name in names if first(env, name)), None)
 
 

@@ -18,6 +18,7 @@ from vivace.core.text import ellipsized, estimate_tokens
 from vivace.models.endpoint import Endpoint, public_url
 from vivace.models.listing import served_models
 from vivace.models.self_hosted import recognise
+from vivace.providers.local import wants_local
 from vivace.session.session import Session
 
 TIMEOUT_S = 30
@@ -38,7 +39,8 @@ async def check_model(session: Session, *, is_thorough: bool) -> list[Finding]:
         async with asyncio.timeout(limit_s):
             await check_answers(endpoint)
         findings.append(Finding("Setup", f"{name} answered in {time.monotonic() - started:.2f} s."))
-        findings += await _check_server(endpoint)
+        if not wants_local(session.config, session.options.choice):  # Vivace starts that one
+            findings += await _check_server(endpoint)
         if is_thorough:
             async with asyncio.timeout(limit_s := EXCHANGE_TIMEOUT_S):
                 async for finding in _Exchange(endpoint, session.conversation.request()).run():

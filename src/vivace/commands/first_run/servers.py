@@ -11,8 +11,9 @@ from vivace.commands.first_run.steps import (
     or_cancel,
 )
 from vivace.core.messages import Json
+from vivace.models.anthropic import MAX_TOKENS
 from vivace.models.catalogue import DEAR_PROMPT_TOKENS
-from vivace.models.endpoint import public_url
+from vivace.models.endpoint import Endpoint, public_url
 from vivace.models.listing import ServedModel, served_models
 from vivace.models.self_hosted import SelfHosted, recognise
 from vivace.providers import table
@@ -32,14 +33,16 @@ def server_of(options: Options, row: table.Provider) -> Server:
 
 async def provider(options: Options, host: Host) -> Setup:
     """Asks for a hosted provider, its key and a model."""
-    known = [row for row in table.PROVIDERS if row.is_in_setup]
+    known = table.PROVIDERS
     names = [row.name for row in known]
     chosen = or_cancel(await host.choose("Which provider?", [*names, "Another, with OpenAI's API"]))
     if chosen < len(known):
         row = known[chosen]
     else:
         url = or_cancel(await host.ask("Its base URL, such as https://host/v1:"))
-        row = table.Provider("", "openai", url)
+        row = table.Provider("", "openai", checked_url(url, "openai"))
+    if not row.url:  # a cloud, whose own variables and files say where it is and who signs in
+        return await with_model(host, server_of(options, row), row.models, asks=True)
     if variable := table.found_variable(row, config_for(options).env):
         choices = [f"The one in {variable}", "Another"]
         if not or_cancel(await host.choose("Which key?", choices)):
@@ -78,6 +81,8 @@ async def with_model(
     good = [name for name in preferred if name in served or not served]
     if len(served) == 1 or (good and not asks):
         return await tested(host, server, [*good, *served][0], served)
+    if endpoint.auth_type == "azure":
+        host.say("On Azure, a model's id is the name that you gave its deployment.")
     current = config_for(server.options).settings.model.name
     rest = sorted(served or filter(None, [current]), key=lambda name: (name != current, name))
     model = await pick_model(host, list(dict.fromkeys([*good, *rest])))
@@ -97,6 +102,8 @@ async def tested(
     """Tests a model, and returns its setup with the row and the window that the server reports."""
     setup = server.setup(model, {})
     endpoint = setup.endpoint
+    if limits := _limits(served.get(model, ServedModel(model)), endpoint):
+        setup = server.setup(model, limits)
 
     async def ask_server() -> SelfHosted | None:
         if not served:
@@ -117,12 +124,20 @@ async def tested(
                 f"{setup.endpoint.context_window:,} tokens. contextWindowSize corrects that."
             )
         return setup
-    window = served[model].window if model in served else None
+    return setup
+
+
+def _limits(listed: ServedModel, endpoint: Endpoint) -> Json:
+    """Returns a generationConfig with the list's limits, where Vivace would assume others."""
+    limits: Json = {}
+    window = listed.window
     if window and endpoint.context_window == DEAR_PROMPT_TOKENS:  # a limit that saves money
         window = min(window, DEAR_PROMPT_TOKENS)
     if window and window != endpoint.context_window:
-        return server.setup(model, {"contextWindowSize": window})
-    return setup
+        limits["contextWindowSize"] = window
+    if endpoint.api == "anthropic" and 0 < (listed.max_tokens or 0) < MAX_TOKENS:
+        limits["samplingParams"] = {"max_tokens": listed.max_tokens}
+    return limits
 
 
 def _quirks(own: SelfHosted) -> Json:

@@ -1,6 +1,7 @@
 """`vivace doctor`: what is broken, what is not supported, and what makes turns slow."""
 
 import asyncio
+import sys
 from argparse import ArgumentParser
 from pathlib import Path
 
@@ -20,6 +21,8 @@ def run(parser: ArgumentParser, words: list[str]) -> int:
     )
     flags = parser.parse_args(words)
     options = Options(Path.cwd(), choice=ModelChoice(flags.model), trust=flags.trust or None)
+    if flags.try_model:
+        print("Trying the model. A slow one may take a few minutes.", file=sys.stderr)
     findings = asyncio.run(run_checks(options, tries_model=flags.try_model))
     lacking = ", ".join(sorted(flag for flag in LACKING if flag.startswith("--")))
     findings.append(Finding("Not supported", f"These flags, which are ignored: {lacking}"))
