@@ -257,12 +257,12 @@ async def test_changed_files_are_indexed_again(code, ask):
     assert "app/wire.py, lines 604-605" in await ask()
 
 
-@pytest.mark.parametrize("start", [0, 5_000])
-async def test_a_damaged_index_is_built_again(code, ask, start):
+@pytest.mark.parametrize(("start", "filler"), [(0, b"\xff"), (5_000, b"\xff"), (0, b"")])
+async def test_a_damaged_index_is_built_again(code, ask, start, filler):
     await ask()
     database = Cache.of(code).database
     data = database.read_bytes()
-    database.write_bytes(data[:start] + b"\xff" * (len(data) - start))
+    database.write_bytes(data[:start] + filler * (len(data) - start))
     await ask()
     assert TARGET in await ask()
 

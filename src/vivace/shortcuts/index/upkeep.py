@@ -16,7 +16,7 @@ from vivace.permissions.policy import Policy
 from vivace.process.children import Launcher, started
 from vivace.shortcuts.guard import spawn
 from vivace.shortcuts.index.cache import Cache
-from vivace.shortcuts.index.database import is_damage, opened
+from vivace.shortcuts.index.database import is_damage, lacks_table, opened
 from vivace.shortcuts.index.order import Order
 from vivace.shortcuts.index.ranking import Ranking, rank
 from vivace.shortcuts.index.sources import Role, Source, is_project, left_out_by, walk
@@ -149,7 +149,7 @@ class Upkeep:
                 return rank(database, prompt, self._read) if is_ready else None
         except sqlite3.Error as error:
             logger.debug("The index was not searched: %s", error)
-            if is_damage(error):
+            if is_damage(error) or (lacks_table(error) and self._cache.complete_ns()):
                 self._fresh_until = 0
                 with suppress(OSError):
                     self._cache.discard()
