@@ -41,7 +41,8 @@ def counted_as(**fields):
 
 def on_api(talk, server, api, quirks, settings):
     generation = {"model": {"generationConfig": {"quirks": quirks}}}
-    auth = {"security": {"auth": {"selectedType": api, "baseUrl": server.url, "apiKey": "k"}}}
+    url = server.url + "beta" if api == "gemini" else server.url
+    auth = {"security": {"auth": {"selectedType": api, "baseUrl": url, "apiKey": "k"}}}
     return talk(choice=ModelChoice("m"), settings=settings | generation | auth)
 
 
@@ -192,6 +193,17 @@ async def test_fast_is_costed_by_the_tier_that_served(talk, server, api, cost, i
     assert asked == ["fast" if api == "anthropic" else "priority", None]
     assert ("fast-mode" in str(server.headers[0])) is (api == "anthropic")
     check_with_sdk(api, server.requests[0])
+
+
+@pytest.mark.parametrize(("served", "tier"), [("priority", "priority"), ("standard", "")])
+async def test_gemini_has_a_priority_tier(talk, server, served, tier):
+    user = User(on_api(talk, server, "gemini", {}, PRICED))
+    await user.type("/fast")
+    reply = REPLIES["gemini"]("ok")
+    reply[-1]["usageMetadata"] = {"promptTokenCount": 9, "serviceTier": served}
+    await user.type("Hi", reply)
+    assert server.requests[0]["serviceTier"] == "priority"
+    assert user.talk.of(RoundEnded)[0].usage.tier == tier
 
 
 async def test_priority_is_for_one_model_and_yields_to_a_refusal(talk, server):

@@ -75,6 +75,7 @@ async def test_a_turn_with_every_kind_of_block(start, server, project):
     assert editor.text.endswith("Seen.") and "secret.txt is not attached" in editor.text
     assert editor.of("agent_thought_chunk")[0].content.text == "Hm."
     assert editor.of("usage_update")[0].used == 75
+    assert editor.of("usage_update")[0].cost is None
     sent = server.text()
     assert all(words in sent for words in ("linked words", "embedded words", "base64,aGk="))
     assert "hidden words" not in sent

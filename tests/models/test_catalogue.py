@@ -32,6 +32,7 @@ DASHSCOPE = "https://dashscope-intl.aliyuncs.com/compatible-mode/v1"
         ("z-ai/glm-4.5:free", 128_000),
         ("claude-sonnet-5-20991231", 1_000_000),
         ("gpt-5.6", 272_000),
+        ("xx.anthropic.claude-sonnet-5-20991231-v1:0", 1_000_000),
         *((name, None) for name in ("unheard-of", "", "gpt", "#", "模型\ud800", "a\tb\n")),
     ],
 )

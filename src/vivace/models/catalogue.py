@@ -64,6 +64,8 @@ def provider_of(endpoint: Endpoint) -> str:
         return "vertex_ai"
     if host.endswith(".amazonaws.com") and host.startswith("bedrock-runtime"):
         return "bedrock"
+    if host.endswith(".api.aws") and host.startswith("bedrock-mantle."):
+        return "bedrock_mantle"
     provider = PROVIDER_BY_HOST.get(host, "")
     return provider if METERED_PATH.get(provider, "") in endpoint.base_url else ""
 
@@ -102,6 +104,7 @@ def _find(file: BinaryIO, key: str) -> ModelFacts | None:
 def _names(model: str) -> list[str]:
     """Returns a model's name, and then without what gateways add: a maker, a tag or a date."""
     name = model.rpartition("/")[2].partition(":")[0].partition("@")[0]
-    undated = re.sub(r"-(latest|\d{8}|\d{4}-\d\d-\d\d)$", "", name)
+    name = name.rpartition("anthropic.")[2].rpartition("openai.")[2]  # as Bedrock writes it
+    undated = re.sub(r"-(latest|\d{8}(-v1)?|\d{4}-\d\d-\d\d)$", "", name)
     # OpenRouter writes claude-opus-4.6 for claude-opus-4-6.
     return list(dict.fromkeys([model, name, undated, undated.replace(".", "-")]))

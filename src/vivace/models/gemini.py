@@ -157,6 +157,8 @@ class _Usage(Struct, rename="camel"):
     cached_content_token_count: int | None = None
     candidates_token_count: int | None = None
     thoughts_token_count: int | None = None
+    service_tier: str | None = None
+    traffic_type: str | None = None  # Vertex AI's, such as ON_DEMAND_PRIORITY
 
 
 class _Feedback(Struct, rename="camel"):
@@ -194,7 +196,8 @@ class Reader:
     def _update_usage(self, usage: _Usage) -> None:
         output = (usage.candidates_token_count or 0) + (usage.thoughts_token_count or 0)
         cached = usage.cached_content_token_count or 0  # it is left out when it is zero
-        self.assembly.usage = Usage(usage.prompt_token_count or 0, output, cached)
+        tier = (usage.service_tier or usage.traffic_type or "").lower().removeprefix("on_demand_")
+        self.assembly.usage = Usage(usage.prompt_token_count or 0, output, cached, tier=tier)
 
     def _add_candidate(self, candidate: _Candidate) -> None:
         for part in (candidate.content and candidate.content.parts) or ():

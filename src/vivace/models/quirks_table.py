@@ -93,6 +93,7 @@ GEMINI = Quirks(
     writes_calls_as_text=False,
 )
 GEMINI_OWN = Quirks(
+    priority=OPENAI_CHAT.priority,
     unsigned_call={"thoughtSignature": "skip_thought_signature_validator"},
     body={"thinking_config": {"include_thoughts": True}},
     effort={"thinking_config": {"thinking_level": EFFORT}},
@@ -113,6 +114,7 @@ DEEPSEEK = Quirks(
     warming=None,  # only a whole earlier request matches
 )
 OPENROUTER = Quirks(
+    priority=OPENAI_CHAT.priority,
     body=CHAT.body | {"session_id": SESSION},
     effort={"reasoning": {"effort": EFFORT}},
     no_thinking={"reasoning": {"effort": "none"}},
@@ -220,6 +222,8 @@ def quirks_of(endpoint: Endpoint) -> Quirks:
         quirks = replace(quirks, takes_images=False)
     if endpoint.api == "openai" and re.search(NEEDS_REASONING, endpoint.model.lower()):
         quirks = replace(quirks, needs_reasoning=True)
+    if endpoint.cloud and endpoint.cloud.name == "vertex-ai":
+        quirks = replace(quirks, priority={})  # there a header asks for it, and no field
     if not endpoint.quirks:
         return quirks
     try:

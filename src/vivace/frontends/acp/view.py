@@ -9,6 +9,7 @@ from acp import schema
 
 from vivace.core import events
 from vivace.core.messages import AssistantMessage, Message, ToolMessage, UserMessage
+from vivace.core.spending import total
 from vivace.frontends.acp import choices
 from vivace.frontends.acp.calls import Calls, fenced
 from vivace.frontends.acp.editor import Editor, text_block
@@ -25,6 +26,10 @@ class View:
         self._held: list[str] | None = None  # a fast model's text, which a fallback would discard
         self._is_mid_paragraph = False
         self._dialogues: set[asyncio.Task[None]] = set()
+
+    def _cost(self) -> schema.Cost | None:
+        spent = total(self.session.models.ledger.conversation.values())
+        return None if spent.unpriced else schema.Cost(amount=spent.cost, currency="USD")
 
     @property
     def usage(self) -> schema.Usage:
@@ -48,7 +53,7 @@ class View:
                 self._usages.append(event.usage)
                 used = event.usage.input_tokens + event.usage.output_tokens
                 size = self.session.models.primary.endpoint.context_window
-                self.editor.update(schema.UsageUpdate(used=used, size=size))
+                self.editor.update(schema.UsageUpdate(used=used, size=size, cost=self._cost()))
             case events.TodosChanged():
                 entries = [
                     schema.PlanEntry(content=t.content, priority="medium", status=t.status)
