@@ -266,6 +266,12 @@ async def test_reasoning_false_turns_thinking_off_or_says_that_it_cannot(talk, s
     assert "reasoning_effort" not in server.requests[0]
 
 
+@pytest.mark.parametrize(("model", "level"), [("gemini-2.5-flash", "none"), ("gemini-3", "low")])
+async def test_gemini_stops_thinking_if_it_can(server, model, level):
+    body = await sent(server, HELLO, "openai", "gemini", model, effort="none")
+    assert body["reasoning_effort"] == level
+
+
 async def test_claude_gets_the_nearest_effort_that_exists(server):
     body = await sent(server, HELLO, "anthropic", effort="minimal")
     assert body["output_config"] == {"effort": "low"}

@@ -113,6 +113,7 @@ DEEPSEEK = Quirks(
     cache_lifetime_s=3600,
     warming=None,  # only a whole earlier request matches
 )
+GEMINI_CAN_STOP = replace(GEMINI, no_thinking={"reasoning_effort": "none"})
 OPENROUTER = Quirks(
     priority=OPENAI_CHAT.priority,
     body=CHAT.body | {"session_id": SESSION},
@@ -167,6 +168,14 @@ ROWS = (
     ServerProfile("dashscope", "openai", DASHSCOPE, ALIBABA_DOCS, ALIBABA),
     ServerProfile(
         "dashscope", "anthropic", replace(MESSAGES, marks_cache=True), ALIBABA_DOCS, ALIBABA
+    ),
+    ServerProfile(
+        "gemini",
+        "openai",
+        GEMINI_CAN_STOP,
+        GEMINI_DOCS,
+        r"generativelanguage\.googleapis\.com",
+        r"2\.5-flash",
     ),
     ServerProfile("openai", "openai", OPENAI_CHAT, OPENAI_DOCS, OPENAI_HOST),
     ServerProfile("openai", "openai-responses", NEW_OPENAI, OPENAI_DOCS, OPENAI_HOST, FROM_GPT_5_6),

@@ -15,7 +15,7 @@ from vivace.models.workarounds import Workarounds, fingerprint
 # The words of servers, in lower case.
 ABOUT_RESPONSES = r"v1/responses|responses (api|endpoint)|api\.responses\."
 WANTS_FIELD = (
-    r"\b(\w+)\W{1,3}(?:is missing|is required|(?:in the thinking mode )?must be passed back)"
+    r"\b(\w+)\W{1,3}(?=is missing|is required|(?:in the thinking mode )?must be passed back)"
     r"|missing (?:a )?(?:required )?(?:field|parameter)?\W*(\w+)"
 )
 STALE_SIGNATURE = (
