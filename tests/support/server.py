@@ -85,6 +85,7 @@ class ModelServer(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.replies = list(replies)
         self.requests, self.headers, self.paths, self.ports, self.times = [], [], [], [], []
+        self.bodies = []  # the requests, as bytes
         self.warming_reply = None  # if set, warming requests get it, and stay out of the script
         self.warmings = []
         self.models = []  # if any, GET /models lists them
@@ -133,6 +134,7 @@ class Handler(BaseHTTPRequestHandler):
             server.warmings.append(body)
             return self.answer(server.warming_reply)
         server.headers.append(self.headers)
+        server.bodies.append(data)
         server.paths.append(self.path)
         server.ports.append(self.client_address[1])
         server.times.append(arrived)

@@ -251,7 +251,8 @@ class Client:
                     has_begun = True
                     yield event
         if not has_begun:
-            events = self._transport.events(await self._route.post(wire.PATH, headers, body))
+            post = await self._route.post(wire.PATH, headers, body)
+            events = self._transport.events(post, self._route.hints)
             async with aclosing(events):
                 async for event in events:
                     yield event

@@ -18,7 +18,7 @@ RATE_LIMITED = r"rate.?limit|too many requests|throttl|allocated quota|#token-li
 OVERLOADED = r"overloaded|try again later"
 BAD_KEY = (
     r"authentication_error|invalid.api.key|api key not valid"
-    r"|security token included in the request|signature we calculated|bearer token has expired"  # AWS
+    r"|security token included in the|signature we calculated|bearer token has expired"  # AWS
 )
 STATUS_IN_BODY = r'"(?:code|status)": ?"?([45]\d\d)\b'
 NO_CREDIT = (
@@ -132,7 +132,12 @@ def decoding() -> Iterator[None]:
         raise TransientError(f"The server sent an event that cannot be read: {error}.") from error
 
 
-def failure(body: str, status: int | None = None, headers: Mapping[str, str] = {}) -> ModelError:
+def failure(
+    body: str,
+    status: int | None = None,
+    headers: Mapping[str, str] = {},
+    hints: Mapping[int, str] = HINTS,
+) -> ModelError:
     """Builds the error for a failed response. An error inside a stream has no status."""
     log.debug("Error response: %s", body)
     said = " ".join(well_formed(_message_in(body)).split()) or "(nothing)"
@@ -140,7 +145,7 @@ def failure(body: str, status: int | None = None, headers: Mapping[str, str] = {
         said = said[:MAX_MESSAGE_CHARS].rstrip(KEY_CHARS) + "…"
     message = f"The server answered {status}: {said}" if status else f"The server said: {said}"
     text = body[:MAX_SEARCHED_CHARS]
-    error = _error_by_remedy(message, text, status, headers)
+    error = _error_by_remedy(message, text, status, headers, hints)
     if url := next((url for words, url in CLOSED_PLANS.items() if _has(words, text)), None):
         return ModelError(f"{message} {CLOSED_PLAN.format(url)}", _kind(text, status), "user")
     if not isinstance(error, ContextOverflowError):
@@ -151,7 +156,11 @@ def failure(body: str, status: int | None = None, headers: Mapping[str, str] = {
 
 
 def _error_by_remedy(
-    message: str, body: str, status: int | None, headers: Mapping[str, str]
+    message: str,
+    body: str,
+    status: int | None,
+    headers: Mapping[str, str],
+    hints: Mapping[int, str],
 ) -> ModelError:
     """Picks the error class, which tells the caller whether to wait, compact or give up."""
     if _is_out_of_credit(body):
@@ -172,7 +181,7 @@ def _error_by_remedy(
         return RefusedError(message, body)
     if not status or status >= 500 or status == 408:
         return TransientError(message, _retry_after(headers))
-    return ModelError(f"{message} {HINTS.get(status, '')}".rstrip())
+    return ModelError(f"{message} {hints.get(status, '')}".rstrip())
 
 
 def _kind(body: str, status: int | None) -> ErrorKind:

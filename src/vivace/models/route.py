@@ -13,6 +13,7 @@ from msgspec import Struct
 from vivace.core.errors import ModelError
 from vivace.core.messages import Json, encode_json
 from vivace.models.endpoint import Endpoint
+from vivace.models.failures import HINTS
 from vivace.models.sse import EventParser
 
 
@@ -40,6 +41,7 @@ class Route:
 
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
+        self.hints = HINTS  # what to do about each status
 
     async def prepare(self) -> None:
         """Gets credentials before they are needed. It never fails."""

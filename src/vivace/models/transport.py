@@ -21,7 +21,7 @@ from pyreqwest.response import Response
 from vivace.core.errors import ConfigError, ModelError
 from vivace.core.version import __version__
 from vivace.models.endpoint import Endpoint, Network, public_url
-from vivace.models.failures import TransientError, failure
+from vivace.models.failures import HINTS, TransientError, failure
 from vivace.models.route import Parser, Post
 from vivace.models.sse import MAX_EVENT_BYTES, EventParser
 
@@ -47,7 +47,7 @@ class Transport:
         self.endpoint = endpoint
         self._client: Client | None = None
 
-    async def events(self, post: Post) -> AsyncGenerator[bytes]:
+    async def events(self, post: Post, hints: Mapping[int, str]) -> AsyncGenerator[bytes]:
         """Posts JSON, and yields the data of each event of the reply as it arrives."""
         url = replace(self.endpoint, base_url=post.base_url or self.endpoint.base_url).url(
             post.path
@@ -59,7 +59,7 @@ class Transport:
             request = request.body_bytes(post.body).streamed_read_buffer_limit(0)
             async with request.build_streamed() as response:
                 honour_cancel()
-                async with aclosing(_read(response, post.parser())) as events:
+                async with aclosing(_read(response, post.parser(), hints)) as events:
                     async for event in events:
                         yield event
             honour_cancel()
@@ -73,7 +73,7 @@ class Transport:
                 self._connect().get(self._parsed(self.endpoint.url(path))).headers(dict(headers))
             )
             async with request.timeout(CONNECT_TIMEOUT).build_streamed() as response:
-                return b"".join([part async for part in _read(response, EventParser())])
+                return b"".join([part async for part in _read(response, EventParser(), HINTS)])
         except PyreqwestError as error:
             raise self._as_model_error(error) from None
 
@@ -155,12 +155,14 @@ def cause_of(error: PyreqwestError) -> str:
     return causes[-1]["message"] if causes else error.message
 
 
-async def _read(response: Response, parser: Parser) -> AsyncGenerator[bytes]:
+async def _read(
+    response: Response, parser: Parser, hints: Mapping[int, str]
+) -> AsyncGenerator[bytes]:
     log.debug("Status %d", response.status)
     if response.status >= 300:
         headers = {name.lower(): value for name, value in response.headers.items()}
         raise failure(
-            (await _read_body(response)).decode(errors="replace"), response.status, headers
+            (await _read_body(response)).decode(errors="replace"), response.status, headers, hints
         )
     media_type = response.get_header("content-type") or ""
     if "html" in media_type:

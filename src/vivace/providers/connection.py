@@ -161,6 +161,6 @@ def network_for(config: Config, endpoint: Endpoint, is_insecure: bool) -> Networ
     return Network(
         proxy,
         first(env, "no_proxy", "NO_PROXY"),
-        tuple(filter(None, ca_files)) if scheme == "https" else (),
+        tuple(filter(None, ca_files)) if scheme == "https" or endpoint.cloud else (),  # to sign in
         is_insecure or config.is_insecure or _is_on(env, "QWEN_TLS_INSECURE"),
     )

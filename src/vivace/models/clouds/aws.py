@@ -62,7 +62,8 @@ class AwsSignIn(SignIn[Any]):
                 session.set_config_variable(name, value)
         # For the requests that the library makes to assume a role or to use an SSO token.
         session.set_default_client_config(Config(proxies=self.proxies() or None))
-        if (verify := self.verify(get_cert_path(True))) is not True:
+        roots = session.get_config_variable("ca_bundle") or get_cert_path(True)
+        if isinstance(verify := self.verify(roots), str):
             session.set_config_variable("ca_bundle", verify)
         if not (credentials := session.get_credentials()):
             raise NoCredentialsError

@@ -4,7 +4,7 @@ from typing import Any
 from urllib.parse import quote, unquote, urlsplit
 
 from vivace.core.messages import Json, encode_json
-from vivace.models.clouds.sign_in import CloudRoute, SignIn
+from vivace.models.clouds.sign_in import CloudRoute, SignIn, requests_roots
 from vivace.models.endpoint import Cloud, Endpoint, issued_tokens
 from vivace.models.outgoing import bearer
 from vivace.models.route import Post
@@ -32,11 +32,10 @@ class EntraSignIn(SignIn[str]):
 
     def _find(self) -> Any:
         from azure import identity
-        from requests.utils import DEFAULT_CA_BUNDLE_PATH
 
         options: Json = {
             "proxies": self.proxies(),
-            "connection_verify": self.verify(DEFAULT_CA_BUNDLE_PATH),
+            "connection_verify": self.verify(requests_roots()),
             "authority": self.variables.get("AZURE_AUTHORITY_HOST"),
         }
         # The library reads only the real environment, and these may come from a `.env` file.

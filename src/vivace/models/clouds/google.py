@@ -9,7 +9,7 @@ from urllib.parse import quote
 from msgspec import Struct
 
 from vivace.core.messages import Json, encode_json
-from vivace.models.clouds.sign_in import CloudRoute, SignIn, refusal
+from vivace.models.clouds.sign_in import CloudRoute, SignIn, refusal, requests_roots
 from vivace.models.endpoint import Cloud, Endpoint, issued_tokens
 from vivace.models.route import Post
 
@@ -34,14 +34,17 @@ class GoogleSignIn(SignIn[Access]):
     def fetch(self) -> Access:
         import requests
         from google.auth.transport.requests import Request
-        from requests.utils import DEFAULT_CA_BUNDLE_PATH as ROOTS
 
         with requests.Session() as session:
-            options = {"proxies": self.proxies(), "verify": self.verify(ROOTS)}
-            request = partial(Request(session), **options)
+            # Given with each request, since variables would override the session's own.
+            options: Json = {"proxies": self.proxies(), "verify": self.verify(requests_roots())}
+            session.request = partial(session.request, **options)  # type: ignore[method-assign]
+            request = Request(session)
             credentials, project = self._found = self._found or self._find(request)
-            headers: dict[str, str] = {}
-            credentials.before_request(request, "POST", "", headers)  # renews, if it is time
+            if not credentials.valid:  # it turns false some minutes before the token ends
+                credentials.refresh(request)
+        headers: dict[str, str] = {}
+        credentials.apply(headers)
         issued_tokens.add(credentials.token)
         return Access(headers, project)
 

@@ -80,7 +80,7 @@ class SignIn(ABC, Generic[Grant]):
     def _explained(self) -> Iterator[None]:
         try:
             yield
-        except ModuleNotFoundError:
+        except ImportError:
             raise refusal(
                 f"{self.title} needs an extra: in Vivace's clone, pip install '.[{self.extra}]'."
             ) from None
@@ -122,6 +122,11 @@ class CloudRoute(Route, Generic[Grant]):
         self.cloud = cloud
         has_own = endpoint.api_key or not KEY_HEADERS.isdisjoint(map(str.lower, endpoint.headers))
         self.sign_in = None if has_own else kind.shared(cloud, endpoint.network)
+        place = f" in {cloud.region}" if cloud.region else ""
+        self.hints = self.hints | {404: f"Check the model's name, and that you have it{place}."}
+        if self.sign_in:
+            denied = f"Check that you are signed in, and may use this model{place}."
+            self.hints |= {401: kind.remedy, 403: denied}
 
     async def prepare(self) -> None:
         if self.sign_in:
@@ -131,6 +136,12 @@ class CloudRoute(Route, Generic[Grant]):
     def on_error(self, error: ModelError) -> None:
         if self.sign_in and error.kind == "authentication_failed":
             self.sign_in.forget()
+
+
+def requests_roots() -> str:
+    from requests.utils import DEFAULT_CA_BUNDLE_PATH
+
+    return os.environ.get("REQUESTS_CA_BUNDLE") or DEFAULT_CA_BUNDLE_PATH
 
 
 def refusal(message: str) -> ModelError:
