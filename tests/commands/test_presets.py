@@ -212,7 +212,8 @@ async def test_a_server_s_row_and_window_are_saved(entry, documents, row, server
 
 
 async def test_a_window_that_the_user_set_beats_the_server_s(server, project, home):
-    entry = {"id": "m", "baseUrl": server.url, "generationConfig": {"contextWindowSize": 20_000}}
+    generation = {"contextWindowSize": 20_000}
+    entry = {"id": "m", "baseUrl": f"{server.url}/", "generationConfig": generation}
     write(home, {".qwen/settings.json": {"modelProviders": {"openai": [entry]}}})
     listed = {"id": "m", "owned_by": "vllm", "max_model_len": 40_000}
     server.documents["/v1/models"] = {"data": [listed]}

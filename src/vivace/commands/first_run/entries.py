@@ -95,15 +95,17 @@ def _providers_with(api: AuthType, entry: Json, generation: Json) -> Json:
     files = (read_object(folder / places.SETTINGS) for folder in reversed(places.user_folders()))
     written: Json = next(filter(None, (file.get("modelProviders") for file in files)), {})
     entries = written.get(api, [])
-    same = [
-        e for e in entries if (e.get("id"), e.get("baseUrl")) == (entry["id"], entry["baseUrl"])
-    ]
+    same = [other for other in entries if _identity(other) == _identity(entry)]
     entry = same[0] | entry if same else entry
     if generation:
         entry = entry | {
             "generationConfig": _merged(entry.get("generationConfig") or {}, generation)
         }
     return written | {api: [*(other for other in entries if other not in same), entry]}
+
+
+def _identity(entry: Json) -> tuple[str, str]:
+    return entry.get("id", ""), (entry.get("baseUrl") or "").rstrip("/")
 
 
 def _merged(written: Json, learned: Json) -> Json:
