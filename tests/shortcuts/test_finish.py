@@ -83,6 +83,7 @@ async def test_it_ends_the_turn_in_one_round(talk, server):
         "set -eu; ./pass | cat",
         "cat a.txt > b.txt && ./pytest",
         "./pytest > out.log 2>&1; echo done",
+        "OUT='error: this one is expected' ./pytest | tail",
         "OUT='[main 1a2b3c4] Fix 2 failing tests' ./pytest",
         "OUT='  ✓ retries after 2 failed attempts' ./pytest",
         "OUT='3 passed, 1 skipped' ./pytest",
@@ -162,6 +163,14 @@ async def test_it_is_dropped(talk, server, batch, reason):
 async def test_what_makes_up_for_a_failure(talk, failed, then, is_made_good):
     end = await talk().turn("fix it", shell(f"CODE=1 {failed}"), calls(sh(then), FINISH), say("No"))
     assert (end.answer == ANSWER) == is_made_good
+
+
+async def test_a_failure_that_only_node_s_summary_shows_stays_open(talk):
+    t = talk(settings={"speed": {"recheck": False}})
+    failing = shell("OUT='# fail 1' CODE=1 ./pytest | tail")
+    assert (
+        await t.turn("fix it", failing, calls(sh("./pass"), FINISH), say("No."))
+    ).answer == "No."
 
 
 async def test_a_call_that_was_cut_short_behind_it_does_not_run(talk, project):

@@ -44,7 +44,10 @@ WRAPPER_OPTIONS = ("--with", "--group", "--extra", "--python")  # each takes a v
 FOLDER_FLAGS = ("-C", "--prefix", "--cwd", "--dir")
 OTHER_MANIFEST_FLAGS = ("--filter", "--workspace", "-f")
 FLAGS_WITH_VALUE = ("-j", "-pl", "--tests", *FOLDER_FLAGS, *OTHER_MANIFEST_FLAGS)
-FAILURE = r"\bFAIL(ED)?\b|\berror(\[\w+\]| TS\d+)?:|\b[1-9]\d* (failed|failing|errors?)\b"
+FAILURE = (
+    r"\bFAIL(ED)?\b|\berror(\[\w+\]| TS\d+)?:|\b[1-9]\d* (failed|failing|errors?)\b"
+    r"|[#ℹ] fail +[1-9]"
+)
 HARMLESS = ("cd", "head", "tail")  # not grep, which fails when there is no error to find
 # With one of these, a check rewrites files or does something else.
 OTHER_WORK = (
@@ -112,11 +115,16 @@ def runs_tests(line: str) -> bool:
 
 
 def has_failed(result: ToolResult, is_check: Callable[[str], bool] = is_check) -> bool:
-    """Whether a call failed. A piped check loses its exit code, so its output decides."""
+    """Whether a call failed. A piped check loses its exit code, so its output decides.
+
+    If the statuses of its parts were recorded, they decide instead.
+    """
     details = result.details
     if result.error or not isinstance(details, CommandDetails):
         return bool(result.error)
     is_piped_check = "|" in details.line and is_check(details.line)
+    if is_piped_check and details.statuses:
+        return any(details.statuses)
     return is_piped_check and bool(re.search(FAILURE, without_decoration(details.excerpt)))
 
 

@@ -26,6 +26,7 @@ TOTAL_AND_SKIPPED = (
 QUOTING_LINE = r"(?m)^(?:\[.{1,200} [0-9a-f]{7,40}\] |[ \t]*(?:[✓✔] |ok \d+ |# Subtest: )).*"
 FAILED = (
     r"(?m)^(?:FAIL|FAILED|--- FAIL|not ok(?!.*# TODO))\b|\b[1-9]\d* (?:failed|failing)\b"
+    r"|^[#ℹ] fail +[1-9]"
     r"|^(?:grep|rg|fatal): "  # `! grep` takes an error for "no match"
 )
 
