@@ -102,7 +102,9 @@ GEMINI_OWN = Quirks(
     warming=None,
     writes_calls_as_text=False,
 )
-GEMINI_FLASH_2_5 = replace(GEMINI_OWN, no_thinking={"thinking_config": {"thinking_budget": 0}})
+GEMINI_FLASH_2_5 = replace(
+    GEMINI_OWN, no_thinking={"thinking_config": {"thinking_budget": 0, "include_thoughts": False}}
+)
 GEMINI_UNTHINKING = replace(GEMINI_OWN, body={}, effort={}, no_thinking={})
 CLOUD_CLAUDE = replace(CLAUDE, must_alternate=False, takes_bearer=False)
 CLOUD_RESPONSES = replace(OPENAI, has_websocket=False)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from vivace.core.errors import ConfigError
 from vivace.models.endpoint import Api, Cloud, CloudName, Endpoint
-from vivace.providers.connection import first
+from vivace.providers.connection import checked_url, first
 
 Env = Mapping[str, str]
 PREFIXES: dict[CloudName, str] = {"vertex-ai": "GOOGLE_", "bedrock": "AWS_", "azure": "AZURE_"}
@@ -28,6 +28,7 @@ CHAT_ON_AZURE = r"(?i)deepseek|llama|stral|grok|kimi|phi-|qwen|glm|cohere|gpt-os
 def on_cloud(name: CloudName, asked: Endpoint, wire_api: Api | None, env: Env) -> Endpoint:
     """Completes an endpoint that has its model, any key, and any URL that the user named."""
     cloud = Cloud(name, variables=_variables(name, env), named_url=asked.base_url)
+    asked = replace(asked, base_url=asked.base_url and checked_url(asked.base_url, name))
     place = {"vertex-ai": _on_vertex, "bedrock": _on_bedrock, "azure": _on_azure}[name]
     return place(replace(asked, auth_type=name), cloud, wire_api, env)
 
@@ -92,7 +93,8 @@ def _aws_region(env: Env) -> str:
     import configparser
 
     file = os.path.expanduser(first(env, "AWS_CONFIG_FILE") or "~/.aws/config")
-    profile, config = first(env, "AWS_PROFILE") or "default", configparser.RawConfigParser()
+    profile = first(env, "AWS_PROFILE") or "default"
+    config = configparser.RawConfigParser(strict=False, inline_comment_prefixes=("#", ";"))
     try:
         config.read(file, encoding="utf-8-sig")
     except (configparser.Error, ValueError):
@@ -114,6 +116,10 @@ def _on_azure(asked: Endpoint, cloud: Cloud, wire_api: Api | None, env: Env) -> 
     if "/anthropic" in parts.path or (re.search(CLAUDE, asked.model) and not wire_api):
         base = base.replace(".openai.azure.com", ".services.ai.azure.com")
         return replace(asked, base_url=f"{base}/anthropic/v1", api="anthropic")
+    if re.search(
+        r"/responses/?(\?|$)", cloud.named_url
+    ):  # the portal's URI, with a preview version
+        return replace(asked, base_url=f"{base}/openai/v1", api=wire_api or "openai-responses")
     is_chat = bool(re.search(CHAT_ON_AZURE, asked.model))
     version = first(env, "OPENAI_API_VERSION", "AZURE_OPENAI_API_VERSION")
     if version and not query and not parts.path.endswith("/v1"):

@@ -57,6 +57,9 @@ def connection(
             "so that Vivace asks it, or set generationConfig.contextWindowSize."
         )
     sampling = dict(generation.sampling_params)
+    # Qwen Code's settings often have it, and there it is not sent to Gemini either.
+    if endpoint.api == "gemini" and sampling.pop("repetition_penalty", None):
+        config.warn(f"repetition_penalty is left out, as {endpoint.model} has no such setting.")
     if "max_tokens" in sampling:  # each API has its own name for it
         sampling[quirks_of(endpoint).output_cap] = sampling.pop("max_tokens")
     return replace(

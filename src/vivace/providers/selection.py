@@ -228,7 +228,6 @@ def _cloud_endpoint(
     if not entry and current and current.cloud and current.auth_type == name:
         url, keys = current.cloud.named_url, [current.api_key]
         generation = replace(generation, custom_headers=current.headers)
-    url = url and checked_url(url, name)
     # A key goes only to the host that was named with it, or else to the default one.
     keys += [key for own, key in servers if _host(own or default_url) == _host(url)]
     asked = Endpoint(url, model, next(filter(None, keys), ""))
