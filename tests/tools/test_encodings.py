@@ -92,3 +92,23 @@ def test_an_unknown_encoding_is_named(project):
     write(project, {".qwen/settings.json": {"tools": {"fileEncodings": ["gkb"]}}})
     with pytest.raises(ConfigError, match=r"tools\.fileEncodings: unknown encoding: gkb"):
         load_config(project, is_trusted=True)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "comment"),
+    [
+        ("gbk", "计算两个数的和"),
+        ("gbk", "主函数"),
+        ("euc_kr", "합계를 계산한다"),
+        ("cp932", "合計を計算する"),
+    ],
+)
+async def test_a_short_comment_is_guessed_right(call, project, encoding, comment):
+    write(project, {"a.c": CODE.format(comment).encode(encoding)})
+    assert comment in (await call("read_file", file_path="a.c")).content
+
+
+async def test_a_western_file_takes_a_letter_that_it_did_not_have(call, project):
+    write(project, {"a.c": CODE.format("Größe prüfen").encode("cp1252")})
+    assert not (await call("edit", file_path="a.c", old_string="prüfen", new_string="à")).error
+    assert (project / "a.c").read_bytes() == CODE.format("Größe à").encode("cp1252")
