@@ -44,3 +44,16 @@ async def test_another_user_s_file_is_written_in_place(call, project, monkeypatc
     monkeypatch.setattr(files.os, "geteuid", lambda: before.st_uid + 1)
     await call("edit", file_path="a", **EDIT)
     assert ((project / "a").stat().st_ino, (project / "a").read_text()) == (before.st_ino, "new\n")
+
+
+@pytest.mark.skipif(not hasattr(os, "setxattr"), reason="Python has these only on Linux")
+async def test_extended_attributes_stay_and_the_time_is_new(call, project):
+    write(project, {"a": "old text\n"})
+    try:
+        os.setxattr(project / "a", "user.origin", b"here")
+    except OSError:
+        pytest.skip("this file system has no extended attributes")
+    os.utime(project / "a", (1, 1))
+    await call("edit", file_path="a", **EDIT)
+    assert os.getxattr(project / "a", "user.origin") == b"here"
+    assert (project / "a").read_text() == "new\n" and (project / "a").stat().st_mtime > 1

@@ -35,9 +35,13 @@ def replace_file(
         with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
             file.write(data)
             if old and not private:
+                import shutil
+
+                file.flush()
                 if _can_own_alike(old):
                     os.fchown(file.fileno(), old.st_uid, old.st_gid)
-                os.fchmod(file.fileno(), old.st_mode)
+                shutil.copystat(path, temporary)  # the mode and, on Linux, extended attributes
+                os.utime(temporary)
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
