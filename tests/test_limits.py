@@ -61,6 +61,7 @@ ROWS = {
     "A command's `timeout`": "tools.shell MAX_TIMEOUT_MS",
     "A result of a command": "core.tool MAX_RESULT_CHARS",
     "A result of any other": "core.tool MAX_PAGED_CHARS",
+    "A result of a library": "core.tool MAX_PAGED_CHARS",
     "That file": "process.output MAX_SAVED_CHARS",
     "A background command's log": "process.output MAX_LOG_CHARS",
     "A background command's output": "process.shell_run BACKGROUND_BYTES_PER_S",

@@ -8,6 +8,7 @@ from vivace.core.messages import UserMessage
 from vivace.core.model import Request
 from vivace.models.endpoint import Endpoint
 
+from support.files import write
 from support.server import call, call_chunks, chunk, ending, say
 from support.talk import assert_valid, run_vivace
 from support.wires import REPLIES, client_of, ignore
@@ -108,3 +109,11 @@ async def test_a_summary_is_continued_or_marked_as_cut(talk, server):
         await t.session.context.compaction.compress("")
         assert wanted in t.messages[0].summary
     assert sum("cut the summary short" in notice.text for notice in t.of(Notice)) == 1
+
+
+def test_a_setting_takes_a_cut_reply_as_the_answer_with_a_notice(server, project, home):
+    write(home, {".vivace/settings.json": {"model": {"continueCutReplies": False}}})
+    server.play(cut(say("Half a sen")))
+    done = run_vivace(project, server.env, "Go")
+    assert (done.returncode, done.stdout, len(server.requests)) == (0, "Half a sen\n", 1)
+    assert "incomplete" in done.stderr

@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from vivace import Kind, Tool, ToolResult
+from vivace.core.events import Notice
 from vivace.core.messages import Seen
 from vivace.core.tool import MAX_PAGED_CHARS, MAX_RESULT_CHARS, ToolError
 from vivace.process import output
@@ -16,6 +17,7 @@ from vivace.shortcuts.trim import MAX_CHARS, shortened
 from support.files import saved_file, write
 from support.processes import until
 from support.server import call, chunk, ending, say, shell
+from support.talk import run_vivace
 from support.user import User
 
 NOTE = r"\n\[([\d,]+) characters left out\. The whole output is in \S+\]\n"
@@ -115,7 +117,8 @@ async def test_any_text_arrives_whole_or_accounted_for(talk, server, project, so
     write(project, {"text": text, "reply.json": json.dumps(reply, ensure_ascii=False)})
     await source(talk, text)
     sent = "\n".join(message["content"] or "" for message in server.requests[-1]["messages"][1:])
-    assert len(sent) < MAX_RESULT_CHARS + 3_000
+    is_custom = any(word in source.__name__ for word in ("hook", "tool"))
+    assert len(sent) < (MAX_PAGED_CHARS if is_custom else MAX_RESULT_CHARS) + 3_000
     assert_accounted_for(sent, text)
 
 
@@ -195,3 +198,38 @@ async def test_a_monitor_keeps_what_an_event_has_no_room_for(talk):
     await t.turn("Watch", call("monitor", command="sleep .2; seq 3000"), say("ok"))
     await until(lambda: not tasks.running)
     assert saved_file(tasks.find("monitor-1").result).read_text().startswith("1\n2\n")
+
+
+@pytest.mark.parametrize("most", [None, 5_000])
+async def test_the_user_s_own_code_is_cut_late_by_a_setting_and_with_a_notice(
+    talk, server, project, most
+):
+    class Dump(Tool):
+        name, description = "dump", "Gives a table."
+
+        async def run(self, arguments):
+            return ToolResult("r" * 100_000)
+
+    write(project, {"text": "h" * 100_000})
+    hooks = {"UserPromptSubmit": [{"hooks": [{"type": "command", "command": "cat text"}]}]}
+    tools = {"maxCustomOutputChars": most} if most else {}
+    t = talk(tools=[Dump()], settings={"hooks": hooks, "tools": tools})
+    await t.turn("Go", call("dump"), say("ok"))
+    assert [letter * 100_000 in server.text() for letter in "rh"] == [not most] * 2
+    assert sum("maxCustomOutputChars" in notice.text for notice in t.of(Notice)) == (
+        2 if most else 0
+    )
+
+
+def test_after_a_resume_only_the_output_of_that_conversation_is_read_unasked(server, project):
+    def saved_by(command):
+        server.play(shell(command), say("ok"))
+        run_vivace(project, server.env, "-y", "Go")
+        return re.search(r"is in (\S+txt)", server.text())[1]
+
+    other, own = saved_by("seq 1 30000"), saved_by("seq 50001 80000")
+    reads = (call("read_file", file_path=path, offset=9_000, limit=1) for path in (own, other))
+    server.play(*reads, say("ok"))
+    run_vivace(project, server.env, "-c", "Go on")
+    first, second = (request["messages"][-1]["content"] for request in server.requests[-2:])
+    assert "\n59001\n" in first and second.startswith("Not allowed")

@@ -12,6 +12,7 @@ from vivace.core.errors import InputError, VivaceError
 from vivace.core.messages import AssistantMessage, Message, ToolMessage, UserMessage
 from vivace.core.text import printable
 from vivace.runtime.command import Host
+from vivace.session.folder_check import check_folder
 from vivace.session.session import Session
 from vivace.store.files import replace_file
 from vivace.store.transcript import encode
@@ -40,6 +41,7 @@ async def export(session: Session, host: Host, argument: str) -> None:
         raise InputError(f"/export takes one of {', '.join(FORMATS)}, not {argument}.")
     if not session.transcript.chat.said:
         raise InputError("There is nothing to export yet.")
+    check_folder(session.options.folder)
     data = FORMATS[kind](session.transcript.chat.said)
     names = (f"vivace-{session.id[:8]}{f'-{n}' if n > 1 else ''}.{kind}" for n in count(1))
     name = next(name for name in names if not os.path.lexists(session.options.folder / name))

@@ -70,6 +70,9 @@ class ModelSettings(Section, frozen=True):
     ] = False
     max_session_turns: Annotated[int | None, Doc("The cap on a turn's rounds.")] = None
     max_subagent_depth: Annotated[Count, Doc("How deep subagents may nest; 0 for none.")] = 5
+    continue_cut_replies: Annotated[
+        bool, Doc("Go on with a reply that the output limit cuts. If off, it is the answer.")
+    ] = True
     max_tool_calls: Annotated[
         Annotated[int, Meta(ge=-1)], Doc("Headless: the cap on a prompt's calls; -1 for none.")
     ] = -1
@@ -173,6 +176,10 @@ class ToolSettings(Section, frozen=True):
     file_encodings: Annotated[
         Names, Doc("The [encodings](tools.md#encodings) of files not in UTF-8.", harmless=ALWAYS)
     ] = ()
+    max_custom_output_chars: Annotated[
+        Annotated[int, Meta(ge=1_000)],
+        Doc("The most that the model gets of a library tool's result, or of a hook's text."),
+    ] = 240_000
     shell: ShellSettings = ShellSettings()
     sandbox: Annotated[
         bool | str, Doc("As `--sandbox`. A project can only turn it on.", harmless=ALWAYS)

@@ -19,7 +19,11 @@ CALL_NOT_RUN = (
     "Not run: the reply was cut off in this call, so it may be incomplete. Send less at a time: "
     "write a long file in parts, with one reply for each."
 )
-CONTINUING = "The reply reached the model's output limit, so the model is asked to go on."
+CONTINUING = (
+    "The reply reached the model's output limit, so the model is asked to go on "
+    "(model.continueCutReplies)."
+)
+NOT_CONTINUED = "The reply is incomplete: the server cut it off (model.continueCutReplies is off)."
 FILTERED = (
     "The reply is incomplete: it was refused, by the model or by the server's content filter."
 )
@@ -49,6 +53,12 @@ def not_continued(turn: Turn, cause: ModelError) -> CutReplyError:
 def follow_up(turn: Turn, reply: AssistantMessage) -> None:
     """Gives the model another round, or raises CutReplyError if that would not help."""
     conversation = turn.conversation
+    if not (conversation.continues_cut_replies or reply.calls):
+        conversation.emit(Notice(NOT_CONTINUED))
+        conversation.notes.append(CUT[reply.cut])
+        if not turn.inbox:
+            turn.end("answered", reply.text)
+        return
     turn.cut_replies += 1
     turn.answer_so_far = "" if reply.calls else turn.answer_so_far + reply.text
     if reply.cut == "filter" or turn.cut_replies > MAX_CONTINUATIONS:

@@ -168,7 +168,10 @@ class Scheduler(Batch):
     def _limit(self, job: Job) -> None:
         """Cuts a result that is too long for the model. Every result passes here."""
         tool, result = self.conversation.tools.get(job.call.name, Tool), job.result
-        content = self.conversation.cut(result.content, tool.max_result_chars)
+        if tool.max_result_chars is None:
+            content = self.conversation.cut_custom(f"The tool {job.call.name}", result.content)
+        else:
+            content = self.conversation.cut(result.content, tool.max_result_chars)
         if content != result.content:
             # The user still gets all of it, so a result that is the answer stays one.
             is_partial = result.is_partial or not result.skip_llm_round

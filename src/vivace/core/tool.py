@@ -59,6 +59,7 @@ class ToolResult(Struct, frozen=True):
     seen: tuple[Seen, ...] = ()
     details: object = None  # facts for shortcuts, of a type that the tool declares
     images: tuple[Image, ...] = ()  # for the model
+    notices: tuple[str, ...] = ()  # warnings for the user, who is shown each one once
 
     @classmethod
     def failed(cls, error: ToolError) -> "ToolResult":
@@ -112,7 +113,8 @@ class Tool:
     rule_group: RuleGroup | None = None
     label: str = ""  # its name on the screen, where the capitalised name will not do
     main_only: bool = False  # subagents do not get it
-    max_result_chars: int = MAX_RESULT_CHARS  # the scheduler cuts a longer result
+    # The scheduler cuts a longer result. None stands for tools.maxCustomOutputChars.
+    max_result_chars: int | None = MAX_RESULT_CHARS
 
     @property
     def accepted(self) -> Json:

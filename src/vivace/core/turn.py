@@ -11,13 +11,13 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from vivace.core.call_ids import CallIds
-from vivace.core.events import Emit, Event, HistoryReplaced, MessageAdded, Origin, Outcome
+from vivace.core.events import Emit, Event, HistoryReplaced, MessageAdded, Notice, Origin, Outcome
 from vivace.core.gate import Gate, Verdict
 from vivace.core.history import History
 from vivace.core.job import Job
 from vivace.core.messages import Addendum, Message, UserMessage, paragraphs, prompts_in
 from vivace.core.model import Model, Request
-from vivace.core.tool import Access, Tool
+from vivace.core.tool import MAX_PAGED_CHARS, Access, Tool
 
 
 class Conversation(Struct):
@@ -34,9 +34,11 @@ class Conversation(Struct):
     digests: dict[str, str] = {}  # of the preamble's sections among those notes
     can_ask: bool = False  # whether approvals get answered, by a user or a stream-json client
     concurrency: int = 10
+    continues_cut_replies: bool = True
     id: str = ""
     # Fits a text into a number of characters, with a note that says where the whole is saved.
     cut: Callable[[str, int], str] = lambda text, max_chars: text
+    max_custom_chars: int = MAX_PAGED_CHARS  # of a library tool's result or a hook's text
     prompts: list[str] = []  # all that the user has said, even what a compaction has dropped
     call_ids: CallIds = field(default_factory=CallIds)
     standing: list[str] = []  # instructions that a compaction keeps, if the history holds them
@@ -66,6 +68,13 @@ class Conversation(Struct):
 
     def is_watched(self, accesses: Iterable[Access]) -> bool:
         return any(plugin.watches(access) for access in accesses for plugin in self.plugins)
+
+    def cut_custom(self, source: str, text: str) -> str:
+        """Fits what the user's own code gave into its limit, and tells them if it was too long."""
+        if len(text) > (most := self.max_custom_chars):
+            notice = f"{source} gave {len(text):,} characters, of which the model gets {most:,}"
+            self.emit(Notice(f"{notice} (tools.maxCustomOutputChars)."))
+        return self.cut(text, most)
 
     def request(self) -> Request:
         declared = [tool for tool in self.tools.values() if not tool.is_deferred]

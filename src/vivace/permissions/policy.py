@@ -42,6 +42,7 @@ class Policy:
         )
         self.tools: Mapping[str, Tool] = {}  # the conversation's, once it has them
         self._files = FileJudge(workspace, self.rules, readable)
+        self.readable = self._files.readable  # real paths; more may be added
         self._shell = ShellJudge(self.rules, self._files)
 
     def judge(self, access: Access) -> Verdict:

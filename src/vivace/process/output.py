@@ -2,12 +2,15 @@
 
 import codecs
 import os
+import re
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from vivace.core.messages import Addendum, AssistantMessage, Message
 from vivace.core.tool import MAX_RESULT_CHARS, Progress
-from vivace.store.files import replace_file
+from vivace.store.files import home, replace_file
 from vivace.store.pruning import prune_output
 
 KEPT_CHARS = 200_000  # of the head, and again of the tail
@@ -34,6 +37,18 @@ def save(folder: Path, text: str) -> str:
     output = Output(folder, save_over=0)
     output.add_text(text)
     return output.whereabouts
+
+
+def saved_files_in(messages: Iterable[Message]) -> list[Path]:
+    """The saved files that the model was pointed to. Those that only it has named do not count."""
+    root = home() / "output"
+    pattern = re.compile(re.escape(f"{root}/") + r"([0-9a-f]{12}/[0-9a-f]+\.\w+)")
+    told = (
+        message.text if isinstance(message, Addendum) else message.content
+        for message in messages
+        if not isinstance(message, AssistantMessage)
+    )
+    return [root.resolve() / name for name in {n for text in told for n in pattern.findall(text)}]
 
 
 class Output:

@@ -66,6 +66,7 @@ def build(
         emit,
         tool_context.history,
         can_ask=options.can_ask,
+        continues_cut_replies=config.settings.model.continue_cut_replies,
         concurrency=whole_number(config.env, "QWEN_CODE_MAX_TOOL_CONCURRENCY") or 10,
     )
     switches = Switches(config.settings, conversation)
@@ -187,6 +188,7 @@ def _model_context(
 def _new_registry(services: Services, max_rounds: int) -> Registry:
     """Makes a registry that holds what every conversation has, a subagent's too."""
     services.conversation.cut = partial(cut, services.tool_context.output_folder)
+    services.conversation.max_custom_chars = services.config.settings.tools.max_custom_output_chars
     registry = Registry(services.conversation, services.context.preamble, services.tool_set)
     registry.section(DEFERRED_TOOLS, services.tool_set.listing)
     for plugin in (StopOnDecline(), RoundLimit(max_rounds), RepeatGuard()):

@@ -26,6 +26,8 @@ def _lazy_tools(services: Services, registry: Registry) -> None:
 def _search_and_library_tools(services: Services, registry: Registry) -> None:
     registry.tool(ToolSearch(services.tool_set.tools))
     registry.tool(CallTool())
+    for tool in services.options.tools:
+        tool.max_result_chars = None  # so that the caller's setting decides
     services.tool_set.add(services.options.tools)  # the caller's own, which no setting keeps back
 
 

@@ -12,5 +12,9 @@ class FolderCheck(Plugin):
         self._folder = folder
 
     async def before_round(self, turn: Turn, round: Round) -> None:
-        if not os.path.isdir(self._folder):
-            raise VivaceError(f"The working folder {self._folder} no longer exists.")
+        check_folder(self._folder)
+
+
+def check_folder(folder: Path) -> None:
+    if not os.path.isdir(folder):
+        raise VivaceError(f"The working folder {folder} no longer exists.")

@@ -1,13 +1,24 @@
 """One conversation from its start to its end, as front ends and commands hold it."""
 
+from collections.abc import Iterable
 from contextlib import ExitStack
 
 from vivace.config.load import Config
-from vivace.core.events import Emit, Event, ModelChanged, TurnEnded
+from vivace.core.events import (
+    CallEnded,
+    Emit,
+    Event,
+    ModelChanged,
+    Notice,
+    RoundStarted,
+    SubagentEvent,
+    TurnEnded,
+)
 from vivace.core.messages import prompts_in
 from vivace.core.text import new_id
 from vivace.models.endpoint import Endpoint
 from vivace.permissions.rules import Rule
+from vivace.process.output import saved_files_in
 from vivace.runtime.options import Options, ResumeOptions, check_trust, load_config_for
 from vivace.runtime.registry import Phase
 from vivace.session import resume
@@ -19,6 +30,7 @@ from vivace.session.transcript_writer import TranscriptWriter
 from vivace.store.transcript import Transcript, transcript_path
 from vivace.store.transcript_reading import Saved, saved_chats
 from vivace.store.transcript_records import Chat
+from vivace.workspace.reading import guessing
 
 
 class Session:
@@ -30,6 +42,7 @@ class Session:
     def __init__(self, options: Options) -> None:
         self.options, self.config = options, load_config_for(options)
         self._trust_warning = check_trust(options, self.config)
+        guessing.warnings = self.config.warnings  # the check of trust has loaded another config
         self.listeners: list[Emit] = []
         self._questions = QuestionQueue(self.emit)
         with ExitStack() as exit_stack:
@@ -46,6 +59,7 @@ class Session:
             self._start_recording()
             if options.opening:
                 self._open(options.opening)
+            self._warned = set(self.config.warnings)  # the front end shows these
             self.exit_stack = exit_stack.pop_all()  # it ends the embedded model, if there is one
 
     @property
@@ -72,6 +86,9 @@ class Session:
     def emit(self, event: Event) -> None:
         if self._questions.holds_back(event):
             return
+        if isinstance(event, RoundStarted | TurnEnded):
+            # Of files that were read since the start. Guesses go to the config loaded last.
+            self._warn_once([*self.config.warnings, *guessing.warnings])
         if isinstance(event, TurnEnded):
             self.models.ledger.end_turn()
         for plugin in self.conversation.plugins:
@@ -79,6 +96,10 @@ class Session:
         self.runner.on_event(event)
         for listener in self.listeners:
             listener(event)
+        while isinstance(event, SubagentEvent):
+            event = event.event
+        if isinstance(event, CallEnded):
+            self._warn_once(event.result.notices)
 
     def set_endpoint(self, endpoint: Endpoint, config: Config | None = None) -> None:
         """Changes the model, and with `config` the settings in which other models are looked up.
@@ -114,6 +135,12 @@ class Session:
         self.exit_stack.close()
         if self.tool_context.sandbox:
             self.tool_context.sandbox.close()
+
+    def _warn_once(self, warnings: Iterable[str]) -> None:
+        for warning in warnings:
+            if warning not in self._warned:
+                self._warned.add(warning)
+                self.emit(Notice(warning))
 
     def _start_recording(self) -> None:
         conversation, context = self.conversation, self.tool_context
@@ -152,6 +179,7 @@ class Session:
         conversation.notes += chat.notes
         conversation.prompts = prompts_in(chat.said)
         conversation.call_ids.reserve(chat.said)
+        self.policy.readable += saved_files_in(chat.said)
         conversation.replace_history(chat.history, cause)
 
     def _set_id(self, conversation_id: str) -> None:

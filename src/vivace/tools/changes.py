@@ -83,7 +83,7 @@ class Change:
 
     @property
     def notes(self) -> list[str]:
-        """What the model is told besides the lines that changed."""
+        """What the model and the user are told besides the lines that changed."""
         notes = [guess_note(self.after.encoding), UNLINKED if self._breaks_links else ""]
         return [note for note in notes if note]
 
@@ -143,6 +143,7 @@ def _result(changes: list[Change]) -> ToolResult:
         syntax="diff",
         seen=seen,
         details=tuple(map(_details, changes)),
+        notices=tuple(f"{change.label}: {note}" for change in changes for note in change.notes),
     )
 
 
@@ -168,6 +169,8 @@ def listed_lines(spans: Iterable[Span]) -> str:
 
 
 def _write(tool_context: ToolContext, changes: list[Change]) -> None:
+    if not os.path.isdir(tool_context.workspace.root):  # a write would make it anew
+        raise ToolError("not_found", "The working folder no longer exists. Nothing was written.")
     for change in changes:
         change.check_unchanged()
     with ExitStack() as stack:

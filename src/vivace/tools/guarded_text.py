@@ -5,6 +5,7 @@ from bisect import bisect_right
 from collections.abc import Iterable
 from functools import cache
 
+from vivace.context.prompt import instructions
 from vivace.core.history import History
 from vivace.core.spans import Span, merged, without
 from vivace.tools.known_text import is_current, lines_sent, said_in
@@ -79,6 +80,11 @@ class GuardedText:
         if UNKNOWN in self._marks[start:end]:
             is_shown = as_read(self._text[start:end]) in said_in(self._history)
             self._admit([place] if is_shown else [])
+
+    def admit_instructions(self, label: str) -> None:
+        """Admits a context file, such as AGENTS.md, whose present text was sent whole."""
+        if instructions(label, as_read(split_bom(self._text)[1])) in said_in(self._history):
+            self._admit([(0, len(self._text))])
 
     def admit_long_lines(self, size: int) -> None:
         """Admits each line that is only ever shown in parts of this size, if all of them were."""

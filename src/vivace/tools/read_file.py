@@ -26,6 +26,7 @@ from vivace.tools.tool_context import (
     refuse_hidden,
     schema,
 )
+from vivace.workspace.encoding import guess_note
 from vivace.workspace.text_file import MAX_FILE_BYTES, TextFile, read_bytes
 
 DEFAULT_LINES = 2_000
@@ -91,6 +92,7 @@ class ReadFile(BuiltinTool):
             seen=seen,
             images=tuple(image for result in results for image in result.images),
             details=ReadDetails(tuple(Path(file.path) for file in seen)),
+            notices=tuple(notice for result in results for notice in result.notices),
         )
 
     async def _read(self, path: Path, part: ReadRange, max_chars: int) -> ToolResult:
@@ -121,7 +123,8 @@ class ReadFile(BuiltinTool):
         file = self.tool_context.files.read(path)
         if suffix == ".ipynb" and (text := _cells(file)):
             return replace(_rendered(path, text, part, max_chars), seen=(file.seen(False),))
-        return _excerpt(file, part, max_chars)
+        notices = (f"{label}: {note}",) if (note := guess_note(file.encoding)) else ()
+        return replace(_excerpt(file, part, max_chars), notices=notices)
 
     async def _nearest(self, path: Path) -> str | None:
         with suppress(TimeoutError):

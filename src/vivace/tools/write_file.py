@@ -33,6 +33,7 @@ class WriteFile(BuiltinTool):
             with suppress(ToolError):  # a broken notebook is shown as text
                 cells = parse_notebook(change.source, change.label).cells
                 change.guarded.admit_notebook("".join(cell.source) for cell in cells)
+        change.guarded.admit_instructions(change.label)
         change.guarded.admit_long_lines(MAX_FILE_CHARS)
         change.rewrite(rewritten(change.source, content))
         change.is_known = True

@@ -15,7 +15,6 @@ from vivace.config.skills import Skill
 from vivace.core.events import Notice
 from vivace.core.messages import Json
 from vivace.core.text import well_formed
-from vivace.core.tool import MAX_RESULT_CHARS
 from vivace.core.turn import Conversation
 from vivace.features.hooks.command import run_command
 from vivace.features.hooks.remote import ask_model, post
@@ -151,8 +150,8 @@ class HookRunner:
         for reply in answer.replies:
             if reply.system_message:
                 self.tell(reply.system_message)
-        context = self.conversation.cut(outcome.context, MAX_RESULT_CHARS)
-        reason = self.conversation.cut(outcome.reason, MAX_RESULT_CHARS)
+        context = self.conversation.cut_custom(f"The {hook.event} hook", outcome.context)
+        reason = self.conversation.cut_custom(f"The {hook.event} hook", outcome.reason)
         return replace(outcome, context=context, reason=reason)
 
     def _tell_of(self, hook: Hook, what: str) -> None:
