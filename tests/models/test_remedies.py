@@ -194,7 +194,9 @@ async def test_a_text_only_model_is_found_out_once(server, api, complaint):
 
 async def test_a_wrong_guess_is_taken_back(server):
     client, asked = client_of(server), request(UserMessage("See", images=(picture(8, 8),)))
-    server.play(refusal("No."), refusal("No."), *[refusal("An invalid argument.")] * 2, say("ok"))
+    server.play(
+        refusal("No."), refusal("Other."), *[refusal("An invalid argument.")] * 2, say("ok")
+    )
     with pytest.raises(ModelError, match="No"):
         await client.reply(asked, ignore)
     await client.reply(asked, ignore)

@@ -44,26 +44,33 @@ class Search:
     def __init__(self, *, has_taken_images: bool, is_api_a_guess: bool) -> None:
         self.has_taken_images, self.is_api_a_guess = has_taken_images, is_api_a_guess
         self._explained = self._guess = Workarounds()
-        self._guesses: Iterator[Workarounds] | None = None
+        self._guesses: Iterator[Workarounds] = iter(())
+        self._unexplained: RefusedError | None = None  # the refusal that the guesses are for
 
     @property
     def workarounds(self) -> Workarounds:
         return self._explained | self._guess
 
     def advance(self, error: ModelError, outgoing: Outgoing) -> bool:
-        """Picks the next change to try. Returns False if none could mend this error."""
+        """Picks the next change to try. Returns False if no change can mend such an error.
+
+        Once every guess has failed, it raises the refusal that they were for.
+        """
         if isinstance(error, TransientError | ContextOverflowError):
             return False
         for remedy in self._remedies(error, outgoing):
             if self._explained | remedy != self._explained:
                 self._explained |= remedy
-                self._guess, self._guesses = Workarounds(), None
+                self._guess, self._unexplained = Workarounds(), None
                 return True
         if not isinstance(error, RefusedError) or error.fault == "user":
             return False
-        self._guesses = self._guesses or self._guesses_for(error, outgoing)
-        self._guess = next(self._guesses, Workarounds())
-        return self._guess != Workarounds()
+        if not self._unexplained:
+            self._unexplained, self._guesses = error, self._guesses_for(error, outgoing)
+        if not (guess := next(self._guesses, None)):
+            raise self._unexplained  # the later refusals were of guesses, and not of the request
+        self._guess = guess
+        return True
 
     def _remedies(self, error: ModelError, outgoing: Outgoing) -> Iterator[Workarounds]:
         """Yields the changes that the server's own words call for, the best first."""
