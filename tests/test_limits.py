@@ -172,7 +172,7 @@ def test_calls_past_a_limit(capped, server, project):
         huge(project / name, 21_000_000 if name in ("a.txt", "a.ipynb") else 0)
     edit = {"file_path": "a.txt", "old_string": "a", "new_string": "b"}
     cases = [
-        ("read_file", {"file_path": "a.txt"}, "20,000,000"),
+        ("read_file", {"file_path": "a.txt"}, "For more, use offset 2000"),
         ("read_file", {"file_path": "a.ipynb"}, "20,000,000"),
         ("read_file", {"file_path": "a.png"}, "5,000,000"),
         ("read_file", {"file_path": "a.pdf"}, "100,000,000"),

@@ -94,6 +94,8 @@ class Assembly:
 
     def close_call(self, draft: Draft) -> None:
         draft.try_to_close()
+        if "".join(draft.pieces) == "{}":  # so it has no arguments after all
+            draft.arguments = "{}"
         self._emit_complete_calls()
 
     def resume(self) -> Json:
