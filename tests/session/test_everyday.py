@@ -78,3 +78,14 @@ def test_a_guess_for_a_context_file_is_shown_in_an_untrusted_folder_too(server, 
     server.play(say("ok"))
     assert run_vivace(project, server.env, "Go").stderr.count("was read as gb18030") == 1
     assert CHINESE in server.text()
+
+
+def test_a_folder_s_instructions_outlive_a_compaction_after_a_resume(server, project):
+    write(project, {"web/AGENTS.md": "Use tabs.", "web/a.txt": "some words\n" * 1900})
+    server.play(call("read_file", file_path="web/a.txt"), say("Read."))
+    run_vivace(project, server.env, "Go")
+    server.play(say("A summary."))
+    run_vivace(project, server.env, "-c", "/compress")
+    server.replies[:] = [say("ok")]
+    run_vivace(project, server.env, "-c", "Go on")
+    assert "Use tabs." in server.text() and server.text().count("some words") < 100

@@ -32,7 +32,10 @@ class Filter(Protocol):
 
 
 class FolderNotes(Plugin):
-    """`loaded` went with the preamble. `found_in` gives the files that a search's result names."""
+    """`loaded` went with the preamble. `found_in` gives the files that a search's result names.
+
+    `standing` is the conversation's list of instructions that a compaction keeps.
+    """
 
     def __init__(
         self,
@@ -41,7 +44,9 @@ class FolderNotes(Plugin):
         loaded: Iterable[ContextFile],
         filter: Filter,
         found_in: Callable[[ToolResult], Iterable[Path]],
+        standing: list[str],
     ) -> None:
+        self._standing = standing
         self._names, self._workspace = list(names), workspace
         self._filter, self._found_in = filter, found_in
         self._loaded = {file.text for file in loaded}
@@ -72,6 +77,15 @@ class FolderNotes(Plugin):
             if event.cause != "compaction":
                 self._touched.clear()
                 self._searched.clear()
+            if event.cause == "resume":
+                self._keep_in_force(event.messages)
+
+    def _keep_in_force(self, messages: Iterable[Message]) -> None:
+        """Has a compaction keep the notes that an earlier run has sent."""
+        labels = re.findall(prompt.INSTRUCTIONS_LABEL, notes_in(messages))
+        files = self._untold_above(self._workspace.root / label for label in set(labels))
+        notes = (self._note(folder, lambda _: None) for folder in {file.parent for file in files})
+        self._standing += filter(None, notes)
 
     def _see(self, message: Message) -> None:
         if not isinstance(message, AssistantMessage):
@@ -89,7 +103,7 @@ class FolderNotes(Plugin):
             note = self._note(folder, lambda text: conversation.emit(Notice(text)))
             if note and note not in told:
                 conversation.notes.append(note)
-            conversation.standing += [note] if note else []
+            self._standing += [note] if note else []
         self._told |= files
         self._filter.settle()
 

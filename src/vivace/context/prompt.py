@@ -32,6 +32,9 @@ def system_text(*, is_concise: bool) -> str:
     return SYSTEM + CONCISE if is_concise else SYSTEM
 
 
+INSTRUCTIONS_LABEL = r'<instructions from="([^"\0\n]+)">'  # finds the label in what follows
+
+
 def instructions(label: str, text: str) -> str:
     return f'<instructions from="{label}">\n{text.strip()}\n</instructions>'
 

@@ -140,7 +140,8 @@ def _add_folder_notes(services: Services, registry: Registry) -> None:
             services.config.settings.context.file_name,
             services.tool_context.workspace,
         )
-        notes = FolderNotes(names, workspace, services.context.files, outbox.filter, files_found)
+        loaded, standing = services.context.files, services.conversation.standing
+        notes = FolderNotes(names, workspace, loaded, outbox.filter, files_found, standing)
         registry.plugin(Phase.NOTES, notes)
 
 
