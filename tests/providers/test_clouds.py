@@ -124,3 +124,26 @@ def test_the_profile_s_region_is_read_from_a_file_as_people_save_it(project, hom
     text = "\ufeff# mine\r\n[default]\r\nRegion = eu-north-1 # near\r\ns3 =\r\n  a = 1\r\n"
     (home / ".aws/config").write_text(text, newline="")
     assert endpoint_for(project, {"BEDROCK_MODEL": "m"}).cloud.region == "eu-north-1"
+
+
+def test_a_gateway_s_id_that_begins_like_a_cloud_stays_on_the_gateway(project):
+    env = {"OPENAI_BASE_URL": "https://gateway.example/v1", "OPENAI_MODEL": "azure:gpt-4o"}
+    endpoint = endpoint_for(project, env)
+    assert (endpoint.host, endpoint.model) == ("gateway.example", "azure:gpt-4o")
+
+
+def test_the_base_url_variable_of_google_s_sdk_is_read(project):
+    env = {
+        "GEMINI_API_KEY": "k",
+        "GEMINI_MODEL": "m",
+        "GOOGLE_GEMINI_BASE_URL": "https://g.example",
+    }
+    endpoint = endpoint_for(project, env)
+    assert (endpoint.base_url, endpoint.api_key) == ("https://g.example/v1beta", "k")
+
+
+def test_a_vertex_entry_with_gemini_s_host_reaches_vertex(project):
+    entry = {"id": "m", "envKey": "GOOGLE_API_KEY", "baseUrl": GOOGLE.removesuffix("/v1beta")}
+    settings = {"model": {"name": "m"}, "modelProviders": {"vertex-ai": [entry]}}
+    endpoint = endpoint_for(project, {"GOOGLE_API_KEY": "k"}, **settings)
+    assert (endpoint.host, endpoint.api_key) == ("aiplatform.googleapis.com", "k")

@@ -19,7 +19,7 @@ from vivace.workspace.reading import read_text
 MAX_SHOWN = 200  # characters of a value
 OWN_PREFIXES = ("OPENAI_", "ANTHROPIC_", "GEMINI_", "QWEN_", "VIVACE_")
 # Not every variable of the clouds, since a project's own code uses many of those.
-CLOUD_URLS = ("GOOGLE_VERTEX_BASE_URL", "AWS_BEDROCK_BASE_URL")
+CLOUD_URLS = ("GOOGLE_GEMINI_BASE_URL", "GOOGLE_VERTEX_BASE_URL", "AWS_BEDROCK_BASE_URL")
 CLOUD_MODELS = ("GOOGLE_MODEL", "BEDROCK_MODEL", "AZURE_OPENAI_DEPLOYMENT")
 PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
 OWN_NAMES = (*PROXIES, "NO_PROXY", *CLOUD_URLS, *CLOUD_MODELS)

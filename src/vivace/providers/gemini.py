@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from vivace.config.schema import GenerationConfig
 from vivace.models.endpoint import Api, Endpoint
 
-HOST = "generativelanguage.googleapis.com"
+GEMINI_HOST = "generativelanguage.googleapis.com"
 # Settings that hold one of these were written for chat completions.
 CHAT_FIELDS = frozenset(
     {"reasoning_effort", "extra_body", "response_format", "stream_options", "tool_choice", "n"}
@@ -17,7 +17,7 @@ CHAT_FIELDS = frozenset(
 
 def on_gemini(asked: Endpoint, wire_api: Api | None, generation: GenerationConfig) -> Endpoint:
     """Picks the API that the URL suggests. A gateway that lacks it is then asked for the other."""
-    path, is_google = urlsplit(asked.base_url).path, asked.host == HOST
+    path, is_google = urlsplit(asked.base_url).path, asked.host == GEMINI_HOST
     asked = replace(asked, auth_type="gemini", row="gemini")
     if path.endswith("/openai"):
         return replace(asked, api="openai")

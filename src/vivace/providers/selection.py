@@ -15,7 +15,7 @@ from vivace.models.quirks_table import usual_window
 from vivace.providers.clouds import on_cloud, with_cloud_of_host
 from vivace.providers.connection import checked_url, connection, first
 from vivace.providers.connection import whole_number as whole_number
-from vivace.providers.gemini import on_gemini
+from vivace.providers.gemini import GEMINI_HOST, on_gemini
 from vivace.providers.pricing import price_at
 from vivace.providers.table import (
     AUTH_TYPES,
@@ -77,13 +77,13 @@ def find_endpoint(config: Config, choice: ModelChoice) -> Endpoint:
     config.warnings.extend(
         text for text in unmapped_providers(settings) if text not in config.warnings
     )
-    explicit_type = split_selector(choice.model or "")[0] or choice.auth_type
+    explicit_type = _split(config, choice.model or "")[0] or choice.auth_type
     kind = explicit_type or settings.security.auth.selected_type or inferred_type(env)
     if choice.base_url and not explicit_type and kind != "openai-responses":
         kind = "openai"
     api = checked_api(kind)
     name = choice.model or first(env, *AUTH_TYPES[api].model_variables) or settings.model.name
-    selector, model = split_selector(name or "")
+    selector, model = _split(config, name or "")
     if not model:
         raise NoModelError(config.env)
     api = checked_api(selector or api)
@@ -97,7 +97,7 @@ def endpoint_named(config: Config, name: str, current: Endpoint) -> Endpoint:
 
     An id with no entry is assumed to be on the current server.
     """
-    selector, model = split_selector(name.strip())
+    selector, model = _split(config, name.strip())
     if not model:
         raise ConfigError(f"{name!r} names no model.")
     current_type = current.auth_type or current.api
@@ -133,6 +133,15 @@ def known_models(config: Config) -> list[str]:
     names = [f"{api}:{model}" if counts[model] > 1 else model for api, model in pairs]
     others = [settings.model.name, settings.fast_model, *_fallback_names(config)]
     return list(dict.fromkeys(names + [name for name in others if name and name not in counts]))
+
+
+def _split(config: Config, name: str) -> tuple[str | None, str]:
+    """Splits `authType:id`, unless it is a gateway's own id, such as `azure:gpt-4o`."""
+    selector, model = split_selector(name)
+    ids = (one.entry.id for one in listed_models(config.settings))
+    if selector in CLOUDS and name in (first(config.env, "OPENAI_MODEL"), *ids):
+        return None, name
+    return selector, model
 
 
 def _fallback_names(config: Config) -> list[str]:
@@ -225,6 +234,9 @@ def _cloud_endpoint(
         if not (key := first(config.env, entry.env_key)) and not _can_do_without(entry, name):
             raise ConfigError(f"{entry.env_key} is not set. It holds the key for {model}.")
         keys.append(key)
+    if name == "vertex-ai" and _host(url) == GEMINI_HOST:  # it serves no Vertex AI
+        config.warn(f"{model} is on Vertex AI, so its base URL at {GEMINI_HOST} is not used.")
+        url = default_url = ""
     if not entry and current and current.cloud and current.auth_type == name:
         url, keys = current.cloud.named_url, [current.api_key]
         generation = replace(generation, custom_headers=current.headers)
@@ -264,7 +276,8 @@ def _servers(
 ) -> list[tuple[str | None, str | None]]:
     """Returns the URL and key that each source gives for this API, highest priority first."""
     provider, auth = AUTH_TYPES[api], config.settings.security.auth
-    servers = [(first(config.env, provider.url_variable), first(config.env, provider.key_variable))]
+    url = first(config.env, provider.url_variable, provider.sdk_url_variable)
+    servers = [(url, first(config.env, provider.key_variable))]
     if provider is OPENAI:
         servers.insert(0, (choice.base_url, None))
     if (auth.selected_type or "openai") in provider.auth_types:

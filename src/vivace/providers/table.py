@@ -26,6 +26,7 @@ class Provider(Struct, frozen=True):
     # The auth types for which this provider is the default server. They share these variables.
     auth_types: tuple[AuthType, ...] = ()
     url_variable: str = ""
+    sdk_url_variable: str = ""  # a second name, which Qwen Code reads through the vendor's SDK
     model_variables: tuple[str, ...] = ()
     otel_name: str = ""  # `gen_ai.provider.name` in spans of its auth types
     sign_in_variables: tuple[str, ...] = ()  # any of them suggests a cloud account with no key
@@ -69,6 +70,7 @@ GEMINI = Provider(
     ("gemini-3.8-flash", "gemini-flash-latest"),
     auth_types=("gemini",),
     url_variable="GEMINI_BASE_URL",
+    sdk_url_variable="GOOGLE_GEMINI_BASE_URL",
     model_variables=("GEMINI_MODEL",),
     otel_name="gcp.gemini",
 )
