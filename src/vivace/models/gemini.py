@@ -235,5 +235,7 @@ class Reader:
             )
         if reason == "CONTINUATION" and self.token:
             self.assembly.resumption = {"continuationToken": self.token}
+        elif all(part.keys() == {"text"} for part in self.parts):
+            self.assembly.replay = {}  # the message's own text says it all
         apply_ending(self.assembly, reason)
         self.assembly.is_finished = True
