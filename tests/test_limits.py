@@ -173,7 +173,7 @@ def test_calls_past_a_limit(capped, server, project):
     edit = {"file_path": "a.txt", "old_string": "a", "new_string": "b"}
     cases = [
         ("read_file", {"file_path": "a.txt"}, "For more, use offset 2000"),
-        ("read_file", {"file_path": "a.ipynb"}, "20,000,000"),
+        ("read_file", {"file_path": "a.ipynb"}, "For more, use offset 2000"),
         ("read_file", {"file_path": "a.png"}, "5,000,000"),
         ("read_file", {"file_path": "a.pdf"}, "100,000,000"),
         ("read_file", {"file_path": "/dev/zero"}, "not a file"),

@@ -80,7 +80,7 @@ async def test_a_turn_with_every_kind_of_block(start, server, project):
     assert all(words in sent for words in ("linked words", "embedded words", "base64,aGk="))
     assert "hidden words" not in sent
 
-    server.play(Status(400, {"error": {"message": "No such model"}}))
+    server.play(*[Status(400, {"error": {"message": "No such model"}})] * 2)  # once without images
     with pytest.raises(RequestError, match="No such model"):
         await editor.prompt("Again")
     with pytest.raises(RequestError, match="no audio"):

@@ -10,6 +10,8 @@ SMALL_TALK = (
     r"|cheers|bye|goodbye|ok|okay|great|nice|cool|how are|who are|vivace|hola|bonjour|hallo"
     r"|你好|您好|嗨|早上好|晚上好|在吗|谢谢|多谢|再见|好的|你是谁|[啊呀你])*+"
 )
+GENERAL_QUESTION = r"(?i)\s*(?:what|who)(?: is|['’]s) an? "
+THIS_PROJECT = r"(?i)\b(?:this|these|here|our|my|we|the|project|repo\w*)\b"
 _POLITE = r"(?:(?:please|now|just|ok|okay|so|let'?s|(?:can|could|would) you|go ahead and)\W+)*"
 _CLAUSE = rf"(?:^|[.,;!\n] *|\b(?:and|then) ){_POLITE}"
 _THIS = (
@@ -28,9 +30,14 @@ WORK_IN_HAND = (
 
 
 def needs_nothing(prompt: str) -> bool:
-    """Whether it is a greeting, or only asks to see files."""
+    """Whether it is a greeting or a general question, or only asks to see files."""
     is_small_talk = re.fullmatch(SMALL_TALK, prompt[:MAX_CHARS].lower())
-    return bool(is_small_talk) or classify(prompt).is_display
+    return bool(is_small_talk) or classify(prompt).is_display or is_general_question(prompt)
+
+
+def is_general_question(prompt: str) -> bool:
+    """Whether it is like "What is a closure?", with no word that points at the project."""
+    return bool(re.match(GENERAL_QUESTION, prompt)) and not re.search(THIS_PROJECT, prompt)
 
 
 def is_about_work_in_hand(prompt: str) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 
+from vivace.shortcuts.briefing.prompts import is_general_question
 from vivace.shortcuts.index.words import stems, terms
 from vivace.shortcuts.intent import classify
 
@@ -13,7 +14,6 @@ CHORES = """
     stage stash status suite summarize summary tag test try undo upgrade version warning whatever
     work write
 """
-GENERAL_QUESTION = r"(?i)\s*(?:what|who)(?: is|['’]s) an? "
 MAX_OTHER_TERMS = 2  # in a prompt about the uncommitted changes
 POINTS_BACK = (
     r"(?i)^\W*(?:\w+\W+){0,5}(?:this|that|it|these|those|them|there|again|still|instead)\b"
@@ -22,7 +22,7 @@ POINTS_BACK = (
 
 def is_chore_or_chat(prompt: str) -> bool:
     intent = classify(prompt)
-    if intent.is_plain or intent.asks_for_more or re.match(GENERAL_QUESTION, prompt):
+    if intent.is_plain or intent.asks_for_more or is_general_question(prompt):
         return True
     if intent.language != "en" and not prompt.isascii():
         return intent.is_about_changes
