@@ -13,7 +13,7 @@ from support.server import call, call_chunks, chunk, ending, say
 from support.talk import assert_valid, run_vivace
 from support.wires import REPLIES, client_of, ignore
 
-APIS = ["openai", "anthropic", "openai-responses"]
+APIS = ["openai", "anthropic", "openai-responses", "gemini"]
 
 
 def cut(events):
@@ -22,6 +22,8 @@ def cut(events):
         match event:
             case {"choices": [{"finish_reason": str()} as choice]}:
                 choice["finish_reason"] = "length"
+            case {"candidates": [{"finishReason": str()} as candidate]}:
+                candidate["finishReason"] = "MAX_TOKENS"
             case {"type": "message_delta"}:
                 event["delta"]["stop_reason"] = "max_tokens"
             case {"type": "response.completed"}:

@@ -58,7 +58,7 @@ def test_any_split_of_the_same_bytes_gives_the_same_events(seed):
         assert events == EventParser().feed(data)
 
 
-@pytest.mark.parametrize("api", APIS)
+@pytest.mark.parametrize("api", [*APIS, "gemini"])
 async def test_a_spoiled_stream_gives_an_error_or_a_reply_that_can_be_kept_and_sent(seed, api):
     rng, endpoint = random.Random(seed), Endpoint("http://127.0.0.1/v1", "m", api=api)
     for _ in range(1_000):

@@ -18,7 +18,7 @@ class Provider(Struct, frozen=True):
     """A service that serves models. Only its name, API and URL are required."""
 
     name: str  # as first-run setup shows it
-    api: AuthType
+    api: AuthType  # for a cloud its own name, since each model there has its API
     url: str
     key_variable: str = ""  # its value is sent only to this provider
     models: tuple[str, ...] = ()  # good ones for coding, best first; setup offers the first
