@@ -12,10 +12,8 @@ from vivace.config.schema import ProviderEntry
 from vivace.core.errors import ConfigError, VivaceError
 from vivace.models.endpoint import Api, AuthType, CloudName, Endpoint
 from vivace.models.quirks_table import usual_window
-from vivace.providers.clouds import on_cloud, with_cloud_of_host
 from vivace.providers.connection import checked_url, connection, first
 from vivace.providers.connection import whole_number as whole_number
-from vivace.providers.gemini import GEMINI_HOST, on_gemini
 from vivace.providers.pricing import price_at
 from vivace.providers.table import (
     AUTH_TYPES,
@@ -33,6 +31,7 @@ from vivace.providers.table import (
 from vivace.store import debug_log
 
 MAX_FALLBACKS = 3
+CLOUD_DOMAINS = (".azure.com", ".api.aws", ".amazonaws.com")
 CLOUDS: Final = ("vertex-ai", "bedrock", "azure")
 
 
@@ -211,8 +210,12 @@ def _endpoint(
         headers = {"Authorization": f"Bearer {token}"} | generation.custom_headers
         generation = replace(generation, custom_headers=headers)
     if api == "gemini":
+        from vivace.providers.gemini import on_gemini
+
         endpoint = on_gemini(endpoint, _wire_api(entry), generation)
-    else:
+    elif endpoint.host.endswith(CLOUD_DOMAINS):
+        from vivace.providers.clouds import with_cloud_of_host
+
         endpoint = with_cloud_of_host(endpoint, config.env)
     return connection(endpoint, generation, config, is_insecure=choice.is_insecure)
 
@@ -226,6 +229,9 @@ def _cloud_endpoint(
     current: Endpoint | None,
 ) -> Endpoint:
     """Like `_endpoint`, but no key is needed, and the URL and the API depend on the model."""
+    from vivace.providers.clouds import on_cloud
+    from vivace.providers.gemini import GEMINI_HOST
+
     servers = _servers(config, choice, name)
     default_url = next((url for url, _ in servers if url), "")
     url, keys = (entry and entry.base_url) or default_url, []
