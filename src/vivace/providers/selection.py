@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from vivace.config.load import Config
-from vivace.config.schema import ProviderEntry
+from vivace.config.schema import GenerationConfig, ProviderEntry
 from vivace.core.errors import ConfigError, VivaceError
 from vivace.models.endpoint import Api, AuthType, CloudName, Endpoint
 from vivace.models.quirks_table import usual_window
@@ -209,15 +209,26 @@ def _endpoint(
     if token:
         headers = {"Authorization": f"Bearer {token}"} | generation.custom_headers
         generation = replace(generation, custom_headers=headers)
-    if api == "gemini":
+    endpoint = _adapted(endpoint, entry, generation, config.env)
+    return connection(endpoint, generation, config, is_insecure=choice.is_insecure)
+
+
+def _adapted(
+    endpoint: Endpoint,
+    entry: ProviderEntry | None,
+    generation: GenerationConfig,
+    env: Mapping[str, str],
+) -> Endpoint:
+    """Picks one of Gemini's two APIs, or recognises a cloud's host."""
+    if endpoint.api == "gemini":
         from vivace.providers.gemini import on_gemini
 
-        endpoint = on_gemini(endpoint, _wire_api(entry), generation)
-    elif endpoint.host.endswith(CLOUD_DOMAINS):
+        return on_gemini(endpoint, _wire_api(entry), generation)
+    if endpoint.host.endswith(CLOUD_DOMAINS):
         from vivace.providers.clouds import with_cloud_of_host
 
-        endpoint = with_cloud_of_host(endpoint, config.env)
-    return connection(endpoint, generation, config, is_insecure=choice.is_insecure)
+        return with_cloud_of_host(endpoint, env)
+    return endpoint
 
 
 def _cloud_endpoint(
