@@ -230,6 +230,6 @@ def test_after_a_resume_only_the_output_of_that_conversation_is_read_unasked(ser
     other, own = saved_by("seq 1 30000"), saved_by("seq 50001 80000")
     reads = (call("read_file", file_path=path, offset=9_000, limit=1) for path in (own, other))
     server.play(*reads, say("ok"))
-    run_vivace(project, server.env, "-c", "Go on")
+    assert "Held back" not in run_vivace(project, server.env, "-c", "Go on").stderr
     first, second = (request["messages"][-1]["content"] for request in server.requests[-2:])
     assert "\n59001\n" in first and second.startswith("Not allowed")

@@ -80,8 +80,12 @@ def test_a_guess_for_a_context_file_is_shown_in_an_untrusted_folder_too(server, 
     assert CHINESE in server.text()
 
 
-def test_a_folder_s_instructions_outlive_a_compaction_after_a_resume(server, project):
-    write(project, {"web/AGENTS.md": "Use tabs.", "web/a.txt": "some words\n" * 1900})
+@pytest.mark.parametrize(
+    "rules",
+    [{"web/AGENTS.md": "Use tabs."}, {".qwen/rules/a.md": "---\npaths: web/**\n---\nUse tabs."}],
+)
+def test_instructions_outlive_a_compaction_after_a_resume(server, project, rules):
+    write(project, rules | {"web/a.txt": "some words\n" * 1900})
     server.play(call("read_file", file_path="web/a.txt"), say("Read."))
     run_vivace(project, server.env, "Go")
     server.play(say("A summary."))
@@ -89,3 +93,24 @@ def test_a_folder_s_instructions_outlive_a_compaction_after_a_resume(server, pro
     server.replies[:] = [say("ok")]
     run_vivace(project, server.env, "-c", "Go on")
     assert "Use tabs." in server.text() and server.text().count("some words") < 100
+
+
+@pytest.mark.parametrize("keeps", [True, False])
+async def test_a_setting_decides_on_hard_links_and_the_user_is_told(talk, project, keeps):
+    write(project, {"a": "old\n"})
+    os.link(project / "a", project / "b")
+    t = talk(settings={"tools": {"keepHardLinks": keeps}})
+    await t.turn("Go", call("edit", file_path="a", old_string="old", new_string="new"), say("ok"))
+    assert [(project / name).read_text() for name in "ab"] == [
+        "new\n",
+        "new\n" if keeps else "old\n",
+    ]
+    (notice,) = t.of(Notice)
+    assert ("tools.keepHardLinks" if keeps else "was broken") in notice.text
+
+
+async def test_a_setting_turns_guessing_off(talk, project):
+    write(project, {"a": b"caf\xe9 au lait\nold\n"})
+    t = talk(settings={"tools": {"fileEncodings": ["utf-8"]}})
+    await t.turn("Go", call("edit", file_path="a", old_string="old", new_string="和"), say("ok"))
+    assert (project / "a").read_bytes() == b"caf\xe9 au lait\n" + "和\n".encode()

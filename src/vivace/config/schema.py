@@ -176,6 +176,9 @@ class ToolSettings(Section, frozen=True):
     file_encodings: Annotated[
         Names, Doc("The [encodings](tools.md#encodings) of files not in UTF-8.", harmless=ALWAYS)
     ] = ()
+    keep_hard_links: Annotated[
+        bool, Doc("An edit changes a file under all its names. If off, it breaks the link.")
+    ] = True
     max_custom_output_chars: Annotated[
         Annotated[int, Meta(ge=1_000)],
         Doc("The most that the model gets of a library tool's result, or of a hook's text."),

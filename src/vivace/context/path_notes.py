@@ -18,7 +18,8 @@ from vivace.workspace.globs import PathPattern
 
 
 class PathNotes(Plugin):
-    def __init__(self, notes: dict[str, list[PathPattern]]) -> None:
+    def __init__(self, notes: dict[str, list[PathPattern]], standing: list[str]) -> None:
+        standing += notes  # all of them, since a resumed history may hold any
         self.notes = notes
         self._untold = list(notes)
         self._touched: set[Path] = set()
@@ -54,7 +55,6 @@ class PathNotes(Plugin):
             if any(pattern.matches(path) for pattern in self.notes[note] for path in paths):
                 self._untold.remove(note)
                 turn.conversation.notes.append(note)
-                turn.conversation.standing.append(note)
 
 
 def load_path_notes(

@@ -127,7 +127,7 @@ def _build_child(main: Services, main_registry: Registry, child: Child) -> Regis
     )
     registry = _new_registry(services, child.max_rounds)
     if path_notes := main_registry.find(PathNotes):
-        registry.plugin(Phase.NOTES, PathNotes(path_notes.notes))
+        registry.plugin(Phase.NOTES, PathNotes(path_notes.notes, child.conversation.standing))
     load_shortcuts(services, registry, is_subagent=True)
     _add_folder_notes(services, registry)
     return registry
@@ -168,7 +168,7 @@ def _policy_and_tool_context(config: Config) -> tuple[Policy, ToolContext]:
         Tasks(output_folder),
         settings.tools.shell.default_timeout_ms,
         sandbox=sandbox_for(config, output_folder / "tmp", skill_folders),
-        files=Files(encodings_of(settings)),
+        files=Files(encodings_of(settings), keeps_links=settings.tools.keep_hard_links),
     )
 
 

@@ -38,7 +38,9 @@ def _prepared_messages(services: Services, registry: Registry) -> None:
 def _path_notes(services: Services, registry: Registry) -> None:
     offered = services.tool_context.skills.values() if services.tool_set.offers("skill") else ()
     if notes := load_path_notes(services.config, services.policy.hides, offered):
-        registry.plugin(Phase.NOTES, registry.provide(PathNotes(notes)))
+        registry.plugin(
+            Phase.NOTES, registry.provide(PathNotes(notes, services.conversation.standing))
+        )
 
 
 # Tools are declared in this order, which is part of the cached prefix.

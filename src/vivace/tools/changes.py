@@ -19,13 +19,14 @@ from vivace.tools.replacing import Splice
 from vivace.tools.tool_context import ToolContext, refuse_hidden
 from vivace.workspace.encoding import guess_note
 from vivace.workspace.folders import real
-from vivace.workspace.text_file import MAX_FILE_BYTES, Files, TextFile, is_shared_dependency
+from vivace.workspace.text_file import MAX_FILE_BYTES, Files, TextFile, is_hard_linked
 
 if TYPE_CHECKING:
     from vivace.tools.diffs import Diff
 
 MAX_LISTED_SPANS = 8
-UNLINKED = "It is in a dependency folder, so its hard link was broken: other copies are unchanged."
+UNLINKED = "Its hard link was broken, so its other names keep the old text."
+LINKED = "It has hard links, so its other names have the new text too (tools.keepHardLinks)."
 
 
 class Change:
@@ -48,7 +49,8 @@ class Change:
         # Whether the model will know all of the new text, and if not, which of its lines.
         self.is_known = not self.source or bool(seen and self._is_seen and seen.is_whole)
         self.known_lines: list[Span] = []
-        self._breaks_links = is_shared_dependency(self.path)
+        note = UNLINKED if self.files.breaks_link(self.path) else LINKED
+        self._link_note = note if is_hard_linked(self.path) else ""
 
     @property
     def text(self) -> str:
@@ -84,7 +86,7 @@ class Change:
     @property
     def notes(self) -> list[str]:
         """What the model and the user are told besides the lines that changed."""
-        notes = [guess_note(self.after.encoding), UNLINKED if self._breaks_links else ""]
+        notes = [guess_note(self.after.encoding), self._link_note]
         return [note for note in notes if note]
 
     def rewrite(self, text: str) -> None:

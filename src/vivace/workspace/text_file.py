@@ -66,8 +66,8 @@ class TextFile:
 class Files:
     """Reads and writes files on disk. A subclass uses an editor's buffers instead."""
 
-    def __init__(self, encodings: Sequence[str] = ()) -> None:
-        self.encodings = encodings
+    def __init__(self, encodings: Sequence[str] = (), *, keeps_links: bool = True) -> None:
+        self.encodings, self.keeps_links = encodings, keeps_links
         self._written: dict[str, str] = {}  # encodings, by digest
 
     def read(self, path: Path) -> TextFile:
@@ -84,7 +84,15 @@ class Files:
 
     def write(self, path: Path, data: bytes) -> None:
         """Gives the file these bytes. Raises OSError."""
-        replace_file(path, data, breaks_links=is_shared_dependency(path))
+        replace_file(path, data, breaks_links=self.breaks_link(path))
+
+    def breaks_link(self, path: Path) -> bool:
+        """Whether a write parts the file from its other names.
+
+        It does in a dependency folder, since pnpm and uv link those files to a shared store.
+        """
+        is_dependency = not DEPENDENCY_FOLDERS.isdisjoint(real(path).parts)
+        return (is_dependency or not self.keeps_links) and is_hard_linked(path)
 
     def contents(self, path: Path) -> bytes | None:
         """Returns the bytes of any file, or None if there is no file. Raises OSError."""
@@ -95,10 +103,8 @@ class Files:
         path.unlink()
 
 
-def is_shared_dependency(path: Path) -> bool:
-    """Whether a file is installed as a hard link, as pnpm and uv do from a shared store."""
-    is_dependency = not DEPENDENCY_FOLDERS.isdisjoint(real(path).parts)
-    return is_dependency and os.path.isfile(path) and path.stat().st_nlink > 1
+def is_hard_linked(path: Path) -> bool:
+    return os.path.isfile(path) and path.stat().st_nlink > 1
 
 
 def read_text_file(path: Path, encodings: Sequence[str] = ()) -> TextFile:

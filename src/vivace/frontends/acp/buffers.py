@@ -1,7 +1,6 @@
 """Reads and writes files through the editor's buffers, so that unsaved changes count."""
 
 import errno
-from collections.abc import Sequence
 from pathlib import Path
 
 from acp import RequestError
@@ -18,8 +17,8 @@ NO_ANSWER = "the editor did not answer"
 class Buffers(Files):
     """File access through the editor. Files not in UTF-8 use the disk, to keep their bytes."""
 
-    def __init__(self, editor: Editor, encodings: Sequence[str], *, can_write: bool) -> None:
-        super().__init__(encodings)
+    def __init__(self, editor: Editor, disk: Files, *, can_write: bool) -> None:
+        super().__init__(disk.encodings, keeps_links=disk.keeps_links)
         self._editor, self._wire, self._can_write = editor, editor.wire, can_write
 
     def read(self, path: Path) -> TextFile:

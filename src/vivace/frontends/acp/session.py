@@ -142,7 +142,7 @@ class EditorSession:
         if self._capabilities.read_text_file:
             session.tool_context.files = Buffers(
                 self.editor,
-                session.tool_context.files.encodings,
+                session.tool_context.files,
                 can_write=bool(self._capabilities.write_text_file),
             )
 

@@ -48,7 +48,8 @@ async def fill(bundle: Bundle, jobs: Sequence[Job]) -> None:
 
 async def _widen(bundle: Bundle, read: Seen) -> None:
     """Adds the rest of the file, or else of the definitions that were read, and what they call."""
-    file = bundle.open(Path(read.path)) if read.spans else None
+    path = Path(read.path)  # one outside, such as saved output, would only be named as held back
+    file = bundle.open(path) if read.spans and bundle.workspace.contains(path) else None
     if file is None or file.digest != read.digest:  # a later call of the batch has changed it
         return
     if add_if_under(bundle, file, whole_file_tokens(bundle, file, read.spans), NAMED):
