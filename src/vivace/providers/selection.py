@@ -76,13 +76,13 @@ def find_endpoint(config: Config, choice: ModelChoice) -> Endpoint:
     config.warnings.extend(
         text for text in unmapped_providers(settings) if text not in config.warnings
     )
-    explicit_type = _split(config, choice.model or "")[0] or choice.auth_type
+    explicit_type = _split(config, choice.model or "", choice.base_url)[0] or choice.auth_type
     kind = explicit_type or settings.security.auth.selected_type or inferred_type(env)
     if choice.base_url and not explicit_type and kind != "openai-responses":
         kind = "openai"
     api = checked_api(kind)
     name = choice.model or first(env, *AUTH_TYPES[api].model_variables) or settings.model.name
-    selector, model = _split(config, name or "")
+    selector, model = _split(config, name or "", choice.base_url)
     if not model:
         raise NoModelError(config.env)
     api = checked_api(selector or api)
@@ -134,13 +134,16 @@ def known_models(config: Config) -> list[str]:
     return list(dict.fromkeys(names + [name for name in others if name and name not in counts]))
 
 
-def _split(config: Config, name: str) -> tuple[str | None, str]:
+def _split(config: Config, name: str, base_url: str | None = None) -> tuple[str | None, str]:
     """Splits `authType:id`, unless it is a gateway's own id, such as `azure:gpt-4o`."""
     selector, model = split_selector(name)
-    ids = (one.entry.id for one in listed_models(config.settings))
-    if selector in CLOUDS and name in (first(config.env, "OPENAI_MODEL"), *ids):
-        return None, name
-    return selector, model
+    if selector not in CLOUDS:
+        return selector, model
+    auth, listed = config.settings.security.auth, list(listed_models(config.settings))
+    is_listed = name in (first(config.env, "OPENAI_MODEL"), *(one.entry.id for one in listed))
+    has_gateway = base_url or first(config.env, "OPENAI_BASE_URL") or auth.base_url
+    uses_cloud = selector in (auth.selected_type, *(one.api for one in listed))
+    return (None, name) if is_listed or (has_gateway and not uses_cloud) else (selector, model)
 
 
 def _fallback_names(config: Config) -> list[str]:
