@@ -130,8 +130,7 @@ def test_a_gateway_s_id_that_begins_like_a_cloud_stays_on_the_gateway(project):
     env = {"OPENAI_BASE_URL": "https://gateway.example/v1", "OPENAI_MODEL": "azure:gpt-4o"}
     endpoint = endpoint_for(project, env)
     assert (endpoint.host, endpoint.model) == ("gateway.example", "azure:gpt-4o")
-    write(project, {".vivace/settings.json": {"model": {"name": env.pop("OPENAI_MODEL")}}})
-    assert endpoint_for(project, env) == endpoint
+    assert endpoint_for(project, env, model={"name": env.pop("OPENAI_MODEL")}) == endpoint
 
 
 def test_the_base_url_variable_of_google_s_sdk_is_read(project):
