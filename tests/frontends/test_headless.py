@@ -83,7 +83,7 @@ def test_what_needs_approval_is_refused(vivace, server, project, words, runs):
         (["--nonsense"], {}, [], 1, "--nonsense"),
         (["-p", "a", "b"], {}, [], 1, "another prompt"),
         (["-y", "--approval-mode", "plan", "a"], {}, [], 1, "cannot be used"),
-        (["hi"], {"OPENAI_MODEL": ""}, [], 1, "--local"),
+        (["hi"], {"OPENAI_MODEL": "", "OPENAI_API_KEY": ""}, [], 1, "--local"),
         (["hi"], {"OPENAI_BASE_URL": "localhost:80"}, [], 52, "base URL"),
         (["hi"], {}, [Status(401, {"error": {"message": "Who?"}})], 1, "401: Who?"),
         (["hi", "-y", "--max-session-turns", "1"], {}, [shell("true")], 53, "1 round"),

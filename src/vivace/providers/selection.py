@@ -39,20 +39,20 @@ class NoModelError(VivaceError):
     """Nothing names a model and its server. The message says how to use any key that is set."""
 
     def __init__(self, env: Mapping[str, str]) -> None:
-        text = (
+        lines = [
             "No model is set. Set OPENAI_BASE_URL, OPENAI_API_KEY and OPENAI_MODEL, "
             "or run `vivace --local` for a model on this machine."
-        )
+        ]
         if found := [_how_to_use(row, env) for row in PROVIDERS if found_variable(row, env)]:
-            text += " To use what is set, run `vivace` once and choose from its list, or: "
-        super().__init__(text + "; ".join(found))
+            lines += ["To use what is set, run `vivace` once and choose from its list, or:", *found]
+        super().__init__("\n".join(lines))
 
 
 def _how_to_use(row: Provider, env: Mapping[str, str]) -> str:
     is_elsewhere = first(env, row.url_variable)  # a gateway has models of its own
     model = row.models[0] if row.models and not is_elsewhere else "ID"
     server = f"--auth-type {row.api}" if row.auth_types else f"--openai-base-url {row.url}"
-    return f"for {row.name}, with {found_variable(row, env)}, add {server} --model {model}"
+    return f"  for {row.name}, with {found_variable(row, env)}, add {server} --model {model}"
 
 
 class ModelChoice(Struct, frozen=True):
