@@ -76,6 +76,14 @@ async def test_a_range_that_ends_on_a_heading_does_not_bring_its_body(talk, serv
     assert "step8_0" not in attached
 
 
+async def test_a_search_with_wide_context_brings_definitions_and_no_whole_file(
+    talk, server, project
+):
+    write(project, {"a.py": module(30)})
+    _, attached = await after(talk, server, shell("grep -n -A6 'def step7(' a.py"))
+    assert "return step7_5" in attached and "step20_0" not in attached
+
+
 async def test_indentation_stands_in_for_an_unknown_language(talk, server, project):
     write(project, {"a.nim": module(600)})
     _, attached = await after(talk, server, shell("sed -n 101,103p a.nim"))

@@ -19,6 +19,7 @@ from vivace.tools.details import CommandDetails, GlobDetails, Match, ReadDetails
 from vivace.tools.printed import Sources, seen_in
 
 MAX_WIDENING_TOKENS = 4_000
+WIDE_CONTEXT = 6  # lines for each match
 
 
 async def fill(bundle: Bundle, jobs: Sequence[Job]) -> None:
@@ -39,7 +40,10 @@ async def fill(bundle: Bundle, jobs: Sequence[Job]) -> None:
                 found = (line for line in lines if line.role == "match")
                 matches = tuple(Match(line.file.path, line.number, line.text) for line in found)
                 pattern = " ".join(sources.patterns)
-                searches.append(SearchDetails(matches, not job.result.is_partial, pattern))
+                # With a wide -A or -C the model has chosen how much to see, so no file goes whole.
+                context = sum(line.role == "context" for line in lines)
+                is_plain = not job.result.is_partial and context < WIDE_CONTEXT * len(matches)
+                searches.append(SearchDetails(matches, is_plain, pattern))
     for read in reads:
         await _widen(bundle, read)
     for search in searches:

@@ -17,8 +17,8 @@ class FinishTool(Tool):
     name = "finish"
     description = (
         "Give your final answer as the last call, after your last edits and the command that tests "
-        "or commits them. It saves a reply, and is shown only if they all succeed (pipes too) and "
-        "none just reads. Claim only what exit codes prove: no counts."
+        "or commits them. It saves a reply, and is shown only if they all succeed and none just "
+        "reads; no pipefail needed. Claim only what exit codes prove: no counts."
     )
     parameters = schema({"answer": STRING})
     kind = Kind.THINK
