@@ -46,8 +46,7 @@ def run_command(words: list[str]) -> int:
                 return _subcommand(*words)
         flags = parse(words)
         surroundings.check()
-        with _debug_log(flags.debug):
-            return _run(flags)
+        return _run(flags)
     except VivaceError as error:
         return _report(error)
     except KeyboardInterrupt:
@@ -99,7 +98,8 @@ def _run(flags: Namespace) -> int:
         from vivace.cli.options import options_from
         from vivace.frontends.subcommands.extensions import show
 
-        return show(options_from(flags, None, can_ask=False))
+        with _debug_log(flags.debug):
+            return show(options_from(flags, None, can_ask=False))
     for notice in flags.notices:
         print(f"vivace: {notice}", file=sys.stderr)
     is_session = flags.input_format == "stream-json" or flags.acp
@@ -114,6 +114,8 @@ def _run(flags: Namespace) -> int:
     with ExitStack() as stack:
         gc.disable()  # importing makes many objects, and next to no garbage
         endpoint = None
+        if is_log_early := flags.debug or flags.local is not None:
+            stack.enter_context(_debug_log(flags.debug))
         if flags.local is not None:
             from vivace.providers.local import local_endpoint
             from vivace.runtime.options import saved_hub_network
@@ -121,6 +123,8 @@ def _run(flags: Namespace) -> int:
             network = saved_hub_network(flags.proxy, is_insecure=flags.insecure)
             endpoint = stack.enter_context(local_endpoint(flags.local or None, network))
         run = _terminal(flags, stack) if is_terminal else _headless(flags, piped)
+        if not is_log_early:  # only now, so that `logging` does not delay the first echo
+            stack.enter_context(_debug_log(False))
 
         import asyncio
 

@@ -1,7 +1,6 @@
 """Small text helpers that every layer needs."""
 
 import re
-import uuid
 from collections.abc import Sequence
 
 CHARS_PER_TOKEN = 4
@@ -37,6 +36,8 @@ def escape_controls(json: str) -> str:
 
 
 def new_id() -> str:
+    import uuid  # not at the top, since this module loads before the first key is echoed
+
     return str(uuid.uuid4())
 
 

@@ -15,6 +15,7 @@ from vivace.runtime.skipping import skip
 from vivace.runtime.switches import Switches
 from vivace.shortcuts.attach import for_prompt
 from vivace.shortcuts.attach.mentions import Mention
+from vivace.shortcuts.briefing.prompts import is_small_talk
 from vivace.shortcuts.intent import classify
 from vivace.shortcuts.outbox.bundle import CERTAIN, Bundle
 from vivace.shortcuts.outbox.plugin import Outbox
@@ -37,7 +38,7 @@ class Attach(Plugin):
             for_prompt.look_ahead(self.lookups, text, classify(text))
 
     async def before_round(self, turn: Turn, round: Round) -> None:
-        if (message := round.message) is None or turn.outcome:
+        if (message := round.message) is None or turn.outcome or is_small_talk(message.text):
             return
         bundle, intent = self.outbox.for_prompt("attach", turn, round), classify(message.text)
         for_prompt.look_ahead(self.lookups, message.text, intent)

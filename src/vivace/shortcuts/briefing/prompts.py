@@ -31,8 +31,11 @@ WORK_IN_HAND = (
 
 def needs_nothing(prompt: str) -> bool:
     """Whether it is a greeting or a general question, or only asks to see files."""
-    is_small_talk = re.fullmatch(SMALL_TALK, prompt[:MAX_CHARS].lower())
-    return bool(is_small_talk) or classify(prompt).is_display or is_general_question(prompt)
+    return is_small_talk(prompt) or is_general_question(prompt) or classify(prompt).is_display
+
+
+def is_small_talk(prompt: str) -> bool:
+    return len(prompt) <= MAX_CHARS and bool(re.fullmatch(SMALL_TALK, prompt.lower()))
 
 
 def is_general_question(prompt: str) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 
-from vivace.shortcuts.briefing.prompts import is_general_question
+from vivace.shortcuts.briefing.prompts import is_general_question, is_small_talk
 from vivace.shortcuts.index.words import stems, terms
 from vivace.shortcuts.intent import classify
 
@@ -21,8 +21,10 @@ POINTS_BACK = (
 
 
 def is_chore_or_chat(prompt: str) -> bool:
+    if is_small_talk(prompt) or is_general_question(prompt):
+        return True
     intent = classify(prompt)
-    if intent.is_plain or intent.asks_for_more or is_general_question(prompt):
+    if intent.is_plain or intent.asks_for_more:
         return True
     if intent.language != "en" and not prompt.isascii():
         return intent.is_about_changes
