@@ -17,8 +17,8 @@ from server import PROFILES
 from bench import HERE, measure
 
 SWITCHES = (
-    "attach skipRound recheck runAhead trimResults concise summarizing leanSummary "
-    "warmCache backgroundCompaction"
+    "attach briefing index skipRound recheck runAhead trimResults concise summarizing "
+    "leanSummary warmCache backgroundCompaction"
 )
 
 

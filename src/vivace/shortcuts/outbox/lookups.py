@@ -1,6 +1,7 @@
 """Searches that start while the user types, and are given little time after Enter."""
 
 import asyncio
+import sys
 import time
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
@@ -48,10 +49,12 @@ class Lookups:
             self._left_s = self.allowed_s - (now - max(began, self.entered))
         try:
             while self._left_s > 0 and not task.done():
-                before = time.monotonic()
+                before, modules = time.monotonic(), len(sys.modules)
                 await asyncio.wait([task], timeout=min(self._left_s, STEP_S))
-                # A long stall is our own work, such as a first import, and no fault of the search.
-                self._left_s -= min(time.monotonic() - before, 2 * STEP_S)
+                spent_s = time.monotonic() - before
+                # A first import is our own work, and no fault of the search.
+                has_imported = len(sys.modules) > modules
+                self._left_s -= min(spent_s, 2 * STEP_S) if has_imported else spent_s
             return task.result() if task.done() and not task.cancelled() else None
         finally:
             task.cancel()  # a search that ran on would take the cores from the request
