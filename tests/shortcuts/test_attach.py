@@ -1,6 +1,5 @@
 import asyncio
 import random
-import sys
 import time
 
 import pytest
@@ -92,9 +91,8 @@ async def test_what_is_not_found_in_time_is_left_out(talk, server, project):
     assert await first_request(talk, server, "Explain some_name in a.py", settings=settings) == ""
 
 
-async def test_a_first_import_does_not_use_up_the_time_for_looking(monkeypatch):
+async def test_a_first_import_does_not_use_up_the_time_for_looking():
     async def importing():
-        monkeypatch.setitem(sys.modules, "just_imported", time)
         time.sleep(0.3)
         await asyncio.sleep(0.01)
         return "found"

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from vivace.shortcuts.index.upkeep import Upkeep
 
 MAX_TYPED_CHARS = 2_000
-PAUSE_S = 0.15  # in typing, after which the text so far is searched for
+INTERVAL_S = 0.25  # between searches for the text typed so far
 ROUND_SHARE = 1 / 3  # how long a run with no typing time may wait for its index
 QUESTION = r"(?i)\W*(?:why|how|what|where|which|when (?:is|do)|who|explain|describe|is|are|does)\b"
 SHELL_SEARCH = r"\s*(?:rg|grep|git grep) (.*)"
@@ -42,6 +42,8 @@ class Index(Plugin):
         self._has_typing_time = False
         self._searching: asyncio.Task[Ranking | None] | None = None
         self._query = ""  # of that search
+        self._typed = ""
+        self._following: asyncio.Task[None] | None = None
         self._latest: tuple[str, Ranking | None] = "", None  # the last that finished
         self._awaits_search = False  # the prompt found nothing, so the model's words may
 
@@ -54,7 +56,9 @@ class Index(Plugin):
     def on_typing(self, text: str) -> None:
         self._has_typing_time = True
         if text and len(text) <= MAX_TYPED_CHARS and not text.startswith(("/", "!")):
-            self._start(text, PAUSE_S)
+            self._typed = text
+            if self._following is None or self._following.done():
+                self._following = spawn(self._follow_typing())
 
     def on_event(self, event: Event) -> None:
         # So the search runs beside the lookups of the shortcuts that come first.
@@ -102,14 +106,19 @@ class Index(Plugin):
         typed, early = self._latest
         return early if query.startswith(typed.strip()) and len(typed) > len(query) / 2 else None
 
-    def _start(self, query: str, delay_s: float = 0) -> "asyncio.Task[Ranking | None]":
-        if self._searching:
-            self._searching.cancel()
-        self._query, self._searching = query, spawn(self._search(query, delay_s))
+    async def _follow_typing(self) -> None:
+        """Searches again and again, since a steady typist makes no pause to wait for."""
+        searched = ""
+        while searched != self._typed:
+            await asyncio.sleep(INTERVAL_S)
+            await self._search(searched := self._typed)
+
+    def _start(self, query: str) -> "asyncio.Task[Ranking | None]":
+        self._cancel()
+        self._query, self._searching = query, spawn(self._search(query))
         return self._searching
 
-    async def _search(self, query: str, delay_s: float) -> "Ranking | None":
-        await asyncio.sleep(delay_s)
+    async def _search(self, query: str) -> "Ranking | None":
         if is_chore_or_chat(query):
             return None
         share_s = 0 if self._has_typing_time else self._meter.speed.round_s * ROUND_SHARE
@@ -117,9 +126,13 @@ class Index(Plugin):
         self._latest = query, await self._upkeep.search(query, wait_s)
         return self._latest[1]
 
+    def _cancel(self) -> None:
+        for task in filter(None, (self._searching, self._following)):
+            task.cancel()
+        self._following = None
+
     def _forget(self) -> None:
-        if self._searching:
-            self._searching.cancel()
+        self._cancel()
         self._searching, self._latest = None, ("", None)
 
 

@@ -1,7 +1,6 @@
 """Searches that start while the user types, and are given little time after Enter."""
 
 import asyncio
-import sys
 import time
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
@@ -28,6 +27,7 @@ class Lookups:
         self.tool_context, self.allowed_s = tool_context, allowed_s
         self._tasks: dict[str, tuple[float, asyncio.Task[Any]]] = {}
         self._left_s: float | None = None
+        self._is_first = True
         self.entered = 0.0  # when the user sent the prompt
 
     def files(self) -> Awaitable[list[str] | None]:
@@ -49,12 +49,11 @@ class Lookups:
             self._left_s = self.allowed_s - (now - max(began, self.entered))
         try:
             while self._left_s > 0 and not task.done():
-                before, modules = time.monotonic(), len(sys.modules)
+                before = time.monotonic()
                 await asyncio.wait([task], timeout=min(self._left_s, STEP_S))
                 spent_s = time.monotonic() - before
-                # A first import is our own work, and no fault of the search.
-                has_imported = len(sys.modules) > modules
-                self._left_s -= min(spent_s, 2 * STEP_S) if has_imported else spent_s
+                # The first time, a long stall is our own imports, and no fault of the search.
+                self._left_s -= min(spent_s, 2 * STEP_S) if self._is_first else spent_s
             return task.result() if task.done() and not task.cancelled() else None
         finally:
             task.cancel()  # a search that ran on would take the cores from the request
@@ -68,6 +67,7 @@ class Lookups:
         for _, task in self._tasks.values():
             task.cancel()
         self._tasks.clear()
+        self._is_first &= self._left_s is None
         self._left_s = None
 
     def _start(
