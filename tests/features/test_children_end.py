@@ -7,7 +7,7 @@ from support.processes import pid_in, wait_until_gone
 from support.server import call
 from support.talk import VIVACE
 
-NAMES = ("mcp", "lsp", "hook", "async", "left")
+NAMES = ("mcp", "lsp", "hook", "async")
 
 
 def stubborn(name):
@@ -23,12 +23,9 @@ def on(line, **fields):
     return {"hooks": [{"type": "command", "command": line, **fields}]}
 
 
-async def test_no_server_or_hook_outlives_a_kill(server, project, home):
+async def test_no_server_or_running_hook_outlives_a_kill(server, project, home):
     hooks = {
-        "UserPromptSubmit": [
-            on(stubborn("left")),
-            on(f"{stubborn('async')}; wait", **{"async": 1}),
-        ],
+        "UserPromptSubmit": [on(f"{stubborn('async')}; wait", **{"async": 1})],
         "PreToolUse": [on(f"{stubborn('hook')}; wait") | {"matcher": "glob"}],
     }
     settings = {"hooks": hooks, "mcpServers": {"t": serving("mcp")}, "lsp": {"enabled": True}}

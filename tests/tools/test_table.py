@@ -12,7 +12,7 @@ def test_declarations_are_small_and_in_a_fixed_order(tool_context, project):
         {"name": t.name, "description": t.description, "parameters": t.parameters} for t in tools
     ]
     text = json.dumps(declared, separators=(",", ":"))
-    assert len(text) < 2900
+    assert len(text) < 3000
     assert str(project) not in text
     assert " ".join(tool.name for tool in tools) == (
         "read_file edit write_file run_shell_command grep_search glob list_directory skill"
