@@ -13,7 +13,6 @@ from vivace.core.errors import ConfigError, VivaceError
 from vivace.models.endpoint import Api, AuthType, CloudName, Endpoint
 from vivace.models.quirks_table import usual_window
 from vivace.providers.connection import checked_url, connection, first
-from vivace.providers.connection import whole_number as whole_number
 from vivace.providers.pricing import price_at
 from vivace.providers.table import (
     AUTH_TYPES,

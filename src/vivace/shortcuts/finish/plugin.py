@@ -11,7 +11,7 @@ from vivace.runtime.registry import Phase, Registry
 from vivace.runtime.services import Services
 from vivace.shortcuts.finish.tool import FinishTool, HoldingModel
 
-MIN_BILLION_PARAMETERS = 7  # smaller models call it instead of doing the work
+MIN_BILLION_PARAMETERS = 7  # a cautious guess at the size that can use it well
 MODEL_SIZE = r"(?i)(?<![a-z\d.])(?:\d+x|e)?(\d+(?:\.\d+)?b|\d{3}m)(?![a-z\d])"
 DROPPED = "Your finish answer was not shown, because {}. Go on, or answer anew."
 UNCHECKED = "No check was run after these edits."
