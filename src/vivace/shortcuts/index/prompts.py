@@ -9,10 +9,9 @@ from vivace.shortcuts.intent import classify
 # Work on the project as a whole, which needs no particular code.
 CHORES = """
     add amend branch broke broken build bump change check ci commit dependency diff error
-    everything fail failure fix get git green last latest lint main master merge message origin
-    pass pipeline pr project pull push rebase red release repo repository review right run since
-    stage stash status suite summarize summary tag test try undo upgrade version warning whatever
-    work write
+    everything fail failure fix git green last latest lint main master merge message origin pass
+    pipeline pr project pull push rebase red release repo repository review run stage stash status
+    suite summarize summary tag test try undo upgrade version warning whatever work write
 """
 MAX_OTHER_TERMS = 2  # in a prompt about the uncommitted changes
 POINTS_BACK = (
