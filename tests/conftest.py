@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from support.looks import EACH_ONCE
 from support.server import ModelServer, say
 
 pytest_plugins = ["support.tool_fixtures"]
@@ -25,7 +26,7 @@ def home(tmp_path_factory, monkeypatch):
         if (
             name.startswith(OWN_PREFIXES + CLOUD_PREFIXES)
             or name.endswith("_API_KEY")
-            or name == "NO_COLOR"
+            or name in ("NO_COLOR", "COLORFGBG", "COLORTERM")
         ):
             monkeypatch.delenv(name)
     for name, value in NO_PROBES.items():
@@ -86,3 +87,23 @@ def terminal(server, project):
     yield start
     for one in started:
         one.close()
+
+
+@pytest.fixture(params=EACH_ONCE, ids=str)
+def look(request):
+    """A width and a theme. A test that needs every pair parametrizes it with ALL_PAIRS."""
+    return request.param
+
+
+@pytest.fixture
+def styled_terminal(terminal, look):
+    """Like `terminal`, in each `look`. The screen that the test leaves must be readable."""
+    started = []
+
+    def start(*words, env={}, **options):  # noqa: B006
+        started.append(terminal(*words, env=look.env | env, columns=look.columns, **options))
+        return started[-1]
+
+    yield start
+    for one in started:
+        look.assert_readable(one.screen)

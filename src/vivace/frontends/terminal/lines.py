@@ -11,8 +11,9 @@ from vivace.core.text import printable
 
 Line = StyleAndTextTuples
 
-# The terminal's own palette only, so that light and dark themes both work.
-DIM, ACCENT, GOOD, BAD, WARN = "dim", "ansicyan", "ansigreen", "ansired", "ansiyellow"
+# The terminal's own palette only, so that light and dark themes both work. Warnings are not
+# yellow, which is lost on white.
+DIM, ACCENT, GOOD, BAD, WARN = "dim", "ansicyan", "ansigreen", "ansired", "ansimagenta"
 DIFF_STYLES = {"+": GOOD, "-": BAD, "@": DIM}
 
 
