@@ -23,13 +23,7 @@ FAST_MODEL = "To have a faster model write summaries, use /model --fast ID."
 
 
 def commands(session: Session) -> Iterator[Command]:
-    # Users had these names before Vivace did, so their own commands and skills win.
-    yield Command(
-        "cost",
-        "Show what this conversation has cost",
-        partial(_cost, session.models),
-        is_builtin=False,
-    )
+    yield Command("cost", "Show what this conversation has cost", partial(_cost, session.models))
     yield Command(
         "fast",
         "Pay for the provider's priority tier, or stop",
@@ -37,7 +31,6 @@ def commands(session: Session) -> Iterator[Command]:
         hint="[on|off]",
         needs_idle=True,
         choices=lambda: SWITCH,
-        is_builtin=False,
     )
 
 

@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
+from msgspec.structs import replace
+
 from vivace.commands.input.sending import mention_steps, send_as_turn
 from vivace.config.load import Config
 from vivace.core.errors import InputError, VivaceError, as_vivace_error
@@ -20,23 +22,30 @@ from vivace.session.session import Session
 # Modules of this package, each with `def commands(session: Session) -> Iterable[Command]`.
 # They are imported only once a slash is typed. Features add theirs through the registry.
 MODULES = ("general", "models", "permissions", "reports", "memory", "history", "measuring", "cost")
+# The names of the first release. Add none: a user may have taken any other, and then theirs wins.
+RESERVED = (
+    "? about agents approval-mode auth clear compress connect context continue copy diff doctor "
+    "effort exit export extensions help hooks init login loop mcp memory model new permissions "
+    "plan quit remember reset resume rewind rollback skills stats status summarize tasks timing "
+    "tools trust usage vim"
+)
 COMMAND_LINE = r"(?s)\s*/([\w?][\w:.-]*)(?:\s+(.*))?"  # so a path or a // comment is no command
 SHELL_LINE = r"!(?!\[)"  # and not an image in Markdown
 
 
 def commands(session: Session) -> Iterator[Command]:
-    disabled, taken = _disabled(session.config), set()
-    for command in _declared(session):
-        if command.name not in taken and disabled.isdisjoint(command.names):
-            yield command
-        taken.add(command.name)
+    disabled = _disabled(session.config)
+    return (command for command in _declared(session) if disabled.isdisjoint(command.names))
 
 
 def completions(session: Session, typed: str) -> Iterator[tuple[str, str]]:
     """Yields the completions of a line that starts with a slash, each with a description."""
     name, space, argument = typed[1:].partition(" ")
     if not space:
-        yield from ((f"/{c.name}", c.about) for c in commands(session) if c.name.startswith(name))
+        for each in commands(session):
+            # An alias counts once it is typed in full, so that no other command takes its place.
+            if each.name.startswith(name) or name in each.aliases:
+                yield f"/{name if name in each.aliases else each.name}", each.about
     elif command := _find(session, name):
         yield from ((word, "") for word in command.choices() if word.startswith(argument))
 
@@ -103,18 +112,26 @@ def _is_declared(session: Session, name: str) -> bool:
 
 
 def _declared(session: Session) -> list[Command]:
-    """Lists every command, disabled ones too. If two have one name, the first wins."""
+    """Lists every command, disabled ones too, with the names that it has won."""
     from vivace.commands import custom
 
     builtin = [Command("help", "List the commands", partial(_help, session), ("?",))]
     for name in MODULES:
         builtin += importlib.import_module(f"{__package__}.{name}").commands(session)
     from_features = list(session.registry.load_commands())
-    yielding = [command for command in builtin if not command.is_builtin]
-    builtin = [command for command in (*builtin, *from_features) if command.is_builtin]
-    taken = {name for command in builtin for name in command.names}
-    others = (command for command in from_features if not command.is_builtin)
-    return [*builtin, *custom.commands(session, taken), *others, *yielding]
+    builtin += [command for command in from_features if command.is_builtin]
+    reserved = {name for command in builtin for name in command.names} & {*RESERVED.split()}
+    own = [*custom.commands(session, {*reserved}), *(c for c in from_features if not c.is_builtin)]
+    yielded = {name for command in own for name in command.names} - reserved
+    return [*_without(builtin, yielded), *_without(own, reserved)]
+
+
+def _without(declared: list[Command], taken: set[str]) -> Iterator[Command]:
+    """Strips each command of the names that are taken, or that an earlier one has."""
+    for command in declared:
+        if free := [n for n in (command.name, *command.aliases) if n.casefold() not in taken]:
+            yield replace(command, name=free[0], aliases=tuple(free[1:]))
+        taken.update(command.names)
 
 
 async def _help(session: Session, host: Host, _: str) -> None:

@@ -48,7 +48,7 @@ class Command(Struct, frozen=True):
     hint: str = ""  # its arguments
     needs_idle: bool = False
     choices: Callable[[], Iterable[str]] = tuple  # completions of its argument
-    is_builtin: bool = True  # False if it yields its name to a user's command, as a skill does
+    is_builtin: bool = True  # False for a feature's command that the user wrote, such as a skill
 
     @property
     def names(self) -> list[str]:
