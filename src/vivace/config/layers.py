@@ -1,5 +1,6 @@
 """Sorts each source of settings into declared keys, and merges the sources."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -9,13 +10,14 @@ import msgspec
 from msgspec import Struct
 
 from vivace.config.keys import Key, Section, keys_of, replace
-from vivace.config.places import SETTINGS, project_folders
+from vivace.config.places import SETTINGS, personal_settings, project_folders
 from vivace.config.schema import Settings
 from vivace.core.errors import ConfigError
 from vivace.core.messages import Json
 from vivace.workspace.reading import read_object
 
 MAX_DEPTH = 40
+PROJECT = "$project"  # in a personal settings file, the folder that it is for
 # A bare name, or one in braces with a default after it or not. ${/} is for extensions.
 VARIABLE = r"\$(?:(\w+)|\{(\w+|/)(?:(:?-)((?:[^{}]|\{[^{}]*\})*))?\})"
 OLD_NAMES = {
@@ -40,6 +42,7 @@ class Entry(Struct, frozen=True):
     source: str
     key: Key
     written: Any
+    is_literal: bool = False  # `$NAME` in it is text, and not a variable
 
     @property
     def is_harmless(self) -> bool:
@@ -50,7 +53,9 @@ class Entry(Struct, frozen=True):
 
     def value(self, env: Mapping[str, str]) -> Any:
         try:
-            value = self.key.doc.tidy(expand(self.written, env))
+            value = self.key.doc.tidy(
+                self.written if self.is_literal else expand(self.written, env)
+            )
             if isinstance(value, str) and isinstance(self.key.default, tuple):
                 value = [value]
             return msgspec.convert(value, self.key.type, strict=False)
@@ -65,7 +70,7 @@ class Layer:
         self.source, self.data, self.is_project = source, data, is_project
         self.entries: list[Entry] = []
         self.unsupported: list[str] = []
-        self._sort({k: v for k, v in data.items() if k not in ("$version", "$schema")}, "")
+        self._sort({k: v for k, v in data.items() if k not in ("$version", "$schema", PROJECT)}, "")
 
     @classmethod
     def read(cls, path: Path, *, is_project: bool = False) -> "Layer":
@@ -94,6 +99,29 @@ class Layer:
 
 def project_layers(folder: Path) -> list[Layer]:
     return [Layer.read(place / SETTINGS, is_project=True) for place in project_folders(folder)]
+
+
+def personal_layer(folder: Path, warnings: list[str]) -> Layer:
+    """Reads the user's own settings for a project. Its rules are kept as they were approved."""
+    layer = Layer.read(personal_settings(folder))
+    if not is_for_project(layer.data, folder):
+        warnings.append(f"{layer.source}: is for {layer.data[PROJECT]}, so it is left out here.")
+        return Layer(layer.source, {})
+    layer.entries = [
+        msgspec.structs.replace(entry, is_literal=entry.key.attributes[0] == "permissions")
+        for entry in layer.entries
+    ]
+    return layer
+
+
+def project_name(folder: Path) -> str:
+    """Returns a folder's real path as text that JSON can hold."""
+    return os.fsencode(os.path.realpath(folder)).decode(errors="backslashreplace")
+
+
+def is_for_project(data: Json, folder: Path) -> bool:
+    """Whether personal settings are this folder's, since two paths may map to the same file."""
+    return PROJECT not in data or data[PROJECT] == project_name(folder)
 
 
 def merge(entries: Iterable[Entry], env: Mapping[str, str]) -> Settings:

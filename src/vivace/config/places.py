@@ -4,7 +4,7 @@ import os
 import sys
 from pathlib import Path
 
-from vivace.store.files import home
+from vivace.store.files import home, project_home
 from vivace.workspace.folders import real, repository_root
 
 QWEN, VIVACE, SETTINGS = ".qwen", ".vivace", "settings.json"
@@ -30,6 +30,11 @@ def user_folders() -> list[Path]:
 def project_folders(folder: Path, names: tuple[str, ...] = (QWEN, VIVACE)) -> list[Path]:
     """Returns a project's settings folders. In the home folder there are none."""
     return [] if real(folder) == real(Path.home()) else [folder / name for name in names]
+
+
+def personal_settings(folder: Path) -> Path:
+    """Returns the user's own settings file for one project. It is kept outside the project."""
+    return project_home(folder) / SETTINGS
 
 
 def project_root(folder: Path) -> Path:

@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from vivace.config import places
-from vivace.config.layers import Layer, merge
+from vivace.config.layers import PROJECT, Layer, is_for_project, merge, project_name
 from vivace.config.load import is_newer
 from vivace.config.schema import VERSION
 from vivace.core.errors import ConfigError
@@ -30,12 +30,24 @@ def save_setting(scope_file: Path, dotted_key: str, value: object) -> None:
     change_setting(scope_file, dotted_key, lambda: value)
 
 
-def change_setting(scope_file: Path, dotted_key: str, new_value: Callable[[], object]) -> None:
+def change_personal_setting(folder: Path, dotted_key: str, new_value: Callable[[], object]) -> None:
+    """Saves one key in the user's own settings for a project, as `change_setting` does."""
+    change_setting(places.personal_settings(folder), dotted_key, new_value, project=folder)
+
+
+def change_setting(
+    scope_file: Path,
+    dotted_key: str,
+    new_value: Callable[[], object],
+    *,
+    project: Path | None = None,
+) -> None:
     """Saves one key. Every other stays as written, so `$VAR` never turns into its secret.
 
     `new_value` is called under the file's lock, so it may build on what the file holds.
+    `project` is the folder whose personal settings the file holds, if it does.
     """
-    is_user_file = scope_file.absolute() == user_settings().absolute()
+    is_user_file = bool(project) or scope_file.absolute() == user_settings().absolute()
     try:
         _check_owner(scope_file, is_user_file)
         with editing(scope_file, is_private=is_user_file):
@@ -43,11 +55,14 @@ def change_setting(scope_file: Path, dotted_key: str, new_value: Callable[[], ob
             data = read_object(scope_file, allows_comments=False)
             if is_newer(data):
                 raise ConfigError(f"{scope_file}: is of a newer format than $version {VERSION}.")
+            if project and not is_for_project(data, project):
+                raise ConfigError(f"{scope_file}: is for another project, {data[PROJECT]}.")
             Layer(str(scope_file), data)  # refuses a section that is no object
             if isinstance(data.get("model"), str):
                 data["model"] = {"name": data["model"]}
             keeps_mode = scope_file.exists() and dotted_key.startswith(NEVER_SECRET)
-            data = {"$version": VERSION} | _with(data, dotted_key, value)
+            owner = {PROJECT: project_name(project)} if project else {}
+            data = {"$version": VERSION} | owner | _with(data, dotted_key, value)
             write_object(scope_file, data, is_private=is_user_file and not keeps_mode)
     except ConfigError as error:
         raise ConfigError(f"{error} {dotted_key} was not saved.") from None

@@ -117,7 +117,7 @@ class FileJudge:
         ]
         if not self.workspace.contains(target):
             return ask(f"it changes {target}, outside the workspace", exact)
-        if any(map(protected.is_config, inside)):
+        if any(map(protected.is_config, inside)) or protected.is_own_state(target):
             return ask(f"it changes {label}, which holds settings or secrets", exact)
         if mode is not Mode.AUTO_EDIT and any(map(protected.runs_code, inside)):
             return ask(f"it changes {label}, which can run code", exact)

@@ -1,8 +1,10 @@
 """Files whose edit needs approval even where other edits pass."""
 
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
 from vivace.permissions.secrets import looks_secret
+from vivace.store.files import home
+from vivace.workspace.folders import real
 from vivace.workspace.ignore import AGENT_IGNORES
 
 CONFIG = (".qwen", ".vivace", ".agents", ".claude", ".mcp.json", ".git", ".gitconfig")
@@ -19,6 +21,12 @@ RUNS_CODE = (
 def is_config(relative: PurePath) -> bool:
     """Whether editing the file could change what an agent or git may do, or where keys go."""
     return _has_part(relative, (*CONFIG, *AGENT_IGNORES)) or looks_secret(relative)
+
+
+def is_own_state(target: Path) -> bool:
+    """Whether a real path is one of Vivace's own files, wherever VIVACE_HOME has put them."""
+    own = real(home())
+    return target.parent == own or target.is_relative_to(real(own / "projects"))
 
 
 def runs_code(relative: PurePath) -> bool:

@@ -56,6 +56,7 @@ def looks_secret(path: PurePath) -> bool:
         or name.startswith(PREFIXES)
         or _is_secret_data(PurePath(name))
         or (path.parent.name.lower() in TOOL_FOLDERS and f"{name}.".startswith(TOOL_SETTINGS))
+        or (name == "settings.json" and folders[-3:-1] == [".vivace", "projects"])
     )
 
 
