@@ -2,12 +2,11 @@
 
 import re
 import shlex
-from importlib import import_module
 from pathlib import Path
 
 import pytest
 
-from vivace.cli import flags
+from vivace.cli import flags, subcommands
 from vivace.commands.custom_files import load_commands
 from vivace.config.agents import load_agents
 from vivace.config.load import load_config
@@ -106,7 +105,7 @@ class ParsedError(Exception):
     """Carries the words that were left over."""
 
 
-class OnlyParses(flags.SubcommandParser):
+class OnlyParses(subcommands.SubcommandParser):
     def parse_known_args(self, *words):
         raise ParsedError(super().parse_known_args(*words)[1])
 
@@ -116,10 +115,10 @@ def test_command_lines_parse(words):
     if words == ["--help"]:
         with pytest.raises(SystemExit, match="0"):
             flags.parse(words)
-    elif words and words[0] in flags.SUBCOMMANDS:
+    elif words and words[0] in subcommands.SUBCOMMANDS:
         name, *rest = words
         with pytest.raises(ParsedError) as parsed:
-            import_module(f"vivace.frontends.subcommands.{name}").run(OnlyParses(name), rest)
+            subcommands.run_subcommand(name, rest, OnlyParses(name))
         (left,) = parsed.value.args
         # `mcp` takes the rest as a server's name and command.
         assert not left or (name == "mcp" and not left[0].startswith("-"))

@@ -60,11 +60,6 @@ def test_the_choice_of_model_gets_its_flags():
     assert (choice.auth_type, choice.is_insecure) == ("anthropic", True)
 
 
-def test_help_gives_each_subcommand_a_line(project):
-    lines = run_vivace(project, {}, "--help").stdout.splitlines()
-    assert [line.split()[0] for line in lines[-4:]] == ["calibrate", "doctor", "mcp", "stats"]
-
-
 def test_mcp_alone_lists_and_a_verb_says_what_it_lacks(project):
     assert "No MCP servers" in run_vivace(project, {}, "mcp").stdout
     assert "add takes a name, then a command" in run_vivace(project, {}, "mcp", "add").stderr

@@ -24,7 +24,7 @@ from vivace.config.schema import McpOAuth
 from vivace.context.memory import memory_file, remember
 from vivace.features.mcp.authorization import TokenStore
 from vivace.frontends.subcommands import mcp
-from vivace.cli.flags import SubcommandParser
+from vivace.cli.subcommands import SubcommandParser
 from vivace.permissions.trust import remember_trust
 from vivace.providers import meter
 from vivace.store import decisions

@@ -10,7 +10,8 @@ from functools import partial
 from typing import TYPE_CHECKING, NoReturn
 
 from vivace.cli import surroundings
-from vivace.cli.flags import DEBUG, DEBUG_SUBCOMMANDS, SUBCOMMANDS, SubcommandParser, parse
+from vivace.cli.flags import parse
+from vivace.cli.subcommands import DEBUG, SUBCOMMANDS, is_subcommand, run_subcommand
 from vivace.core.errors import VivaceError, as_vivace_error
 from vivace.core.text import printable, well_formed
 
@@ -40,10 +41,11 @@ def main() -> NoReturn:
 
 def run_command(words: list[str]) -> int:
     try:
-        if words and words[0] in SUBCOMMANDS:
+        if is_subcommand(words):
             surroundings.check()
-            with _debug_log(words[0] in DEBUG_SUBCOMMANDS and not set(DEBUG).isdisjoint(words)):
-                return _subcommand(*words)
+            name, *rest = words
+            with _debug_log(SUBCOMMANDS[name].has_debug_flag and not set(DEBUG).isdisjoint(rest)):
+                return run_subcommand(name, rest)
         flags = parse(words)
         surroundings.check()
         return _run(flags)
@@ -86,13 +88,6 @@ def _debug_log(is_enabled: bool) -> Iterator[None]:
             print(f"vivace: {path} is incomplete: {log.problem}.", file=sys.stderr)
 
 
-def _subcommand(name: str, *words: str) -> int:
-    from importlib import import_module
-
-    module = import_module(f"vivace.frontends.subcommands.{name}")
-    return int(module.run(SubcommandParser(name), list(words)))
-
-
 def _run(flags: Namespace) -> int:
     if flags.list_extensions:
         from vivace.cli.options import options_from
@@ -113,18 +108,20 @@ def _run(flags: Namespace) -> int:
 
     with ExitStack() as stack:
         gc.disable()  # importing makes many objects, and next to no garbage
+        start = (
+            partial(_terminal, flags, stack) if is_terminal else partial(_headless, flags, piped)
+        )
+        # The first echo does not wait for `logging`, but it does for a local model's messages.
+        run = start() if flags.local is None else None
+        stack.enter_context(_debug_log(flags.debug))
         endpoint = None
-        if is_log_early := flags.debug or flags.local is not None:
-            stack.enter_context(_debug_log(flags.debug))
         if flags.local is not None:
             from vivace.providers.local import local_endpoint
             from vivace.runtime.options import saved_hub_network
 
             network = saved_hub_network(flags.proxy, is_insecure=flags.insecure)
             endpoint = stack.enter_context(local_endpoint(flags.local or None, network))
-        run = _terminal(flags, stack) if is_terminal else _headless(flags, piped)
-        if not is_log_early:  # only now, so that `logging` does not delay the first echo
-            stack.enter_context(_debug_log(False))
+        run = run or start()
 
         import asyncio
 

@@ -1,9 +1,11 @@
 """Defines the command-line flags, which match Qwen Code's, and the settings that they set."""
 
 import argparse
+from itertools import takewhile
 from typing import NoReturn
 
-from vivace.config.flag_forms import FlagNormalizer, amount, count, items, seconds
+from vivace.cli.subcommands import DEBUG, DEBUG_HELP, SUBCOMMANDS
+from vivace.config.flag_forms import FlagNormalizer, amount, count, is_flag, items, seconds
 from vivace.core.errors import VivaceError
 from vivace.core.version import __version__
 
@@ -37,16 +39,16 @@ SETTINGS = {
     "telemetry_outfile": "telemetry.outfile",
     "chat_recording": "general.chatRecording",
 }
-# Each subcommand and its help text. Each has a module in frontends/subcommands.
-SUBCOMMANDS = {
-    "calibrate": "find out whether a fast model would write summaries sooner",
-    "doctor": "find what is broken, unsupported or slow",
-    "mcp": "add, list or remove MCP servers, or sign in to one",
-    "stats": "report times, cache hits, tokens and cost",
-}
-DEBUG, DEBUG_HELP = ("-d", "--debug"), "log requests and tracebacks to ~/.vivace/log/debug.log"
-DEBUG_SUBCOMMANDS = ("calibrate", "doctor", "stats")  # `mcp add` passes --debug on to its server
 QWEN_SUBCOMMANDS = "auth board channel extensions hooks review sandbox serve sessions update"
+DESCRIPTION = """Vivace is a coding agent for the terminal.
+
+  vivace                      start a conversation in this folder
+  vivace "fix the tax test"   answer one prompt, and exit
+  git diff | vivace "check"   the same, with piped input
+  vivace -c                   go on with the latest conversation
+  vivace -r                   pick an earlier one
+
+subcommands:"""
 
 
 class Parser(argparse.ArgumentParser):
@@ -56,21 +58,20 @@ class Parser(argparse.ArgumentParser):
         raise VivaceError(f"{message}. See vivace --help.")
 
 
-class SubcommandParser(argparse.ArgumentParser):
-    def __init__(self, name: str) -> None:
-        super().__init__(f"vivace {name}", description=SUBCOMMANDS[name], allow_abbrev=False)
-        if name in DEBUG_SUBCOMMANDS:
-            self.add_argument(*DEBUG, action="store_true", help=DEBUG_HELP)
-
-    def error(self, message: str) -> NoReturn:
-        raise VivaceError(f"{message}. See {self.prog} --help, or use -p if this is a prompt.")
-
-
 def parse(words: list[str]) -> argparse.Namespace:
-    parser = _parser()
+    parser = main_parser()
     normalized = FlagNormalizer(parser, words)
-    flags = parser.parse_intermixed_args(normalized.words)
+    flags, unknown = parser.parse_known_intermixed_args(normalized.words)
     _refuse_subcommand(flags.words[:1])
+    if not normalized.literal:
+        # The value of an unknown flag would pass for a word of the prompt.
+        _refuse_slip(
+            [*takewhile(lambda w: not is_flag(w), words)] if unknown else flags.words, flags
+        )
+    if unknown:
+        from vivace.cli.slips import about_unknown
+
+        parser.error(about_unknown(parser, unknown))
     flags.words += normalized.literal
     flags.notices = normalized.notices
     _resolve_aliases(flags, parser)
@@ -78,66 +79,22 @@ def parse(words: list[str]) -> argparse.Namespace:
     return flags
 
 
-def _parser() -> Parser:
+def main_parser() -> Parser:
+    subcommands = "".join(f"\n  {name:12}{one.about}" for name, one in SUBCOMMANDS.items())
     parser = Parser(
         prog="vivace",
         usage="%(prog)s [OPTIONS] [PROMPT ...]\n       %(prog)s SUBCOMMAND [--help]",
-        description="A coding agent. With a prompt, or piped input, it answers and exits.",
-        epilog="subcommands:" + "".join(f"\n  {n:11}{about}" for n, about in SUBCOMMANDS.items()),
+        description=DESCRIPTION + subcommands,
+        epilog="In a conversation, ? lists the keys and /help the commands.",
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
+        add_help=False,
     )
-    add = parser.add_argument
-    add("words", nargs="*", metavar="PROMPT", help="with none, the terminal opens")
-    add("-p", "--prompt", help="the same as PROMPT")
-    add("-i", "--prompt-interactive", metavar="PROMPT", help="open the terminal with this prompt")
-    add("-v", "--version", action="version", version=__version__)
-    add(*DEBUG, action="store_true", help=DEBUG_HELP)
-    add("--system-prompt", metavar="TEXT", help="replace the system text")
-    add("--append-system-prompt", metavar="TEXT", default="", help="add to the system text")
-    add("--acp", "--experimental-acp", action="store_true", help="serve an editor on stdio")
-    add("--screen-reader", action="store_true", help="print whole lines, and redraw nothing")
-    add("--experimental-lsp", action="store_const", const=True, help="use .lsp.json's servers")
-    add("--no-shortcuts", action="store_true", help="turn every speed.* switch off")
-    add("--worktree", nargs="?", const="", metavar="NAME", help="work in a git worktree")
-
-    add = parser.add_argument_group("scripts").add_argument
-    add("-o", "--output-format", choices=("text", "json", "stream-json"))
-    add("--input-format", choices=("text", "stream-json"))
-    add("--include-partial-messages", action="store_true", help="stream the text as it comes")
-    add("--json-schema", metavar="JSON|@FILE", help="answer with an object that fits this")
-    add("--max-session-turns", type=int, metavar="N", help="the most rounds in a turn")
-    add("--max-tool-calls", type=count, metavar="N", help="the most tool calls for a prompt")
-    add("--max-wall-time", type=seconds, metavar="TIME", help="such as 90, 30s, 5m or 1.5h")
-    add("--max-cost", type=amount, metavar="USD", help="the most that a headless run may spend")
-    add("--json-fd", type=int, metavar="N", help="send the terminal's events here too")
-    add("--json-file", metavar="FILE", help="the same, to a file or FIFO")
-    add("--input-file", metavar="FILE", help="take the terminal's input from here too")
-    add("--max-subagent-depth", type=int, metavar="N", help="how deep subagents may nest")
-
-    add = parser.add_argument_group("model").add_argument
-    add("-m", "--model")
-    add(
-        "--fallback-model",
-        action="extend",
-        type=items,
-        metavar="A,B",
-        help="use these if it is busy",
-    )
-    add("--auth-type", metavar="PROTOCOL", help="such as openai, anthropic, gemini or bedrock")
-    add("--insecure", action="store_true", help="do not check the server's certificate")
-    add("--openai-base-url", metavar="URL")
-    add("--openai-api-key", metavar="KEY")
-    add("--proxy", metavar="URL")
-    add(
-        "--local",
-        nargs="?",
-        const="",
-        metavar="MODEL",
-        help="serve a model on this machine: the default, a .gguf file or a Hugging Face name",
-    )
-
-    add = parser.add_argument_group("conversations").add_argument
+    add = parser.add_argument_group("common options").add_argument
+    add("words", nargs="*", metavar="PROMPT", help=argparse.SUPPRESS)
+    add("-p", "--prompt", help="answer this, whatever its words, and exit")
+    add("-i", "--prompt-interactive", metavar="PROMPT", help="start with this prompt, and stay")
+    add("-m", "--model", help="the model for this run")
     add(
         "-c",
         "--continue",
@@ -150,16 +107,70 @@ def _parser() -> Parser:
         "--resume",
         nargs="?",
         const="",
-        metavar="ID",
-        help="resume by id, or pick from a list",
+        metavar="NAME",
+        help="resume by name or id, or pick from a list",
     )
+    add(
+        "--approval-mode",
+        type=lambda text: text.lower().replace("_", "-"),
+        choices=MODES,
+        help="what may run without asking",
+    )
+    add("-y", "--yolo", action="store_true", help="approve every call, and trust this folder")
+    add("--worktree", nargs="?", const="", metavar="NAME", help="work in a git worktree")
+    add("--screen-reader", action="store_true", help="print whole lines, and redraw nothing")
+    add(*DEBUG, action="store_true", help=DEBUG_HELP)
+    add("-v", "--version", action="version", version=__version__, help="show the version")
+    add("-h", "--help", action="help", help="show this help")
+
+    add = parser.add_argument_group("scripts").add_argument
+    add(
+        "-o",
+        "--output-format",
+        choices=("text", "json", "stream-json"),
+        metavar="FORMAT",
+        help="%(choices)s",
+    )
+    add("--input-format", choices=("text", "stream-json"), metavar="FORMAT", help="%(choices)s")
+    add("--include-partial-messages", action="store_true", help="stream the text as it comes")
+    add("--json-schema", metavar="JSON|@FILE", help="answer with an object that fits this")
+    add("--max-session-turns", type=int, metavar="N", help="the most rounds in a turn")
+    add("--max-tool-calls", type=count, metavar="N", help="the most tool calls for a prompt")
+    add("--max-wall-time", type=seconds, metavar="TIME", help="such as 90, 30s, 5m or 1.5h")
+    add("--max-cost", type=amount, metavar="USD", help="the most that a headless run may spend")
+    add("--json-fd", type=int, metavar="N", help="send the terminal's events here too")
+    add("--json-file", metavar="FILE", help="the same, to a file or FIFO")
+    add("--input-file", metavar="FILE", help="take the terminal's input from here too")
+    add("--max-subagent-depth", type=int, metavar="N", help="how deep subagents may nest")
+    add("--acp", "--experimental-acp", action="store_true", help="serve an editor on stdio")
+
+    add = parser.add_argument_group("model").add_argument
+    add(
+        "--fallback-model",
+        action="extend",
+        type=items,
+        metavar="A,B",
+        help="use these if it is busy",
+    )
+    add("--auth-type", metavar="PROTOCOL", help="such as openai, anthropic, gemini or bedrock")
+    add("--insecure", action="store_true", help="do not check the server's certificate")
+    add("--openai-base-url", metavar="URL", help="the address of the server")
+    add("--openai-api-key", metavar="KEY", help="its key")
+    add("--proxy", metavar="URL", help="send requests through this proxy")
+    add(
+        "--local",
+        nargs="?",
+        const="",
+        metavar="MODEL",
+        help="serve a model on this machine: the default, a .gguf file or a Hugging Face name",
+    )
+
+    add = parser.add_argument_group("conversations").add_argument
     add("--session-id", metavar="UUID", help="the id for a new conversation")
     add("--fork-session", action="store_true", help="resume in a copy")
     add("--chat-recording", action=argparse.BooleanOptionalAction, help="save this conversation")
 
     add = parser.add_argument_group("permissions").add_argument
-    add("-y", "--yolo", action="store_true", help="approve every call, and trust this folder")
-    add("--approval-mode", type=lambda text: text.lower().replace("_", "-"), choices=MODES)
     add("--trust", action="store_true", help="trust this folder for this run")
     add("-s", "--sandbox", action=argparse.BooleanOptionalAction, help="confine commands and edits")
     for names, about in (
@@ -167,9 +178,16 @@ def _parser() -> Parser:
         (["--exclude-tools"], "deny rules"),
         (["--disabled-slash-commands"], "slash commands to disable"),
         (["--core-tools"], "offer only these built-in tools"),
-        (["--include-directories", "--add-dir"], "more folders for the workspace"),
     ):
         add(*names, action="extend", type=items, metavar="A,B", help=about)
+    add(
+        "--include-directories",
+        "--add-dir",
+        action="extend",
+        type=items,
+        metavar="DIR",
+        help="more folders for the workspace",
+    )
 
     add = parser.add_argument_group("customising").add_argument
     add(
@@ -183,6 +201,10 @@ def _parser() -> Parser:
     add("-l", "--list-extensions", action="store_true", help="list extensions, and exit")
     add("--safe-mode", action="store_true", help="load no customisations; keep every restriction")
     add("--bare", action="store_true", help="as --safe-mode, with only read, edit and shell")
+    add("--system-prompt", metavar="TEXT", help="replace the system text")
+    add("--append-system-prompt", metavar="TEXT", default="", help="add to the system text")
+    add("--experimental-lsp", action="store_const", const=True, help="use .lsp.json's servers")
+    add("--no-shortcuts", action="store_true", help="turn every speed.* switch off")
 
     add = parser.add_argument_group("MCP").add_argument
     add("--mcp-config", metavar="JSON|FILE", help="more servers; these override the settings")
@@ -200,10 +222,24 @@ def _parser() -> Parser:
 
 def _refuse_subcommand(words: list[str]) -> None:
     for word in words:
-        if word in SUBCOMMANDS:
+        if word in SUBCOMMANDS and not SUBCOMMANDS[word].yields_to_prompts:
             raise VivaceError(f"{word} must come before any flag. Use -p if this is a prompt.")
         if word in QWEN_SUBCOMMANDS.split():
-            raise VivaceError(f"Vivace has no subcommand {word}. Use -p if this is a prompt.")
+            nearest = {"auth": "-i /auth", "review": "/review", "sessions": "--resume"}.get(word)
+            advice = f"Did you mean `vivace {nearest}`? " if nearest else ""
+            raise VivaceError(
+                f"Vivace has no subcommand {word}. {advice}Use -p if this is a prompt."
+            )
+
+
+def _refuse_slip(words: list[str], flags: argparse.Namespace) -> None:
+    """Keeps a mistyped command from being sent to the model."""
+    is_reply = flags.latest or flags.resume is not None  # as in `vivace -c continue`
+    if not words or not words[0].isalpha() or is_reply or flags.output_format:
+        return
+    from vivace.cli.slips import refuse_if_command
+
+    refuse_if_command(words)
 
 
 def _resolve_aliases(flags: argparse.Namespace, parser: Parser) -> None:

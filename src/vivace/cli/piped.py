@@ -13,6 +13,7 @@ MAX_BYTES = 8 << 20
 FIRST_WAIT_S = 3  # a socket that is silent this long was inherited, as Node.js leaves one open
 PIPE_WAIT_S = 10  # the same, for a pipe that no command is seen to write to
 PIPELINE_WAIT_S = 600  # then the run fails
+GLANCE_S = 0.2  # for a word that is a command unless input comes with it
 WAIT_VARIABLE = "VIVACE_STDIN_WAIT"
 
 
@@ -33,6 +34,20 @@ def read_piped(*, has_prompt: bool) -> str:
             return ""
         raise InputError(f"Standard input cannot be read: {error.strerror}.") from None
     return data.decode("utf-8-sig", "replace")
+
+
+def has_piped_input() -> bool:
+    """Whether there is input to read, or a command that will write some. It reads none."""
+    import fcntl
+    import termios
+
+    with suppress(OSError):
+        if os.isatty(0):
+            return False
+        if _is_ready(GLANCE_S):
+            return any(fcntl.ioctl(0, termios.FIONREAD, bytes(4)))
+        return stat.S_ISFIFO(os.fstat(0).st_mode) and _has_writing_command()
+    return False
 
 
 def _wait_for_input() -> bool:

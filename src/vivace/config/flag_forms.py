@@ -32,7 +32,7 @@ class FlagNormalizer:
 
     def _add_word(self, word: str) -> None:
         written, equals, text = word.partition("=")
-        if not _is_flag(word):
+        if not is_flag(word):
             self.words.append(word)
             return
         name, value = self._kebab_case(written), text if equals else None
@@ -59,7 +59,7 @@ class FlagNormalizer:
         return action.nargs == 0 if action else LACKING.get(name) == ""
 
     def _has_value(self) -> bool:
-        return bool(self._rest) and self._rest[0] != "--" and not _is_flag(self._rest[0])
+        return bool(self._rest) and self._rest[0] != "--" and not is_flag(self._rest[0])
 
     def _boolean_value(self, name: str, value: str | None) -> bool:
         if value is None and self._rest and self._rest[0] in ("true", "false"):
@@ -90,7 +90,7 @@ class FlagNormalizer:
             self.notices.append(f"Vivace has no {name}, and goes on without it.")
 
 
-def _is_flag(word: str) -> bool:
+def is_flag(word: str) -> bool:
     return bool(re.match(r"--?[A-Za-z][\w-]*(=|$)", word))
 
 
