@@ -41,9 +41,10 @@ class Look(NamedTuple):
     def assert_readable(self, screen):
         """Fails if any character on pyte's screen would be lost in its background."""
         ink, paper = ("000000", "ffffff") if self.theme == "light" else ("e5e5e5", "000000")
+        lines = screen.display
         for number, row in screen.buffer.items():
             for cell in row.values():
-                where = f"{cell} in {screen.display[number].rstrip()!r}"
+                where = f"{cell} in {lines[number].rstrip()!r}"
                 if self.theme == "no-color":
                     assert cell.fg == cell.bg == "default", where
                 elif cell.data.strip():

@@ -5,7 +5,15 @@ from itertools import takewhile
 from typing import NoReturn
 
 from vivace.cli.subcommands import DEBUG, DEBUG_HELP, SUBCOMMANDS
-from vivace.config.flag_forms import FlagNormalizer, amount, count, is_flag, items, seconds
+from vivace.config.flag_forms import (
+    FlagNormalizer,
+    about_unknown,
+    amount,
+    count,
+    is_flag,
+    items,
+    seconds,
+)
 from vivace.core.errors import VivaceError
 from vivace.core.version import __version__
 
@@ -69,8 +77,6 @@ def parse(words: list[str]) -> argparse.Namespace:
             [*takewhile(lambda w: not is_flag(w), words)] if unknown else flags.words, flags
         )
     if unknown:
-        from vivace.cli.slips import about_unknown
-
         parser.error(about_unknown(parser, unknown))
     flags.words += normalized.literal
     flags.notices = normalized.notices

@@ -2,12 +2,10 @@
 
 import re
 import shlex
-from argparse import ArgumentParser
 from collections.abc import Iterable
 
 from vivace.cli.piped import has_piped_input
 from vivace.cli.subcommands import SHELLS, SUBCOMMANDS
-from vivace.config.flag_forms import is_flag
 from vivace.core.errors import VivaceError
 
 # Words that other programs take as commands, and what to type here.
@@ -58,19 +56,6 @@ def _advice_for(words: list[str]) -> str | None:
     else:
         return None
     return f"Did you mean `{meant}`?"
-
-
-def about_unknown(parser: ArgumentParser, unknown: list[str]) -> str:
-    """Names the words that a parser had no use for, and the flag nearest to the first flag."""
-    from difflib import get_close_matches
-
-    message = f"unrecognized arguments: {' '.join(unknown)}"
-    flag = next(filter(is_flag, unknown), "").partition("=")[0].lstrip("-").lower()
-    known = [name[2:] for name in parser._option_string_actions if name.startswith("--")]
-    longer = [name for name in known if len(flag) > 2 and flag in name]
-    nearest = get_close_matches(flag, known, 1, 0.8) or get_close_matches(flag, longer, 1, 0)
-    nearest = nearest or get_close_matches(flag, known, 1, 0.7)
-    return f"{message} (did you mean --{nearest[0]}?)" if nearest else message
 
 
 def _nearest(word: str, names: Iterable[str]) -> str | None:

@@ -4,7 +4,7 @@ import argparse
 from importlib import import_module
 from typing import NamedTuple, NoReturn
 
-from vivace.config.flag_forms import is_flag
+from vivace.config.flag_forms import about_unknown, is_flag
 from vivace.core.errors import VivaceError
 
 DEBUG, DEBUG_HELP = ("-d", "--debug"), "log requests and tracebacks to ~/.vivace/log/debug.log"
@@ -72,8 +72,6 @@ class SubcommandParser(argparse.ArgumentParser):
     def parse_args(self, words: list[str]) -> argparse.Namespace:  # type: ignore[override]
         flags, unknown = self.parse_known_args(words)
         if unknown:
-            from vivace.cli.slips import about_unknown
-
             self.error(about_unknown(self, unknown))
         return flags
 

@@ -94,6 +94,19 @@ def is_flag(word: str) -> bool:
     return bool(re.match(r"--?[A-Za-z][\w-]*(=|$)", word))
 
 
+def about_unknown(parser: ArgumentParser, unknown: list[str]) -> str:
+    """Names the words that a parser had no use for, and the flag nearest to the first flag."""
+    from difflib import get_close_matches
+
+    message = f"unrecognized arguments: {' '.join(unknown)}"
+    flag = next(filter(is_flag, unknown), "").partition("=")[0].lstrip("-").lower()
+    known = [name[2:] for name in parser._option_string_actions if name.startswith("--")]
+    longer = [name for name in known if len(flag) > 2 and flag in name]
+    nearest = get_close_matches(flag, known, 1, 0.8) or get_close_matches(flag, longer, 1, 0)
+    nearest = nearest or get_close_matches(flag, known, 1, 0.7)
+    return f"{message} (did you mean --{nearest[0]}?)" if nearest else message
+
+
 def items(text: str) -> list[str]:
     """Splits at commas, but not at those inside a rule's brackets."""
     found, depth = [""], 0
