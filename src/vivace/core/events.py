@@ -82,6 +82,14 @@ class ReasoningDelta(Event, frozen=True):
     text: str
 
 
+class CallDelta(Event, frozen=True):
+    """A piece of a call that the model is still writing. It is only for showing progress."""
+
+    number: int  # tells the calls of one reply apart
+    name: str  # empty until it has come
+    text: str  # of the arguments' JSON, or of the markup of calls that are written as text
+
+
 class CallArrived(Event, frozen=True):
     """The model has written the whole of this call, though the stream may go on."""
 

@@ -4,7 +4,7 @@ import json
 import os
 
 from vivace.core.errors import ModelError
-from vivace.core.events import CallArrived, Emit, ReasoningDelta, TextDelta, Usage
+from vivace.core.events import CallArrived, CallDelta, Emit, ReasoningDelta, TextDelta, Usage
 from vivace.core.messages import AssistantMessage, Cut, Json, ToolCall
 from vivace.core.text import escape_controls, well_formed
 from vivace.models.written_calls import WrittenCalls
@@ -18,8 +18,8 @@ EAGER_CHARS = 4096
 class Draft:
     """A call whose arguments are still arriving."""
 
-    def __init__(self, call_id: str) -> None:
-        self.id, self.name = call_id, ""
+    def __init__(self, call_id: str, number: int) -> None:
+        self.id, self.number, self.name = call_id, number, ""
         self.pieces: list[str] = []
         self.size = 0
         self.arguments: str | None = None  # set once they are whole
@@ -66,6 +66,8 @@ class Assembly:
     def add_text(self, text: str) -> None:
         self.grow(len(text), is_writing=True)
         self._show(self.written.let_through(self._text_joiner.feed(text)))
+        if markup := self.written.take_markup():
+            self.emit(CallDelta(-1, "", markup))
 
     def add_reasoning(self, text: str) -> None:
         self.grow(len(text))
@@ -81,11 +83,13 @@ class Assembly:
         if not call_id or any(draft.id == call_id for draft in self.drafts):
             call_id = f"call_{os.urandom(8).hex()}"
         self.grow(1)
-        self.drafts.append(Draft(call_id))
+        self.drafts.append(Draft(call_id, len(self.drafts)))
         return self.drafts[-1]
 
-    def add_arguments(self, draft: Draft, piece: str) -> None:
+    def add_arguments(self, draft: Draft, piece: str, *, is_whole: bool = False) -> None:
         self.grow(len(piece), is_writing=True)
+        if draft.arguments is None and not is_whole:
+            self.emit(CallDelta(draft.number, draft.name, piece))
         draft.pieces.append(piece)
         draft.size += len(piece)
         if draft.size <= EAGER_CHARS and "}" in piece:

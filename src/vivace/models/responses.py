@@ -8,7 +8,7 @@ import json
 import msgspec
 from msgspec import Struct
 
-from vivace.core.events import Usage
+from vivace.core.events import CallDelta, Usage
 from vivace.core.messages import (
     AssistantMessage,
     Image,
@@ -134,6 +134,7 @@ class _Response(Struct):
 class _Event(Struct):
     type: str = ""
     delta: object = None
+    output_index: object = None
     item: Json | None = None
     response: _Response | None = None
     error: object = None
@@ -153,6 +154,7 @@ class Reader:
         self.items: list[Json] = []
         self.has_text = False  # whether the unfinished message has streamed any text
         self.open_item: Json | None = None  # begun, and not yet done
+        self.call_names: dict[int, str] = {}  # of the calls that have begun, by item
 
     def feed(self, data: bytes) -> None:
         if data.strip() == b"[DONE]":
@@ -162,6 +164,7 @@ class Reader:
         if event.error or event.type in FAILURES:
             error = event.response and event.response.error
             raise failure(json.dumps(error or value, ensure_ascii=False))
+        number = event.output_index if isinstance(event.output_index, int) else len(self.items)
         match event.type, event.delta:
             case "response.output_text.delta" | "response.refusal.delta", str(text):
                 self.has_text = True
@@ -173,15 +176,22 @@ class Reader:
             case "response.function_call_arguments.delta", str(text):
                 # The call is taken whole, from its item.
                 self.assembly.grow(len(text), is_writing=True)
+                self.assembly.emit(CallDelta(number, self.call_names.get(number, ""), text))
             case "response.output_item.added", _:
-                self.open_item = event.item
-                self.assembly.grow(1)
+                self._open_item(number, event.item or {})
             case "response.output_item.done", _ if event.item:
                 self._add_item(event.item)
             case kind, _ if kind in ENDINGS and event.response:
                 self._finish(event.response, is_cut=kind == "response.incomplete")
             case "", _ if "output" in value:  # from a server that does not stream
                 self._finish(msgspec.convert(value, _Response, strict=False))
+
+    def _open_item(self, number: int, fields: Json) -> None:
+        self.open_item = fields
+        self.assembly.grow(1)
+        if fields.get("type") == "function_call":
+            name = self.call_names[number] = str(fields.get("name") or "")
+            self.assembly.emit(CallDelta(number, name, ""))
 
     def _add_item(self, fields: Json) -> None:
         item, kept = msgspec.convert(fields, _Item), as_input(fields)
@@ -190,7 +200,7 @@ class Reader:
         if item.type == "function_call":
             draft = self.assembly.open_call(item.call_id or "")
             draft.name = item.name or ""
-            self.assembly.add_arguments(draft, arguments_text(item.arguments))
+            self.assembly.add_arguments(draft, arguments_text(item.arguments), is_whole=True)
             self.assembly.close_call(draft)
             kept = {key: value for key, value in kept.items() if key not in CALL_FIELDS}
         elif item.type == "message":

@@ -23,6 +23,7 @@ class WrittenCalls:
         self._history = history
         self._held: list[str] = []
         self._is_in_markup = False
+        self._taken = 0
         self._line = ""
         self._fence = ""
 
@@ -41,6 +42,13 @@ class WrittenCalls:
                 shown += self._held
                 self._held = []
         return "".join(shown)
+
+    def take_markup(self) -> str:
+        """Returns the markup that has come since the last time."""
+        if not self._is_in_markup:
+            return ""
+        first, self._taken = self._taken, len(self._held)
+        return "".join(self._held[first:])
 
     def calls(self) -> list[ParsedCall]:
         """Parses the held text. Returns no calls unless all of it is whole calls to known tools."""

@@ -1,15 +1,16 @@
-"""The live progress lines: what each subagent is doing, and the to-do list."""
+"""The live progress lines: calls that are being written, subagents, and the to-do list."""
 
 from collections.abc import Callable
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from vivace.core import events
 from vivace.core.text import counted
 from vivace.frontends.terminal import lines
+from vivace.frontends.terminal.drafts import Drafts
 from vivace.frontends.terminal.lines import ACCENT, DIM, Line
 
-MAX_TODO_LINES = 8
+MAX_TODO_LINES, DRAFT_LINES, MAX_NAME_CHARS = 8, 5, 64
 MARKS = {"completed": (DIM, "☑"), "in_progress": (ACCENT, "▶"), "pending": ("", "☐")}
 
 
@@ -17,6 +18,7 @@ class _Work(Struct):
     calls: int = 0
     tokens: int = 0
     latest: str = "starting"
+    drafts: Drafts = field(default_factory=Drafts)
 
 
 class Progress:
@@ -24,8 +26,10 @@ class Progress:
         self._tool_label = tool_label
         self._work: dict[str, _Work] = {}
         self._todos: tuple[events.Todo, ...] = ()
+        self._drafts = Drafts()
 
     def on_event(self, event: events.Event) -> None:
+        self._drafts.on_event(event)
         match event:
             case events.SubagentEvent():
                 self._on_subagent(event.call_id, event.event)
@@ -35,10 +39,34 @@ class Progress:
     def of_call(self, call_id: str, width: int) -> list[Line]:
         if (work := self._work.get(call_id)) is None:
             return []
-        text = f"  {counted(work.calls, 'call')} · {counted(work.tokens, 'token')} · {work.latest}"
+        latest = work.latest
+        for draft in work.drafts.previews():
+            count = f" · {counted(draft.line_count, 'line')}" if draft.line_count else ""
+            latest = f"{self._tool_label(draft.name)} {', '.join(draft.titles)}".strip() + count
+        tokens = f"{counted(work.tokens, 'token')} · " if latest == work.latest else ""
+        text = f"  {counted(work.calls, 'call')} · {tokens}{latest}"
         return [[(DIM, lines.one_line(text, width - 1))]]
 
-    def todos(self, width: int) -> list[Line]:
+    def live(self, width: int, height: int) -> list[Line]:
+        """Draws the calls that are being written, the last with its latest lines, and to-dos."""
+        out, todos = list[Line](), self._todo_list(width)
+        drafts = list(self._drafts.previews())[-height:]
+        for draft in drafts:
+            name = lines.one_line(self._tool_label(draft.name), MAX_NAME_CHARS)
+            count = f"  {counted(draft.line_count, 'line')}" if draft.line_count else ""
+            room = max(width - len(name) - len(count) - 4, 10)
+            title = lines.one_line(", ".join(draft.titles), room)
+            out.append([(ACCENT, "…"), ("bold", f" {name} "), ("", title), (DIM, count)])
+        if not drafts:
+            return todos
+        rows = drafts[-1].rows
+        # A long line is shown by its end, since that is where it grows.
+        rows[-1:] = [row if len(row) < width - 3 else f"…{row[5 - width :]}" for row in rows[-1:]]
+        shown = rows[max(len(rows) - min(height - len(out), DRAFT_LINES), 0) :]
+        out += ([(DIM, "  " + lines.one_line(row, width - 3))] for row in shown)
+        return [[], *out, *(todos if len(out) + len(todos) <= height else ())]
+
+    def _todo_list(self, width: int) -> list[Line]:
         """Draws the to-do list while items are open. A long one is cut around the first."""
         todos = self._todos
         first_open = next((at for at, todo in enumerate(todos) if todo.status != "completed"), None)
@@ -55,6 +83,7 @@ class Progress:
 
     def _on_subagent(self, call_id: str, event: events.Event) -> None:
         work = self._work.setdefault(call_id, _Work())
+        work.drafts.on_event(event)
         match event:
             case events.CallStarted():
                 work.calls += 1

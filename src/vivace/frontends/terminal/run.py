@@ -24,7 +24,13 @@ from vivace.session.session import Session
 from vivace.store.prompts import PromptLog
 
 TICK_S = 0.1
-STREAMED = (events.TextDelta, events.ReasoningDelta, events.CallOutput, events.SubagentEvent)
+STREAMED = (
+    events.CallDelta,
+    events.TextDelta,
+    events.ReasoningDelta,
+    events.CallOutput,
+    events.SubagentEvent,
+)
 
 
 async def run(options: Options, prompt: str, early: EarlyKeys) -> int:

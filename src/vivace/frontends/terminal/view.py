@@ -69,7 +69,7 @@ class View:
             out += self._progress.of_call(running.event.call.id, width)
             rows = without_decoration(running.output).rstrip().splitlines()[-LIVE_OUTPUT_LINES:]
             out += ([(DIM, "  " + lines.one_line(row, width - 3))] for row in rows)
-        return [*out, *self._progress.todos(self.width())][-height:]
+        return [*out, *self._progress.live(self.width(), height)][-height:]
 
     def say(self, block: Iterable[Line]) -> None:
         self._finished += [[], *block]

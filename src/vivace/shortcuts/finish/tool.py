@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from vivace.core.arguments import parse_arguments, unwrapped
-from vivace.core.events import CallArrived, Emit, Event, Retrying, TextDelta
+from vivace.core.events import CallArrived, CallDelta, Emit, Event, Retrying, TextDelta
 from vivace.core.messages import AssistantMessage, Json, ToolCall
 from vivace.core.model import Model, Request
 from vivace.core.text import well_formed
@@ -56,6 +56,8 @@ class HoldingModel:
         def pass_on(event: Event) -> None:
             if isinstance(event, Retrying):
                 arrived.clear()
+            elif isinstance(event, CallDelta) and event.name == self._tool.name:
+                return
             elif isinstance(event, CallArrived):
                 arrived.append(event.call)
                 if self._is_held(event.call, arrived):

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from vivace.core.events import (
     CallArrived,
+    CallDelta,
     Emit,
     Event,
     FallbackReason,
@@ -51,8 +52,12 @@ class FastRound:
         return (self.primary if self._has_fallen_back else self.fast).name
 
     async def reply(self, request: Request, emit: Emit) -> AssistantMessage:
+        def pass_on(event: Event) -> None:
+            if not isinstance(event, CallDelta):  # its calls are never made, so none is shown
+                emit(event)
+
         try:
-            reply = await self._attempt(replace(request, may_think=False, is_side=True), emit)
+            reply = await self._attempt(replace(request, may_think=False, is_side=True), pass_on)
         except _FallbackError as fallback:
             self._fall_back(fallback.reason, emit)
         else:

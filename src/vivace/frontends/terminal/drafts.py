@@ -1,0 +1,55 @@
+"""The calls that a model is still writing, or has written while its reply goes on."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from vivace.core import events
+from vivace.core.arguments import TOOL_CALL
+
+if TYPE_CHECKING:
+    from vivace.frontends.terminal.call_preview import Preview, Scanner
+
+
+class _Draft(Struct):
+    name: str
+    unread: list[str] = []  # read only when a frame is drawn, so a quick reply costs nothing
+    scanner: "Scanner | None" = None
+    call_id: str = ""  # once it is whole
+
+
+class Drafts:
+    def __init__(self) -> None:
+        self._drafts: dict[int | str, _Draft] = {}
+
+    def on_event(self, event: events.Event) -> None:
+        match event:
+            case events.CallDelta():
+                draft = self._drafts.setdefault(event.number, _Draft(""))
+                draft.name = event.name
+                draft.unread.append(event.text)
+            case events.CallArrived(call):
+                open_ones = (d for d in self._drafts.values() if not d.call_id)
+                if not (same := next((d for d in open_ones if d.name == call.name), None)):
+                    same = self._drafts[call.id] = _Draft(call.name, [call.arguments])
+                same.call_id = call.id
+            case events.CallStarted(call) | events.CallEnded(call):
+                self._drafts = {key: d for key, d in self._drafts.items() if d.call_id != call.id}
+            case events.Retrying() | events.RoundEnded() | events.TurnEnded():
+                self._drafts.clear()
+
+    def previews(self) -> Iterator["Preview"]:
+        for draft in self._drafts.values():
+            if draft.scanner is None:
+                from vivace.frontends.terminal.call_preview import Scanner
+
+                draft.scanner = Scanner()
+            draft.scanner.feed("".join(draft.unread))
+            draft.unread.clear()
+            for preview in draft.scanner.previews:
+                # Markup and a call of a deferred tool have the name among their arguments.
+                name = preview.name if draft.name in ("", TOOL_CALL) else draft.name
+                if name or preview.line_count:
+                    yield replace(preview, name=name)
