@@ -21,7 +21,17 @@ from vivace.session.session import Session
 
 # Modules of this package, each with `def commands(session: Session) -> Iterable[Command]`.
 # They are imported only once a slash is typed. Features add theirs through the registry.
-MODULES = ("general", "models", "permissions", "reports", "memory", "history", "measuring", "cost")
+MODULES = (
+    "general",
+    "models",
+    "permissions",
+    "reports",
+    "memory",
+    "history",
+    "measuring",
+    "cost",
+    "review",
+)
 # The names of the first release. Add none: a user may have taken any other, and then theirs wins.
 RESERVED = (
     "? about agents approval-mode auth clear compress connect context continue copy diff doctor "
@@ -71,7 +81,7 @@ async def submit(
     if line and (is_interactive or _is_declared(session, line[1])):
         if piped:
             await _note_piped(session.hooks, session.conversation, piped)
-        if prepared := await _run(session, host, line):
+        if prepared := await _run(session, host, line, piped):
             steps = (*prepared.steps, *steps, *mention_steps(session, typed))
             send_as_turn(session.runner, prepared.text, *steps)
     elif is_interactive and re.match(SHELL_LINE, typed):
@@ -83,15 +93,18 @@ async def submit(
         (session.runner.enqueue if is_queued else session.runner.send)(message)
 
 
-async def _run(session: Session, host: Host, line: re.Match[str]) -> Prepared | None:
+async def _run(session: Session, host: Host, line: re.Match[str], piped: str) -> Prepared | None:
     if (command := _find(session, line[1])) is None:
         host.fill_input(line[0])
         raise InputError(_why_missing(session, line[1]))
     if command.needs_idle and session.runner.state is not State.IDLE:
         host.fill_input(line[0])
         raise InputError(f"/{line[1]} has to wait until the turn ends. Esc stops it.")
+    argument = (line[2] or "").strip()
     try:
-        return await command.run(host, (line[2] or "").strip())
+        if piped and command.run_piped:
+            return await command.run_piped(host, argument, piped)
+        return await command.run(host, argument)
     except (VivaceError, OSError):
         raise
     except Exception as error:

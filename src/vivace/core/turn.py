@@ -134,6 +134,7 @@ class Round(Struct):
     must_finish: bool = False  # so it is never run as a summary, which a new message cancels
     may_think: bool = True
     may_call: bool = True
+    may_attach: bool = True  # whether shortcuts may add to the message
 
 
 class Batch(ABC):

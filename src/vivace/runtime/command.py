@@ -48,6 +48,8 @@ class Command(Struct, frozen=True):
     hint: str = ""  # its arguments
     needs_idle: bool = False
     choices: Callable[[], Iterable[str]] = tuple  # completions of its argument
+    # Takes the place of `run` if text is piped in, and is given that too. It is sent either way.
+    run_piped: Callable[[Host, str, str], Awaitable[Prepared | None]] | None = None
     is_builtin: bool = True  # False for a feature's command that the user wrote, such as a skill
 
     @property

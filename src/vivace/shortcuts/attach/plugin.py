@@ -40,6 +40,8 @@ class Attach(Plugin):
     async def before_round(self, turn: Turn, round: Round) -> None:
         if (message := round.message) is None or turn.outcome or is_small_talk(message.text):
             return
+        if not round.may_attach:
+            return
         bundle, intent = self.outbox.for_prompt("attach", turn, round), classify(message.text)
         for_prompt.look_ahead(self.lookups, message.text, intent)
         if not intent.is_display:  # the model would retype the file

@@ -64,7 +64,7 @@ class Briefing(Plugin):
     async def before_round(self, turn: Turn, round: Round) -> None:
         if (message := round.message) is None or turn.outcome or needs_nothing(message.text):
             return
-        if not (self._is_on or self.switches.is_on("attach")):
+        if not round.may_attach or not (self._is_on or self.switches.is_on("attach")):
             return
         bundle = self.outbox.for_prompt(self._shortcut, turn, round)
         _cancel(self._due)

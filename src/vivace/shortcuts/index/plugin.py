@@ -71,7 +71,7 @@ class Index(Plugin):
         prompt, ranking = message.text, None
         is_follow_up = bool(turn.conversation.history.messages)
         is_aside = is_follow_up and refers_back(prompt)
-        if is_wanted := not (is_aside or is_chore_or_chat(prompt)):
+        if is_wanted := round.may_attach and not (is_aside or is_chore_or_chat(prompt)):
             bundle = self._outbox.for_prompt("index", turn, round)
             if ranking := await self._result(prompt):
                 _attach(bundle, ranking, prompt, is_follow_up=is_follow_up)
