@@ -8,7 +8,7 @@ import pytest
 from acp import RequestError, schema
 
 from support.editor import Editor
-from support.files import write
+from support.files import commit_all, write
 from support.server import Forever, Status, call, calls, chunk, say, shell
 from support.talk import VIVACE, run_vivace
 
@@ -411,3 +411,14 @@ async def test_the_editor_is_told_what_was_held_back(start, server, project):
     server.play(call("read_file", file_path="web/a.txt"), say("Done."))
     await editor.prompt("Go")
     assert "Held back web/AGENTS.md" in editor.text and "ghp_" not in server.text()
+
+
+async def test_review_sends_the_changes_and_says_which(start, server, project):
+    write(project, {"a.py": "one = 1\n"})
+    commit_all(project)
+    write(project, {"a.py": "one = 2\n"})
+    editor = await start(buffers={project / "a.py": "one = 2\n"})
+    server.play(say("No findings."))
+    assert (await editor.prompt("/review")).stop_reason == "end_turn"
+    assert "+one = 2" in server.text()
+    assert "Reviewing the uncommitted changes" in editor.text and "No findings." in editor.text
