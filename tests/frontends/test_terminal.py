@@ -33,10 +33,8 @@ def test_an_answer_streams_and_the_turn_ends_with_its_figures(terminal, server, 
     t.expect("First")
     continue_turn.set()
     t.expect("tokens attached").expect("10% of context · 75% cached")
-    assert (
-        "> Explain a.py\n  Attached a.py\n\nFirst half.\n\n • List<T>\n • two\n\nx = 1\n\nEnd\n"
-        in t.text
-    )
+    assert "> Explain a.py\n  Attached a.py\n\nFirst half.\n\n• List<T>\n• two\n" in t.text
+    assert "\n\npython\nx = 1\n\nEnd\n" in t.text
 
 
 def test_output_is_shown_live_and_a_result_before_the_next_round(terminal, server, project):

@@ -14,6 +14,7 @@ from prompt_toolkit.enums import EditingMode
 from vivace.core.errors import VivaceError
 from vivace.core.messages import Message
 from vivace.frontends.terminal import lines, results
+from vivace.frontends.terminal.markdown_stream import markdown
 from vivace.frontends.terminal.screen import ESCAPE_S, Screen
 
 CLIPBOARD_COMMANDS = (["pbcopy"], ["wl-copy"], ["xclip", "-selection", "clipboard"], ["clip.exe"])
@@ -26,9 +27,7 @@ class TerminalHost:
 
     def say(self, text: str, syntax: str = "") -> None:
         if syntax == "markdown":
-            from vivace.frontends.terminal import rich_text
-
-            self.screen.say(rich_text.markdown(text, self.screen.width()))
+            self.screen.say(markdown(text, self.screen.width()))
         elif syntax:
             self.screen.say(results.body(text.rstrip("\n"), syntax))
         else:

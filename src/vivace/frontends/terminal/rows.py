@@ -1,8 +1,54 @@
-"""Wraps the live lines, and crops them to the rows that the screen has for them."""
+"""Wraps styled lines, and crops the live ones to the rows that the screen has for them."""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+from itertools import accumulate, pairwise
 
 from prompt_toolkit.utils import get_cwidth
 
 from vivace.frontends.terminal.lines import Line
+
+# Chinese and Japanese have no spaces, so a row may end after any character, if no stop follows.
+UNSPACED = "\u2e80-\u9fff\uf900-\ufaff\uff00-\uff60"
+WORD = f"[{UNSPACED}][，。、；：！？）」]*|[^ {UNSPACED}]+"
+
+
+def width_of(line: Line) -> int:
+    return sum(_columns(fragment[1]) for fragment in line)
+
+
+def word_wrapped(line: Line, width: int) -> list[Line]:
+    """Wraps between words. A longer word is left for the terminal to wrap, so it copies whole."""
+    text = "".join(fragment[1] for fragment in line)
+    starts = [0, *_word_breaks(text, width)]
+    offsets = [0, *accumulate(len(fragment[1]) for fragment in line)]
+
+    def row(start: int, end: int) -> Line:
+        within = range(bisect_right(offsets, start) - 1, bisect_left(offsets, end))
+        return [
+            (line[at][0], text[max(start, offsets[at]) : min(end, offsets[at + 1])])
+            for at in within
+        ]
+
+    ends = [start + len(text[start:end].rstrip(" ")) for start, end in pairwise(starts)]
+    return list(map(row, starts, [*ends, len(text)]))
+
+
+def _word_breaks(text: str, width: int) -> Iterator[int]:
+    """Yields the position of each word that begins a new row."""
+    used = end = 0
+    for word in re.finditer(WORD, text):
+        size = _columns(word[0])
+        used += word.start() - end + size
+        if used > width and end:
+            yield word.start()
+            used = size
+        end = word.end()
+
+
+def _columns(text: str) -> int:
+    return len(text) if text.isascii() else sum(map(get_cwidth, text))
 
 
 def last_rows(lines: list[Line], width: int, height: int) -> list[Line]:
@@ -16,7 +62,7 @@ def last_rows(lines: list[Line], width: int, height: int) -> list[Line]:
 
 
 def _rows(line: Line, width: int) -> list[Line]:
-    if sum(get_cwidth(fragment[1]) for fragment in line) <= width:
+    if width_of(line) <= width:
         return [line]
     rows: list[Line] = [[]]
     used = 0

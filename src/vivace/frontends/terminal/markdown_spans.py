@@ -1,0 +1,66 @@
+"""Styles the code, emphasis and links within a line of Markdown.
+
+The rules are stricter than CommonMark's, which would turn `__init__.py` into a bold `init.py` and
+drop the backslashes of a path. A mark counts only around whole words, and all else is drawn as
+written: backslashes, entities, HTML, images and references.
+"""
+
+import re
+
+from vivace.frontends.terminal.lines import ACCENT, Line
+
+MAX_SPAN_CHARS = 600
+STYLES = {"*": "italic", "**": "bold", "***": "bold italic", "~~": "strike"}
+# Any character beyond ASCII may stand beside a mark, since Chinese has no spaces.
+WORD_START = r"""(?:(?<![^\s(\["'\-\x80-\U0010ffff])|(?<=\w\*\*/))"""
+WORD_END = r"(?:(?![A-Za-z0-9_*~\\]|[./][A-Za-z0-9])|(?<=[:\x80-\U0010ffff]\*\*)(?!\*))"
+CODE = rf"(?<!`)(?P<ticks>`+)(?!`)(?P<code>.{{1,{MAX_SPAN_CHARS}}}?)(?<!`)(?P=ticks)(?!`)"
+GLOB = r"\*[./,)]|\*\*/(?:\*|[^\s*]*/\*)"
+STARS = (
+    rf"(?!{GLOB})(?P<mark>\*{{1,3}}|~~)(?![\s*~])"
+    # A mark within code, or one of another length, closes nothing.
+    rf"(?P<marked>(?>`[^`]*+`|(?!(?<![*~])(?P=mark)(?![*~])).){{1,{MAX_SPAN_CHARS}}}?)"
+    r"(?<![\s\\(])(?!(?<=[^*]\*)\*(?!\*))(?P=mark)"
+)
+# One word between underscores is a name.
+UNDERSCORES = r"(?P<bars>__?)(?P<words>[^\s_]++(?: [^\s_]++){1,60})(?P=bars)"
+# The target must look like an address, since `[a-z](x|y)` is a pattern.
+LINK = (
+    r"\[(?P<label>[^\[\]]{1,200})\]"
+    r"""\((?=[^\s)]*[./#:]\w)(?P<target>[^\s()|*\\]{1,400}(?: "[^"]*")?)\)"""
+)
+SPAN = rf"{CODE}|{WORD_START}(?:(?:{STARS}|{UNDERSCORES}){WORD_END}|{LINK})"
+OPENING = rf"`|{WORD_START}[*_~\[](?!\s)"
+
+
+def styled(text: str, style: str = "") -> Line:
+    line: Line = []
+    at = 0
+    for span in re.finditer(SPAN, text):
+        line += [(style, text[at : span.start()]), *_span(span, style)]
+        at = span.end()
+    return [fragment for fragment in (*line, (style, text[at:])) if fragment[1]]
+
+
+def settled_length(text: str) -> int:
+    """How much of an unfinished line will look the same, whatever follows it."""
+    text = text[: _last_break(text)]
+    text = re.sub(SPAN, lambda span: "x" * len(span[0]), text)
+    opening = re.compile(OPENING).search(text, max(len(text) - MAX_SPAN_CHARS, 0))
+    return _last_break(text[: opening.start()] if opening else text)
+
+
+def _last_break(text: str) -> int:
+    found = re.match(r".*[ \x80-\U0010ffff]", text)
+    return found.end() if found else 0
+
+
+def _span(span: re.Match[str], style: str) -> Line:
+    if code := span["code"]:
+        is_padded = code[0] == code[-1] == " " and code.strip()
+        return [(f"{style} {ACCENT}", code[1:-1] if is_padded else code)]
+    if label := span["label"]:
+        target: Line = [] if span["target"] == label.strip("`") else [("", f" ({span['target']})")]
+        return [*styled(label, f"{style} underline"), *target]
+    mark = span["mark"] or span["bars"].replace("_", "*")
+    return styled(span["marked"] or span["words"], f"{style} {STYLES[mark]}")
