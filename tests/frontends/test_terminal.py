@@ -32,7 +32,7 @@ def test_an_answer_streams_and_the_turn_ends_with_its_figures(terminal, server, 
     t.send("Explain a.py")
     t.expect("First")
     continue_turn.set()
-    t.expect("tokens attached").expect("10% of context · 75% cached")
+    t.expect("1 round").expect("10% of context · 75% cached")
     assert "> Explain a.py\n  Attached a.py\n\nFirst half.\n\n• List<T>\n• two\n" in t.text
     assert "\n\npython\nx = 1\n\nEnd\n" in t.text
 
@@ -43,10 +43,11 @@ def test_output_is_shown_live_and_a_result_before_the_next_round(terminal, serve
     t.send("Go")
     t.expect("  early")
     (project / "go").touch()
-    t.expect("93 more lines")
-    assert "\n  50\n" not in t.text
+    t.expect("96 earlier lines")
+    assert "\n    50\n" not in t.text
     t.press(ctrl("o"))
-    t.expect("\n  50\n")
+    t.expect("\n    50\n").press(ctrl("o"))
+    t.expect_gone("\n    50\n")
     t.press(ESC)
     t.expect("Stopped")
     assert server.hung_up.wait(5)
@@ -60,7 +61,7 @@ def test_an_approval_shows_the_diff(terminal, server, project, keys, is_written)
     server.play(call("edit", file_path="a.txt", old_string="old", new_string="new"), say("Done"))
     t = terminal("--approval-mode", "default")
     t.send("Change a.txt")
-    t.expect("-old\n  +new").expect("Allow this?")
+    t.expect("1 -  old\n     1 +  new").expect("Allow this?")
     t.press(keys)
     t.expect("Done" if is_written else "Stopped").expect_gone("Allow this?")
     assert (project / "a.txt").read_text() == ("new\n" if is_written else "old\n")

@@ -20,7 +20,7 @@ def test_a_subagent_and_the_todos_are_live(terminal, server, project):
     server.play(batch, create, shell("sleep 60"))
     t = terminal("--approval-mode", "auto-edit")
     t.send("Go")
-    t.expect("+fresh").expect("for general-purpose: dig").press("1")
+    t.expect("1 +  fresh").expect("for general-purpose: dig").press("1")
     t.expect("2 calls · 220 tokens · Shell sleep 60").expect("▶ Look around").press(ESC)
     t.expect("Stopped").expect_gone("2 calls")
 

@@ -7,7 +7,8 @@ import pytest
 from prompt_toolkit.utils import get_cwidth
 
 from vivace.core.events import Attached
-from vivace.frontends.terminal.claims import attached_line
+from vivace.frontends.terminal import lines, lookups
+from vivace.frontends.terminal.items import Page
 from vivace.providers.meter import Meter, Speed
 
 from support.decisions import PODS, log_file, logged
@@ -147,6 +148,10 @@ def test_the_unproven_claims_of_an_older_log_are_not_added_up(project, request):
     )
 
 
+def attached_line(attached, width):
+    return lines.text_of(*lookups.attachments(attached).draw(Page(width)))
+
+
 def test_the_attached_line_groups_ranges_and_counts_what_does_not_fit():
     ranges = [Attached(f"源{n % 5}.py, lines {n}-{n}", f"源{n % 5}.py") for n in range(20)]
     attachments = [Attached("git status"), *ranges]
@@ -162,10 +167,10 @@ def test_the_terminal_shows_one_line_and_timing_shows_all(terminal, server, proj
     server.play(call("read_file", file_path="a.py"), say("It is in b.py."))
     screen = terminal()
     screen.send("Explain a.py and b.py beside @c.py please")
-    screen.expect("tokens attached").send("/timing")
+    screen.expect("2 rounds").send("/timing")
     screen.expect("attach taken, costing").expect("a.py: not used, read again").expect("b.py: used")
-    assert screen.text.count("Attached") == 1
-    assert "Attached a.py; b.py; c.py" in screen.text
+    assert screen.text.count("ttached a.py") == 1
+    assert "✓ Read a.py · attached a.py; b.py; c.py" in screen.text
     assert "saved" not in screen.text and "saving" not in screen.text
     screen.send("/stats")
     screen.expect("Read again").expect("Saved: 0 rounds that did not happen")

@@ -1,6 +1,7 @@
 """The real command in a pseudo-terminal, and the screen that a user would see."""
 
 import contextlib
+import copy
 import fcntl
 import os
 import select
@@ -14,16 +15,36 @@ import pyte
 from support.talk import VIVACE
 
 ESC, UP, DOWN, SHIFT_TAB = "\x1b", "\x1b[A", "\x1b[B", "\x1b[Z"
+ALTERNATE_SCREEN = 1049
 
 
 def ctrl(letter):
     return chr(ord(letter.upper()) - 64)
 
 
+class Screen(pyte.Screen):
+    """Adds the alternate screen, which pyte lacks."""
+
+    covered = None  # the main screen's rows and cursor, while the alternate one is shown
+
+    def set_mode(self, *modes, **options):
+        if ALTERNATE_SCREEN in modes and not self.covered:
+            self.covered = dict(self.buffer), copy.copy(self.cursor)
+            self.buffer.clear()
+        super().set_mode(*modes, **options)
+
+    def reset_mode(self, *modes, **options):
+        if ALTERNATE_SCREEN in modes and self.covered:
+            (rows, self.cursor), self.covered = self.covered, None
+            self.buffer.clear()
+            self.buffer.update(rows)
+        super().reset_mode(*modes, **options)
+
+
 class Terminal:
     def __init__(self, project, env, *words, columns=80, rows=200):
         self.ours, self.theirs = os.openpty()
-        self.screen = pyte.Screen(columns, rows)
+        self.screen = Screen(columns, rows)
         self.stream, self.raw = pyte.ByteStream(self.screen), b""
         self.resize(columns, rows)
         self.modes = termios.tcgetattr(self.theirs)

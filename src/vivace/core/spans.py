@@ -16,6 +16,11 @@ def merged(spans: Iterable[Span]) -> list[Span]:
     return out
 
 
+def listed_spans(spans: Iterable[Span]) -> str:
+    """Names lines for the user, as in "3-5,9"."""
+    return ",".join(str(first) if first == last else f"{first}-{last}" for first, last in spans)
+
+
 def without(spans: Iterable[Span], removed: Iterable[Span]) -> list[Span]:
     """The lines of `spans` that are not in `removed`."""
     left = merged(spans)

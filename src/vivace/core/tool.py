@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Sequence
 from enum import StrEnum
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
@@ -48,6 +48,13 @@ class ToolError(Exception):
 DECLINED = "declined"  # the code of a ToolError with which the user stops the turn
 
 
+class Lookup(NamedTuple):
+    """A read, a search or a listing in a few words, which stand for its result on the screen."""
+
+    verb: str
+    subject: str  # such as "a.py:41-60" or "total (3 matches)"
+
+
 class ToolResult(Struct, frozen=True):
     content: str  # for the model
     display: str | None = None  # for the user, where it differs
@@ -60,6 +67,8 @@ class ToolResult(Struct, frozen=True):
     details: object = None  # facts for shortcuts, of a type that the tool declares
     images: tuple[Image, ...] = ()  # for the model
     notices: tuple[str, ...] = ()  # warnings for the user, who is shown each one once
+    lookup: Lookup | None = None
+    line_count: int = 0  # of the real output, if the content and the display are cut
 
     @classmethod
     def failed(cls, error: ToolError) -> "ToolResult":

@@ -60,7 +60,7 @@ class Output:
         self._folder, self._progress, self._save_over = folder, progress, save_over
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._head = self._tail = ""
-        self.size = 0
+        self.size = self._newlines = 0
         self._next_preview = 0.0
         self._logged: int | None = None  # the size of the file, once it is a log
         self._is_whole = True  # whether the log still has its beginning
@@ -78,6 +78,10 @@ class Output:
     @property
     def is_long(self) -> bool:
         return self.size > MAX_RESULT_CHARS
+
+    @property
+    def line_count(self) -> int:
+        return self._newlines + (self._tail[-1:] not in ("", "\n"))
 
     @property
     def whereabouts(self) -> str:
@@ -108,6 +112,7 @@ class Output:
                     self.saved.unlink()
             self.saved = None
         self.size += len(text)
+        self._newlines += text.count("\n")
         self._head += text[: KEPT_CHARS - len(self._head)]
         self._tail = (self._tail + text)[-KEPT_CHARS:]
         if self.size <= KEPT_CHARS:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from vivace.core.messages import Json, Seen
 from vivace.core.text import first_few, well_formed
-from vivace.core.tool import Action, Kind, ToolResult
+from vivace.core.tool import Action, Kind, Lookup, ToolResult
 from vivace.tools.details import Match
 from vivace.tools.search import LINE_CUT, enter_named, search
 from vivace.tools.tool_context import INTEGER, STRING, BuiltinTool, at_least, schema
@@ -29,12 +29,14 @@ class GrepSearch(BuiltinTool):
         limit = min(at_least(1, arguments, "limit", DEFAULT_MATCHES), MAX_MATCHES)
         folder, glob = enter_named(self.workspace, place, arguments.get("glob") or "*")
         return Action(
-            self.title_in(place, pattern),
+            title := self.title_in(place, pattern),
             [self.folder_access(arguments | ({} if folder == place else {"glob": glob}), folder)],
-            lambda _: self._search(pattern, folder, glob, limit),
+            lambda _: self._search(title, pattern, folder, glob, limit),
         )
 
-    async def _search(self, pattern: str, place: Path, glob: str, limit: int) -> ToolResult:
+    async def _search(
+        self, title: str, pattern: str, place: Path, glob: str, limit: int
+    ) -> ToolResult:
         found = await search(self.tool_context, pattern, folder=place, glob=glob, limit=limit)
         label = self.workspace.label
         rows = [f"{label(m.path)}:{m.line}:{m.text}" for m in found.matches] or [NO_MATCHES]
@@ -46,12 +48,16 @@ class GrepSearch(BuiltinTool):
             "Possible secrets, not searched; only read_file opens them", found.secret_files
         )
         for_user = self._note("Also matching, but kept from the model", found.withheld)
+        count = f"{len(found.matches):,}{'' if found.is_complete else '+'}"
+        count += " match" if count == "1" else " matches"
         return ToolResult(
             well_formed("\n".join(rows + for_model)),
             well_formed("\n".join(rows + for_user)) if for_model or for_user else None,
             is_partial=not found.is_complete,
             seen=await asyncio.to_thread(_seen, found.matches),
             details=found,
+            # A note that only the user gets must not be folded away.
+            lookup=None if for_user else Lookup(self.label, f"{title} ({count})"),
         )
 
     def _note(self, heading: str, paths: Sequence[Path]) -> list[str]:

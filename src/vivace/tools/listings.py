@@ -9,8 +9,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from vivace.core.messages import Json
-from vivace.core.text import well_formed
-from vivace.core.tool import Action, Kind, ToolError, ToolResult
+from vivace.core.text import counted, well_formed
+from vivace.core.tool import Action, Kind, Lookup, ToolError, ToolResult
 from vivace.process.output import save
 from vivace.tools.details import GlobDetails
 from vivace.tools.file_list import ignored_but_tracked, list_files
@@ -38,16 +38,24 @@ class Listing(BuiltinTool):
             )
         return folder
 
-    def result(self, names: list[str], if_none: str, notes: Sequence[str] = ()) -> ToolResult:
+    def result(
+        self, title: str, names: list[str], if_none: str, notes: Sequence[str] = ()
+    ) -> ToolResult:
         rows = names[:MAX_NAMES] or [if_none]
         if is_cut := len(names) > MAX_NAMES:
             whereabouts = save(self.tool_context.output_folder, well_formed("\n".join(names)))
             rows.append(f"[Cut at {MAX_NAMES} of {len(names):,} names. {whereabouts}]")
-        return ToolResult(well_formed("\n".join([*rows, *notes])), is_partial=is_cut)
+        return ToolResult(
+            well_formed("\n".join([*rows, *notes])),
+            is_partial=is_cut,
+            lookup=Lookup(self.label, f"{title} ({counted(len(names), 'name')})"),
+            line_count=len(names) if is_cut else 0,
+        )
 
 
 class GlobFiles(Listing):
     name = "glob"
+    label = "Glob"
     rule_group = "read"
     description = "Find files by name, as in src/**/*.{js,ts}."
     parameters = schema({"pattern": STRING}, path=STRING)
@@ -60,18 +68,19 @@ class GlobFiles(Listing):
         else:
             folder, pattern = enter_named(self.workspace, place, arguments["pattern"])
         return Action(
-            self.title_in(place, arguments["pattern"]),
+            title := self.title_in(place, arguments["pattern"]),
             [self.folder_access(arguments | {"pattern": pattern}, folder)],
-            lambda _: self._find(folder, pattern),
+            lambda _: self._find(title, folder, pattern),
         )
 
-    async def _find(self, path: Path, pattern: str) -> ToolResult:
+    async def _find(self, title: str, path: Path, pattern: str) -> ToolResult:
         folder, wanted = self.resolve_folder(path), Glob(pattern)
         files = await list_files(self.tool_context, folder)
         files += await asyncio.to_thread(self._linked_files, folder, split_glob(pattern)[0])
         names = await asyncio.to_thread(lambda: sorted(filter(wanted.matches, files)))
         as_named = folder if ".." in path.parts else path
-        result = self.result([self.workspace.label(as_named / name) for name in names], NO_FILES)
+        labels = [self.workspace.label(as_named / name) for name in names]
+        result = self.result(title, labels, NO_FILES)
         return replace(result, details=GlobDetails(tuple(folder / n for n in names[:MAX_NAMES])))
 
     def _linked_files(self, folder: Path, start: str) -> list[str]:
@@ -115,7 +124,9 @@ class ListDirectory(Listing):
             ignored -= {"".join(name.partition("/")[:2]) for name in tracked}
         note = f"[Ignored by git, and not listed: {len(ignored):,}. ls -A shows all.]"
         shown = [name for name in names if name not in ignored]
-        return self.result(shown, "Nothing here.", [note] if ignored else [])
+        return self.result(
+            self.workspace.label(path), shown, "Nothing here.", [note] if ignored else []
+        )
 
     def _entries(self, rules: FileFilter, unwanted: list[Glob]) -> tuple[list[str], set[str]]:
         """Returns the names that may be shown, and those of them that git's patterns ignore."""

@@ -13,8 +13,9 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from vivace.core.messages import Json
+from vivace.core.spans import listed_spans
 from vivace.core.text import counted
-from vivace.core.tool import Action, Kind, ToolError, ToolResult
+from vivace.core.tool import Action, Kind, Lookup, ToolError, ToolResult
 from vivace.tools.details import ReadDetails
 from vivace.tools.file_list import list_files
 from vivace.tools.tool_context import (
@@ -80,10 +81,12 @@ class ReadFile(BuiltinTool):
         shares = _shares(list(ranges.values()))
         reads = map(self._read, ranges, ranges.values(), shares)
         results = await asyncio.gather(*reads)
+        labels = list(map(self.workspace.label, ranges))
+        lookup = Lookup(self.label, ", ".join(map(_with_range, labels, results)))
         if len(results) == 1:
-            return results[0]
+            return results[0] if results[0].error else replace(results[0], lookup=lookup)
         seen = tuple(seen for result in results for seen in result.seen)
-        parts = zip(map(self.workspace.label, ranges), results, strict=True)
+        parts = zip(labels, results, strict=True)
         return ToolResult(
             "\n".join(f"==> {label} <==\n{result.content}" for label, result in parts),
             error=next((result.error for result in results if result.error), None),
@@ -93,6 +96,7 @@ class ReadFile(BuiltinTool):
             images=tuple(image for result in results for image in result.images),
             details=ReadDetails(tuple(Path(file.path) for file in seen)),
             notices=tuple(notice for result in results for notice in result.notices),
+            lookup=lookup,
         )
 
     async def _read(self, path: Path, part: ReadRange, max_chars: int) -> ToolResult:
@@ -132,6 +136,17 @@ class ReadFile(BuiltinTool):
                 files = await list_files(self.tool_context)
                 return await asyncio.to_thread(_closest, self.workspace.label(path), files)
         return None
+
+
+def _with_range(label: str, result: ToolResult) -> str:
+    if result.error:
+        return f"{label} (failed)"
+    return label + (result.lookup.subject if result.lookup else "")
+
+
+def _part(first: int, last: int) -> Lookup:
+    """The lookup of some lines. The file's name is put before it later."""
+    return Lookup(ReadFile.label, f":{listed_spans([(first, last)])}")
 
 
 def _shares(parts: list[ReadRange]) -> list[int]:
@@ -181,6 +196,7 @@ def _excerpt(file: TextFile, part: ReadRange, max_chars: int) -> ToolResult:
         syntax=file.path.name,
         seen=(file.seen(is_whole, [(offset + 1, offset + fitting)] if fitting else []),),
         details=ReadDetails((file.path,)),
+        lookup=None if is_whole else _part(offset + 1, end),
     )
 
 
@@ -210,7 +226,10 @@ def _large_excerpt(
     more = f" For more, use offset {end}." if has_more else ""
     head = f"[Lines {part.offset + 1}-{end} of a very large file{cut}.{more}]"
     content = file.head.noted("\n".join([head, *lines, ""]))
-    return ToolResult(content, result_is_terminal=True, is_partial=True, syntax=path.name)
+    lookup = _part(part.offset + 1, end)
+    return ToolResult(
+        content, result_is_terminal=True, is_partial=True, syntax=path.name, lookup=lookup
+    )
 
 
 def _page_start(part: ReadRange, length: int) -> int:

@@ -132,7 +132,10 @@ async def run_bash(
         content = f"{content.rstrip()}\n{advice}"
     if error:
         content = f"{content.rstrip()}\n{error.message}"
-    return ToolResult(content, error=error, is_partial=output.is_long, details=details)
+    count = output.line_count if output.is_long else 0
+    return ToolResult(
+        content, error=error, is_partial=output.is_long, details=details, line_count=count
+    )
 
 
 async def _run_traced(

@@ -28,7 +28,7 @@ Esc          stop the turn; twice: clear the input, or rewind
 Shift+Tab    next approval mode
 Ctrl+T       answer a question that came while you were writing
 Ctrl+B       move the running command to the background
-Ctrl+O       show what was folded
+Ctrl+O       open or close the full view: all output, thoughts and subagents
 Ctrl+Y       try a failed turn again
 Ctrl+R       search the history
 Ctrl+X       write in your editor
@@ -56,7 +56,6 @@ class Controls:
             "c-j": lambda: self.buffer.insert_text("\n"),
             "tab": self._complete,
             "s-tab": self._next_mode,
-            "c-o": self.screen.view.expand,
             "c-x": lambda: self._start(self._open_external_editor()),
             "c-c": self._interrupt,
             "c-z": self.buffer.undo,

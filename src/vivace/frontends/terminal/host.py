@@ -13,8 +13,8 @@ from prompt_toolkit.enums import EditingMode
 
 from vivace.core.errors import VivaceError
 from vivace.core.messages import Message
-from vivace.frontends.terminal import lines, results
-from vivace.frontends.terminal.markdown_stream import markdown
+from vivace.frontends.terminal import lines
+from vivace.frontends.terminal.items import Answer, Code, Item, Note
 from vivace.frontends.terminal.screen import ESCAPE_S, Screen
 
 CLIPBOARD_COMMANDS = (["pbcopy"], ["wl-copy"], ["xclip", "-selection", "clipboard"], ["clip.exe"])
@@ -26,15 +26,18 @@ class TerminalHost:
         self.editor_command: str | None = None
 
     def say(self, text: str, syntax: str = "") -> None:
+        text = text.rstrip("\n")
         if syntax == "markdown":
-            self.screen.say(markdown(text, self.screen.width()))
-        elif syntax:
-            self.screen.say(results.body(text.rstrip("\n"), syntax))
+            self._add(Answer(text))
         else:
-            self.screen.say(lines.wrapped(text.rstrip("\n"), self.screen.width()))
+            self._add(Code(text, syntax) if syntax else Note(text))
 
     def warn(self, text: str) -> None:
-        self.screen.say(lines.wrapped(text, self.screen.width(), lines.WARN))
+        self._add(Note(text, lines.WARN))
+
+    def _add(self, item: Item) -> None:
+        self.screen.view.add(item)
+        self.screen.redraw()
 
     async def choose(self, question: str, options: Sequence[str]) -> int | None:
         return await self.screen.choose(question, options)

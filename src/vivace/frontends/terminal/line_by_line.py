@@ -34,7 +34,7 @@ WIDTH = 80
 
 class LineHost:
     def __init__(self) -> None:
-        self.view = View(lambda: WIDTH)
+        self.view = View(lambda: WIDTH, is_coloured=False)
         self.prompts: asyncio.Queue[str | None] = asyncio.Queue()  # None is the end
         self._answer: asyncio.Future[str | None] | None = None
         self._is_answer: Callable[[str], bool] = bool
@@ -72,7 +72,7 @@ class LineHost:
     def flush(self) -> None:
         self.view.advance()
         for line in self.view.take_finished():
-            print("".join(fragment[1] for fragment in line))
+            print(lines.text_of(line))
         sys.stdout.flush()
 
     def say(self, text: str, syntax: str = "") -> None:
@@ -150,6 +150,8 @@ async def run(options: Options, prompt: str) -> int:
 
     def on_event(event: events.Event) -> None:
         host.view.on_event(event)
+        if isinstance(event, events.RoundStarted):  # a printed line cannot grow
+            host.view.scrollback.end_lookups()
         host.flush()
         if isinstance(event, events.ApprovalRequested):
             approvals.append(asyncio.create_task(approve(host, event)))

@@ -2,7 +2,9 @@
 
 import re
 import textwrap
-from collections.abc import Iterable
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from itertools import accumulate
 
 from prompt_toolkit.formatted_text import StyleAndTextTuples
 from prompt_toolkit.utils import get_cwidth
@@ -10,11 +12,12 @@ from prompt_toolkit.utils import get_cwidth
 from vivace.core.text import printable
 
 Line = StyleAndTextTuples
+Range = tuple[int, int]  # of characters, as in a slice
 
 # The terminal's own palette only, so that light and dark themes both work. Warnings are not
 # yellow, which is lost on white.
 DIM, ACCENT, GOOD, BAD, WARN = "dim", "ansicyan", "ansigreen", "ansired", "ansimagenta"
-DIFF_STYLES = {"+": GOOD, "-": BAD, "@": DIM}
+INDENT = "    "  # of what belongs to a call
 
 
 def shown(text: str) -> str:
@@ -44,8 +47,69 @@ def wrapped(text: str, width: int, style: str = "") -> list[Line]:
     return [[(style, row)] for row in rows]
 
 
-def diff(text: str) -> list[Line]:
-    return [[(DIFF_STYLES.get(line[:1], ""), line)] for line in shown(text).split("\n")]
+def text_of(line: Line) -> str:
+    return "".join(fragment[1] for fragment in line)
+
+
+def columns(text: str) -> int:
+    """The width of text on the screen. A Chinese character takes two columns."""
+    return len(text) if text.isascii() else sum(map(get_cwidth, text))
+
+
+def split(line: Line, width: int) -> list[Line]:
+    """Breaks a line into rows of `width` columns, wherever that falls."""
+    rows: list[Line] = [[]]
+    room = width
+    for style, text, *_ in line:
+        start = 0
+        while (end := start + _fitting(text[start : start + 2 * room + 1], room)) < len(text):
+            end = max(end, start + (room == width))  # a character that is wider than a row
+            rows[-1].append((style, text[start:end]))
+            rows.append([])
+            start, room = end, width
+        rows[-1].append((style, text[start:]))
+        room -= columns(text[start:])
+    return rows
+
+
+def hanging(line: Line, width: int) -> list[Line]:
+    """Wraps a line between words where it can, and indents the rows after the first."""
+    text, rows, start = text_of(line), list[Line](), 0
+    while start < len(text) or not rows:
+        indent = INDENT if rows else ""
+        room = max(width - len(indent), 2)
+        end = start + _fitting(text[start : start + 2 * room], room)
+        if end < len(text) and (space := text.rfind(" ", start + room // 3, end)) > 0:
+            end = space + 1
+        rows.append([("", indent), *_part(line, start, end)])
+        start = end
+    return rows
+
+
+def restyled(line: Line, ranges: Iterable[Range], style: str) -> Line:
+    """Gives another style to some ranges of a line, which are in order and do not overlap."""
+    out: Line = []
+    text, done = text_of(line), 0
+    for start, end in ranges:
+        out += [*_part(line, done, start), (style, text[start:end])]
+        done = end
+    return out + _part(line, done, len(text))
+
+
+def _part(line: Line, start: int, end: int) -> Line:
+    out: Line = []
+    for style, text, *_ in line:
+        if piece := text[max(start, 0) : max(end, 0)]:
+            out.append((style, piece))
+        start, end = start - len(text), end - len(text)
+    return out
+
+
+def _fitting(text: str, width: int) -> int:
+    """How many of the text's first characters fit in `width` columns."""
+    if text.isascii():
+        return max(min(len(text), width), 0)
+    return bisect_right(list(accumulate(map(get_cwidth, text))), width)
 
 
 def prefixed(lines: Iterable[Line], first: tuple[str, str]) -> list[Line]:
@@ -54,19 +118,16 @@ def prefixed(lines: Iterable[Line], first: tuple[str, str]) -> list[Line]:
     return [[indent if number else first, *line] for number, line in enumerate(lines)]
 
 
-def indented(lines: Iterable[Line]) -> list[Line]:
-    return prefixed(lines, ("", "  "))
+def indented(lines: Iterable[Line], width: int) -> Iterator[Line]:
+    """Indents lines under a call's heading, and breaks those that are then too wide."""
+    room = max(width - len(INDENT), 2)
+    return ([("", INDENT), *row] for line in lines for row in split(line, room))
 
 
-def one_line(text: str, width: int) -> str:
-    """Truncates text to one line of `width` columns. A Chinese character takes two."""
+def one_line(text: str, width: int, mark: str = "…") -> str:
+    """Truncates text to one line of `width` columns, and marks the cut."""
     text = shown(" ".join(text[: 4 * width].split("\n")))
-    used = 0
-    for at, character in enumerate(text):
-        used += get_cwidth(character)
-        if used >= width:
-            return text[:at] + "…"
-    return text
+    return text if columns(text) < width else text[: _fitting(text, width - len(mark))] + mark
 
 
 def joined(lines: Iterable[Line]) -> Line:

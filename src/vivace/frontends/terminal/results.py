@@ -1,83 +1,131 @@
 """Draws a tool call and its result."""
 
+from collections.abc import Iterable, Iterator
+from typing import Literal
+
 from vivace.core.events import CallEnded
 from vivace.core.text import counted, without_decoration
-from vivace.core.tool import Kind
+from vivace.core.tool import Kind, Lookup
 from vivace.frontends.terminal import lines
-from vivace.frontends.terminal.lines import BAD, DIM, GOOD, Line
+from vivace.frontends.terminal.items import Code, Item, Page
+from vivace.frontends.terminal.lines import ACCENT, BAD, DIM, GOOD, INDENT, WARN, Line
 from vivace.tools.details import CommandDetails
 
-DEFAULT_LINES, DIFF_LINES, WANTED_LINES = 8, 40, 60
-MAX_LINE_CHARS = 500  # in a folded result
-MAX_NAME_CHARS = 64
+DEFAULT_LINES, FAILURE_LINES, DIFF_ROWS, WANTED_LINES = 5, 10, 40, 60
+MAX_LINE_ROWS, MAX_WANTED_LINE_CHARS = 2, 500  # of one line in a folded result
+MAX_TITLE_ROWS, MAX_NAME_CHARS = 3, 64
 NOTABLE_S = 0.5
+FORGOTTEN = "The output is no longer kept."
+
+State = Literal["asking", "running", "done", "failed"]
+MARKS = {"asking": (WARN, "?"), "running": (ACCENT, "…"), "done": (GOOD, "✓"), "failed": (BAD, "✗")}
+FAILURES = {"denied": "refused", "declined": "refused", "cancelled": "stopped"}  # by error code
 
 
-def heading(mark: tuple[str, str], name: str, title: str, note: str, width: int) -> Line:
-    name = lines.one_line(name, MAX_NAME_CHARS)
-    title = lines.one_line(title, max(width - len(name) - len(note) - 5, 10))
-    return [mark, ("bold", f" {name} "), ("", title), (DIM, f"  {note}" if note else "")]
+class Call(Item):
+    """A call, as much of it as the screen needs. Its text is its output, or its diff."""
+
+    id: str
+    label: str
+    title: str
+    state: State
+    syntax: str = ""
+    failure: str = ""  # in a few words, such as "exit code 1"
+    seconds: float = 0
+    line_count: int = 0  # of the real output, if the text is only a part of it
+    max_lines: int | None = DEFAULT_LINES  # in the scrollback
+    is_tail: bool = False  # the last lines are shown, and not the first
+    is_wanted: bool = False
+    lookup: Lookup | None = None
+
+    @property
+    def searched_text(self) -> str:
+        return f"{self.label} {self.title} {self.failure} {self.lookup or ''}\n{self.text}"
+
+    @property
+    def language(self) -> str:
+        return self.title if self.syntax == "diff" else self.syntax
+
+    def forget_output(self) -> None:
+        if len(self.text) > len(FORGOTTEN):
+            self.text, self.syntax, self.line_count = FORGOTTEN, "", 0
+
+    def draw(self, page: Page) -> Iterator[Line]:
+        if self.syntax != "diff":
+            yield from self._heading(page, [])
+            yield from self._output(page)
+            return
+        from vivace.frontends.terminal import diff_parsing, diffs
+
+        files = diff_parsing.parse(self.text)
+        yield from self._heading(page, diffs.summary(files))
+        max_rows = None if page.is_whole or self.max_lines is None else DIFF_ROWS
+        yield from diffs.draw(files, page, has_headings=len(files) > 1, max_rows=max_rows)
+
+    def _heading(self, page: Page, changes: Line) -> list[Line]:
+        label = lines.one_line(self.label, MAX_NAME_CHARS)
+        notes = [*changes, *([(BAD, f"  {self.failure}")] if self.failure else ())]
+        if self.seconds >= NOTABLE_S:
+            notes.append((DIM, f"  {lines.duration(self.seconds)}"))
+        title = self.lookup.subject if self.lookup and self.lookup.verb == label else self.title
+        if not page.is_whole:
+            room = MAX_TITLE_ROWS * (page.width - len(INDENT)) - len(label + lines.text_of(notes))
+            first, *others = title.strip().split("\n")
+            more = f" … {counted(len(others), 'more line')}" if others else ""
+            title = lines.one_line(first, max(room - len(more), 10)) + more
+        rows = lines.plain(title)
+        rows[0][:0] = [MARKS[self.state], ("bold", f" {label} ")]
+        rows[-1] += notes
+        return [*lines.hanging(rows[0], page.width), *lines.indented(rows[1:], page.width)]
+
+    def _output(self, page: Page) -> Iterable[Line]:
+        text = (self.text if self.syntax else without_decoration(self.text)).strip("\n").rstrip()
+        if not text:
+            return []
+        if page.is_whole:
+            return lines.indented(Code(text, self.syntax).draw(page), page.width)
+        rows = text.split("\n")
+        total = max(self.line_count, len(rows))
+        # The note on one hidden line would take its place.
+        count = total if self.max_lines is None or total <= self.max_lines + 1 else self.max_lines
+        drawn = self._folded(rows[-count:] if self.is_tail else rows[:count], page)
+        if total <= count:
+            return drawn
+        hidden = counted(total - count, "earlier line" if self.is_tail else "more line")
+        fold = lines.plain(f"{INDENT}… {hidden} (Ctrl+O)", DIM)
+        return fold + drawn if self.is_tail else drawn + fold
+
+    def _folded(self, rows: list[str], page: Page) -> list[Line]:
+        """Draws lines of output, and cuts those that are very long."""
+        room = MAX_LINE_ROWS * (page.width - len(INDENT))
+        room = MAX_WANTED_LINE_CHARS if self.is_wanted else room
+        text = "\n".join(lines.one_line(row, room, "… (Ctrl+O)") for row in rows)
+        drawn = Code(text, self.syntax).draw(page)
+        if self.is_wanted:  # left unwrapped, so that it copies well
+            return lines.prefixed(drawn, ("", "  "))
+        return list(lines.indented(drawn, page.width))
 
 
-def body(text: str, syntax: str) -> list[Line]:
-    if syntax == "diff":
-        return lines.diff(text)
-    if syntax:
-        from vivace.frontends.terminal import rich_text
-
-        return rich_text.code(text, syntax)
-    return lines.plain(text)
-
-
-class ShownResult:
-    """One call's result, which can be drawn folded or whole."""
-
-    def __init__(self, event: CallEnded, label: str, *, was_previewed: bool = False) -> None:
-        """`was_previewed` means that its diff was already shown for approval."""
-        self.event, self.label, result = event, label, event.result
-        text = result.shown if result.syntax else without_decoration(result.shown)
-        self.rows = text.strip("\n").split("\n") if text.strip() else []
-        self.max_rows = self._max_rows(was_previewed and not result.error)
-        self.is_folded = len(self.rows) > self.max_rows or any(
-            len(row) > MAX_LINE_CHARS for row in self.rows
-        )
-
-    def folded(self, width: int) -> list[Line]:
-        event, hidden = self.event, len(self.rows) - self.max_rows
-        # A command's outcome is in its last lines.
-        is_tail = event.kind is Kind.EXECUTE and not event.is_wanted
-        rows = self.rows[max(hidden, 0) :] if is_tail else self.rows[: self.max_rows]
-        drawn = self._body(
-            [row[:MAX_LINE_CHARS] + "…" * (len(row) > MAX_LINE_CHARS) for row in rows]
-        )
-        if hidden > 0 and rows:
-            fold = lines.plain(f"  … {counted(hidden, 'more line')} (Ctrl+O)", DIM)
-            drawn = fold + drawn if is_tail else drawn + fold
-        return [self._heading(width), *drawn]
-
-    def whole(self, width: int) -> list[Line]:
-        return [self._heading(width), *self._body(self.rows)]
-
-    def _max_rows(self, was_previewed: bool) -> int:
-        event, result = self.event, self.event.result
-        if event.is_wanted:
-            return len(self.rows) if result.skip_llm_round else WANTED_LINES
-        if result.syntax == "diff":
-            return 0 if was_previewed else DIFF_LINES
-        is_file_text = event.kind is Kind.READ and result.seen and not result.error
-        # A command may have printed more than the lines of files.
-        is_mixed = isinstance(result.details, CommandDetails) and not result.result_is_terminal
-        return 0 if is_file_text and not is_mixed else DEFAULT_LINES
-
-    def _heading(self, width: int) -> Line:
-        event = self.event
-        # A diff's rows are not the file's lines.
-        is_unseen_text = self.rows and not self.max_rows and event.result.syntax != "diff"
-        notes = [counted(len(self.rows), "line")] if is_unseen_text else []
-        notes += [lines.duration(event.seconds)] if event.seconds >= NOTABLE_S else []
-        mark = (BAD, "✗") if event.result.error else (GOOD, "✓")
-        return heading(mark, self.label, event.title, ", ".join(notes), width)
-
-    def _body(self, rows: list[str]) -> list[Line]:
-        syntax = "" if self.event.result.error else self.event.result.syntax
-        return lines.indented(body("\n".join(rows), syntax)) if rows else []
+def finished_call(event: CallEnded, label: str) -> Call:
+    result, error = event.result, event.result.error
+    call = Call(result.shown, event.call.id, label, event.title, "failed" if error else "done")
+    call.seconds, call.line_count, call.lookup = event.seconds, result.line_count, result.lookup
+    call.is_wanted = event.is_wanted
+    # A command's outcome is in its last lines.
+    call.is_tail = event.kind is Kind.EXECUTE or isinstance(result.details, CommandDetails)
+    if isinstance(result.details, CommandDetails) and result.line_count:
+        call.text = call.text.replace(result.details.excerpt, result.details.output.rstrip(), 1)
+    if not error:
+        call.syntax = result.syntax
+    elif error.code == "exit_code":
+        call.failure = error.message.lower().rstrip(".")
+        call.text, call.max_lines = call.text.removesuffix(error.message), FAILURE_LINES
+    else:
+        call.failure, call.max_lines = FAILURES.get(error.code, ""), FAILURE_LINES
+    if event.is_wanted:
+        is_answer = result.skip_llm_round and not result.line_count
+        call.max_lines = None if is_answer else WANTED_LINES
+        call.is_tail = call.is_tail and bool(result.line_count)
+    elif error and result.lookup:  # some of several files were read
+        call.text = error.message
+    return call

@@ -10,6 +10,7 @@ from prompt_toolkit.input.typeahead import store_typeahead
 from prompt_toolkit.input.vt100_parser import Vt100Parser
 from prompt_toolkit.key_binding import (
     ConditionalKeyBindings,
+    KeyBindings,
     KeyBindingsBase,
     KeyPress,
     merge_key_bindings,
@@ -38,7 +39,7 @@ from vivace.frontends.terminal.view import View
 
 FRAME_S = 1 / 30
 ESCAPE_S = 0.03  # how long a lone Esc waits to see whether it begins a sequence
-MAX_LIVE_LINES = 24
+MAX_LIVE_LINES, MAX_DRAFT_ROWS = 24, 12
 BEGIN_FRAME, END_FRAME = "\x1b[?2026h", "\x1b[?2026l"  # the terminal shows both at once
 STYLE = {
     "completion-menu": "bg:default fg:default",
@@ -58,15 +59,23 @@ class Screen:
         self.status: Status | None = None  # both set once there is a conversation
         self.keys: KeyBindingsBase | None = None
         self._frame: asyncio.TimerHandle | None = None
+        self.is_covered = False  # by the full view
+        self._own_layout = self._layout()
         output = create_output()
         if isinstance(output, Vt100_Output):
             output.enable_cpr = False  # asking where the cursor is would cost a round trip
         own_keys = DynamicKeyBindings(lambda: self.keys)
+        view_keys = KeyBindings()
+        view_keys.add("c-o", eager=True, save_before=lambda _: False)(lambda _: self._cover())
         self.app: Application[None] = Application(
-            self._layout(),
+            self._own_layout,
             Style.from_dict(STYLE),
             key_bindings=merge_key_bindings(
-                [ConditionalKeyBindings(own_keys, ~self._is_answering), self.focus.bindings()]
+                [
+                    ConditionalKeyBindings(own_keys, ~self._is_answering),
+                    self.focus.bindings(),
+                    view_keys,
+                ]
             ),
             color_depth=ColorDepth.MONOCHROME
             if os.environ.get("NO_COLOR")
@@ -80,7 +89,7 @@ class Screen:
             output=output,
         )
         self.app.ttimeoutlen = self.app.timeoutlen = ESCAPE_S
-        self.app.before_render += lambda _: self.focus.on_draw()
+        self.app.before_render += lambda _: None if self.is_covered else self.focus.on_draw()
         self.app.key_processor.after_key_press += lambda _: self.focus.pause.note_key()
         self.editor.buffer.on_text_changed += lambda _: self.focus.on_draft_changed()
 
@@ -117,8 +126,17 @@ class Screen:
     def _has_draft(self) -> bool:
         return bool(self.editor.buffer.text) or self.app.layout.is_searching
 
+    def _cover(self) -> None:
+        from vivace.frontends.terminal.full_view import FullView
+
+        def uncover() -> None:
+            self.is_covered = False
+
+        self.is_covered = True
+        FullView(self.app, self.view, self.focus, uncover).open()
+
     def _follow_focus(self) -> None:
-        layout = self.app.layout
+        layout = self._own_layout
         if self.focus.is_on_dialog:
             layout.focus(self._dialog_window)
         elif layout.has_focus(self._dialog_window):
@@ -135,19 +153,33 @@ class Screen:
         self.app.invalidate()
 
     def _print_finished(self) -> None:
-        if finished := self.view.take_finished():
+        if not self.is_covered and (finished := self.view.take_finished(self._room_for_call())):
             self.write(BEGIN_FRAME)
             self.app.renderer.erase()
             text: Line = [*lines.joined(finished), ("", "\n")]
             style, depth = self.app.renderer.style, self.app.color_depth
             print_formatted_text(self.app.output, text, style, color_depth=depth)
 
+    def _room_for_call(self) -> int:
+        """The rows that a call may take in the live area, above the question about it."""
+        if not self.view.calls.waiting:
+            return 0
+        rows, columns = self.app.output.get_size()
+        dialog = last_rows(self._draw_dialog(), columns, rows)
+        draft = 0 if self.focus.is_on_dialog or not self._has_draft() else MAX_DRAFT_ROWS
+        queued = self.status.above(columns) if self.status else []
+        below = len(dialog) + draft + len(queued) + 4  # gaps, the input and the status line
+        return min(rows - below, self._live_height())
+
+    def _live_height(self) -> int:
+        return min(max(self.app.output.get_size().rows - 10, 3), MAX_LIVE_LINES)
+
     def write(self, sequence: str) -> None:
         self.app.output.write_raw(sequence)
         self.app.output.flush()
 
     def _above(self) -> list[Line]:
-        height = min(max(self.app.output.get_size().rows - 10, 3), MAX_LIVE_LINES)
+        height = self._live_height()
         return [
             *last_rows(self.view.live(height), self.width(), height),
             *(self.status.above(self.width()) if self.status else ()),
@@ -170,7 +202,7 @@ class Screen:
             BufferControl(
                 self.editor.buffer, search_buffer_control=search.control, preview_search=True
             ),
-            height=Dimension(min=1, max=12),
+            height=Dimension(min=1, max=MAX_DRAFT_ROWS),
             wrap_lines=True,
             dont_extend_height=True,
             get_line_prefix=lambda row, wraps: [(f"{ACCENT} bold", "  " if row or wraps else "> ")],

@@ -1,0 +1,45 @@
+"""The items of the conversation on the screen, which the full view draws from."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+
+from vivace.frontends.terminal.items import Item
+from vivace.frontends.terminal.lookups import Lookups
+from vivace.frontends.terminal.results import Call
+
+MAX_OUTPUT_CHARS = 8_000_000  # the history shares most of them, until it is compacted
+MAIN = ""  # the owner of the items that are not a subagent's
+
+Entry = tuple[Item, int]  # an item, and how many subagents deep it lies
+
+
+class Record:
+    def __init__(self) -> None:
+        self.version = 0  # grows with each change
+        self._items: dict[str, list[Item]] = {}  # by owner: MAIN, or a subagent's call
+        self._outputs: deque[Call] = deque()
+        self._output_chars = 0
+
+    def add(self, item: Item, owner: str = MAIN) -> None:
+        self.version += 1
+        parts = item.parts if isinstance(item, Lookups) else [item]
+        self._items.setdefault(owner, []).extend(parts)
+        for call in parts:
+            if isinstance(call, Call):
+                self._outputs.append(call)
+                self._output_chars += len(call.text)
+        while self._output_chars > MAX_OUTPUT_CHARS and len(self._outputs) > 1:
+            oldest = self._outputs.popleft()
+            self._output_chars -= len(oldest.text)
+            oldest.forget_output()
+
+    def clear(self) -> None:
+        self.version += 1
+        self._items, self._outputs, self._output_chars = {}, deque(), 0
+
+    def entries(self, items: Iterable[Item] | None = None, depth: int = 0) -> Iterator[Entry]:
+        """The items in order, by default all. A subagent's own follow the call that started it."""
+        for item in self._items.get(MAIN, ()) if items is None else items:
+            yield item, depth
+            if isinstance(item, Call) and item.id and item.id in self._items:
+                yield from self.entries(self._items[item.id], depth + 1)
