@@ -48,6 +48,11 @@ SUBCOMMANDS = {
         yields_to_prompts=False,
         has_debug_flag=True,
     ),
+    "consent": Subcommand(
+        "allow or refuse the files of Claude Code and Codex",
+        "frontends.subcommands.consent",
+        ("claude", "codex", "project", "yes", "no"),
+    ),
     "completion": Subcommand(
         "print Tab completion for bash, zsh or fish", "cli.completion", SHELLS
     ),

@@ -31,6 +31,7 @@ MODULES = (
     "measuring",
     "cost",
     "review",
+    "consent",
 )
 # The names of the first release. Add none: a user may have taken any other, and then theirs wins.
 RESERVED = (
@@ -166,6 +167,8 @@ def _why_missing(session: Session, name: str) -> str:
 
     if _is_declared(session, name):
         return f"/{name} is switched off (slashCommands.disabled, QWEN_DISABLED_SLASH_COMMANDS)."
+    if session.foreign and (reason := session.foreign.why_missing(name)):
+        return reason
     nearest = get_close_matches(name, [n for c in commands(session) for n in c.names], 1)
     advice = f"Did you mean /{nearest[0]}?" if nearest else "/help lists them."
     return f"There is no command /{name}. {advice}"

@@ -7,19 +7,29 @@ from msgspec.structs import replace
 from vivace.commands.trust import ask_trust
 from vivace.config.grants import project_grants
 from vivace.core.errors import SignInUnsupportedError
+from vivace.foreign.sources import has_foreign_files
 from vivace.permissions.trust import trust_of
 from vivace.providers.selection import NoModelError
 from vivace.runtime.command import Host
-from vivace.runtime.options import Options
+from vivace.runtime.options import Options, load_config_for
 from vivace.session.session import Session
 
 
 async def start(options: Options, host: Host) -> Session:
     options = await _with_picked_conversation(replace(options, may_route=True), host)
-    session = await _with_model(await with_trust(options, host), host)
+    options = await with_trust(options, host)
+    if has_foreign_files(options.folder):
+        from vivace.commands.consent import ask_open_questions
+
+        await ask_open_questions(load_config_for(options), host)
+    session = await _with_model(options, host)
     host.replay(session.transcript.chat.said)
     for warning in session.warnings:
         host.warn(warning)
+    if session.foreign:
+        from vivace.commands.consent import announce
+
+        announce(session.config, session.foreign, host)
     return session
 
 

@@ -46,6 +46,7 @@ class AgentKind(Struct, frozen=True):
     may_loosen: bool = True  # whether its mode holds even if the caller's is stricter
     max_turns: int | None = None
     background: bool = False
+    is_isolated: bool = False  # it always works in a worktree
 
     @property
     def has_loose_mode(self) -> bool:
@@ -107,7 +108,7 @@ def load_agents(config: Config) -> dict[str, AgentKind]:
     if config.is_trusted:
         project = _read_all(_project_folders(config), config, None)
     else:
-        project = (_without_privileges(kind, config.warnings) for kind in project_agents(config))
+        project = (_without_privileges(kind, config) for kind in project_agents(config))
     kinds = (GENERAL, EXPLORE, *_read_all(own, config, None), *project)
     return {kind.name.casefold(): kind for kind in kinds}
 
@@ -128,15 +129,15 @@ def _read_all(folders: list[Path], config: Config, confined_to: Path | None) -> 
             try:
                 if confined_to and not real(path).is_relative_to(confined_to):
                     raise ConfigError(f"{path}: leads outside a project that is not trusted.")
-                yield _read(path, config.warnings)
+                yield _read(path, config)
             except ConfigError as error:
-                config.warnings.append(f"{error} The agent is left out.")
+                config.warn(f"{error} The agent is left out.")
 
 
-def _read(path: Path, warnings: list[str]) -> AgentKind:
+def _read(path: Path, config: Config) -> AgentKind:
     header, body = read_front_matter(path, _Header)
     if header.mcp_servers:
-        warnings.append(f"{path}: mcpServers is not supported here. Name them in the settings.")
+        config.warn(f"{path}: mcpServers is not supported here. Name them in the settings.")
     model = (header.model or header.model_config.model).strip()
     return AgentKind(
         header.name,
@@ -152,9 +153,9 @@ def _read(path: Path, warnings: list[str]) -> AgentKind:
     )
 
 
-def _without_privileges(kind: AgentKind, warnings: list[str]) -> AgentKind:
+def _without_privileges(kind: AgentKind, config: Config) -> AgentKind:
     if kind.model or kind.has_loose_mode:
-        warnings.append(
+        config.warn(
             f"{kind.path}: until this folder is trusted (--trust), "
             "it cannot choose a model or loosen the approval mode."
         )

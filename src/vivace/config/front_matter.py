@@ -29,17 +29,18 @@ def read_front_matter(path: Path, shape: type[T]) -> tuple[T, str]:
         raise ConfigError(f"{path}:1: the front matter has no closing ---.")
     # Blank lines stand for the opening, so that lines count as they do in the file.
     header = "\n" * opening[0].count("\n") + text[opening.end() : closing.start()]
-    return _convert(path, header, _parse(path, header), shape), text[closing.end() :].strip()
+    return _convert(path, header, parse_yaml(path, header), shape), text[closing.end() :].strip()
 
 
-def listed(value: str | tuple[str, ...]) -> tuple[str, ...]:
-    """Returns a header's list. Text is split at the commas that are outside brackets."""
+def listed(value: str | tuple[str, ...], separators: str = ",") -> tuple[str, ...]:
+    """Returns a header's list. Text is split at the separators that are outside brackets."""
     if isinstance(value, tuple):
         return value
     masked = value
     for _ in range(MAX_DEPTH):  # each pass hides one level, from the inside out
         masked = re.sub(r"\([^()]*\)|\{[^{}]*\}", lambda group: "_" * len(group[0]), masked)
-    items = (value[item.start() : item.end()].strip() for item in re.finditer("[^,]+", masked))
+    found = re.finditer(f"[^{separators}]+", masked)
+    items = (value[item.start() : item.end()].strip() for item in found)
     return tuple(filter(None, items))
 
 
@@ -55,7 +56,8 @@ def _convert(path: Path, header: str, fields: Any, shape: type[T]) -> T:
         raise ConfigError(f"{path}:{line}: in the front matter: {error}.") from None
 
 
-def _parse(path: Path, header: str) -> Any:
+def parse_yaml(path: Path, header: str) -> Any:
+    """Parses YAML from the file at `path`. Raises ConfigError."""
     import yaml
 
     loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)

@@ -23,6 +23,15 @@ MAX_CACHED = 2_000
 Stamp = tuple[int, int]  # a file's size and change time
 
 
+class Template(Struct, frozen=True):
+    """How the body of a skill from Claude Code or Codex is filled in."""
+
+    is_codex: bool = False  # then it has no shell lines and no @paths
+    argument_names: tuple[str, ...] = ()
+    may_read_personal: bool = False
+    may_run: bool = True
+
+
 class Skill(Struct, frozen=True):
     name: str
     description: str
@@ -41,6 +50,9 @@ class Skill(Struct, frozen=True):
     priority: float = 0
     user_invocable: bool = True
     disable_model_invocation: bool = False
+    template: Template | None = None  # None: the body is sent as it is written
+    is_command: bool = False  # its body takes the place of the user's message
+    aliases: tuple[str, ...] = ()
 
 
 class _PostExecution(Struct, frozen=True, rename="camel"):
@@ -98,7 +110,10 @@ def project_skills(config: Config) -> Iterator[Skill]:
 
 def without_command(skill: Skill) -> Skill:
     """Removes a skill's `run` line, and the directives that describe that line's output."""
-    return replace(skill, run=None, skip_llm_round=False, result_is_terminal=False)
+    template = skill.template and replace(skill.template, may_run=False)
+    return replace(
+        skill, run=None, template=template, skip_llm_round=False, result_is_terminal=False
+    )
 
 
 def is_enabled(skill: Skill, config: Config) -> bool:

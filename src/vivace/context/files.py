@@ -126,7 +126,9 @@ class _Reader:
         except ConfigError as error:
             self.warn(f"{error} It is left out of the context.")
             return
-        for name in _imports(text) if depth < MAX_IMPORT_DEPTH else ():
+        for name in (
+            imports_in(text) if depth < MAX_IMPORT_DEPTH else ()
+        ):
             self.add(_imported(source, name), depth + 1)
 
     def _keep(self, path: Path, text: str) -> None:
@@ -194,7 +196,9 @@ def _language(config: Config, hides: Hides) -> list[ContextFile]:
     return [file for file in reader.files.values() if ANY_LANGUAGE not in file.text]
 
 
-def _imports(text: str) -> list[str]:
+def imports_in(text: str, *, from_home: bool = False) -> list[str]:
+    """Finds the @paths outside code. With `from_home`, also those that begin with `~/`."""
+    start = r"[^\W\d_]|[./]" + "|~/" * from_home
     names: list[str] = []
     fence = ""
     for line in text.split("\n") if "@" in text else ():
@@ -202,15 +206,23 @@ def _imports(text: str) -> list[str]:
         if mark and mark[1].startswith(fence):
             fence = "" if fence else mark[1]
         elif not fence:
-            names += re.findall(r"(?<!\S)@((?:[^\W\d_]|[./])\S*)", re.sub("`+[^`]*`+", "`", line))
+            names += re.findall(rf"(?<!\S)@((?:{start})\S*)", re.sub("`+[^`]*`+", "`", line))
     return list(dict.fromkeys(names))
 
 
+def context_folders(folder: Path) -> list[Path]:
+    """The folders whose context files are read at the start, nearest first."""
+    top = (repository_root(folder) or real(Path.home())).parent
+    above = [folder, *folder.parents]
+    return above[: above.index(top) + 1] if top in above else above
+
+
+def first_with_text(paths: Iterable[Path]) -> Path | None:
+    return next((path for path in paths if os.path.isfile(path) and os.path.getsize(path)), None)
+
+
 def _named_files(config: Config) -> Iterator[_Source]:
-    root = places.project_root(config.folder)
-    top = (repository_root(config.folder) or real(Path.home())).parent
-    above = [config.folder, *config.folder.parents]
-    folders = above[: above.index(top) + 1] if top in above else above
+    root, folders = places.project_root(config.folder), context_folders(config.folder)
     for name in config.settings.context.file_name:
         yield from (_Source(place / name, None) for place in places.user_folders())
         for folder in reversed(folders):

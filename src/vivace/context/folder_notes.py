@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Protocol
 
 from vivace.context import prompt
-from vivace.context.files import ContextFile, load_folder_context
+from vivace.context.files import ContextFile, first_with_text, load_folder_context
 from vivace.core.events import Event, HistoryReplaced, MessageAdded, Notice
 from vivace.core.job import Job
 from vivace.core.messages import AssistantMessage, Message, notes_in, paragraphs
@@ -26,7 +26,7 @@ COMMAND_WORD = r"""[^\s"'`;&|<>()=]+"""
 class Filter(Protocol):
     """Decides what may be sent unasked."""
 
-    def may_show(self, path: Path) -> bool: ...
+    def may_show(self, path: Path, *, has_consent: bool = False) -> bool: ...
 
     def settle(self) -> None: ...
 
@@ -34,7 +34,8 @@ class Filter(Protocol):
 class FolderNotes(Plugin):
     """`loaded` went with the preamble. `found_in` gives the files that a search's result names.
 
-    `standing` is the conversation's list of instructions that a compaction keeps.
+    `standing` is the conversation's list of instructions that a compaction keeps. `fallbacks` are
+    read in a folder that has no file of `names`, and personal ones only with consent.
     """
 
     def __init__(
@@ -45,8 +46,11 @@ class FolderNotes(Plugin):
         filter: Filter,
         found_in: Callable[[ToolResult], Iterable[Path]],
         standing: list[str],
+        fallbacks: Iterable[str],
+        has_consent: Callable[[Path], bool],
     ) -> None:
-        self._standing = standing
+        self._standing, self._fallbacks = standing, list(fallbacks)
+        self._has_consent = has_consent
         self._names, self._workspace = list(names), workspace
         self._filter, self._found_in = filter, found_in
         self._loaded = {file.text for file in loaded}
@@ -110,7 +114,7 @@ class FolderNotes(Plugin):
     def _note(self, folder: Path, warn: Callable[[str], None]) -> str:
         label = self._workspace.label
         files = load_folder_context(
-            folder, self._names, self._workspace, self._filter.may_show, warn
+            folder, self._names_in(folder), self._workspace, self._may_show, warn
         )
         blocks = [
             prompt.instructions(label(file.path), file.text)
@@ -119,9 +123,18 @@ class FolderNotes(Plugin):
         ]
         return paragraphs(SCOPE.format(label(folder)), *blocks) if blocks else ""
 
+    def _may_show(self, path: Path) -> bool:
+        return self._filter.may_show(path, has_consent=self._has_consent(path))
+
+    def _names_in(self, folder: Path) -> list[str]:
+        # A .claude/CLAUDE.md is about the folder above it, and was dealt with at the start.
+        has_own = folder.name == ".claude" or first_with_text(map(folder.joinpath, self._names))
+        return self._names if has_own else self._fallbacks
+
     def _untold_above(self, paths: Iterable[Path]) -> set[Path]:
         folders = {folder for path in paths for folder in self._subfolders_down_to(real(path))}
-        files = {folder / name for folder in folders for name in self._names} - self._told
+        files = {folder / name for folder in folders for name in self._names_in(folder)}
+        files -= self._told
         return {
             file
             for file in filter(os.path.isfile, files)

@@ -1,13 +1,13 @@
 """Tells the model of a rule or a skill with `paths`, once a file that it is about is touched."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from vivace.config.load import Config
 from vivace.config.places import project_root
 from vivace.config.skills import Skill
-from vivace.context.files import load_path_rules
+from vivace.context.files import PathRule
 from vivace.context.prompt import skill_line
 from vivace.core.errors import ConfigError
 from vivace.core.events import Event, HistoryReplaced, MessageAdded
@@ -58,11 +58,11 @@ class PathNotes(Plugin):
 
 
 def load_path_notes(
-    config: Config, hides: Callable[[Path], bool], skills: Iterable[Skill]
+    config: Config, rules: Iterable[PathRule], skills: Iterable[Skill]
 ) -> dict[str, list[PathPattern]]:
     """Each note for the model, with the paths that call for it."""
     roots, notes = {config.folder, project_root(config.folder)}, {}
-    for file, globs, note in _declared(config, hides, skills):
+    for file, globs, note in _declared(rules, skills):
         try:
             notes[note] = [
                 PathPattern(g, root, is_restriction=False) for g in globs for root in roots
@@ -73,9 +73,9 @@ def load_path_notes(
 
 
 def _declared(
-    config: Config, hides: Callable[[Path], bool], skills: Iterable[Skill]
+    rules: Iterable[PathRule], skills: Iterable[Skill]
 ) -> Iterator[tuple[Path, tuple[str, ...], str]]:
-    for rule in load_path_rules(config, hides):
+    for rule in rules:
         if rule.files:
             text = paragraphs(*(file.text for file in rule.files))
             globs = ", ".join(rule.paths)

@@ -1,6 +1,7 @@
 """What a feature's or a shortcut's `setup` function is given."""
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -15,6 +16,9 @@ from vivace.runtime.registry import Registry
 from vivace.runtime.switches import Switches
 from vivace.tools.tool_context import ToolContext
 from vivace.tools.tool_set import ToolSet
+
+if TYPE_CHECKING:
+    from vivace.foreign.survey import Survey
 
 
 class Child(Struct, frozen=True):
@@ -46,3 +50,4 @@ class Services(Struct, frozen=True):
     hooks: Hooks
     new_child: NewChild
     main: Conversation  # the user's, also in a subagent
+    foreign: "Survey | None" = None  # the files of Claude Code and Codex, if there are any

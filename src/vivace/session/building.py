@@ -4,10 +4,12 @@ import os
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
+from pathlib import Path
 
 from msgspec.structs import replace
 
 from vivace.config.load import Config, encodings_of, workspace_of
+from vivace.config.skills import Skill, load_skills
 from vivace.context import prompt
 from vivace.context.compaction.plugin import Compaction
 from vivace.context.files import ContextFile, load_context, system_override
@@ -22,6 +24,7 @@ from vivace.core.limits import MAX_ROUNDS, RepeatGuard, RoundLimit, StopOnDeclin
 from vivace.core.messages import paragraphs
 from vivace.core.turn import Conversation
 from vivace.features import hooks, skills
+from vivace.foreign.sources import SUBFOLDER_CONTEXT, reads_foreign_files
 from vivace.permissions.modes import Mode
 from vivace.permissions.policy import Policy
 from vivace.process.output import cut
@@ -44,7 +47,7 @@ from vivace.tools.availability import is_available
 from vivace.tools.details import files_found
 from vivace.tools.tool_context import ToolContext
 from vivace.tools.tool_set import ToolSet
-from vivace.workspace.folders import Workspace
+from vivace.workspace.folders import Workspace, real
 from vivace.workspace.text_file import Files
 
 
@@ -54,7 +57,16 @@ def build(
     """Builds the user's conversation. An embedded model is served until `exit_stack` is closed."""
     endpoint = options.endpoint or endpoint_for(config, options.choice, exit_stack)
     models = ModelPool(config, endpoint, Meter(home() / "meter.json", endpoint))
-    policy, tool_context = _policy_and_tool_context(config)
+    policy = _policy(config)
+    files, foreign = load_context(config, policy.hides), None
+    if reads_foreign_files(config):
+        from vivace.foreign.survey import survey
+
+        foreign = survey(config, policy.hides, files)
+        files = foreign.context + files  # what comes later counts for more
+    tool_context = _tool_context(
+        config, policy, load_skills(config) | (foreign.skills if foreign else {})
+    )
     is_allowed = partial(is_available, config.settings, policy, is_one_shot=options.is_one_shot)
     tool_set = ToolSet(is_allowed, config.settings.tools.visible)
     policy.tools = tool_set.tools
@@ -72,7 +84,7 @@ def build(
     switches = Switches(config.settings, conversation)
     context = _model_context(
         config,
-        load_context(config, policy.hides),
+        files,
         conversation,
         tool_context.workspace,
         models.meter,
@@ -91,6 +103,7 @@ def build(
         hooks.create(config, tool_context.skills, conversation, policy, models),
         new_child=lambda child: _build_child(services, registry, child),
         main=conversation,
+        foreign=foreign,
     )
     most = config.settings.model.max_session_turns
     registry = _new_registry(services, MAX_ROUNDS if most is None or most < 0 else most)
@@ -141,24 +154,43 @@ def _add_folder_notes(services: Services, registry: Registry) -> None:
             services.tool_context.workspace,
         )
         loaded, standing = services.context.files, services.conversation.standing
-        notes = FolderNotes(names, workspace, loaded, outbox.filter, files_found, standing)
+        notes = FolderNotes(
+            names,
+            workspace,
+            loaded,
+            outbox.filter,
+            files_found,
+            standing,
+            SUBFOLDER_CONTEXT,
+            _may_send_personal,
+        )
         registry.plugin(Phase.NOTES, notes)
 
 
-def _policy_and_tool_context(config: Config) -> tuple[Policy, ToolContext]:
-    workspace, settings, loaded = workspace_of(config), config.settings, skills.load(config)
-    output_folder = home() / "output" / os.urandom(6).hex()
-    skill_folders = [skill.folder for skill in loaded.values()]
-    policy = Policy(
-        workspace,
+def _may_send_personal(path: Path) -> bool:
+    from vivace.foreign.consent import may_send_personal
+
+    return may_send_personal(path)
+
+
+def _policy(config: Config) -> Policy:
+    settings = config.settings
+    return Policy(
+        workspace_of(config),
         Mode(settings.tools.approval_mode),
         allow=settings.permissions.allow,
         ask=settings.permissions.ask,
         deny=settings.permissions.deny,
-        readable=[output_folder, *skill_folders],
     )
-    return policy, ToolContext(
-        workspace,
+
+
+def _tool_context(config: Config, policy: Policy, found: dict[str, Skill]) -> ToolContext:
+    settings, loaded = config.settings, skills.usable(config, found)
+    output_folder = home() / "output" / os.urandom(6).hex()
+    skill_folders = [skill.folder for skill in loaded.values() if not skill.is_command]
+    policy.readable += map(real, (output_folder, *skill_folders))
+    return ToolContext(
+        policy.workspace,
         History(),
         config.child_env,
         policy.hides,

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from vivace.context.files import load_path_rules
 from vivace.context.path_notes import PathNotes, load_path_notes
 from vivace.features import background, hooks, lsp, mcp, planning, skills, subagents
 from vivace.runtime.prepared import Preparer
@@ -37,7 +38,9 @@ def _prepared_messages(services: Services, registry: Registry) -> None:
 
 def _path_notes(services: Services, registry: Registry) -> None:
     offered = services.tool_context.skills.values() if services.tool_set.offers("skill") else ()
-    if notes := load_path_notes(services.config, services.policy.hides, offered):
+    rules = [*services.foreign.path_rules] if services.foreign else []
+    rules += load_path_rules(services.config, services.policy.hides)
+    if notes := load_path_notes(services.config, rules, offered):
         registry.plugin(
             Phase.NOTES, registry.provide(PathNotes(notes, services.conversation.standing))
         )

@@ -51,6 +51,7 @@ class Session:
             self.policy, self.hooks = services.policy, services.hooks
             self.context, self._switches = services.context, services.switches
             self.tool_set, self.tool_context = services.tool_set, services.tool_context
+            self.foreign = services.foreign
             self.runner = Runner(self.conversation, self._questions)
 
             self._set_id(new_id())
@@ -68,13 +69,18 @@ class Session:
 
     @property
     def warnings(self) -> list[str]:
-        """What a front end shows at the start."""
+        """What a front end shows at the start, before `foreign_warnings`."""
         rules = self.policy.rules
         return [
             *filter(None, [self._trust_warning, self.config.dotenv_notice]),
             *self.config.warnings,
             *self.rule_warnings(rules.deny.parsed() + rules.ask.parsed() + rules.allow.parsed()),
         ]
+
+    @property
+    def foreign_warnings(self) -> list[str]:
+        """Says which files of Claude Code and Codex are left out."""
+        return self.foreign.warnings if self.foreign else []
 
     def rule_warnings(self, rules: list[Rule]) -> list[str]:
         if not rules:

@@ -10,8 +10,7 @@ from vivace.core.messages import paragraphs
 from vivace.core.text import without_decoration
 from vivace.core.tool import Action, ToolError, ToolResult
 from vivace.core.turn import Round, Turn
-from vivace.permissions.shell.binding import bind
-from vivace.permissions.shell.syntax import descend, parse
+from vivace.permissions.shell.binding import bind, with_marks_expanded
 from vivace.runtime.hooks import Hooks
 from vivace.runtime.prepared import attach
 from vivace.runtime.user_call import is_all_of, job_for, run_aside
@@ -73,21 +72,12 @@ class Expansion:
         words = [self.args] if self.args and ARGS in template else []
         script = line = template
         if ARGS in template:
-            script, line = bind(_with_parameter(template), words, root)
+            # As a parameter, the arguments stay text within any kind of quotes.
+            script = with_marks_expanded(template.replace(ARGS, "${1}"), ["${1}"])
+            script, line = bind(script, words, root)
         bash, timeout_ms = [script, "bash", *words], tool_context.shell_timeout_ms
         return Action(
             line,
             [command_access({"command": line}, root)],
             lambda progress: run_bash(tool_context, bash, line, root, timeout_ms, progress),
         )
-
-
-def _with_parameter(template: str) -> str:
-    """Replaces {{args}} with $1, so that the arguments stay text within any kind of quotes."""
-    mark = b"${1}"
-    source = template.encode().replace(ARGS.encode(), mark)
-    quoted = [node for node in descend(parse(source)) if node.type == "raw_string"]
-    for node in sorted(quoted, key=lambda node: -node.start_byte):
-        inside = source[node.start_byte : node.end_byte].replace(mark, b"'\"%s\"'" % mark)
-        source = source[: node.start_byte] + inside + source[node.end_byte :]
-    return source.decode()

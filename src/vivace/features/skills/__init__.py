@@ -1,7 +1,7 @@
 """Runs skills: through the model's `skill` tool, and as slash commands."""
 
 from vivace.config.load import Config
-from vivace.config.skills import Skill, load_skills, without_command
+from vivace.config.skills import Skill, without_command
 from vivace.context.prompt import skill_list
 from vivace.features.skills.model import SkillModel
 from vivace.features.skills.run_log import SkillRun
@@ -13,9 +13,8 @@ from vivace.tools.availability import is_enabled
 NO_SKILLS = "Skills for the skill tool: none."
 
 
-def load(config: Config) -> dict[str, Skill]:
-    """Loads the skills. A skill's command is a shell call, so it is off when that tool is."""
-    skills = load_skills(config)
+def usable(config: Config, skills: dict[str, Skill]) -> dict[str, Skill]:
+    """Takes the skills' commands out if the shell tool is off, since they are shell calls."""
     if is_enabled(config.settings, "run_shell_command"):
         return skills
     return {name: without_command(skill) for name, skill in skills.items()}
@@ -30,5 +29,9 @@ def setup(services: Services, registry: Registry) -> None:
     registry.section("skills", lambda: skill_list(listed), NO_SKILLS)
     registry.plugin(Phase.PREPARE, SkillRun())
     registry.plugin(Phase.PREPARE, registry.provide(SkillModel(context.skills, models)))
+    if any(skill.template and skill.allowed_tools for skill in context.skills.values()):
+        from vivace.features.skills.turn_grants import TurnGrants
+
+        registry.plugin(Phase.PREPARE, TurnGrants(context.skills, services.policy.rules.allow))
     given = context, services.hooks, services.switches, models.meter
     registry.commands(f"{__name__}.commands", *given)

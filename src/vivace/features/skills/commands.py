@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from vivace.config.skills import Skill
 from vivace.core import attachments
@@ -27,12 +28,13 @@ CHOSEN = "The user chose this skill, and it is loaded. Follow it, and do not cal
 def commands(
     context: ToolContext, hooks: Hooks, switches: Switches, meter: Meter
 ) -> Iterator[Command]:
-    yield Command("skills", "List the skills", partial(_list, context.skills.values()))
+    skills = [skill for skill in context.skills.values() if not skill.is_command]
+    yield Command("skills", "List the skills", partial(_list, skills))
     for skill in context.skills.values():
         if skill.user_invocable:
             run = _SkillCommand(skill, UseSkill(context), hooks, switches, meter).run
             about, hint = " ".join(skill.description.split()), skill.argument_hint or ""
-            yield Command(skill.name, about, run, hint=hint, is_builtin=False)
+            yield Command(skill.name, about, run, skill.aliases, hint, is_builtin=False)
 
 
 async def _list(skills: Iterable[Skill], host: Host, _: str) -> None:
@@ -56,7 +58,25 @@ class _SkillCommand(Struct, frozen=True):
             host.fill_input(text)
             raise InputError(error.message) from None
         await self.hooks.before_expansion(skill.name, args, skill.body)
-        return Prepared(text, steps=(partial(self._load, action),))
+        step = (
+            partial(self._expand, action, text) if skill.is_command else partial(self._load, action)
+        )
+        return Prepared(text, steps=(step,))
+
+    async def _expand(self, action: Action, line: str, turn: Turn, round: Round) -> None:
+        """Puts a command's prompt in the place of the line that was typed."""
+        message, job = round.message, job_for(action)
+        assert message
+        if is_all_of(turn):  # so that a cancelled expansion leaves nothing in the history
+            round.message = None
+        await run_aside(turn, job, turn.conversation)
+        if turn.outcome:
+            return
+        if job.result.error:
+            raise VivaceError(f"/{self.skill.name}: {job.result.content}")
+        turn.prompt = turn.prompt.replace(line, job.result.content, 1)
+        round.message = replace(message, text=message.text.replace(line, job.result.content, 1))
+        attach(round, "", job.result.seen, job.result.images)
 
     async def _load(self, action: Action, turn: Turn, round: Round) -> None:
         skill, job = self.skill, job_for(action)
@@ -65,8 +85,9 @@ class _SkillCommand(Struct, frozen=True):
             await run_aside(turn, job, turn.conversation)
         finally:
             result = job.result
+            is_loaded = result.seen or (skill.template and not result.error)
             block = attachments.block(f"skill {skill.name}", result.content)
-            attach(round, f"{block}\n\n{CHOSEN}" if result.seen else block, result.seen)
+            attach(round, f"{block}\n\n{CHOSEN}" if is_loaded else block, result.seen)
         if turn.outcome:
             return
         if job.task is None:

@@ -37,6 +37,10 @@ class UseSkill(BuiltinTool):
         arguments = {"skill": skill.name} | ({"args": args} if args else {})
         access = Access(self.name, self.kind, arguments, subject=skill.name)
         title = f"{skill.name} {args}".strip()
+        if skill.template:
+            from vivace.features.skills.filling import Filling
+
+            return Filling(self.tool_context, skill, args).action(title, access)
         if not skill.run:
             return Action(title, [access], lambda _: self._load(skill))
 

@@ -13,7 +13,7 @@ from vivace.runtime.services import Services
 def setup(services: Services, registry: Registry) -> None:
     config, conversation, policy = services.config, services.conversation, services.policy
     subagents = Subagents(
-        load_agents(config),
+        load_agents(config) | (services.foreign.agents if services.foreign else {}),
         config,
         policy,
         services.models,

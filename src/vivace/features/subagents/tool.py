@@ -48,7 +48,8 @@ class AgentTool(Tool):
         is_background = may_leave and arguments.get("run_in_background", kind.background)
 
         async def run(_: Progress) -> ToolResult:
-            request = SubagentRequest(kind, description, prompt, bool(isolation), CALL_ID.get())
+            is_isolated = bool(isolation) or kind.is_isolated
+            request = SubagentRequest(kind, description, prompt, is_isolated, CALL_ID.get())
             return await self.delegate(self.caller, request, is_background)
 
         access = Access(self.name, self.kind, arguments, subject=kind.name)

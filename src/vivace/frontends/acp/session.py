@@ -1,6 +1,7 @@
 """One conversation that an editor has open."""
 
 import asyncio
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -116,6 +117,8 @@ class EditorSession:
             await self._reopen(replace(options, opening=opening))
         for warning in self.session.warnings:
             self.host.warn(warning)
+        for warning in self.session.foreign_warnings:
+            print(warning, file=sys.stderr)  # so that a script's answer is as it was
 
     async def _reopen(self, options: Options) -> None:
         old = self.session

@@ -31,7 +31,7 @@ class UnattendedHost(HeadlessHost):
         super().__init__()
         self._session = session
         self._prefill = PrefillLine()
-        for warning in session.warnings:
+        for warning in (*session.warnings, *session.foreign_warnings):
             self.warn(warning)
         session.listeners.append(self._on_event)
 

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
 
 from tree_sitter import Node
@@ -32,6 +33,34 @@ def bind(run: str, words: list[str], folder: Path) -> tuple[str, str]:
         quoting.append((end, end, ' "$@"'))
         filling.append((end, end, f" {shlex.join(words)}"))
     return _patched(source, quoting), _patched(source, filling)
+
+
+def with_marks_expanded(script: str, marks: Sequence[str]) -> str:
+    """Makes these parameters, such as `${1}`, take effect within single quotes too."""
+    source, patches = script.encode(), list[Patch]()
+    for node in descend(parse(source)):
+        if node.type == "raw_string":
+            text = (node.text or b"").decode()
+            for mark in marks:
+                text = text.replace(mark, f"'\"{mark}\"'")
+            patches.append((node.start_byte, node.end_byte, text))
+    return _patched(source, patches)
+
+
+def single_quoted(script: str) -> set[int]:
+    """The byte offsets that are within single quotes."""
+    nodes = (node for node in descend(parse(script.encode())) if node.type == "raw_string")
+    return {offset for node in nodes for offset in range(node.start_byte, node.end_byte)}
+
+
+def whole_words(script: str) -> set[int]:
+    """The byte offsets of the parameters that stand alone and unquoted as arguments."""
+    return {
+        node.start_byte + (node.text or b"").index(b"$")
+        for node in descend(parse(script.encode()))
+        if node.type == "simple_expansion" and node.parent
+        if node.parent.type in ("command", "for_statement")
+    }
 
 
 class ParameterUse:

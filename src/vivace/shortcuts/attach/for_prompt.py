@@ -69,7 +69,8 @@ async def _add_files(bundle: Bundle, lookups: Lookups, prompt: str, intent: Inte
 def _is_plain(skill: Skill) -> bool:
     """Whether using the skill is nothing more than reading it."""
     grants = skill.run or skill.hooks or skill.model or skill.allowed_tools
-    return not (grants or skill.disable_model_invocation)
+    is_filled_in = skill.template and re.search(r"[$@]|!`|```!", skill.body)
+    return not (grants or is_filled_in or skill.disable_model_invocation)
 
 
 def _names(prompt: str, word: str) -> bool:

@@ -10,9 +10,10 @@ from vivace.core.events import HeldBack
 from vivace.core.gate import Decision
 from vivace.core.tool import Access, Kind, ToolError
 from vivace.core.turn import Conversation, Round, Turn
+from vivace.foreign.sources import LOCAL_NOTES, PersonalPlaces
 from vivace.permissions import secrets
+from vivace.process.git_ignores import GitIgnores
 from vivace.shortcuts.outbox.bans import Bans
-from vivace.shortcuts.outbox.git_ignores import GitIgnores
 from vivace.shortcuts.outbox.secret_shapes import declares_kubernetes_secret, holds_secret
 from vivace.tools.tool_context import ToolContext
 from vivace.workspace.folders import real, repository_root
@@ -35,6 +36,7 @@ class Filter:
         self._conversation, self._main = conversation, main
         self._tool_context, self._workspace = tool_context, tool_context.workspace
         self._git = GitIgnores(tool_context.launcher)
+        self._personal = PersonalPlaces()  # they go with consent, and never as a guess
         self._unrecorded: Callable[[], list[str]] = list  # prompts that no history holds yet
         self._prompts: list[str] = []
         self._bans = Bans(self._workspace.root, [])  # as read from those prompts
@@ -71,8 +73,11 @@ class Filter:
             )
         return False
 
-    def may_name(self, path: Path) -> bool:
-        """Whether the path may appear in a listing. The file is not opened."""
+    def may_name(self, path: Path, *, has_consent: bool = False) -> bool:
+        """Whether the path may appear in a listing. The file is not opened.
+
+        `has_consent` says that the user lets it go even if it is personal.
+        """
         workspace = self._workspace
         with _failing_closed():
             forms, bans = {real(path.parent) / path.name, real(path)}, self._current_bans()
@@ -80,9 +85,9 @@ class Filter:
             return (
                 workspace.contains(path)
                 and not any(self._looks_secret(label) or bans.covers(label) for label in labels)
-                and not (workspace.is_hidden(path) or workspace.is_git_ignored(path))
+                and not workspace.is_hidden(path)
                 and self.allows(Access("read_file", Kind.READ, {"file_path": str(path)}, path))
-                and not any(self._ignored_by_git(form.parent, [form.name]) for form in forms)
+                and (has_consent or not self._is_personal(path, forms))
             )
         return False
 
@@ -91,17 +96,18 @@ class Filter:
         with _failing_closed():
             names, bans = list(relative_paths), self._current_bans()
             left_out = set(filter(self._looks_secret, _holding(secrets.CUES, names)))
+            left_out.update(self._personal_among(names))
             left_out.update(filter(bans.covers, names) if bans else ())
             if len(names) <= MAX_ASKED_OF_GIT:
                 left_out |= self._ignored_by_git(self._workspace.root, names)
             return [name for name in names if name not in left_out] if left_out else names
         return []
 
-    def may_show(self, path: Path) -> bool:
+    def may_show(self, path: Path, *, has_consent: bool = False) -> bool:
         """Whether text from the file may be sent. If not, the user is told its name."""
         with _failing_closed():
             try:
-                if self.may_name(path):
+                if self.may_name(path, has_consent=has_consent):
                     return self.may_quote(self._tool_context.files.read(path))
             except ToolError as error:
                 if error.code in ("not_found", "is_folder", "binary"):  # these have no text
@@ -161,6 +167,20 @@ class Filter:
         is_in_folder = not SECRET_FOLDERS.isdisjoint(path.parts[:-1])
         is_data = path.suffix in secrets.DATA_SUFFIXES
         return (is_in_folder and is_data) or secrets.looks_secret(self._workspace.root / label)
+
+    def _is_personal(self, path: Path, forms: set[Path]) -> bool:
+        return (
+            any(map(self._personal.holds, forms))
+            or self._workspace.is_git_ignored(path)
+            or any(self._ignored_by_git(form.parent, [form.name]) for form in forms)
+        )
+
+    def _personal_among(self, names: Sequence[str]) -> Iterator[str]:
+        root = self._workspace.root
+        likely = _holding([LOCAL_NOTES.lower()], names)
+        for name in names if self._personal.are_near(root) else likely:
+            if self._personal.holds(f"{root}/{name}"):
+                yield name
 
     def _ignored_by_git(self, folder: Path, names: Sequence[str]) -> set[str]:
         if (top := repository_root(folder)) is None:

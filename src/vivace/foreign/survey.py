@@ -1,0 +1,118 @@
+"""Lists the other agents' files for a folder, and loads those that may be used."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
+
+from msgspec import Struct
+
+from vivace.config.agents import AgentKind, load_agents
+from vivace.config.load import Config
+from vivace.config.places import project_root
+from vivace.config.skills import Skill, load_skills
+from vivace.context.files import ContextFile, Hides, PathRule, load_context
+from vivace.core.errors import ConfigError
+from vivace.core.text import first_few, printable
+from vivace.foreign.agents import read_agents
+from vivace.foreign.consent import Consent, stored_consent
+from vivace.foreign.context import ContextReader
+from vivace.foreign.screening import Entry, Screening
+from vivace.foreign.skills import read_skills
+
+MAX_PROBLEMS_SHOWN = 5
+
+
+class Survey(Struct, frozen=True):
+    """What Claude Code and Codex keep for a folder. `entries` says what became of each file."""
+
+    folder: Path
+    consent: Consent
+    entries: list[Entry]
+    context: list[ContextFile]
+    path_rules: list[PathRule]
+    skills: dict[str, Skill]  # commands too
+    agents: dict[str, AgentKind]
+    store_problem: str = ""  # why the saved answers cannot be read
+
+    def missing(self, entry: Entry) -> list[str]:
+        """The consents that the file needs, and that are refused or not yet given."""
+        return [key for key in entry.needs if not self.consent.answers.get(key)]
+
+    @property
+    def waiting(self) -> list[Entry]:
+        """The files for which a question is still open, and none has been answered with no."""
+        answered = self.consent.answers.keys()
+        return [e for e in self.entries if (keys := self.missing(e)) and answered.isdisjoint(keys)]
+
+    @property
+    def digest(self) -> str:
+        """Changes when there is something new to tell the user."""
+        facts = [(str(entry.path), entry.problem) for entry in self.entries]
+        return hashlib.sha256(ascii(facts).encode()).hexdigest()[:16]
+
+    @property
+    def is_announced(self) -> bool:
+        return not self.entries or self.digest == self.consent.announced
+
+    @property
+    def warnings(self) -> list[str]:
+        """Says briefly what is left out. What a start in the terminal has named is not repeated."""
+        lines = [self.store_problem] if self.store_problem else []
+        if waiting := self.waiting:
+            names = self.names(waiting)
+            lines.append(f"Needs your consent (vivace consent): {first_few(names)}.")
+        problems = [] if self.is_announced else [e.problem for e in self.entries if e.problem]
+        lines += [f"Passed over: {self.shorten(text)}" for text in problems[:MAX_PROBLEMS_SHOWN]]
+        if (more := len(problems) - MAX_PROBLEMS_SHOWN) > 0:
+            lines.append(f"vivace doctor names {more} more.")
+        return lines
+
+    def why_missing(self, command: str) -> str:
+        """Explains a slash command that is left out for lack of consent. Any other gives ""."""
+        for entry in self.entries:
+            if not entry.is_used and entry.command.casefold() == command.casefold():
+                file = self.shorten(str(entry.path))
+                return f"/{command} is in {file}, which needs your consent. /consent asks for it."
+        return ""
+
+    def names(self, entries: Iterable[Entry]) -> list[str]:
+        return list(dict.fromkeys(self.shorten(str(entry.path)) for entry in entries))
+
+    def shorten(self, text: str) -> str:
+        """Makes a text fit to show: on one line, with its paths as the user would write them."""
+        home = Path.home()
+        for start, short in (self.folder, "~/" if self.folder == home else ""), (home, "~/"):
+            text = re.sub(rf"(?<![\w/@]){re.escape(str(start))}/", short, text)
+        return printable(text.replace("\n", "; "))
+
+
+def survey(
+    config: Config,
+    hides: Hides = lambda _: False,
+    own_context: Sequence[ContextFile] | None = None,
+    *,
+    supposing: Mapping[str, bool] = {},
+    is_thorough: bool = False,
+) -> Survey:
+    """Looks at their files. `supposing` gives the answers to assume in place of the saved ones.
+
+    With `is_thorough`, it also lists those of a repository's subfolders, which takes a walk.
+    """
+    try:
+        stored, problem = stored_consent(config.folder), ""
+    except ConfigError as error:
+        stored, problem = Consent(), f"{error} No consent counts until it is mended."
+    consent = Consent({**stored.answers, **supposing}, stored.announced)
+    own_context = load_context(config, hides) if own_context is None else own_context
+    with closing(Screening(config, consent.answers, hides)) as screening:
+        reader = ContextReader(screening, own_context)
+        context, rules = reader.read()
+        if is_thorough and os.path.exists(project_root(config.folder) / ".git"):
+            reader.look_below()
+        skills = read_skills(screening, load_skills(config))
+        agents = read_agents(screening, load_agents(config))
+    entries = screening.entries
+    return Survey(config.folder, consent, entries, context, rules, skills, agents, problem)
