@@ -126,9 +126,7 @@ class _Reader:
         except ConfigError as error:
             self.warn(f"{error} It is left out of the context.")
             return
-        for name in (
-            imports_in(text) if depth < MAX_IMPORT_DEPTH else ()
-        ):
+        for name in imports_in(text) if depth < MAX_IMPORT_DEPTH else ():
             self.add(_imported(source, name), depth + 1)
 
     def _keep(self, path: Path, text: str) -> None:
