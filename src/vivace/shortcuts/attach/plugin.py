@@ -15,10 +15,10 @@ from vivace.runtime.skipping import skip
 from vivace.runtime.switches import Switches
 from vivace.shortcuts.attach import for_prompt
 from vivace.shortcuts.attach.mentions import Mention
-from vivace.shortcuts.briefing.prompts import is_small_talk
 from vivace.shortcuts.intent import classify
 from vivace.shortcuts.outbox.bundle import CERTAIN, Bundle
 from vivace.shortcuts.outbox.plugin import Outbox
+from vivace.shortcuts.small_talk import is_small_talk
 
 MAX_TYPED_CHARS = 2_000  # a paste is not worth reading again at every key
 

@@ -3,15 +3,9 @@
 import re
 
 from vivace.shortcuts.intent import classify
+from vivace.shortcuts.small_talk import is_general_question, is_small_talk
 
 MAX_CHARS = 2_000  # that are read
-SMALL_TALK = (
-    r"(?:\W|hi|hello|hey|yo|there|good (?:morning|afternoon|evening|night)|thanks?|you|thx|a lot"
-    r"|cheers|bye|goodbye|ok|okay|great|nice|cool|how are|who are|vivace|hola|bonjour|hallo"
-    r"|你好|您好|嗨|早上好|晚上好|在吗|谢谢|多谢|再见|好的|你是谁|[啊呀你])*+"
-)
-GENERAL_QUESTION = r"(?i)\s*(?:what|who)(?: is|['’]s) an? "
-THIS_PROJECT = r"(?i)\b(?:this|these|here|our|my|we|the|project|repo\w*)\b"
 _POLITE = r"(?:(?:please|now|just|ok|okay|so|let'?s|(?:can|could|would) you|go ahead and)\W+)*"
 _CLAUSE = rf"(?:^|[.,;!\n] *|\b(?:and|then) ){_POLITE}"
 _THIS = (
@@ -32,15 +26,6 @@ WORK_IN_HAND = (
 def needs_nothing(prompt: str) -> bool:
     """Whether it is a greeting or a general question, or only asks to see files."""
     return is_small_talk(prompt) or is_general_question(prompt) or classify(prompt).is_display
-
-
-def is_small_talk(prompt: str) -> bool:
-    return len(prompt) <= MAX_CHARS and bool(re.fullmatch(SMALL_TALK, prompt.lower()))
-
-
-def is_general_question(prompt: str) -> bool:
-    """Whether it is like "What is a closure?", with no word that points at the project."""
-    return bool(re.match(GENERAL_QUESTION, prompt)) and not re.search(THIS_PROJECT, prompt)
 
 
 def is_about_work_in_hand(prompt: str) -> bool:

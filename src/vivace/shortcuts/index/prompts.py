@@ -2,9 +2,9 @@
 
 import re
 
-from vivace.shortcuts.briefing.prompts import is_general_question, is_small_talk
 from vivace.shortcuts.index.words import stems, terms
 from vivace.shortcuts.intent import classify
+from vivace.shortcuts.small_talk import is_general_question, is_small_talk
 
 # Work on the project as a whole, which needs no particular code.
 CHORES = """
