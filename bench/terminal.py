@@ -27,6 +27,9 @@ from server import CHARS_PER_TOKEN, Profile, Server
 
 STREAMING, INSTANT = Profile(0, 1e12, 500, 64), Profile(0, 1e12, 1e12, 64)
 PROBES = [chr(code) for code in range(0x100, 0x178)]  # letters that nothing else draws
+# A terminal's answers about its cursor and its kind. Some agents wait for them as they start.
+REPLIES = {b"\x1b[6n": b"\x1b[1;1R", b"\x1b[c": b"\x1b[?62c"}
+LAUNCHES = 9
 WORDS = ["cart", "total", "**tax**", "`round`", "price", "order", "the", "of", "and", "region"]
 
 
@@ -39,7 +42,11 @@ class Terminal:
         self.found: asyncio.Future[float] = asyncio.Future()
 
     def on_output(self) -> None:
-        data = self.tail + os.read(self.fd, 1 << 20)
+        new = os.read(self.fd, 1 << 20)
+        for query, reply in REPLIES.items():
+            if query in new:
+                os.write(self.fd, reply)
+        data = self.tail + new
         self.tail = data[-100:]
         if self.wanted in data and not self.found.done():
             self.found.set_result(time.monotonic())
@@ -66,7 +73,9 @@ class Bench:
         self.server, self.home, self.root = server, top / "home", top / "project"
         self.home.mkdir()
         (self.root / ".qwen/skills").mkdir(parents=True)
-        self.launch = AGENTS[agent](url, self.home, self.root)
+        self.launch = AGENTS.get(agent, AGENTS["vivace"])(url, self.home, self.root)
+        if agent not in AGENTS:
+            self.launch.interactive[0] = agent
         self.env = {"PATH": os.environ["PATH"], "HOME": str(self.home), "LANG": "C.UTF-8"}
         self.env |= {"TERM": "xterm-256color"} | self.launch.env
 
@@ -130,20 +139,43 @@ def markdown(tokens: int) -> str:
     return "\n\n".join(blocks)
 
 
+async def starting(bench: Bench) -> dict[str, float]:
+    """Types a letter every 20 ms from the launch on, since an agent may drop the first ones."""
+    waits = []
+    for _ in range(LAUNCHES + 1):
+        started = time.monotonic()
+        async with bench.terminal(settle_s=0) as terminal:
+            drawn = asyncio.create_task(terminal.press(PROBES[0], PROBES[0]))
+            while not (await asyncio.wait([drawn], timeout=0.02))[0]:
+                os.write(terminal.fd, PROBES[0].encode())
+            waits.append(drawn.result() - started)
+            await asyncio.sleep(1)
+    return {"launch until typed text is drawn, median (ms)": statistics.median(waits[1:]) * 1000}
+
+
+async def idle(bench: Bench) -> dict[str, float]:
+    async with bench.terminal(settle_s=8) as terminal:
+        echo_ms = await terminal.echo_p95_ms()
+        top = psutil.Process(terminal.pid)
+        rss = sum(one.memory_info().rss for one in (top, *top.children(recursive=True)))
+    return {"echo P95, before the first turn (ms)": echo_ms, "memory then (MiB)": rss / 2**20}
+
+
 async def streaming(bench: Bench) -> dict[str, float]:
     async with bench.terminal() as terminal:
         return await bench.long_answer(terminal, "first turn")
 
 
 async def long_conversation(bench: Bench) -> dict[str, float]:
+    figures = {}
     async with bench.terminal() as terminal:
         for number in range(1, 1001):
             bench.answer(f"Turn {number}.", "Fine.", INSTANT)
             await terminal.press(f"Turn {number}.\r", "1 round")
             if number in (100, 1000):
-                rss_mib = psutil.Process(terminal.pid).memory_info().rss / 2**20
-                print(f"{'vivace':8}{f'memory after {number} turns (MiB)':58}{rss_mib:9.1f}")
-        return await bench.long_answer(terminal, "after 1,000 turns")
+                rss = psutil.Process(terminal.pid).memory_info().rss
+                figures[f"memory after {number:,} turns (MiB)"] = rss / 2**20
+        return figures | await bench.long_answer(terminal, "after 1,000 turns")
 
 
 async def many_files(bench: Bench) -> dict[str, float]:
@@ -214,20 +246,23 @@ def peak_mib(pid: int) -> float:
     return int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
 
 
+FOR_ANY_AGENT = (starting, idle, streaming)
 CASES = {
     case.__name__: case
-    for case in (streaming, long_conversation, many_files, resuming, background_flood)
+    for case in (*FOR_ANY_AGENT, long_conversation, many_files, resuming, background_flood)
 }
 
 
 async def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("agents", nargs="+", choices=("vivace", "pi"))
-    parser.add_argument("--only", choices=CASES)
+    parser.add_argument(
+        "agents", nargs="+", help=f"{', '.join(AGENTS)}, or the path of another build of Vivace"
+    )
+    parser.add_argument("--only", choices=CASES, nargs="+")
     options = parser.parse_args()
-    for name in [options.only] if options.only else CASES:
+    for name in options.only or CASES:
         for agent in options.agents:
-            if agent == "vivace" or name == "streaming":
+            if Path(agent).name == "vivace" or CASES[name] in FOR_ANY_AGENT:
                 server = Server(INSTANT)
                 with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as top:
                     figures = await CASES[name](
@@ -235,7 +270,7 @@ async def main() -> None:
                     )
                 await server.runner.cleanup()
                 for figure, value in figures.items():
-                    print(f"{agent:8}{figure:58}{value:9.2f}", flush=True)
+                    print(f"{figure:58}{value:9.2f}  {agent}", flush=True)
 
 
 if __name__ == "__main__":
