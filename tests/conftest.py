@@ -27,6 +27,7 @@ def home(tmp_path_factory, monkeypatch):
             name.startswith(OWN_PREFIXES + CLOUD_PREFIXES)
             or name.endswith("_API_KEY")
             or name in ("NO_COLOR", "COLORFGBG", "COLORTERM", "CLAUDE_CONFIG_DIR", "CODEX_HOME")
+            or "WEB_SEARCH" in name
         ):
             monkeypatch.delenv(name)
     for name, value in NO_PROBES.items():

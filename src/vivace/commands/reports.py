@@ -31,7 +31,7 @@ def commands(session: Session) -> Iterator[Command]:
     yield Command("status", "Show the version, model and folder", status, ("about",))
     yield Command("context", "Show what fills the context window", context)
     yield Command("diff", "Show the uncommitted changes", partial(_diff, session.tool_context))
-    yield Command("tools", "List the model's tools", partial(_tools, session.conversation))
+    yield Command("tools", "List the model's tools", partial(_tools, session))
     yield Command(
         "doctor",
         "Find what is broken, unsupported or slow",
@@ -109,10 +109,10 @@ async def _diff(tool_context: ToolContext, host: Host, _: str) -> None:
         )
 
 
-async def _tools(conversation: Conversation, host: Host, _: str) -> None:
-    tools = conversation.tools.values()
+async def _tools(session: Session, host: Host, _: str) -> None:
+    tools = session.conversation.tools.values()
     rows = ((t.name, "(deferred) " * t.is_deferred + first_sentence(t.description)) for t in tools)
-    host.say(table(rows) or "There are no tools.")
+    host.say("\n".join([table(rows) or "There are no tools.", *session.tool_set.problems]))
 
 
 async def _doctor(session: Session, host: Host, typed: str) -> None:

@@ -22,7 +22,8 @@ OWN_PREFIXES = ("OPENAI_", "ANTHROPIC_", "GEMINI_", "QWEN_", "VIVACE_")
 CLOUD_URLS = ("GOOGLE_GEMINI_BASE_URL", "GOOGLE_VERTEX_BASE_URL", "AWS_BEDROCK_BASE_URL")
 CLOUD_MODELS = ("GOOGLE_MODEL", "BEDROCK_MODEL", "AZURE_OPENAI_DEPLOYMENT")
 PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
-OWN_NAMES = (*PROXIES, "NO_PROXY", *CLOUD_URLS, *CLOUD_MODELS)
+WEB_SEARCH = ("ENABLE_WEB_SEARCH", "WEB_SEARCH_BASE_URL", "WEB_SEARCH_API_KEY", "WEB_SEARCH_MODEL")
+OWN_NAMES = (*WEB_SEARCH, *PROXIES, "NO_PROXY", *CLOUD_URLS, *CLOUD_MODELS)
 
 
 class Grant(Struct, frozen=True):
@@ -69,7 +70,7 @@ def _of_settings(config: Config) -> Iterator[Grant]:
 def _detail(entry: Entry) -> str:
     """Describes a setting's value. An object shows only its keys, as its values may be secret."""
     value = entry.written
-    if entry.key.name == "security.auth.apiKey" or value in ([], {}, ""):
+    if entry.key.name.endswith(".apiKey") or value in ([], {}, ""):
         return ""
     return ": " + _shown(value if isinstance(value, list | dict) else [value])
 

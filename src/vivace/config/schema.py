@@ -165,6 +165,21 @@ class ExecutionSandbox(Section, frozen=True):
     ] = None
 
 
+class WebSearchSettings(Section, frozen=True):
+    enabled: Annotated[
+        bool | None, Doc("Offers [`web_search`](web-search.md), or never.", harmless=(False,))
+    ] = None
+    provider: Annotated[str | None, Doc("`searxng`, `tavily`, `brave` or `dashscope`.")] = None
+    base_url: Annotated[str | None, Doc("The search service's address.")] = None
+    api_key: Annotated[str | None, Doc("Its key, in place of its variable.")] = None
+    model: Annotated[str | None, Doc("DashScope: the model that searches.")] = None
+    web_extractor: Annotated[
+        bool, Doc("DashScope: it may open pages, which costs more.", harmless=(False,))
+    ] = True
+    timeout_ms: Annotated[float | None, Doc("The time limit of a search.", harmless=ALWAYS)] = None
+    max_per_session: Annotated[float | None, Doc("The most searches of a conversation.")] = None
+
+
 class ToolSettings(Section, frozen=True):
     approval_mode: Annotated[
         ApprovalMode,
@@ -184,6 +199,7 @@ class ToolSettings(Section, frozen=True):
         Doc("The most that the model gets of a library tool's result, or of a hook's text."),
     ] = 240_000
     shell: ShellSettings = ShellSettings()
+    web_search: WebSearchSettings = WebSearchSettings()
     sandbox: Annotated[
         bool | str, Doc("As `--sandbox`. A project can only turn it on.", harmless=ALWAYS)
     ] = False

@@ -1,4 +1,4 @@
-"""Fetches one web page, from IP addresses that the caller has checked."""
+"""Fetches one web page, from IP addresses that the caller has checked, or a service's reply."""
 
 from collections.abc import Sequence
 from email.message import Message
@@ -53,6 +53,22 @@ async def get_page(url: str, addresses: Sequence[str], network: Network, accept:
     except PyreqwestError as error:
         if isinstance(error, ConnectError) and addresses[1:]:
             return await get_page(url, addresses[1:], network, accept)
+        raise PageError(cause_of(error)) from None
+    except (OSError, ValueError) as error:
+        raise PageError(str(error)) from None
+
+
+async def call_service(
+    url: str, network: Network, headers: dict[str, str], body: object = None
+) -> Page:
+    """Calls a service that the user has configured. It posts a body as JSON, or else gets."""
+    try:
+        async with client_builder(network).build() as client:
+            request = client.get(url) if body is None else client.post(url).body_json(body)
+            request = request.headers(headers).streamed_read_buffer_limit(0)
+            async with request.build_streamed() as response:
+                return await _read(response)
+    except PyreqwestError as error:
         raise PageError(cause_of(error)) from None
     except (OSError, ValueError) as error:
         raise PageError(str(error)) from None

@@ -153,6 +153,8 @@ def _tool_of(access: Access) -> ToolRef:
 
 def _rule_for(tool: str, subject: str) -> str | None:
     """Returns the allow rule to offer for a call, or None if no rule can name it."""
+    if tool == "web_search":  # a rule for one query would be of no use
+        return "WebSearch"
     if not all(character.isalnum() or character in "_-./" for character in tool + subject):
         return None
     name = {"web_fetch": "WebFetch", "skill": "Skill", "agent": "Agent"}.get(tool, tool)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from vivace.config.schema import WebSearchSettings
 from vivace.context.files import load_path_rules
 from vivace.context.path_notes import PathNotes, load_path_notes
 from vivace.features import background, hooks, lsp, mcp, planning, skills, subagents
@@ -22,6 +23,16 @@ def _lazy_tools(services: Services, registry: Registry) -> None:
     context, conversation = services.tool_context, services.conversation
     for tool in lazy_tools(context, services.config, services.policy, conversation):
         registry.tool(tool)
+
+
+def _web_search(services: Services, registry: Registry) -> None:
+    """It is imported only if something could switch it on."""
+    config, host = services.config, services.models.primary.endpoint.host
+    is_set = config.settings.tools.web_search != WebSearchSettings()
+    if is_set or "ENABLE_WEB_SEARCH" in config.env or host.endswith(".aliyuncs.com"):
+        from vivace.features import web_search
+
+        web_search.setup(services, registry)
 
 
 def _search_and_library_tools(services: Services, registry: Registry) -> None:
@@ -56,6 +67,7 @@ FEATURES: tuple[Callable[[Services, Registry], None], ...] = (
     subagents.setup,
     planning.setup,
     _lazy_tools,
+    _web_search,
     lsp.setup,
     _search_and_library_tools,
     mcp.setup,  # after all other tools, so that no server can take one of their names

@@ -19,6 +19,7 @@ class ToolSet(Plugin):
         self, is_allowed: Callable[[str, RuleGroup | None], bool], visible: Sequence[str] = ()
     ) -> None:
         self.tools: dict[str, Tool] = {}
+        self.problems: list[str] = []  # why a tool that the user has set up is missing
         self._is_allowed, self._visible = is_allowed, visible
         self._registered: dict[str, Tool] = {}  # also those that are not offered
         self._is_fixed = False

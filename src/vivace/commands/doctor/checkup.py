@@ -54,7 +54,8 @@ async def _check_new(options: Options, tries_model: bool) -> list[Finding]:
 
 
 async def _check_session(session: Session, tries_model: bool) -> list[Finding]:
-    return [*await check_model(session, is_thorough=tries_model), *check_speed(session)]
+    tools = [Finding("Broken", text) for text in session.tool_set.problems]
+    return [*tools, *await check_model(session, is_thorough=tries_model), *check_speed(session)]
 
 
 def _check_setup(config: Config) -> Iterator[Finding]:
