@@ -14,6 +14,7 @@ from vivace.session.session import Session
 from support.files import write
 from support.server import Handler, ModelServer, Status, call, say
 from support.talk import run_vivace
+from support.terminal import ctrl
 from support.user import User
 
 KEY = "search-key-12345"
@@ -262,6 +263,6 @@ def test_the_question_shows_the_query_and_the_service(home, server, service, sty
     screen.send("look it up")
     screen.expect("vat rounding rules").expect("SearXNG at 127.0.0.1").expect("WebSearch")
     assert not service.paths
-    screen.wait(0.6).press("y")
+    screen.press(ctrl("t") + "1")
     screen.expect("Found it.")
     assert "1 result from SearXNG" in screen.text
