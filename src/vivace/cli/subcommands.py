@@ -53,6 +53,11 @@ SUBCOMMANDS = {
         "frontends.subcommands.consent",
         ("claude", "codex", "project", "yes", "no"),
     ),
+    "import": Subcommand(
+        "bring over rules, hooks and MCP servers from Claude Code or Codex",
+        "frontends.subcommands.importing",
+        ("claude", "codex"),
+    ),
     "completion": Subcommand(
         "print Tab completion for bash, zsh or fish", "cli.completion", SHELLS
     ),

@@ -8,6 +8,7 @@ from vivace.commands.trust import ask_trust
 from vivace.config.grants import project_grants
 from vivace.core.errors import SignInUnsupportedError
 from vivace.foreign.sources import has_foreign_files
+from vivace.importing.notices import first_start_notices
 from vivace.permissions.trust import trust_of
 from vivace.providers.selection import NoModelError
 from vivace.runtime.command import Host
@@ -24,7 +25,7 @@ async def start(options: Options, host: Host) -> Session:
         await ask_open_questions(load_config_for(options), host)
     session = await _with_model(options, host)
     host.replay(session.transcript.chat.said)
-    for warning in session.warnings:
+    for warning in (*session.warnings, *first_start_notices(session.config, is_script=False)):
         host.warn(warning)
     if session.foreign:
         from vivace.commands.consent import announce

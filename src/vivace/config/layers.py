@@ -18,8 +18,9 @@ from vivace.workspace.reading import read_object
 
 MAX_DEPTH = 40
 PROJECT = "$project"  # in a personal settings file, the folder that it is for
+DOLLAR = "${$}"  # stands for a `$` that begins no variable
 # A bare name, or one in braces with a default after it or not. ${/} is for extensions.
-VARIABLE = r"\$(?:(\w+)|\{(\w+|/)(?:(:?-)((?:[^{}]|\{[^{}]*\})*))?\})"
+VARIABLE = r"\$(?:(\w+)|\{(\w+|[/$])(?:(:?-)((?:[^{}]|\{[^{}]*\})*))?\})"
 OLD_NAMES = {
     "allowedTools": "permissions.allow",
     "approvalMode": "tools.approvalMode",
@@ -168,6 +169,8 @@ def expand(value: Any, env: Mapping[str, str], depth: int = 0, *, is_whole_env: 
         return expand(item, env, depth + 1, is_whole_env=is_whole_env)
 
     def filled(found: re.Match[str]) -> Any:
+        if found[0] == DOLLAR:
+            return "$"
         known, operator = env.get(found[1] or found[2]), found[3]
         is_missing = known is None or (operator == ":-" and not known)
         if operator and is_missing and is_whole_env:
@@ -183,6 +186,18 @@ def expand(value: Any, env: Mapping[str, str], depth: int = 0, *, is_whole_env: 
             return [*map(inner, value)]
         case dict():
             return {key: inner(item) for key, item in value.items()}
+    return value
+
+
+def as_literal(value: Any) -> Any:
+    """Returns what `expand` turns into this very value, whatever variables are set."""
+    match value:
+        case str():
+            return re.sub(r"\$(?=[\w{])", DOLLAR, value)
+        case list():
+            return [*map(as_literal, value)]
+        case dict():
+            return {key: as_literal(item) for key, item in value.items()}
     return value
 
 

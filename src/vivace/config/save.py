@@ -1,14 +1,16 @@
-"""Changes one key in one of Vivace's own settings files."""
+"""Changes Vivace's own settings files."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import reduce
 from pathlib import Path
+from typing import Any, cast
 
 import msgspec
 
 from vivace.config import places
-from vivace.config.layers import PROJECT, Layer, is_for_project, merge, project_name
+from vivace.config.layers import PROJECT, Layer, as_literal, is_for_project, merge, project_name
 from vivace.config.load import is_newer
 from vivace.config.schema import VERSION
 from vivace.core.errors import ConfigError
@@ -53,11 +55,7 @@ def change_setting(
         with editing(scope_file, is_private=is_user_file):
             _check_change(scope_file, dotted_key, value := new_value())
             data = read_object(scope_file, allows_comments=False)
-            if is_newer(data):
-                raise ConfigError(f"{scope_file}: is of a newer format than $version {VERSION}.")
-            if project and not is_for_project(data, project):
-                raise ConfigError(f"{scope_file}: is for another project, {data[PROJECT]}.")
-            Layer(str(scope_file), data)  # refuses a section that is no object
+            _check_file(scope_file, data, project)
             if isinstance(data.get("model"), str):
                 data["model"] = {"name": data["model"]}
             keeps_mode = scope_file.exists() and dotted_key.startswith(NEVER_SECRET)
@@ -66,6 +64,37 @@ def change_setting(
             write_object(scope_file, data, is_private=is_user_file and not keeps_mode)
     except ConfigError as error:
         raise ConfigError(f"{error} {dotted_key} was not saved.") from None
+
+
+def add_settings(additions: Iterable[tuple[tuple[str, ...], Any]], project: Path | None) -> None:
+    """Adds to the user's settings, for one project or for all, in one write that keeps comments.
+
+    Each addition is the keys that lead to a place, and a value. A list's entries join the list
+    that is there. Any other value is set only if there is none.
+    """
+    from vivace.config.insertion import with_added
+
+    path = places.personal_settings(project) if project else user_settings()
+    wanted: dict[tuple[str, ...], Any] = {("$version",): VERSION}
+    if project:
+        wanted[(PROJECT,)] = project_name(project)
+    for keys, value in additions:
+        value = as_literal(value) if keys[0] == "permissions" and not project else value
+        wanted[keys] = [*wanted.get(keys, ()), *value] if isinstance(value, list) else value
+    _check_owner(path, is_user_file=True)
+    with editing(path):
+        data = read_object(path)
+        _check_file(path, data, project)
+        text = path.read_bytes().decode() if path.exists() else ""
+        for keys, value in wanted.items():
+            old = reduce(lambda inner, key: (inner or {}).get(key), keys, cast(Any, data))
+            if isinstance(value, list):
+                old = old if isinstance(old, list) else [old]
+                if new := [v for at, v in enumerate(value) if v not in (*old, *value[:at])]:
+                    text = with_added(text, keys, new)
+            elif old is None:
+                text = with_added(text, keys, value)
+        replace_file(path, text.encode(), private=True)
 
 
 @contextmanager
@@ -95,6 +124,14 @@ def _check_owner(file: Path, is_user_file: bool) -> None:
         is_own = real(file) == real(file.parent.parent) / places.VIVACE / places.SETTINGS
     if not is_own:
         raise ConfigError(f"{file}: is not one of Vivace's own settings files, or is a link.")
+
+
+def _check_file(file: Path, data: Json, project: Path | None) -> None:
+    if is_newer(data):
+        raise ConfigError(f"{file}: is of a newer format than $version {VERSION}.")
+    if project and not is_for_project(data, project):
+        raise ConfigError(f"{file}: is for another project, {data[PROJECT]}.")
+    Layer(str(file), data)  # refuses a section that is no object
 
 
 def _check_change(file: Path, dotted_key: str, value: object) -> None:

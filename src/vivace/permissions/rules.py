@@ -21,7 +21,7 @@ GROUPS: dict[str, tuple[RuleGroup, tuple[str, ...]]] = {
     "edit": ("edit", EDIT_TOOLS),
     SHELL: ("shell", SHELL_TOOLS),
 }
-EXACT = "="  # opens the specifier of a rule for one command with no further arguments
+EXACT = "="  # opens the specifier of a rule for one whole command, or for a host alone
 ALIASES = {
     **dict.fromkeys(("bash", "shell"), SHELL),
     **dict.fromkeys(("grep", "searchfiles", "search_file_content"), "grep_search"),
@@ -106,6 +106,8 @@ class Rule:
         return fixed.startswith(f"{start} ") or f"{start} ".startswith(fixed)
 
     def covers_host(self, host: str) -> bool:
+        if self.is_exact:
+            return _is_like(host, host_of(self.specifier.removeprefix(EXACT)))
         domain = self.specifier.removeprefix("domain:").strip().removeprefix("*.")
         return domain in ("", "*") or f".{host}".endswith(f".{host_of(domain)}")
 

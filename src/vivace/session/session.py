@@ -16,6 +16,7 @@ from vivace.core.events import (
 )
 from vivace.core.messages import prompts_in
 from vivace.core.text import new_id
+from vivace.importing.notices import rule_warning
 from vivace.models.endpoint import Endpoint
 from vivace.permissions.rules import Rule
 from vivace.process.output import saved_files_in
@@ -73,6 +74,7 @@ class Session:
         rules = self.policy.rules
         return [
             *filter(None, [self._trust_warning, self.config.dotenv_notice]),
+            *filter(None, [rule_warning(self.config)]),
             *self.config.warnings,
             *self.rule_warnings(rules.deny.parsed() + rules.ask.parsed() + rules.allow.parsed()),
         ]

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from vivace.core.text import counted
 
-Topic = Literal["Broken", "Not supported", "Setup", "Speed"]
+Topic = Literal["Broken", "Not supported", "Not imported", "Setup", "Speed"]
 
 
 class Finding(Struct, frozen=True):

@@ -16,6 +16,7 @@ from vivace.core.events import Notice
 from vivace.core.messages import Json
 from vivace.core.text import well_formed
 from vivace.core.turn import Conversation
+from vivace.features.hooks import formats
 from vivace.features.hooks.command import run_command
 from vivace.features.hooks.remote import ask_model, post
 from vivace.features.hooks.replies import Answer, HookError, combined
@@ -68,12 +69,17 @@ class HookRunner:
         targets = (target, "run_shell_command") if target == "monitor" else (target,)
         for hook in self.hooks:
             is_wanted = hook.event == event and any(_fits(hook, name) for name in targets)
-            if is_wanted and all((hook.handler, hook.env) != (h.handler, h.env) for h in found):
+            if is_wanted and all(_identity(hook) != _identity(other) for other in found):
                 found.append(hook)
         return found
 
     async def fire(self, event: str, target: str, fields: Json) -> HookOutcome:
-        if not (hooks := self.matching(event, target)):
+        hooks = [
+            hook
+            for hook in self.matching(event, target)
+            if not hook.condition or formats.meets(hook.condition, fields, self.config.folder)
+        ]
+        if not hooks:
             return HookOutcome()
         given = self.common_fields() | {"hook_event_name": event, "timestamp": _now()} | fields
         awaited = [hook for hook in hooks if not hook.is_async]
@@ -138,13 +144,17 @@ class HookRunner:
         """Runs one hook within its timeout. One that fails is reported, and decides nothing."""
         if hook.handler.status_message:
             self.tell(hook.handler.status_message)
+        shown = formats.event_for(hook.format, given, hook.matcher) if hook.format else given
         try:
             async with asyncio.timeout(hook.timeout_s):
-                answer = await self._answer(hook, msgspec.json.encode(_encodable(given)))
+                answer = await self._answer(hook, msgspec.json.encode(_encodable(shown)))
         except (HookError, TimeoutError) as error:
             what = str(error) or f"took over {hook.timeout_s:g} s, and was stopped"
             answer = Answer(problems=[what])
         outcome = combined([reply.outcome() for reply in answer.replies])
+        if hook.format:
+            changed = formats.own_input(outcome.changed_input, shown, given)
+            outcome = replace(outcome, changed_input=changed)
         for problem in () if outcome.is_blocked else answer.problems:
             self._tell_of(hook, f"{problem.rstrip('.')}. Going on")
         for reply in answer.replies:
@@ -188,7 +198,13 @@ def _configured(config: Config) -> Iterator[Hook]:
         yield from declared_hooks(extension.hooks, f"extension {extension.name}", env, config.warn)
 
 
+def _identity(hook: Hook) -> tuple[object, ...]:
+    return hook.handler, hook.env, hook.format, hook.condition
+
+
 def _fits(hook: Hook, target: str) -> bool:
+    if hook.format and hook.event in TOOL_EVENTS and target:
+        return formats.fits_tool(hook.matcher, target, hook.format)
     names = hook.matcher.strip("^($)").split("|") if hook.event in TOOL_EVENTS else []
     return fits(hook.matcher, target) or any(names_tool(name, target) for name in names)
 

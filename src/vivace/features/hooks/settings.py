@@ -2,12 +2,16 @@
 
 import re
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct, field
+from msgspec.structs import replace
 
+from vivace.core.errors import ConfigError
 from vivace.core.messages import Json
+from vivace.permissions.rules import Rule
 
 TOOL_EVENTS = (
     *("PreToolUse", "PostToolUse", "PostToolUseFailure", "PermissionRequest", "PermissionDenied"),
@@ -60,6 +64,8 @@ class _Group(Struct):
     hooks: list[Any]
     matcher: str | None = None
     sequential: bool = False
+    format: Literal["", "claude", "codex"] = ""
+    condition: str = field(default="", name="if")
 
 
 class Hook(Struct, frozen=True):
@@ -69,6 +75,8 @@ class Hook(Struct, frozen=True):
     handler: Handler
     source: str
     env: dict[str, str] = {}  # what its source adds, such as a skill's folder
+    format: str = ""  # the other agent that it was written for, if any
+    condition: str = ""  # a permission rule; it runs only for the calls that the rule covers
 
     @property
     def is_async(self) -> bool:
@@ -103,10 +111,12 @@ def declared_hooks(
                 matcher = (group.matcher or "").strip()
                 if problem := _regex_error(matcher):
                     warn(f"{source}: {key}.matcher: {problem}. It matches exact names only.")
+                condition = _usable_rule(group.condition, event, f"{source}: {key}.if", warn)
                 for number, one in enumerate(group.hooks):
                     for handler in checked(one, Handler, f"{key}.hooks[{number}]"):
                         _warn_of_condition(handler, f"{source}: {key}.hooks[{number}]", warn)
-                        yield Hook(event, matcher, group.sequential, handler, source, env)
+                        hook = Hook(event, matcher, group.sequential, handler, source, env)
+                        yield replace(hook, format=group.format, condition=condition)
 
 
 def fits(matcher: str, target: str) -> bool:
@@ -118,6 +128,16 @@ def fits(matcher: str, target: str) -> bool:
 def _warn_of_condition(handler: Handler, place: str, warn: Callable[[str], None]) -> None:
     if isinstance(handler, HttpHook) and handler.condition:
         warn(f"{place}.if: not supported, so the hook runs whenever its matcher fits.")
+
+
+def _usable_rule(rule: str, event: str, place: str, warn: Callable[[str], None]) -> str:
+    try:
+        if rule and event not in TOOL_EVENTS:
+            raise ConfigError("It needs a tool event.")
+        return rule and Rule(rule, Path("/"), is_restriction=True).text
+    except ConfigError as error:
+        warn(f"{place}: {error} The hook runs whenever its matcher fits.")
+        return ""
 
 
 def _regex_error(matcher: str) -> str:

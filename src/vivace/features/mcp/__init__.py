@@ -19,5 +19,5 @@ def setup(services: Services, registry: Registry) -> None:
     )
     registry.plugin(Phase.TOOLS, registry.provide(servers))
     registry.section("mcp", servers.note)
-    registry.commands(f"{__name__}.commands", servers, options.can_ask)
+    registry.commands(f"{__name__}.commands", servers, services.config, options.can_ask)
     registry.commands(f"{__name__}.prompts", servers, services.hooks, output_folder)

@@ -1,8 +1,10 @@
 """`/mcp`: the servers, their tools, and signing in."""
 
+import asyncio
 from collections.abc import Iterator
 from functools import partial
 
+from vivace.config.load import Config
 from vivace.core.errors import InputError
 from vivace.features.mcp.servers import McpServers
 from vivace.runtime.command import Command, Host
@@ -11,8 +13,8 @@ HINT = "[tools|restart|auth] [NAME]"
 VERBS = ("tools", "restart", "auth")
 
 
-def commands(mcp: McpServers, has_user: bool) -> Iterator[Command]:
-    about, run = "Show MCP servers; restart or sign in", partial(_mcp, mcp, has_user)
+def commands(mcp: McpServers, config: Config, has_user: bool) -> Iterator[Command]:
+    about, run = "Show MCP servers; restart or sign in", partial(_mcp, mcp, config, has_user)
     yield Command("mcp", about, run, hint=HINT, choices=partial(_choices, mcp))
 
 
@@ -20,9 +22,10 @@ def _choices(mcp: McpServers) -> list[str]:
     return [*VERBS, *(f"{verb} {name}" for verb in VERBS for name in mcp.servers)]
 
 
-async def _mcp(mcp: McpServers, has_user: bool, host: Host, args: str) -> None:
+async def _mcp(mcp: McpServers, config: Config, has_user: bool, host: Host, args: str) -> None:
     from vivace.features.mcp.report import named, report, restart
     from vivace.features.mcp.server import import_aside
+    from vivace.importing.notices import waiting_servers
 
     servers = mcp.servers
     verb, _, name = args.partition(" ")
@@ -38,4 +41,5 @@ async def _mcp(mcp: McpServers, has_user: bool, host: Host, args: str) -> None:
         raise InputError("Use /mcp, /mcp tools [NAME], /mcp restart [NAME] or /mcp auth NAME.")
     elif not has_user:  # nobody can look again in a moment
         await mcp.discovered()
-    host.say(report(chosen, with_tools=verb in ("tools", "desc")))
+    waiting = [] if name else await asyncio.to_thread(waiting_servers, config)
+    host.say("\n".join([report(chosen, with_tools=verb in ("tools", "desc")), *waiting]))

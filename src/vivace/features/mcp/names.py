@@ -15,6 +15,11 @@ def tool_name(server: str, tool: str) -> str:
     return f"{_safe(name)[:KEPT]}_{_hash(name)}"
 
 
+def plain_name(server: str, tool: str) -> str:
+    """The name as Claude Code has it: not shortened, and with no hash."""
+    return _safe(f"mcp__{server}__{tool}")
+
+
 def prefix_of(server: str) -> str:
     """What the names of all its tools begin with."""
     return _safe(f"mcp__{server}__")[:KEPT]

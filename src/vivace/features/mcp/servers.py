@@ -13,6 +13,7 @@ from vivace.core.events import Event, Notice, RoundStarted
 from vivace.core.job import Job
 from vivace.core.tool import Tool, ToolError
 from vivace.core.turn import Batch, Conversation, Plugin
+from vivace.features.mcp.names import plain_name
 from vivace.permissions.policy import Policy
 from vivace.permissions.rules import names_tool
 from vivace.tools.deferred import LazyTool, ToolSearch
@@ -142,8 +143,12 @@ class McpServers(Plugin):
             for name, entry in server.tools().items()
             # A rule may also spell the name as the server does.
             if name not in taken and self._offers(name, f"mcp__{server.name}__{entry.name}")
+            if self._offers(plain_name(server.name, entry.name))
         ]
         self._names[server.name] = {tool.name for tool in tools}
+        for name, entry in server.tools().items():
+            if (plain := plain_name(server.name, entry.name)) != name:
+                self._restrict_like(name, plain)
         if server.declared.trust:
             self._policy.allow(self._trust_rules(server))
         has_resources = server.manifest and server.manifest.has_resources
@@ -151,6 +156,11 @@ class McpServers(Plugin):
             maker = "vivace.features.mcp.resources:ReadMcpResource"
             tools.append(LazyTool(READ_RESOURCE, maker, self.servers, folder))
         return tools
+
+    def _restrict_like(self, name: str, plain: str) -> None:
+        """Makes an ask rule hold that has the name without its hash, as other agents spell it."""
+        if self._policy.rules.ask.on(plain):
+            self._policy.rules.ask.add([name])
 
     def _trust_rules(self, server: "Server") -> list[str]:
         """One rule for all its tools, unless that would cover another server's as well."""

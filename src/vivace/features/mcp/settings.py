@@ -9,7 +9,7 @@ import msgspec
 
 from vivace.config import places
 from vivace.config.extensions import installed_extensions
-from vivace.config.layers import Layer, merge, project_layers
+from vivace.config.layers import Layer, merge, personal_layer, project_layers
 from vivace.config.load import Config
 from vivace.config.schema import McpServer
 from vivace.core.errors import ConfigError
@@ -95,7 +95,8 @@ def _of_project_file(config: Config) -> dict[str, McpServer]:
     except ConfigError as error:
         config.warn(f"{error} Its MCP servers are left out.")
         return {}
-    above = (*project_layers(config.folder), Layer.read(places.system_settings()))
+    personal = personal_layer(config.folder, [])
+    above = (*project_layers(config.folder), personal, Layer.read(places.system_settings()))
     taken = {name for layer in above for name in layer.data.get(KEY) or ()}
     return {name: server for name, server in servers.items() if name not in taken}
 

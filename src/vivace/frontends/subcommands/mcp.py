@@ -3,6 +3,7 @@
 import asyncio
 import sys
 from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
 from pathlib import Path
 
 from vivace.config import places
@@ -14,6 +15,7 @@ from vivace.core.text import printable
 from vivace.features.mcp.report import named, report, restart
 from vivace.features.mcp.server import Server
 from vivace.features.mcp.settings import KEY, mcp_servers
+from vivace.importing.notices import waiting_servers
 from vivace.runtime.options import UNTRUSTED, Options, load_config_for
 from vivace.workspace.reading import read_object
 
@@ -26,7 +28,7 @@ USAGE = """%(prog)s add [OPTIONS] NAME COMMAND_OR_URL [--] [ARG ...]
 def run(parser: ArgumentParser, words: list[str]) -> int:
     parser.usage, add = USAGE, parser.add_argument
     add("verb", nargs="?", default="list", choices=("add", "remove", "list", "auth"))
-    add("-s", "--scope", choices=("user", "project"), default="user")
+    add("-s", "--scope", choices=("user", "project", "local"), default="user")
     add("-t", "--transport", choices=("stdio", "sse", "http"), help="default: http for a URL")
     add("-e", "--env", action="append", default=[], metavar="KEY=VALUE")
     add("-H", "--header", action="append", default=[], metavar="'NAME: VALUE'")
@@ -56,11 +58,20 @@ def _say(text: str) -> None:
 
 
 def _own_servers(scope: str) -> tuple[Path, Json]:
-    path = user_settings() if scope == "user" else Path.cwd() / places.VIVACE / places.SETTINGS
+    path = {
+        "user": user_settings(),
+        "project": Path.cwd() / places.VIVACE / places.SETTINGS,
+        "local": places.personal_settings(Path.cwd()),
+    }[scope]
     servers = read_object(path).get(KEY) or {}
     if not isinstance(servers, dict):
         raise InputError(f"{path}: {KEY}: Expected an object, in braces.")
     return path, servers
+
+
+def _change(scope: str, changed: Callable[[Json], Json]) -> None:
+    path, project = _own_servers(scope)[0], Path.cwd() if scope == "local" else None
+    change_setting(path, KEY, lambda: changed(_own_servers(scope)[1]), project=project)
 
 
 def _add(flags: Namespace, command: list[str]) -> None:
@@ -77,7 +88,7 @@ def _add(flags: Namespace, command: list[str]) -> None:
     server |= {"includeTools": flags.include_tools, "excludeTools": flags.exclude_tools}
     path, servers = _own_servers(flags.scope)
     added = {flags.name: {k: v for k, v in server.items() if v}}
-    change_setting(path, KEY, lambda: _own_servers(flags.scope)[1] | added)
+    _change(flags.scope, lambda servers: servers | added)
     _say(f"{'Replaced' if flags.name in servers else 'Added'} {flags.name} in {path}.")
 
 
@@ -95,11 +106,7 @@ def _remove(flags: Namespace) -> None:
             f"{path} has no MCP server {flags.name}. Try another --scope. "
             "To switch off one from a file that is not Vivace's, list it in mcp.excluded."
         )
-    change_setting(
-        path,
-        KEY,
-        lambda: {n: s for n, s in _own_servers(flags.scope)[1].items() if n != flags.name},
-    )
+    _change(flags.scope, lambda servers: {n: s for n, s in servers.items() if n != flags.name})
     _say(f"Removed {flags.name} from {path}.")
 
 
@@ -118,6 +125,6 @@ async def _connect(flags: Namespace) -> None:
             await sign_in(named(servers, flags.name), _say)
         else:
             await restart(servers.values())
-            _say(report(servers.values()))
+            _say("\n".join([report(servers.values()), *waiting_servers(config)]))
     finally:
         await asyncio.gather(*(server.close() for server in servers.values()))

@@ -1,0 +1,1 @@
+"""Translates the permissions, hooks and MCP servers of Claude Code and Codex into settings."""
