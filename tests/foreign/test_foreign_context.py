@@ -73,7 +73,7 @@ async def test_rules_and_subfolders_wait_for_their_files(talk, server, project):
     write(
         project,
         {
-            ".claude/rules/api.md": "---\npaths: **/*.ts, api/*.py\n---\nRULE",
+            ".claude/rules/api.md": "---\npaths:\n  - **/*.ts\n  - api/*.py\n---\nRULE",
             "api/CLAUDE.md": "NESTED",
             "api/CLAUDE.local.md": "PRIVATE",
             "api/a.py": "",

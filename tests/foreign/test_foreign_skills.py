@@ -102,6 +102,12 @@ async def test_precedence(talk, server, home, project, agreed):
     assert "\n".join(foreign_report(one.session.config)).count("Passed over") == 4
 
 
+async def test_a_new_built_in_leaves_a_script_the_name_of_a_waiting_command(talk, server, home):
+    write(home, {".claude/commands/review.md": "PRIVATE"})
+    await User(talk()).type("/review", say("ok"), is_interactive=False)
+    assert server.text().endswith("/review") and "PRIVATE" not in server.text()
+
+
 async def test_the_model_uses_a_skill_with_arguments(talk, server, project, agreed):
     body = "Greet $1 from ${CLAUDE_SKILL_DIR}: !`echo ran`"
     write(project, {".claude/skills/hi/SKILL.md": file(body, run="touch x", model="haiku")})
@@ -115,7 +121,10 @@ async def test_the_model_uses_a_skill_with_arguments(talk, server, project, agre
 async def test_codex_can_switch_its_skills_off(talk, server, home, agreed):
     write(
         home,
-        {f".codex/skills/{n}/SKILL.md": file(description=n.upper()) for n in ("aa", "bb", "cc")},
+        {
+            f".codex/skills/{n}/SKILL.md": file(description=n.upper())
+            for n in ("aa", "bb", "group/cc")
+        },
     )
     off = f'[[skills.config]]\npath = "{home}/.codex/skills/aa/SKILL.md"\nenabled = false'
     manual = "policy:\n  allow_implicit_invocation: false"
@@ -172,6 +181,8 @@ user: "please: review"
         ({"Tools": "[Read, 'Bash(git diff:*)']"}, "read_file", "run_shell_command"),
         ({"disallowedTools": "Write MultiEdit # no"}, "read_file", "write_file edit"),
         ({"disallowed_tools": "Bash(rm:*)"}, "edit", "run_shell_command monitor"),
+        ({"tools": '"Read", "Edit"'}, "read_file edit", "write_file"),
+        ({"disallowedTools": "\n  - Bash(rm: *)\n  - Edit"}, "read_file", "run_shell_command edit"),
         ({"tools": "[]"}, "", "read_file edit"),
     ],
 )

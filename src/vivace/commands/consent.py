@@ -94,7 +94,8 @@ async def _ask(found: Survey, key: str, host: Host) -> bool | None:
         host.say(_listing(found, f"You have personal files for {title}:", _by_folder(entries)))
         host.say(
             "If you use them, their text goes to your model's provider. The answer holds for "
-            f"{title}'s files in your home folder, and those that git ignores in any project."
+            f"{title}'s files in your home folder, and those that git ignores in any project. "
+            "/consent changes it."
         )
         if granting := found.names(e for e in entries if e.grants and PROJECT not in e.needs):
             host.say(f"These also run commands or allow tools when used: {first_few(granting)}.")

@@ -136,7 +136,10 @@ def _declared(session: Session) -> list[Command]:
     builtin += [command for command in from_features if command.is_builtin]
     reserved = {name for command in builtin for name in command.names} & {*RESERVED.split()}
     own = [*custom.commands(session, {*reserved}), *(c for c in from_features if not c.is_builtin)]
-    yielded = {name for command in own for name in command.names} - reserved
+    waiting = (
+        (entry.command.casefold() for entry in session.foreign.waiting) if session.foreign else ()
+    )
+    yielded = {*waiting, *(name for command in own for name in command.names)} - reserved
     return [*_without(builtin, yielded), *_without(own, reserved)]
 
 

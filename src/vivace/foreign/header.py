@@ -42,7 +42,7 @@ class Header:
         text = written.strip()
         is_prose = _folded(key) in PROSE_KEYS and not text.startswith(("'", '"', "|", ">"))
         if is_prose or not text or (re.fullmatch(PLAIN_LINE, text) and written[0] != "\n"):
-            return text or None
+            return None if text in ("", "null") else text
         try:
             return parse_yaml(self.path, f"key: {written}")["key"]
         except ConfigError:
@@ -62,11 +62,23 @@ class Header:
     def items(self, key: str) -> tuple[str, ...]:
         """A YAML list, or text with commas."""
         value = self.value(key)
-        return tuple(map(str, value)) if isinstance(value, list) else listed(self.text(key))
+        if isinstance(value, list) and all(isinstance(item, str) for item in value):
+            return tuple(value)
+        # YAML fails on `- **/*.py`, and takes `- Bash(git add: *)` for a mapping.
+        written = re.sub(r"\s#.*", "", self._written.get(_folded(key), "")).strip()
+        if written.startswith("- "):
+            parts = tuple(line.strip().removeprefix("- ") for line in written.split("\n"))
+        else:
+            parts = listed(re.sub(r"^\[(.*)\]$", r"\1", self.text(key)))
+        return tuple(filter(None, (part.strip("\"' ") for part in parts)))
+
+    def words(self, key: str) -> tuple[str, ...]:
+        """A list whose items may also be separated by spaces outside brackets."""
+        return tuple(word for item in self.items(key) for word in listed(item, r",\s"))
 
     def tools(self, key: str) -> tuple[str, ...]:
-        """A list of tools, which spaces may separate too. One that makes no sense is an error."""
-        names = tuple(name for item in self.items(key) for name in listed(item, r",\s"))
+        """A list of tools that restricts, in which a name that makes no sense is an error."""
+        names = self.words(key)
         if wrong := [name for name in names if not re.fullmatch(TOOL, name)]:
             raise ConfigError(f"{self.path}: {key}: {wrong[0]} is no tool.")
         return names

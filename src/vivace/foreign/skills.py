@@ -21,6 +21,8 @@ from vivace.providers.selection import known_models
 from vivace.workspace.folders import real
 from vivace.workspace.reading import read_text
 
+MAX_CODEX_DEPTH = 3
+
 
 class _Switch(Struct):
     path: str = ""
@@ -62,13 +64,20 @@ def _files(screening: Screening) -> Iterator[tuple[Place, str, bool]]:
     for folder in sorted(folders, key=lambda folder: not folder.root):
         if folder.path.name == "skills":
             if ("project" if folder.root else "user") not in levels:
-                for path in filter(os.path.isfile, sorted(folder.path.glob("[!.]*/SKILL.md"))):
+                for path in _skill_files(folder):
                     yield folder.at(path), path.parent.name, False
         elif folder.source is CLAUDE or not folder.root:  # Codex has no prompts in projects
             prefix = ("prompts",) if folder.source is CODEX else ()
             for place in screening.markdown_below(folder):
                 parts = place.path.relative_to(folder.path).with_suffix("").parts
                 yield place, ":".join((*prefix, *parts)), True
+
+
+def _skill_files(folder: Place) -> list[Path]:
+    """Codex lets skills be grouped in folders. Hidden ones hold those that it bundles."""
+    depths = range(1, MAX_CODEX_DEPTH + 1) if folder.source is CODEX else [1]
+    found = (path for depth in depths for path in folder.path.glob("[!.]*/" * depth + "SKILL.md"))
+    return sorted(filter(os.path.isfile, found))
 
 
 def _plain_skill(header: Header, name: str, is_command: bool) -> Skill:
@@ -133,7 +142,7 @@ def _for_claude(screening: Screening, place: Place, header: Header, skill: Skill
         raise ConfigError(f"{path}: Vivace cannot hold a skill to its `disallowed-tools`.")
     if not isinstance(hooks, dict):
         raise ConfigError(f"{path}: its hooks are not valid YAML.")
-    root, written = screening.config.folder, header.tools("allowed-tools")
+    root, written = screening.config.folder, header.words("allowed-tools")
     rules = {text: allow_rule(_with_folders(text, skill, root), root) for text in written}
     allowed = tuple(filter(None, rules.values()))
     model = header.text("model") if header.text("model") in known_models(screening.config) else ""
@@ -152,8 +161,7 @@ def _for_claude(screening: Screening, place: Place, header: Header, skill: Skill
         screening.remark(place, f"{path}: {problem}", is_used=True)
     if screening.may_grant(place):
         skill = replace(skill, allowed_tools=allowed, hooks=hooks, model=model or None)
-    names = tuple(name for item in header.items("arguments") for name in item.split())
-    may_share = screening.answers.get(CLAUDE.key, False)
+    names, may_share = header.words("arguments"), screening.answers.get(CLAUDE.key, False)
     return replace(skill, template=Template(argument_names=names, may_read_personal=may_share))
 
 

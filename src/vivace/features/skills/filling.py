@@ -14,9 +14,11 @@ from vivace.core.text import without_decoration
 from vivace.core.tool import Access, Action, Progress, ToolError, ToolResult
 from vivace.foreign.personal import PersonalFiles
 from vivace.foreign.templates import MENTION, Arguments, split
+from vivace.permissions.secrets import looks_secret
 from vivace.tools.read_file import ReadFile
 from vivace.tools.shell import command_access, run_bash
 from vivace.tools.tool_context import ToolContext
+from vivace.workspace.folders import real
 
 
 class Filling:
@@ -54,7 +56,7 @@ class Filling:
                 self._notices.append(f"{name} is not attached: {error.message}")
         return ToolResult(
             text,
-            display="" if self._skill.is_command else None,
+            display="\n".join(f"Ran {p.title}" for p in self._pieces if isinstance(p, Action)),
             seen=tuple(seen for result in results for seen in result.seen),
             images=tuple(image for result in results for image in result.images),
             notices=tuple(self._notices),
@@ -79,8 +81,10 @@ class Filling:
                 paths = workspace.locate(name), self._skill.folder / name
                 if not (path := next(filter(os.path.isfile, paths), None)):
                     continue
-                if workspace.is_hidden(path) or context.hides(path):
-                    self._notices.append(f"{name} is not attached: a rule hides it.")
+                if workspace.is_hidden(path) or context.hides(path) or looks_secret(real(path)):
+                    self._notices.append(
+                        f"{name} is not attached: it is hidden, or may hold secrets."
+                    )
                 elif not self._template.may_read_personal and personal.holds(path):
                     advice = "it is personal, and needs your consent (vivace consent claude yes)"
                     self._notices.append(f"{name} is not attached: {advice}.")
