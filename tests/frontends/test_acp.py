@@ -256,6 +256,16 @@ async def test_a_folder_counts_only_once_it_is_trusted(start, server, project, t
     assert (await editor.agent.list_sessions(cwd=str(other))).sessions[0].session_id == editor.id
 
 
+async def test_files_of_claude_code_bring_no_question_and_no_text(start, server, home, capfd):
+    (home / ".claude").mkdir()
+    (home / ".claude/CLAUDE.md").write_text("PRIVATE")
+    editor = await start()
+    server.play(say("Done."))
+    await editor.prompt("Hi")
+    assert editor.text == "Done." and not editor.asked and "PRIVATE" not in server.text()
+    assert "~/.claude/CLAUDE.md" in capfd.readouterr().err
+
+
 async def test_a_fast_models_void_text_is_never_sent(start, server, home):
     routing = {"experimental": {"summaryRoundFastModel": True}, "fastModel": "m-fast"}
     settings(home, summaryTierStrategy="always_fast", **routing)

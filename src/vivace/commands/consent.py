@@ -36,7 +36,7 @@ async def ask_open_questions(config: Config, host: Host) -> None:
     # A program that drives the terminal through a file could not answer.
     if config.is_safe_mode or config.settings.dual_output.input_file:
         return
-    found = survey(config)
+    found = survey(config, is_for_questions=True)
     if found.store_problem or not found.waiting:
         return
     supposing = (

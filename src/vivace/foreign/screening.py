@@ -1,7 +1,7 @@
 """Decides which of the other agents' files may be used, and records what became of each."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -42,9 +42,15 @@ class Entry(Struct, frozen=True):
 
 
 class Screening:
-    """`answers` are the user's consents, by key. Close this after use."""
+    """`answers` are the user's consents, by key. Close this after use.
 
-    def __init__(self, config: Config, answers: Mapping[str, bool], hides: Hides) -> None:
+    The home folders of the sources in `skipped` are not searched for skills, rules and the like.
+    """
+
+    def __init__(
+        self, config: Config, answers: Mapping[str, bool], hides: Hides, skipped: Container[str]
+    ) -> None:
+        self._skipped = skipped
         self.config, self.answers, self.entries = config, answers, list[Entry]()
         self._workspace, self._hides = workspace_of(config), hides
         self._personal = PersonalFiles(Launcher(self._workspace, config.child_env))
@@ -110,7 +116,7 @@ class Screening:
     def folders(self, source: Source, name: str) -> Iterator[Place]:
         """Yields the source's folders of this name that exist, nearest first."""
         for folder, root in source.settings_folders(self.config.folder):
-            if os.path.isdir(folder / name):
+            if (root or source.key not in self._skipped) and os.path.isdir(folder / name):
                 yield Place(folder / name, source, root)
 
     def close(self) -> None:
@@ -123,7 +129,8 @@ class Screening:
         path, target = place.path, real(place.path)
         if looks_secret(path) or looks_secret(target) or ".git" in map(str.lower, target.parts):
             raise ConfigError(f"{path}: may hold secrets.")
-        if self._workspace.is_hidden(path) or self._hides(path):
+        is_near = any(map(target.is_relative_to, self._workspace.folders)) or place.root
+        if (is_near and self._workspace.is_hidden(path)) or self._hides(path):
             raise ConfigError(f"{path}: an ignore file, or a deny or ask rule, hides it.")
         if place.root and not target.is_relative_to(place.root) and target.suffix.lower() != ".md":
             raise ConfigError(f"{path}: leads outside {place.root}, and not to a Markdown file.")

@@ -96,10 +96,12 @@ def survey(
     *,
     supposing: Mapping[str, bool] = {},
     is_thorough: bool = False,
+    is_for_questions: bool = False,
 ) -> Survey:
     """Looks at their files. `supposing` gives the answers to assume in place of the saved ones.
 
     With `is_thorough`, it also lists those of a repository's subfolders, which takes a walk.
+    With `is_for_questions`, it skips the home folders that have an answer, to save a start's time.
     """
     try:
         stored, problem = stored_consent(config.folder), ""
@@ -107,7 +109,8 @@ def survey(
         stored, problem = Consent(), f"{error} No consent counts until it is mended."
     consent = Consent({**stored.answers, **supposing}, stored.announced)
     own_context = load_context(config, hides) if own_context is None else own_context
-    with closing(Screening(config, consent.answers, hides)) as screening:
+    skipped = stored.answers if is_for_questions else ()
+    with closing(Screening(config, consent.answers, hides, skipped)) as screening:
         reader = ContextReader(screening, own_context)
         context, rules = reader.read()
         if is_thorough and os.path.exists(project_root(config.folder) / ".git"):
