@@ -52,7 +52,7 @@ def test_the_question_of_trust_offers_the_choice_and_it_lasts(terminal, project,
     write(project, {".env": "DB_NAME=shop_live\n", ".qwen/settings.json": settings})
     t = terminal(ready="3. Yes, but keep the variables of .env from commands")
     t.press("3")
-    t.expect("yolo · m").send(f"!{ECHO}")
+    t.expect("yolo · ").send(f"!{ECHO}")
     t.expect("db=shop_test")
     assert run(project, server).stderr == ""
     assert "db=shop_test" in server.text()

@@ -112,7 +112,7 @@ def test_a_spoiled_chat_of_qwen_code_is_read(seed, project):
     for _ in range(300):
         path.write_text(spoiled_lines(rng, "qwen-chat-0.24.jsonl"))
         saved = QwenSaved("id", path, 0)
-        assert saved.load().is_foreign and isinstance(saved.title(), str)
+        assert saved.load().is_foreign and isinstance(saved.outline().title, str)
 
 
 def test_any_chunking_of_markdown_loses_no_word(seed):

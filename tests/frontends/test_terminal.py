@@ -32,7 +32,7 @@ def test_an_answer_streams_and_the_turn_ends_with_its_figures(terminal, server, 
     t.send("Explain a.py")
     t.expect("First")
     continue_turn.set()
-    t.expect("1 round").expect("10% of context · 75% cached")
+    t.expect("1 round").expect("% context left")
     assert "> Explain a.py\n  Attached a.py\n\nFirst half.\n\n• List<T>\n• two\n" in t.text
     assert "\n\npython\nx = 1\n\nEnd\n" in t.text
 
@@ -197,7 +197,7 @@ def test_shift_tab_changes_the_mode_and_tells_the_model(terminal, server):
     server.play(say("Fine"))
     t = terminal()
     t.press(SHIFT_TAB * 2)
-    t.expect("plan · m").send("Go")
+    t.expect("plan · ").send("Go")
     t.expect("Fine")
     assert "Plan mode is on" in server.text()
 
@@ -240,8 +240,8 @@ def test_a_folder_that_grants_something_is_asked_about_once(terminal, project):
     write(project, {".qwen/settings.json": {"tools": {"approvalMode": "yolo"}}})
     t = terminal(ready="Do you trust this folder?")
     t.press("2")
-    t.expect("yolo · m")
-    terminal(ready="yolo · m")
+    t.expect("yolo · ")
+    terminal(ready="yolo · ")
 
 
 @pytest.mark.parametrize(
@@ -291,7 +291,7 @@ def test_early_keys_do_not_answer_the_question_of_trust(terminal, project):
     t.press("2")
     t.expect("Do you trust this folder?").press(" things")
     t.expect("> 2 things").press(ctrl("t") + "1")
-    t.expect("auto · m").expect("> 2 things")
+    t.expect("auto · ").expect("> 2 things")
 
 
 def test_a_dumb_terminal_gets_whole_lines_and_no_escape_sequences(terminal, server, project):

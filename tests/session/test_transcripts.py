@@ -48,7 +48,11 @@ async def saved(talk):
 def test_the_first_version_is_read():
     saved = Saved("id", FIXTURE, 0)
     loaded = saved.load()
-    assert (saved.title(), loaded.warnings, loaded.chat.system) == ("Make x two", [], "Be exact.")
+    assert (saved.outline().title, loaded.warnings, loaded.chat.system) == (
+        "Make x two",
+        [],
+        "Be exact.",
+    )
     assert loaded.chat.history == [
         UserMessage("Make x two", "A summary."),
         AssistantMessage("Done."),
@@ -128,7 +132,7 @@ async def test_nothing_is_written_before_a_message_or_with_recording_off(
     assert vivace("-y", "--chat-recording=false", "hi").returncode == 0
     assert not chats_folder(project).exists()
     assert "no saved conversation" in vivace("-c", "--chat-recording", "hi").stderr
-    assert [saved.title() for saved in saved_chats(project)] == ["hi"]
+    assert [saved.outline().title for saved in saved_chats(project)] == ["hi"]
 
 
 async def test_a_fork_leaves_the_original(talk, server, project, saved):
@@ -138,7 +142,7 @@ async def test_a_fork_leaves_the_original(talk, server, project, saved):
     assert_valid(server.requests)
     assert saved.read_bytes() == before
     fork = next(one for one in saved_chats(project) if one.id == t.session.id)
-    assert (fork.title(), fork.load().chat.history) == ("first", t.messages)
+    assert (fork.outline().title, fork.load().chat.history) == ("first", t.messages)
 
 
 async def test_a_second_process_goes_on_in_a_copy(talk, vivace, server, project):
@@ -184,7 +188,7 @@ async def test_a_file_that_an_editor_saved_is_like_a_clean_one(talk, server, pro
     saved.write_bytes(b"\xef\xbb\xbf" + saved.read_bytes().replace(b"\n", b"\r\n") + b"\r\n")
     t = talk(opening=ResumeOptions())
     await t.turn("next", say("ok"))
-    assert (t.session.warnings, saved_chats(project)[0].title()) == ([], "first")
+    assert (t.session.warnings, saved_chats(project)[0].outline().title) == ([], "first")
     assert_valid(server.requests)
 
 
@@ -268,7 +272,8 @@ def test_kills_at_random_moments_lose_no_call_and_tear_no_file(vivace, server, p
 async def test_the_terminal_picks_replays_and_clears(terminal, server, project, saved):
     shutil.copy(FIXTURE, saved.with_stem(ID))
     t = terminal("-r", ready="Resume which conversation?")
-    t.expect(f"{ID[:8]}  Make x two").press("2")
+    t.expect("Make x two").press("third")
+    t.expect_gone("Make x two").send("")
     t.expect("> third").expect("answer 3").expect(" · m").send("/clear")
     t.expect(f"/resume {saved.stem[:8]}")
     server.play(say("fresh"), say("old again"))

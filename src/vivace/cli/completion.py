@@ -13,7 +13,7 @@ Parsers = dict[str, ArgumentParser]  # by subcommand; the command's own is under
 EPILOG = """To install it, run one of these, and open a new shell:
   bash  echo 'eval "$(vivace completion bash)"' >> ~/.bashrc
   zsh   echo 'eval "$(vivace completion zsh)"' >> ~/.zshrc
-  fish  vivace completion fish > ~/.config/fish/completions/vivace.fish"""
+  fish  echo 'vivace completion fish | source' >> ~/.config/fish/config.fish"""
 
 BASH = """\
 _vivace() {

@@ -21,8 +21,9 @@ from vivace.store import debug_log
 def options_from(flags: Namespace, endpoint: Endpoint | None, *, can_ask: bool) -> Options:
     opening = ResumeOptions(flags.resume, flags.session_id, flags.fork_session)
     trust = flags.trust or flags.approval_mode == "yolo" or None
+    folder = Path.cwd() if flags.worktree is None else _worktree(flags.worktree, trust)
     options = Options(
-        Path.cwd() if flags.worktree is None else _worktree(flags.worktree, trust),
+        folder,
         _settings(flags),
         ModelChoice(
             flags.model,
@@ -39,12 +40,27 @@ def options_from(flags: Namespace, endpoint: Endpoint | None, *, can_ask: bool) 
         is_in_worktree=flags.worktree is not None,
         system_prompt=flags.system_prompt and well_formed(flags.system_prompt),
         further_system_prompt=well_formed(flags.append_system_prompt),
+        resume_flags=_resume_flags(flags, folder),
         is_safe_mode=flags.safe_mode or flags.bare,
         extensions=tuple(flags.extensions or ()),
         opening=opening if flags.latest or opening != ResumeOptions() else None,
     )
     debug_log.hide(options.choice, options.settings, options.mcp_servers, endpoint)
     return options
+
+
+def _resume_flags(flags: Namespace, folder: Path) -> tuple[str, ...]:
+    """The flags that chose the folder and the model. A placeholder stands for what is secret."""
+    url = flags.openai_base_url
+    values = {
+        "--worktree": None if flags.worktree is None else folder.name,
+        "--local": flags.local,
+        "-m": flags.model,
+        "--auth-type": flags.auth_type,
+        "--openai-base-url": "URL" if url and ("@" in url or "?" in url) else url,
+        "--openai-api-key": flags.openai_api_key and "KEY",
+    }
+    return tuple(word for pair in values.items() if pair[1] is not None for word in pair if word)
 
 
 def _worktree(slug: str, trust: bool | None) -> Path:

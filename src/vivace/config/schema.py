@@ -321,6 +321,9 @@ class General(Section, frozen=True):
 
 
 class Ui(Section, frozen=True):
+    hide_window_title: Annotated[bool, Doc("Leave the window's title alone.", harmless=ALWAYS)] = (
+        False
+    )
     enable_followup_suggestions: Annotated[
         bool, Doc("Let `fastModel` suggest your next prompt.", harmless=(False,))
     ] = False

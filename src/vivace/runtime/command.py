@@ -10,6 +10,14 @@ from vivace.core.messages import Message
 from vivace.runtime.prepared import Prepared
 
 
+class Entry(Struct, frozen=True):
+    """One line of a searchable list."""
+
+    label: str
+    details: str  # shown beside the label, and not searched
+    texts: Sequence[str] = ()  # searched too
+
+
 class Host(Protocol):
     """A front end, as a command sees it. One that cannot ask its user answers None."""
 
@@ -19,6 +27,9 @@ class Host(Protocol):
     def warn(self, text: str) -> None: ...
 
     async def choose(self, question: str, options: Sequence[str]) -> int | None: ...
+
+    async def search(self, question: str, entries: Sequence[Entry]) -> int | None:
+        """Like `choose`, for a list that may be long."""
 
     async def ask(self, question: str, *, is_secret: bool = False) -> str | None: ...
 

@@ -44,6 +44,7 @@ class Options(Struct, frozen=True):
     system_prompt: str | None = None
     further_system_prompt: str = ""
     opening: ResumeOptions | None = None  # None: a new conversation
+    resume_flags: tuple[str, ...] = ()  # what a later run needs to find this folder and model
     is_safe_mode: bool = False  # load nothing that customises
     extensions: tuple[str, ...] = ()  # if any, the only ones to use; "none" for none
     mcp_servers: Json = {}  # as `mcpServers` in a settings file; they win over every file's

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from vivace.core import events
 from vivace.core.messages import Message, UserMessage
+from vivace.core.text import well_formed
 from vivace.core.turn import Conversation, Plugin
 from vivace.models.ledger import Ledger
 from vivace.store import transcript_records as records
@@ -12,6 +13,7 @@ from vivace.store.files import project_home
 from vivace.store.snapshots import Snapshots, digest_of
 from vivace.store.transcript import Transcript, transcript_path
 from vivace.tools.tool_context import ToolContext
+from vivace.workspace.branch import current_branch
 
 
 class TranscriptWriter(Plugin):
@@ -24,7 +26,7 @@ class TranscriptWriter(Plugin):
         *,
         is_on: bool,
     ) -> None:
-        self._ledger = ledger
+        self._folder, self._ledger = folder, ledger
         self._conversation, self._context, self.is_on = conversation, context, is_on
         self.snapshots = Snapshots(project_home(folder) / "snapshots" if self.is_on else None)
         self.chat = records.Chat()
@@ -49,7 +51,15 @@ class TranscriptWriter(Plugin):
                 self.record(records.ModelSet(event.model))
             case events.TurnEnded() if self.chat.said:
                 self._record_cost()
+                if (branch := well_formed(current_branch(self._folder))) != self.chat.branch:
+                    self.record(records.Start(records.VERSION, name=self.chat.name, branch=branch))
                 self.record(records.Ended(event.outcome, event.rounds, round(event.seconds, 3)))
+
+    def rename(self, name: str) -> None:
+        """Names the conversation. One that has not begun is saved with its first message."""
+        self.chat.name = name
+        if self.file.has_begun:
+            self.record(records.Start(records.VERSION, name=name, branch=self.chat.branch))
 
     def before_write(self, path: Path) -> None:
         data = self._context.files.contents(path)
@@ -93,6 +103,8 @@ class TranscriptWriter(Plugin):
         prompt = message.text if isinstance(message, UserMessage) else ""
         if not self.file.has_begun:
             self.file.begin(prompt)
+            if self.chat.name:
+                self.rename(self.chat.name)
         if (system := self._conversation.system) != self.chat.system:
             self.record(records.System(system))
         if prompt:

@@ -14,7 +14,7 @@ from vivace.core.messages import Message, UserMessage
 from vivace.store.files import qwen_runtime, tail_lines
 from vivace.store.qwen_messages import Content, Converter
 from vivace.store.transcript import UNREADABLE
-from vivace.store.transcript_records import Added, Replaced
+from vivace.store.transcript_records import VERSION, Added, Line, Outline, Replaced, Start
 
 END_BYTES = 64_000  # how much of each end of a file a listing reads
 
@@ -29,6 +29,7 @@ class _Record(Struct, rename="camel"):
     type: str
     parent_uuid: str | None = None
     model: str | None = None
+    git_branch: str | None = None
     message: Content | None = None
     payload: _Payload | None = field(default=None, name="systemPayload")
 
@@ -49,17 +50,20 @@ def belongs_to(path: Path, folder: Path) -> bool:
     return False
 
 
-def read_title(path: Path) -> str:
+def read_outline(path: Path) -> Outline:
     with suppress(OSError):
-        return _title(_records(_head(path).splitlines() + tail_lines(path, END_BYTES), []))
-    return ""
+        lines = _head(path).splitlines() + tail_lines(path, END_BYTES)
+        return _outline(_records([*dict.fromkeys(lines)], []))  # the two ends may overlap
+    return Outline()
 
 
-def read_chat(path: Path) -> tuple[list[Added | Replaced], str, list[int]]:
+def read_chat(path: Path) -> tuple[list[Line], str, list[int]]:
     """Returns the conversation as Vivace's records, its title, and the numbers of damaged lines."""
     skipped: list[int] = []
     records = _records(path.read_bytes().removeprefix(codecs.BOM_UTF8).splitlines(), skipped)
-    return list(_as_transcript_records(_last_branch(records))), _title(records), skipped
+    outline = _outline(records)
+    named = Start(VERSION, name=outline.name, branch=outline.branch)
+    return [*_as_transcript_records(_last_branch(records)), named], outline.title, skipped
 
 
 def _head(path: Path) -> bytes:
@@ -77,10 +81,15 @@ def _records(lines: list[bytes], skipped: list[int]) -> list[_Record]:
     return records
 
 
-def _title(records: list[_Record]) -> str:
-    titles = [record.payload.custom_title for record in reversed(records) if record.payload]
-    prompts = (p.text for r in records if r.type == "user" and r.message for p in r.message.parts)
-    return " ".join(next(filter(None, [*titles, *prompts]), "").split())
+def _outline(records: list[_Record]) -> Outline:
+    outline = Outline()
+    for record in records:
+        outline.branch = record.git_branch or outline.branch
+        if record.payload and record.payload.custom_title:
+            outline.name = " ".join(record.payload.custom_title.split())
+        elif record.type == "user" and record.message:
+            outline.add_prompt(next(filter(None, (p.text for p in record.message.parts)), ""))
+    return outline
 
 
 def _last_branch(records: list[_Record]) -> list[_Record]:

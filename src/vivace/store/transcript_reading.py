@@ -13,9 +13,18 @@ from msgspec import Struct
 from vivace.core.text import counted
 from vivace.store import qwen_chats
 from vivace.store.transcript import UNREADABLE, chats_folder, encode
-from vivace.store.transcript_records import VERSION, Chat, Line, Start
+from vivace.store.transcript_records import VERSION, Chat, Line, Outline, Start
 
-MAX_START_BYTES = 4_000
+EDGE_BYTES = 24  # a record's type is at the start of its line, and a prompt's number at the end
+
+
+class _Text(Struct):
+    text: str = ""
+
+
+class _Prompt(Struct):
+    message: _Text
+    prompt: int = 0
 
 
 class Loaded(Struct, frozen=True):
@@ -29,17 +38,25 @@ class Loaded(Struct, frozen=True):
 
 
 class Saved(Struct, frozen=True):
-    """A conversation on disk. One in another format overrides `title` and `load`."""
+    """A conversation on disk. One in another format overrides `outline` and `load`."""
 
     id: str
     path: Path
     changed_at: float
+    size: int = 0
 
-    def title(self) -> str:
+    def outline(self) -> Outline:
+        """Much quicker than `load`, as it decodes only the lines that it needs."""
+        outline = Outline()
         with suppress(OSError), self.path.open("rb") as file:
-            if start := _start(file.readline(MAX_START_BYTES)):
-                return start.title
-        return ""
+            for line in file:
+                if b'"start"' in line[:EDGE_BYTES] and (start := _start(line)):
+                    outline.name, outline.branch = start.name, start.branch
+                elif b'"prompt"' in line[-EDGE_BYTES:]:
+                    with suppress(*UNREADABLE):
+                        if (added := msgspec.json.decode(line, type=_Prompt)).prompt:
+                            outline.add_prompt(added.message.text)
+        return outline
 
     def load(self) -> Loaded:
         data = self.path.read_bytes().removeprefix(codecs.BOM_UTF8)
@@ -68,8 +85,8 @@ class Saved(Struct, frozen=True):
 class QwenSaved(Saved, frozen=True):
     """A conversation that Qwen Code saved."""
 
-    def title(self) -> str:
-        return qwen_chats.read_title(self.path)
+    def outline(self) -> Outline:
+        return qwen_chats.read_outline(self.path)
 
     def load(self) -> Loaded:
         records, title, skipped = qwen_chats.read_chat(self.path)
@@ -103,7 +120,7 @@ def _files_in(folder: Path, kind: type[Saved]) -> Iterator[Saved]:
     for path in folder.glob("*.jsonl") if os.path.isdir(folder) else ():
         with suppress(OSError):
             if path.is_file() and (stat := path.stat()).st_size:
-                yield kind(path.stem, path, stat.st_mtime)
+                yield kind(path.stem, path, stat.st_mtime, stat.st_size)
 
 
 def _start(line: bytes) -> Start | None:

@@ -14,17 +14,20 @@ from vivace.core.messages import (
 from vivace.core.spending import Spending, total
 
 VERSION = 1
+OUTLINE_CHARS = 500
 LOST = UserMessage("(A part of this conversation was lost here.)")
 # The first release kept a compaction's summary only in a message's notes, after this line.
 OLD_SUMMARY_HEADING = "The conversation so far was too long to keep. This is a summary of it:"
 
 
 class Start(Record, frozen=True, tag="start"):
-    """The first line, and all that a listing reads."""
+    """The first line. A later one changes the name or the branch; the first release skips it."""
 
     version: int
     title: str = ""
     time: int = 0
+    name: str = ""
+    branch: str = ""
 
 
 class System(Record, frozen=True, tag="system"):
@@ -93,6 +96,22 @@ class Prompt(Struct, frozen=True):
     edit_count: int
 
 
+class Outline(Struct, omit_defaults=True):
+    """What a list of conversations shows and searches."""
+
+    name: str = ""
+    branch: str = ""
+    prompts: list[str] = []  # the start of each, on one line
+
+    @property
+    def title(self) -> str:
+        return self.name or "".join(self.prompts[:1])
+
+    def add_prompt(self, text: str) -> None:
+        if line := " ".join(text[:OUTLINE_CHARS].split()):
+            self.prompts.append(line)
+
+
 class Chat(Struct):
     """A conversation as its records describe it, kept up both while writing and while reading."""
 
@@ -103,6 +122,8 @@ class Chat(Struct):
     edits: list[Editing | Edited] = []  # never rewound, since the files may not have been
     notes: list[str] = []
     spent: dict[str, Spending] = {}  # by model, and never rewound
+    name: str = ""
+    branch: str = ""
 
     @property
     def next_prompt(self) -> int:
@@ -112,6 +133,8 @@ class Chat(Struct):
         match record:
             case Added():
                 self._add(record.message, record.prompt)
+            case Start():
+                self.name, self.branch = record.name, record.branch
             case System():
                 self.system = record.text
             case Replaced():

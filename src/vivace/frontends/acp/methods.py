@@ -16,7 +16,7 @@ from vivace.frontends.acp.wire import Wire
 from vivace.providers.local import wants_local
 from vivace.providers.selection import find_endpoint
 from vivace.runtime.options import Options, ResumeOptions, config_for
-from vivace.store.transcript_reading import saved_chats
+from vivace.store.listing import outlined_chats
 from vivace.workspace.folders import real
 
 PAGE = 100
@@ -89,15 +89,15 @@ class Methods:
         if cursor and not cursor.isdecimal():
             raise InputError(f"{cursor!r} is not a cursor from session/list.")
         cwd, start = cwd or str(self.options.folder), int(cursor or 0)
-        chats = saved_chats(_folder(cwd))
+        chats = outlined_chats(_folder(cwd))
         page = [
             schema.SessionInfo(
                 session_id=saved.id,
                 cwd=cwd,
-                title=saved.title(),
+                title=outline.title,
                 updated_at=datetime.fromtimestamp(saved.changed_at, UTC).isoformat(),
             )
-            for saved in chats[start : start + PAGE]
+            for saved, outline in chats[start : start + PAGE]
         ]
         following = str(start + PAGE) if len(chats) > start + PAGE else None
         return schema.ListSessionsResponse(sessions=page, next_cursor=following)

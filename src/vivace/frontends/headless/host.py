@@ -7,6 +7,7 @@ from pathlib import Path
 from vivace.core.errors import InputError
 from vivace.core.messages import Message
 from vivace.core.text import printable
+from vivace.runtime.command import Entry
 
 
 class HeadlessHost:
@@ -21,6 +22,9 @@ class HeadlessHost:
 
     async def choose(self, question: str, options: Sequence[str]) -> int | None:
         return None
+
+    async def search(self, question: str, entries: Sequence[Entry]) -> int | None:
+        return await self.choose(question, [f"{one.label} ({one.details})" for one in entries])
 
     async def ask(self, question: str, *, is_secret: bool = False) -> str | None:
         return None

@@ -16,6 +16,7 @@ from vivace.core.messages import Message
 from vivace.frontends.terminal import lines
 from vivace.frontends.terminal.items import Answer, Code, Item, Note
 from vivace.frontends.terminal.screen import ESCAPE_S, Screen
+from vivace.runtime.command import Entry
 
 CLIPBOARD_COMMANDS = (["pbcopy"], ["wl-copy"], ["xclip", "-selection", "clipboard"], ["clip.exe"])
 
@@ -41,6 +42,12 @@ class TerminalHost:
 
     async def choose(self, question: str, options: Sequence[str]) -> int | None:
         return await self.screen.choose(question, options)
+
+    async def search(self, question: str, entries: Sequence[Entry]) -> int | None:
+        from vivace.frontends.terminal.picker import Picker
+
+        picker = Picker(question, entries)
+        return picker.matches[picker.selected] if await self.screen.focus.show(picker) else None
 
     async def ask(self, question: str, *, is_secret: bool = False) -> str | None:
         return await self.screen.ask(question, is_secret=is_secret)

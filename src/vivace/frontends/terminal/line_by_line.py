@@ -21,15 +21,18 @@ from vivace.frontends.terminal import lines
 from vivace.frontends.terminal.alerts import Alerts
 from vivace.frontends.terminal.approvals import approve
 from vivace.frontends.terminal.early import LOCAL_FLAGS, SPECIAL_CHARACTERS
+from vivace.frontends.terminal.farewell import print_farewell
 from vivace.frontends.terminal.pause import TypingPause
 from vivace.frontends.terminal.questions import answer
 from vivace.frontends.terminal.view import View
 from vivace.models.progress import PrefillLine
+from vivace.runtime.command import Entry
 from vivace.runtime.options import Options
 from vivace.session.auto_turns import AutoTurnStarter
 from vivace.session.session import Session
 
 WIDTH = 80
+MAX_LISTED = 10
 
 
 class LineHost:
@@ -87,6 +90,23 @@ class LineHost:
         listing = (f"  {number}. {options[at]}" for number, at in numbered.items())
         text = "\n".join([question, *listing, "Type a number, or nothing to cancel."])
         return numbered.get(await self._ask(text, lambda line: not line or line.isdigit()) or "")
+
+    async def search(self, question: str, entries: Sequence[Entry]) -> int | None:
+        from vivace.frontends.terminal.search import Search
+
+        search, typed = Search(entries), ""
+        while True:
+            found = search.matches(typed)
+            numbered = {str(number): at for number, at in enumerate(found[:MAX_LISTED], 1)}
+            rows = [
+                f"  {n}. {entries[at].label[:WIDTH]} ({entries[at].details})"
+                for n, at in numbered.items()
+            ]
+            how = "Type a number, words to search for, or nothing to cancel."
+            count = f"{len(numbered)} of {len(found):,} are listed." if found else "No match."
+            typed = await self.ask("\n".join([question, *rows, f"{count} {how}"])) or ""
+            if not typed or typed in numbered:
+                return numbered.get(typed)
 
     async def ask(self, question: str, *, is_secret: bool = False) -> str | None:
         if is_secret:
@@ -177,6 +197,7 @@ async def run(options: Options, prompt: str) -> int:
             line = await host.prompts.get()
     finally:
         await session.close()
+    print_farewell(session)
     return 0
 
 

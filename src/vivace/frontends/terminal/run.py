@@ -18,6 +18,7 @@ from vivace.frontends.terminal.host import TerminalHost
 from vivace.frontends.terminal.questions import answer
 from vivace.frontends.terminal.screen import FRAME_S, Screen
 from vivace.frontends.terminal.status import Status
+from vivace.frontends.terminal.title import WindowTitle
 from vivace.runtime.options import Options
 from vivace.session.auto_turns import AutoTurnStarter
 from vivace.session.session import Session
@@ -58,16 +59,25 @@ async def run(options: Options, prompt: str, early: EarlyKeys) -> int:
 
 
 async def _run_session(options: Options, prompt: str, host: TerminalHost) -> None:
-    session = await start(options, host)
+    session, screen = await start(options, host), host.screen
+    title = WindowTitle(session, lambda: screen.focus.dialog is not None)
+    if not session.config.settings.ui.hide_window_title:
+        screen.app.before_render += lambda _: title.update()
     try:
         controls = _connect(session, host)
         connect_dual_output(session, host)
         controls.submit(prompt)
         await asyncio.sleep(FRAME_S)  # after the first paint
         await asyncio.to_thread(importlib.import_module, "vivace.frontends.terminal.rich_text")
-        await asyncio.Future()  # until it is cancelled
+        assert screen.status
+        await screen.status.follow_branch(screen.redraw)  # until it is cancelled
     finally:
+        title.restore()
         await session.close()
+        if not screen.app.is_running:
+            from vivace.frontends.terminal.farewell import print_farewell
+
+            print_farewell(session)
 
 
 def _connect(session: Session, host: TerminalHost) -> Controls:
@@ -75,7 +85,7 @@ def _connect(session: Session, host: TerminalHost) -> Controls:
     screen.keys, screen.status = controls.bindings(), status
     screen.view.tool_label = session.tool_set.label
     screen.view.turn_spending = lambda: session.models.ledger.last_turn
-    screen.say(status.opening())
+    screen.say(status.opening(screen.width()))
     buffer, general = screen.editor.buffer, session.config.settings.general
     buffer.completer = Completions(session)
     buffer.on_text_changed += lambda _: session.runner.typed(buffer.text)

@@ -12,8 +12,8 @@ from vivace.shortcuts.briefing.part import add_if_new, fitting, quoted, shortene
 from vivace.shortcuts.briefing.walk import walk
 from vivace.shortcuts.outbox.bundle import NAMED, Bundle
 from vivace.shortcuts.outbox.filter import Filter
-from vivace.shortcuts.project_tasks import read_manifest
 from vivace.tools.tool_context import ToolContext
+from vivace.workspace.branch import git_folder
 from vivace.workspace.folders import repository_root
 
 MAX_ENTRIES, MAX_ENTRIES_UNASKED = 100, 25
@@ -102,7 +102,7 @@ async def read_status(context: ToolContext, filter: Filter, is_asked_for: bool) 
         if len(entries) > MAX_ENTRIES:
             break
     entries = await asyncio.to_thread(_with_new_files, context, entries)
-    folder = _git_folder(top)
+    folder = git_folder(top)
     running = [name for file, name in OPERATIONS.items() if os.path.exists(folder / file)]
     return Status(
         (branch, *(f"A {name} is in progress." for name in running[:1])),
@@ -128,13 +128,8 @@ async def may_run(context: ToolContext, filter: Filter, line: str) -> bool:
 def tracked_files(root: Path) -> int:
     """Estimates how many files git tracks, without running it."""
     top = repository_root(root)
-    index = _git_folder(top) / "index" if top else None
+    index = git_folder(top) / "index" if top else None
     return os.path.getsize(index) // INDEX_BYTES_PER_FILE if index and os.path.isfile(index) else 0
-
-
-def _git_folder(top: Path) -> Path:
-    link = read_manifest(top / ".git")  # a worktree or a submodule has a file here
-    return top / (link.removeprefix("gitdir:").strip() or ".git")
 
 
 def _with_new_files(context: ToolContext, entries: list[Entry]) -> list[Entry]:
