@@ -49,7 +49,7 @@ def command_lines():
         lines = [line for text in blocks(page, "sh") for line in text.splitlines()]
         # One with brackets is a synopsis.
         for line in lines + re.findall(r"`(vivace [^`\[]*)`", prose(page)):
-            for command in re.split(r" (?:\||&&) ", line):
+            for command in re.split(r" (?:\\?\||&&) ", line):
                 program, *words = shlex.split(command, comments=True) or [""]
                 if Path(program).name == "vivace":
                     yield pytest.param(words, id=f"{page.stem}: {' '.join(words)}")
@@ -115,7 +115,7 @@ def test_command_lines_parse(words):
     if words == ["--help"]:
         with pytest.raises(SystemExit, match="0"):
             flags.parse(words)
-    elif words and words[0] in subcommands.SUBCOMMANDS:
+    elif subcommands.is_subcommand(words):
         name, *rest = words
         with pytest.raises(ParsedError) as parsed:
             subcommands.run_subcommand(name, rest, OnlyParses(name))

@@ -308,7 +308,7 @@ def test_a_dumb_terminal_gets_whole_lines_and_no_escape_sequences(terminal, serv
 def test_a_first_prompt_may_be_given_and_what_was_loaded_is_named(terminal, server, project):
     write(project, {"AGENTS.md": "Use tabs."})
     server.play(say("Fine"))
-    terminal("-i", "Hello", columns=200).expect(f"{project}, AGENTS.md").expect("Fine")
+    terminal("-i", "Hello", columns=200).expect(f"{project} · loaded AGENTS.md").expect("Fine")
     assert last_prompt(server) == "Hello"
 
 

@@ -59,9 +59,9 @@ def test_it_goes_on_as_a_copy(save, project, server, flags):
 
 async def test_the_picker_has_it_and_a_compression_holds(save, talk, server):
     save([*LINES, system(RECORDS[-1]["uuid"], "custom_title", {"customTitle": "On alpha"})])
-    user = User(talk(), ["2"])  # a label begins with the year
+    user = User(talk(), ["On alpha"])
     await user.type("/resume")
-    assert user.options[0][0].endswith(f"{ID[:8]}  On alpha")
+    assert user.options[0][0].startswith("On alpha (just now · ")
     await user.type("More", say("Ok."))
     assert "Summary: a.txt says alpha." in server.text()
     assert "What is in" not in server.text()

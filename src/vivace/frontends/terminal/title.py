@@ -8,7 +8,7 @@ from vivace.core.states import State
 from vivace.frontends.terminal import lines
 from vivace.session.session import Session
 
-SET = "\x1b]2;{}\x07"
+SET = "\x1b]2;{}\x1b\\"
 SAVE, RESTORE = "\x1b[22;2t", "\x1b[23;2t"
 MAX_COLUMNS = 60
 
