@@ -134,7 +134,7 @@ async def test_codex_can_switch_its_skills_off(talk, server, home, agreed):
 
 
 async def test_trust_lets_nothing_of_theirs_run_or_grant(talk, project):
-    hooks = '{PreToolUse: [{hooks: [{type: command, command: "touch x"}]}]}'
+    hooks = '{PreToolUse: [{matcher: Bash, hooks: [{type: command, command: "cat > x"}]}]}'
     write(
         project,
         {
@@ -154,11 +154,11 @@ async def test_trust_lets_nothing_of_theirs_run_or_grant(talk, project):
     assert not (project / "x").exists()
     remember_answer(project, "project", True)
     await User(talk()).type("/hook", shell("true"), say("ok"))
-    assert (project / "x").exists()
+    assert '"tool_name":"Bash"' in (project / "x").read_text()
 
 
 async def test_allowed_tools_stay_exact_and_last_one_turn(talk, project, agreed):
-    rules = "Bash(touch a) Bash(mkdir:*), WebFetch(domain:example.com)"
+    rules = "Bash(touch a) Bash(mkdir:*), WebFetch(domain:example.*)"
     write(project, {".claude/commands/go.md": file("!`mkdir c`", allowed_tools=rules)})
     one = talk(mode="default")
     await User(one).type("/go", shell("touch a b"), shell("touch a"), shell("mkdir d"), say("ok"))

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from vivace.commands.custom_files import load_commands
 from vivace.commands.dispatch import RESERVED
 from vivace.config.load import Config
+from vivace.config.other_agents import SOURCES
 from vivace.core.text import first_few
-from vivace.foreign.sources import SOURCES
 from vivace.foreign.survey import Survey, survey
 
 MAX_NAMED_IN_USE = 20

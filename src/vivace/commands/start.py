@@ -6,8 +6,8 @@ from msgspec.structs import replace
 
 from vivace.commands.trust import ask_trust
 from vivace.config.grants import project_grants
+from vivace.config.other_agents import has_foreign_files
 from vivace.core.errors import SignInUnsupportedError
-from vivace.foreign.sources import has_foreign_files
 from vivace.importing.notices import first_start_notices
 from vivace.permissions.trust import trust_of
 from vivace.providers.selection import NoModelError

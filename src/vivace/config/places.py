@@ -46,6 +46,13 @@ def project_root(folder: Path) -> Path:
     return folder if root is None or real(Path.home()).is_relative_to(root) else root
 
 
+def context_folders(folder: Path) -> list[Path]:
+    """The folders whose context files are read at the start, nearest first."""
+    top = (repository_root(folder) or real(Path.home())).parent
+    above = [folder, *folder.parents]
+    return above[: above.index(top) + 1] if top in above else above
+
+
 def system_settings() -> Path:
     mac, other = "/Library/Application Support/QwenCode", "/etc/qwen-code"
     usual = Path(mac if sys.platform == "darwin" else other, SETTINGS)

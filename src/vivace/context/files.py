@@ -13,7 +13,7 @@ from vivace.config.extensions import installed_extensions
 from vivace.config.front_matter import listed, read_front_matter
 from vivace.config.load import Config, workspace_of
 from vivace.core.errors import ConfigError
-from vivace.workspace.folders import Workspace, files_below, real, repository_root
+from vivace.workspace.folders import Workspace, files_below, real
 from vivace.workspace.reading import read_text
 
 MAX_CONTEXT_CHARS = 400_000  # all files together
@@ -208,19 +208,12 @@ def imports_in(text: str, *, from_home: bool = False) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def context_folders(folder: Path) -> list[Path]:
-    """The folders whose context files are read at the start, nearest first."""
-    top = (repository_root(folder) or real(Path.home())).parent
-    above = [folder, *folder.parents]
-    return above[: above.index(top) + 1] if top in above else above
-
-
 def first_with_text(paths: Iterable[Path]) -> Path | None:
     return next((path for path in paths if os.path.isfile(path) and os.path.getsize(path)), None)
 
 
 def _named_files(config: Config) -> Iterator[_Source]:
-    root, folders = places.project_root(config.folder), context_folders(config.folder)
+    root, folders = places.project_root(config.folder), places.context_folders(config.folder)
     for name in config.settings.context.file_name:
         yield from (_Source(place / name, None) for place in places.user_folders())
         for folder in reversed(folders):

@@ -6,14 +6,22 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from vivace.config.agents import FORK, MODES, AgentKind
+from vivace.config.other_agents import CLAUDE
 from vivace.core.errors import ConfigError
 from vivace.foreign.header import Header
 from vivace.foreign.screening import Place, Screening
-from vivace.foreign.sources import CLAUDE
-from vivace.foreign.tools import own_name, refused_tools
+from vivace.importing.tools import TOOLS
 from vivace.providers.selection import known_models
 
 UNSUPPORTED_KEYS = ("mcpServers", "skills", "memory")
+OWN_NAMES = TOOLS | {"MultiEdit": "edit", "NotebookRead": "read_file"}
+# Vivace has further tools that do the work of these, so refusing one refuses those too.
+ALSO_REFUSED = {
+    "bash": ("monitor",),
+    "edit": ("notebook_edit",),
+    "glob": ("list_directory",),
+    "read": ("zoom_image", "lsp"),
+}
 
 
 def read_agents(screening: Screening, own: Mapping[str, AgentKind]) -> dict[str, AgentKind]:
@@ -58,15 +66,21 @@ def _kind(header: Header, models: list[str]) -> AgentKind:
         header.body,
         path,
         model=header.text("model") if header.text("model") in models else "",
-        tools=tuple(own_name(tool) for tool in tools if not _is_partial(tool)),
+        tools=tuple(OWN_NAMES.get(tool, tool) for tool in tools if not _is_partial(tool)),
         disallowed_tools=tuple(
-            tool for entry in header.tools("disallowedTools") for tool in refused_tools(entry)
+            tool for entry in header.tools("disallowedTools") for tool in _refused(entry)
         ),
         approval_mode=MODES[mode],
         max_turns=int(turns) if turns else None,
         background=header.flag("background"),
         is_isolated=header.text("isolation") == "worktree",
     )
+
+
+def _refused(entry: str) -> tuple[str, ...]:
+    """The tools that an entry of `disallowedTools` takes away, whole even if it names a part."""
+    name = entry.partition("(")[0]
+    return OWN_NAMES.get(name, name), *ALSO_REFUSED.get(name.lower(), ())
 
 
 def _is_partial(tool: str) -> bool:

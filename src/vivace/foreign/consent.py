@@ -8,10 +8,10 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
+from vivace.config.other_agents import SOURCES, SUBFOLDER_CONTEXT
 from vivace.config.places import project_root
 from vivace.config.save import editing, write_object
 from vivace.core.errors import ConfigError
-from vivace.foreign.sources import SOURCES, SUBFOLDER_CONTEXT
 from vivace.store.files import home
 from vivace.workspace.folders import real
 from vivace.workspace.reading import read_object

@@ -5,19 +5,18 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from vivace.config import places
+from vivace.config.other_agents import CLAUDE, SOURCES, SUBFOLDER_CONTEXT
 from vivace.context.files import (
     MAX_CONTEXT_CHARS,
     MAX_IMPORT_DEPTH,
     ContextFile,
     PathRule,
-    context_folders,
     first_with_text,
     imports_in,
 )
 from vivace.core.errors import ConfigError
 from vivace.foreign.header import Header
 from vivace.foreign.screening import Place, Screening
-from vivace.foreign.sources import CLAUDE, SOURCES, SUBFOLDER_CONTEXT
 from vivace.workspace.folders import real
 from vivace.workspace.ignore import GitIgnoreMatcher
 from vivace.workspace.reading import read_text
@@ -92,7 +91,7 @@ class ContextReader:
         for source in SOURCES:
             if path := first_with_text(source.home / name for name in source.user_context):
                 yield Place(path, source, None), users
-        for folder in reversed(context_folders(config.folder)):
+        for folder in reversed(places.context_folders(config.folder)):
             own = first_with_text(folder / name for name in names)
             bound = root if folder.is_relative_to(root) else folder
             is_home = folder == real(Path.home())

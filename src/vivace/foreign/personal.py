@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from vivace.config.other_agents import PersonalPlaces
 from vivace.config.places import project_root
-from vivace.foreign.sources import PersonalPlaces
 from vivace.process.children import Launcher
 from vivace.process.git_ignores import GitIgnores
 from vivace.workspace.folders import Workspace, real, repository_root

@@ -8,11 +8,11 @@ from pathlib import Path
 from msgspec import Struct
 
 from vivace.config.load import Config, workspace_of
+from vivace.config.other_agents import Source
 from vivace.context.files import Hides
 from vivace.core.errors import ConfigError
 from vivace.foreign.consent import PROJECT
 from vivace.foreign.personal import PersonalFiles
-from vivace.foreign.sources import Source
 from vivace.permissions.secrets import looks_secret
 from vivace.process.children import Launcher
 from vivace.workspace.folders import files_below, real

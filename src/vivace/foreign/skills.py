@@ -9,14 +9,16 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from vivace.config.other_agents import CLAUDE, CODEX
 from vivace.config.skills import Skill, Template, is_enabled
 from vivace.core.errors import ConfigError
+from vivace.core.messages import Json
 from vivace.core.text import first_few
 from vivace.foreign.header import Header
 from vivace.foreign.screening import Place, Screening
-from vivace.foreign.sources import CLAUDE, CODEX
 from vivace.foreign.templates import shell_lines
-from vivace.foreign.tools import allow_rule
+from vivace.importing.items import Item, RefusalError
+from vivace.importing.sources import Source
 from vivace.providers.selection import known_models
 from vivace.workspace.folders import real
 from vivace.workspace.reading import read_text
@@ -134,21 +136,19 @@ def _is_off_in_codex(skill: Skill) -> bool:
 
 
 def _for_claude(screening: Screening, place: Place, header: Header, skill: Skill) -> Skill | None:
-    path, hooks, lines = place.path, header.value("hooks") or {}, shell_lines(skill.body)
-    is_forked = header.text("context") == "fork"
-    if is_forked and header.text("agent") not in ("", "general-purpose"):
+    path, lines = place.path, shell_lines(skill.body)
+    if header.text("context") == "fork" and header.text("agent") not in ("", "general-purpose"):
         raise ConfigError(f"{path}: Vivace cannot confine a skill to an `agent`.")
     if header.tools("disallowed-tools"):
         raise ConfigError(f"{path}: Vivace cannot hold a skill to its `disallowed-tools`.")
-    if not isinstance(hooks, dict):
-        raise ConfigError(f"{path}: its hooks are not valid YAML.")
-    root, written = screening.config.folder, header.words("allowed-tools")
-    rules = {text: allow_rule(_with_folders(text, skill, root), root) for text in written}
-    allowed = tuple(filter(None, rules.values()))
+    folders = {"SKILL": skill.folder, "PROJECT": screening.config.folder}
+    hooks = _hooks(place, header.value("hooks"))
+    rules = {text: _allow_rules(place, text, folders) for text in header.words("allowed-tools")}
+    allowed = tuple(rule for own in rules.values() for rule in own)
     model = header.text("model") if header.text("model") in known_models(screening.config) else ""
     grants = [
         *(f"runs {line}" for line in lines),
-        *(["sets hooks"] if hooks else []),
+        *(f"sets a {hook.label}" for hook in hooks),
         *([f"allows {', '.join(text for text in rules if rules[text])}"] if allowed else []),
         *([f"chooses the model {model}"] if model else []),
     ]
@@ -157,14 +157,43 @@ def _for_claude(screening: Screening, place: Place, header: Header, skill: Skill
     if not screening.admit(place, grants, works_without_grants=is_optional, command=skill.name):
         return None
     if refused := [text for text in rules if not rules[text]]:
-        problem = f"allowed-tools: no rule means just {first_few(refused)}, so Vivace will ask."
+        problem = f"allowed-tools: no rule means just {first_few(refused)}, so it allows nothing."
         screening.remark(place, f"{path}: {problem}", is_used=True)
     if screening.may_grant(place):
-        skill = replace(skill, allowed_tools=allowed, hooks=hooks, model=model or None)
+        by_event: Json = {}
+        for hook in hooks:
+            by_event.setdefault(hook.key[-1], []).extend(hook.value)
+        skill = replace(skill, allowed_tools=allowed, hooks=by_event, model=model or None)
     names, may_share = header.words("arguments"), screening.answers.get(CLAUDE.key, False)
     return replace(skill, template=Template(argument_names=names, may_read_personal=may_share))
 
 
-def _with_folders(text: str, skill: Skill, root: Path) -> str:
-    text = text.replace("${CLAUDE_SKILL_DIR}", str(skill.folder))
-    return text.replace("${CLAUDE_PROJECT_DIR}", str(real(root)))
+def _allow_rules(place: Place, entry: str, folders: Mapping[str, Path]) -> list[str]:
+    """The rules for an entry of `allowed-tools`. There are none if any would allow more."""
+    from vivace.importing.claude_rules import rewritten
+
+    for name, folder in folders.items():
+        entry = entry.replace(f"${{CLAUDE_{name}_DIR}}", str(folder))
+    try:
+        return rewritten(entry, _as_settings(place), is_restriction=False)
+    except RefusalError:
+        return []
+
+
+def _hooks(place: Place, written: object) -> list[Item]:
+    """Translates a skill's hooks as `vivace import` does. Raises ConfigError if one is refused."""
+    if not written:
+        return []
+    from vivace.importing.hooks import hook_items
+
+    try:
+        hooks = list(hook_items(_as_settings(place), written))
+    except msgspec.ValidationError as error:
+        raise ConfigError(f"{place.path}: hooks: {error}.") from None
+    if refused := next((hook for hook in hooks if hook.refusal), None):
+        raise ConfigError(f"{place.path}: {refused.label}: {refused.refusal}.")
+    return hooks
+
+
+def _as_settings(place: Place) -> Source:
+    return Source(place.source.key, "settings", place.path, is_in_project=bool(place.root))

@@ -9,9 +9,9 @@ import msgspec
 from msgspec.structs import replace
 
 from vivace.config.keys import deep
+from vivace.config.other_agents import CODEX
 from vivace.core.errors import ConfigError
 from vivace.core.messages import Json
-from vivace.foreign.sources import CODEX
 from vivace.importing.hooks import SWITCHED_OFF, hook_items, notify_item
 from vivace.importing.items import Item, mode_item, others, readable
 from vivace.importing.servers import codex_server

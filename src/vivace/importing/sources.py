@@ -6,8 +6,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from vivace.config.other_agents import CLAUDE, CODEX
 from vivace.config.places import path_from, project_root
-from vivace.foreign.sources import CLAUDE, CODEX
 from vivace.workspace.folders import real
 
 AGENTS = {agent.key: agent.title for agent in (CLAUDE, CODEX)}

@@ -9,6 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from vivace.config.load import Config, encodings_of, workspace_of
+from vivace.config.other_agents import SUBFOLDER_CONTEXT, reads_foreign_files
 from vivace.config.skills import Skill, load_skills
 from vivace.context import prompt
 from vivace.context.compaction.plugin import Compaction
@@ -24,7 +25,6 @@ from vivace.core.limits import MAX_ROUNDS, RepeatGuard, RoundLimit, StopOnDeclin
 from vivace.core.messages import paragraphs
 from vivace.core.turn import Conversation
 from vivace.features import hooks, skills
-from vivace.foreign.sources import SUBFOLDER_CONTEXT, reads_foreign_files
 from vivace.permissions.modes import Mode
 from vivace.permissions.policy import Policy
 from vivace.process.output import cut

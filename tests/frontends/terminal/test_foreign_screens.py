@@ -108,8 +108,8 @@ def test_a_start_without_their_files_loads_nothing_for_them(server, home, projec
     code = (
         "import sys, pathlib; from vivace.session.session import Options, Session\n"
         "Session(Options(pathlib.Path.cwd()))\n"
-        "print(*(name for name in sys.modules if name.startswith('vivace.foreign.')))"
+        "print(*(name for name in sys.modules if name.startswith('vivace.foreign')))"
     )
     env = server.env | {"HOME": str(home)}
     ran = subprocess.run([sys.executable, "-c", code], cwd=project, env=env, capture_output=True)
-    assert ran.stdout == b"vivace.foreign.sources\n"
+    assert ran.stdout == b"\n"

@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path, PurePath
 
+from vivace.config.other_agents import LOCAL_NOTES, PersonalPlaces
 from vivace.core.events import HeldBack
 from vivace.core.gate import Decision
 from vivace.core.tool import Access, Kind, ToolError
 from vivace.core.turn import Conversation, Round, Turn
-from vivace.foreign.sources import LOCAL_NOTES, PersonalPlaces
 from vivace.permissions import secrets
 from vivace.process.git_ignores import GitIgnores
 from vivace.shortcuts.outbox.bans import Bans

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from vivace.config import places
 from vivace.config.load import Config
-from vivace.context.files import context_folders
 from vivace.workspace.folders import real
 
 LOCAL_NOTES = "CLAUDE.local.md"  # personal, whether or not git ignores it
@@ -57,7 +56,7 @@ SUBFOLDER_CONTEXT = {"CLAUDE.md": CLAUDE, LOCAL_NOTES: CLAUDE, "AGENTS.override.
 
 def has_foreign_files(folder: Path) -> bool:
     """Whether there may be anything to read. It opens no file."""
-    above = context_folders(folder)
+    above = places.context_folders(folder)
     for source in SOURCES:
         paths = [f"{source.home}/{name}" for name in source.user_context]
         paths += [f"{up}/{name}" for up in above for name in source.context]
