@@ -69,6 +69,7 @@ def test_what_is_passed_over_is_named_at_the_first_start(styled_terminal, server
     write(project, {"AGENTS.md": "Ours", "CLAUDE.md": "Theirs", ".claude/commands/init.md": "Go"})
     first = styled_terminal()
     first.expect("Passed over: CLAUDE.md").expect("@CLAUDE.md").expect("commands/init.md")
+    assert "skill" not in first.text  # a command is not counted as one
     assert "Passed over" not in styled_terminal().text
     server.play(*[say("ok")] * 5)
     assert "Passed over: CLAUDE.md" in run_vivace(project, server.env, "doctor").stdout

@@ -66,7 +66,8 @@ class Status:
         context = self.session.tool_context
         loaded = [context.workspace.label(file.path) for file in self.session.context.files]
         loaded = [_with_tilde(Path(name)) for name in loaded]
-        loaded += [counted(len(context.skills), "skill")] if context.skills else []
+        skills = sum(not skill.is_command for skill in context.skills.values())
+        loaded += [counted(skills, "skill")] if skills else []
         text = f"{self._folder} · loaded {', '.join(loaded)}" if loaded else self._folder
         return lines.wrapped(text, width, DIM)
 
