@@ -72,6 +72,8 @@ ROWS = {
     "Steps in": "features.planning.todo MAX_TODOS",
     "A hook's": "features.hooks.command MAX_OUTPUT_BYTES",
     "A page for": "models.pages MAX_PAGE_BYTES tools.web_fetch.tool MAX_SECONDS MAX_REDIRECTS",
+    "A result of `web_search`": "features.web_search.tool MAX_HITS MAX_CHARS",
+    "The diffs of": "commands.review.files MAX_FILES commands.review.request MAX_TOKENS",
     "Text from `web_fetch`": "tools.web_fetch.tool MAX_CHARS",
     "A message from": "features.mcp.stdio MAX_MESSAGE_BYTES",
     "Lines in a row": "features.mcp.stdio MAX_STRAY_LINES",

@@ -147,6 +147,7 @@ async def test_other_words_are_the_focus(project, review, argument, focus):
     ("argument", "cause"),
     [
         ("mian the tests", "mian. Did you mean main?"),
+        ("far", "Did you mean origin/far?"),
         ("security", "/review -- security"),
         ("main..gone", "commit gone"),
         ("origin/gone be strict", "commit origin/gone"),
@@ -156,6 +157,7 @@ async def test_other_words_are_the_focus(project, review, argument, focus):
     ],
 )
 async def test_an_unknown_name_sends_nothing(project, talk, server, argument, cause):
+    git(project, "update-ref", "refs/remotes/origin/far", "HEAD")
     user = User(talk())
     with pytest.raises(InputError) as raised:
         await user.type(f"/review {argument}")
@@ -322,7 +324,8 @@ def test_it_runs_headless_with_json_output(project, server):
 def test_piped_text_is_sent_once(project, server, piped, line, has_work_tree):
     write(project, {"a.py": "one = 2\n"})
     server.play(say("Fine."))
-    assert run_vivace(project, server.env, "-p", line, stdin=piped).stdout == "Fine.\n"
+    done = run_vivace(project, server.env, "-p", line, stdin=piped)
+    assert done.stdout == "Fine.\n" and ("no branch or commit" in done.stderr) == (" " in line)
     assert server.text().count(piped) == 1 and ("one = 2" in server.text()) == has_work_tree
 
 

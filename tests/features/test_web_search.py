@@ -226,6 +226,7 @@ def test_a_key_alone_does_not_switch_it_on(project, monkeypatch, host, written, 
     [
         ({"enabled": True}, "tools.webSearch.provider"),
         ({"model": "finder"}, "tools.webSearch.enabled"),
+        ({"enabled": True, "baseUrl": "http://localhost:8080"}, "provider to one of"),
         ({"provider": "bing"}, "one of"),
         ({"provider": "searxng"}, "baseUrl"),
         ({"provider": "searxng", "baseUrl": "localhost:8080"}, "https://host"),

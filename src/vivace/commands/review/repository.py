@@ -18,7 +18,7 @@ TIMEOUT_S = 60
 MAX_TOTAL_BYTES = 50_000_000
 BRANCHES_FRESH_S = 5
 NO_PROGRAMS = {"core.fsmonitor": "false", "core.hooksPath": os.devnull}
-NO_FETCH = {"GIT_ALLOW_PROTOCOL": ""}  # a partial clone would fetch what it lacks
+NO_FETCH = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": ""}  # as a partial clone would
 DIFF = ("diff", "--no-ext-diff", "--no-textconv", "--no-color", "--no-relative")
 
 _recent: dict[Path, tuple[float, list[str]]] = {}

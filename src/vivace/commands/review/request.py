@@ -48,6 +48,7 @@ class Review:
         self.session, self.host, self.piped = session, host, piped
         self.argument = self.focus = argument
         self.line = f"/review {argument}".rstrip()
+        self._has_unknown_name = False
         self._found: tuple[Repository, Target] | None = None
 
     async def prepare(self) -> Prepared | None:
@@ -56,8 +57,13 @@ class Review:
             try:
                 self._found = await asyncio.to_thread(self._find)
             except InputError:
-                self.host.fill_input(self.line if self.argument else "")
+                if self.argument:
+                    self.host.fill_input(self.line)
                 raise
+            if self._has_unknown_name:
+                self.host.warn(
+                    f"{self.focus.split()[0]} is no branch or commit, so it is the focus."
+                )
             if self._found and not self._found[1].changes:
                 self.host.say(_nothing_in(self._found[1]))
                 return None
@@ -78,7 +84,7 @@ class Review:
         except InputError:
             if not self.piped:
                 raise
-            name = ""  # the words are about the piped text
+            name, self._has_unknown_name = "", True  # it may be about the piped text
         if not name and re.search(HUNK, self.piped):
             return None
         target = find_target(repository, name)

@@ -44,7 +44,9 @@ def split_argument(repository: Repository, argument: str) -> tuple[str, str]:
     ends = [end or "HEAD" for end in re.split(r"\.{2,3}", first, maxsplit=1)]
     if (unknown := next((end for end in ends if not repository.commit(end)), None)) is None:
         return first, "".join(others)
-    nearest = get_close_matches(unknown, repository.branches(), 1, 0.75)
+    branches = repository.branches()
+    nearest = [one for one in branches if one == f"origin/{unknown}"]
+    nearest += get_close_matches(unknown, branches, 1, 0.75)
     is_path = first.startswith("@") or os.path.lexists(repository.folder / first)
     is_like_name = nearest or not others or re.fullmatch(LIKE_A_REVISION, first)
     # A sentence in Chinese or Japanese is one word.

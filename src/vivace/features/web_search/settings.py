@@ -54,6 +54,9 @@ class SearchSettings:
             return None
         if provider not in NAMES:
             raise ConfigError(f"tools.webSearch.provider must be one of {', '.join(NAMES)}.")
+        if (written.base_url or written.api_key) and not written.provider:
+            # Or DashScope's key could go to another service's address.
+            raise ConfigError(f"Set tools.webSearch.provider to one of {', '.join(NAMES)}.")
         if provider != "dashscope":
             endpoint, key_source = self._other(provider)
         elif found := self._dashscope(is_asked_for=bool(is_on or written.provider)):
@@ -82,7 +85,7 @@ class SearchSettings:
         written, env = self._written, self._env
         model = (first(env, "WEB_SEARCH_MODEL") or written.model or "").strip()
         url = first(env, "WEB_SEARCH_BASE_URL") or written.base_url
-        if (model or url or written.api_key) and not is_asked_for:
+        if (model or url) and not is_asked_for:
             raise ConfigError("Set tools.webSearch.enabled to true or false, or name a provider.")
         if url:
             key = written.api_key or first(env, "WEB_SEARCH_API_KEY", "DASHSCOPE_API_KEY") or ""
