@@ -98,7 +98,12 @@ async def test_rules_hold_at_once_and_are_saved(talk, home, project):
     assert one.results[-1].error.code == "denied"
     assert saved(home)["permissions"] == {"deny": ["Bash(touch *)"]}
     assert saved(project)["permissions"] == {"allow": ["Bash(npm test)"]}
-    assert await user.type("/permissions") == "allow  Bash(npm test)\ndeny   Bash(touch *)"
+    assert (await user.type("/permissions")).splitlines() == [
+        f"From {project}/.vivace/settings.json:",
+        "  allow  Bash(npm test)",
+        f"From {home}/.vivace/settings.json:",
+        "  deny  Bash(touch *)",
+    ]
     await user.type("/permissions remove Bash(touch *)")
     await user.type("Go", shell("touch a"), say("ok"))
     assert (project / "a").exists()

@@ -47,7 +47,7 @@ async def write_across_a_dialog(rng, monkeypatch):
         for at, piece in enumerate(pieces):
             if at == opens_at:
                 await until(lambda typed=typed: screen.editor.text.split() == typed.split())
-                asking = asyncio.create_task(screen.choose("Allow this?", options))
+                asking = asyncio.create_task(screen.choose("Run this command?", options))
                 await asyncio.sleep(rng.choice([0, 0.05, PAUSE_S]))
             keyboard.send_text(pasted(piece) if rng.random() < 0.3 else piece)
             typed += piece
@@ -78,7 +78,7 @@ def test_a_message_goes_on_across_an_approval(terminal, server, project, flavour
     t.press(draft)
     t.expect(draft.strip())
     continue_turn.set()
-    t.expect("Allow this?").send(rest)
+    t.expect("Run this command?").send(rest)
     t.expect("still open" if flavour else f"Waiting (Up edits): {draft}{rest}").wait(1)
     assert not (project / "marker").exists()
     t.press("1\r" if flavour else ctrl("t") + "1")
@@ -94,9 +94,9 @@ def test_a_user_who_is_just_about_to_type_approves_nothing(terminal, server, pro
     server.play(shell("touch marker"))
     t = terminal()
     t.send("Go")
-    t.expect("Allow this?").press(keys)
+    t.expect("Run this command?").press(keys)
     t.wait(1)
-    assert "Allow this?" in t.text
+    assert "Run this command?" in t.text
     assert not (project / "marker").exists()
 
 
@@ -104,7 +104,7 @@ def test_deleting_a_stray_key_gives_the_keys_back(terminal, server, project):
     server.play(shell("touch marker"), say("Fine"))
     t = terminal()
     t.send("Go")
-    t.expect("Allow this?").press("y")
+    t.expect("Run this command?").press("y")
     t.expect("Ctrl+T to answer").press("\x7f1\r")
     t.expect("Fine")
     assert (project / "marker").exists()
@@ -115,7 +115,7 @@ def test_a_key_for_one_approval_does_not_answer_the_next(terminal, server, proje
     server.play(shell("touch first"), shell("touch second"))
     t = terminal("--approval-mode", "default", **flavour)
     t.send("Go")
-    t.expect("Allow this?").send("1")
+    t.expect("Run this command?").send("1")
     t.until((project / "first").exists).send("1")
     t.expect("? Shell touch second").wait(1.5)
     assert not (project / "second").exists()
@@ -149,7 +149,9 @@ def test_an_approval_shows_the_folder_and_what_is_invisible(terminal, server, pr
     server.play(call("run_shell_command", command=line, directory="build"))
     t = terminal("--approval-mode", "default")
     t.send("Go")
-    t.expect("Allow this?").expect("? Shell rm -r build\\u200b x\\r\n").expect("directory: build")
+    t.expect("Run this command?").expect("? Shell rm -r build\\u200b x\\r\n").expect(
+        "directory: build"
+    )
     t.expect("All of it is above (33 lines")
 
 
@@ -159,4 +161,4 @@ def test_an_approval_shows_the_command_of_a_skill(terminal, server, project):
     server.play(call("skill", skill="tidy"))
     t = terminal("--trust", "--approval-mode", "default")
     t.send("Go")
-    t.expect("Allow this?").expect("command: touch marker")
+    t.expect("Run this command?").expect("command: touch marker")

@@ -13,9 +13,9 @@ def test_every_answer_is_in_sight_when_a_long_command_is_asked_about(terminal, s
     server.play(shell("touch " + " ".join(f"file_number_{n}" for n in range(150))))
     screen = terminal("--approval-mode", "default", columns=70, rows=24)
     screen.send("Go")
-    text = screen.expect("3. No").text
+    text = screen.expect("4. No").text
     assert "file_number_149)" in text
-    assert "allow the rule above" in text
+    assert "in this project: list 1 above" in text
 
 
 def test_code_that_opens_on_a_bullet_ends_at_its_fence(terminal, server):

@@ -10,7 +10,7 @@ from vivace.store.prompts import PromptLog
 from support.files import write
 from support.server import Forever, Status, call, chunk, ending, say, shell
 from support.talk import assert_valid
-from support.terminal import DOWN, ESC, SHIFT_TAB, UP, ctrl
+from support.terminal import ESC, SHIFT_TAB, UP, ctrl
 
 SKILL = "---\nname: pods\ndescription: Lists.\nrun: echo alpha\npostExecution: {%s: true}\n---\n"
 
@@ -54,16 +54,18 @@ def test_output_is_shown_live_and_a_result_before_the_next_round(terminal, serve
 
 
 @pytest.mark.parametrize(
-    ("keys", "is_written"), [("\r", True), ("1", True), (ESC, False), (DOWN * 2 + "\r", False)]
+    ("keys", "is_written"), [("\r", True), ("1", True), (ESC, False), (UP + "\r", False)]
 )
 def test_an_approval_shows_the_diff(terminal, server, project, keys, is_written):
     write(project, {"a.txt": "old\n"})
     server.play(call("edit", file_path="a.txt", old_string="old", new_string="new"), say("Done"))
     t = terminal("--approval-mode", "default")
     t.send("Change a.txt")
-    t.expect("1 -  old\n     1 +  new").expect("Allow this?")
+    t.expect("1 -  old\n     1 +  new").expect("Edit a.txt?")
     t.press(keys)
-    t.expect("Done" if is_written else "Stopped").expect_gone("Allow this?")
+    if UP in keys:
+        t.expect("What should be done instead?").wait(1).press("\r")
+    t.expect("Done" if is_written else "Stopped").expect_gone("Edit a.txt?")
     assert (project / "a.txt").read_text() == ("new\n" if is_written else "old\n")
 
 
@@ -77,7 +79,7 @@ def test_keys_meant_for_a_message_do_not_answer_an_approval(terminal, server, pr
     continue_turn.set()
     t.expect("? Shell touch marker")
     t.press("1\r")
-    t.expect("Allow this?")
+    t.expect("Run this command?")
     assert not (project / "marker").exists()
 
 

@@ -80,5 +80,5 @@ def test_an_approved_diff_is_not_counted_as_the_files_lines(terminal, server):
     server.play(call("write_file", file_path="a", content="one\n"), say("Written."))
     t = terminal("--approval-mode", "default")
     t.send("Go")
-    t.expect("Allow this?").press("1")
+    t.expect("Create a?").press("1")
     assert "4 lines" not in t.expect("✓ Write a").expect("Written.").text

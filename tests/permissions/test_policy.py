@@ -350,7 +350,8 @@ def test_offered_rules_are_narrow_and_suffice(workspace, call, rules):
 def test_no_rule_is_offered_against_an_ask_rule(workspace):
     policy = Policy(workspace, Mode.DEFAULT, ask=["Bash(git push *)"])
     verdict = policy.judge(access(workspace, "$ npm test && git push"))
-    assert (verdict.reason, verdict.rules) == ("the rule Bash(git push *) requires approval", ())
+    assert verdict.reasons[0] == "the rule Bash(git push *) requires approval"
+    assert verdict.rules == verdict.lasting_rules == ()
 
 
 def test_whole_tools_and_search_results(workspace, project):

@@ -2,26 +2,26 @@
 
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
+from itertools import product
 
 from vivace.commands.trust import ask_trust
 from vivace.config import places
 from vivace.config.grants import project_grants
 from vivace.config.load import Config
-from vivace.config.save import change_setting, user_settings
+from vivace.config.save import user_settings
 from vivace.core.errors import InputError
 from vivace.permissions.modes import Mode
 from vivace.permissions.policy import Policy
 from vivace.permissions.rules import Rules
+from vivace.permissions.saved_rules import RuleFile
 from vivace.permissions.trust import may_share_dotenv
 from vivace.runtime.command import Command, Host
 from vivace.runtime.formatting import option, pick, table
 from vivace.runtime.options import config_for
 from vivace.session.session import Session
-from vivace.workspace.reading import read_object
 
 LISTS = ("allow", "ask", "deny")
-USAGE = "Write /permissions allow|ask|deny [--project] RULE, or /permissions remove RULE."
+USAGE = "Write /permissions allow|ask|deny [--project] RULE, or /permissions remove [RULE]."
 
 
 def commands(session: Session) -> Iterator[Command]:
@@ -54,52 +54,83 @@ async def _permissions(session: Session, host: Host, argument: str) -> None:
     verb, *rest = option(argument, "add")[1].split(maxsplit=1) or [""]
     is_for_project, rule = option("".join(rest), "--project")
     if argument in ("", "list"):
-        rows = ((name, rule) for name in LISTS for rule in _rules(session.policy, name))
-        host.say(table(rows) or f"There are no rules. {USAGE}")
+        host.say(_listing(session) or f"There are no rules. {USAGE}")
     elif verb in LISTS and rule:
-        file = _project_settings(session.config) if is_for_project else user_settings()
-        _add(session.policy, file, verb, rule)
-        host.say(f"Added to {verb}, in {file}.")
+        file = _project_file(session.config) if is_for_project else RuleFile(user_settings())
+        _add(session, file, verb, rule)
+        host.say(f"Added to {verb}, in {file.path}.")
         added = [one for one in _rules(session.policy, verb).parsed() if one.text == rule.strip()]
         for warning in session.rule_warnings(added):
             host.warn(warning)
         if is_for_project and verb == "allow" and not session.config.is_trusted:
             host.warn("Later conversations will use it only if you trust this folder (/trust).")
-    elif verb == "remove" and rule:
-        _remove(session, rule)
-        host.say(f"Removed {rule}.")
+    elif verb == "remove":
+        if rule := rule or await _pick_rule(session.policy, host):
+            _remove(session, rule)
+            host.say(f"Removed {rule}.")
     else:
         raise InputError(USAGE)
 
 
-def _add(policy: Policy, file: Path, name: str, rule: str) -> None:
-    rules = _rules(policy, name)
+def _listing(session: Session) -> str:
+    """Lists the rules in force, each under the place that it comes from."""
+    config, personal = config_for(session.options), RuleFile.personal(session.config.folder)
+    origins: dict[str, list[tuple[str, str]]] = {}
+    for name in LISTS:
+        sources = _sources(config, name)
+        for rule in _rules(session.policy, name):
+            if name == "allow" and rule in session.consent.conversation_rules:
+                origin = "Until you leave this conversation"
+            elif rule not in sources:
+                origin = "For this run"
+            elif sources[rule] == str(personal.path):
+                origin = f"Always in this project, saved in {personal}"
+            else:
+                origin = f"From {sources[rule]}"
+            origins.setdefault(origin, []).append((f"  {name}", rule))
+    return "\n".join(f"{origin}:\n{table(rows)}" for origin, rows in origins.items())
+
+
+def _sources(config: Config, name: str) -> dict[str, str]:
+    """Returns, for each rule of one list in the settings, the last source that has it."""
+    entries = (entry for entry in config.entries if entry.key.name == f"permissions.{name}")
+    return {rule.strip(): entry.source for entry in entries for rule in entry.value(config.env)}
+
+
+def _add(session: Session, file: RuleFile, name: str, rule: str) -> None:
+    rules = _rules(session.policy, name)
     # Parsed before it is saved, since a saved typo would stop the next start.
     Rules([rule], rules.root, is_restriction=rules.is_restriction)
-    change_setting(
-        file, f"permissions.{name}", lambda: [*dict.fromkeys([*_saved_rules(file, name), rule])]
-    )
+    file.add(name, [rule])
     rules.add([rule])
+    if name == "allow":
+        session.consent.conversation_rules.discard(rule.strip())
+
+
+async def _pick_rule(policy: Policy, host: Host) -> str:
+    if not (rules := [(name, rule) for name in LISTS for rule in _rules(policy, name)]):
+        raise InputError("There are no rules.")
+    chosen = await host.choose("Remove which rule?", [f"{name:5}  {rule}" for name, rule in rules])
+    if chosen is None:
+        host.say(f"Nothing was removed. {USAGE}")
+    return "" if chosen is None else rules[chosen][1]
 
 
 def _remove(session: Session, rule: str) -> None:
     if not (names := [name for name in LISTS if rule in _rules(session.policy, name)]):
         raise InputError(f"There is no rule {rule}. /permissions lists them.")
-    for file in (user_settings(), _project_settings(session.config)):
-        for name in names:
-            if rule in map(str.strip, _saved_rules(file, name)):
-                change_setting(file, f"permissions.{name}", partial(_without, file, name, rule))
-    left = config_for(session.options).settings.permissions
-    if any(rule == other.strip() for name in names for other in getattr(left, name)):
+    config = session.config
+    files = RuleFile(user_settings()), _project_file(config), RuleFile.personal(config.folder)
+    for file, name in product(files, names):
+        file.remove(name, rule)
+    left = config_for(session.options)
+    if any(rule in _sources(left, name) for name in names):
         raise InputError(
             f"{rule} stays: it is set by a flag, or in a file that Vivace does not edit."
         )
     for name in names:
         _rules(session.policy, name).remove(rule)
-
-
-def _without(file: Path, name: str, rule: str) -> list[str]:
-    return [other for other in _saved_rules(file, name) if other.strip() != rule]
+    session.consent.conversation_rules.discard(rule)
 
 
 def _rules(policy: Policy, name: str) -> Rules:
@@ -107,13 +138,8 @@ def _rules(policy: Policy, name: str) -> Rules:
     return rules
 
 
-def _saved_rules(file: Path, name: str) -> list[str]:
-    rules = (read_object(file).get("permissions") or {}).get(name) or []
-    return [rules] if isinstance(rules, str) else list(rules)
-
-
-def _project_settings(config: Config) -> Path:
-    return config.folder / places.VIVACE / places.SETTINGS
+def _project_file(config: Config) -> RuleFile:
+    return RuleFile(config.folder / places.VIVACE / places.SETTINGS)
 
 
 async def _trust(config: Config, host: Host, _: str) -> None:

@@ -129,8 +129,16 @@ def only_costs(emit: Emit) -> Emit:
 
 class Approval(StrEnum):
     ONCE = "once"
-    ALWAYS = "always"
-    DENY = "deny"
+    ALWAYS = "always"  # until the conversation is left
+    IN_PROJECT = "in_project"  # saved for this project
+    ALL_EDITS = "all_edits"  # for this run
+    DENY = "deny"  # and stop the turn
+
+
+class Refusal(Struct, frozen=True):
+    """A "no" with the user's words for the model, after which the turn goes on."""
+
+    words: str
 
 
 class ApprovalRequested(Event, frozen=True):
@@ -141,10 +149,14 @@ class ApprovalRequested(Event, frozen=True):
     reason: str
     diff: str
     rules: tuple[str, ...]  # what ALWAYS would allow; without any, it counts as ONCE
-    reply: Future[Approval]
+    reply: Future[Approval | Refusal]
     accesses: tuple[Access, ...] = ()  # all that the call would do, of which `title` is a summary
+    reasons: tuple[str, ...] = ()  # the parts of `reason`; none if it only repeats the title
+    lasting_rules: tuple[str, ...] = ()  # what IN_PROJECT would save
+    is_plain_edit: bool = False  # whether ALL_EDITS is on offer
+    is_settled: Callable[[], bool] = bool  # whether another answer has since allowed it
 
-    def answer(self, approval: Approval) -> None:
+    def answer(self, approval: Approval | Refusal) -> None:
         if not self.reply.done():
             self.reply.set_result(approval)
 
@@ -271,9 +283,10 @@ class HeldBack(Event, frozen=True):
 
 
 class Notice(Event, frozen=True):
-    """A warning to show to the user."""
+    """A warning or a remark to show to the user."""
 
     text: str
+    is_warning: bool = True
 
 
 Outcome = Literal["answered", "skipped", "declined", "cancelled", "failed"]

@@ -3,14 +3,24 @@
 import asyncio
 import logging
 import time
+from contextlib import suppress
 
 from msgspec.structs import replace
 
 from vivace.core.arguments import parse_arguments, plain_call, unwrapped
-from vivace.core.events import Approval, ApprovalRequested, CallEnded, CallOutput, CallStarted
+from vivace.core.errors import VivaceError
+from vivace.core.events import (
+    Approval,
+    ApprovalRequested,
+    CallEnded,
+    CallOutput,
+    CallStarted,
+    Refusal,
+)
 from vivace.core.gate import Decision, Verdict, strictest
 from vivace.core.job import Job
 from vivace.core.messages import ToolCall, ToolMessage
+from vivace.core.text import ellipsized
 from vivace.core.tool import Action, Kind, Tool, ToolError, ToolResult
 from vivace.core.turn import Batch, Turn
 
@@ -21,6 +31,8 @@ CHANGED_SINCE_SHOWN = (
     "Not run: while it waited for approval, its paths came to mean other files. Call it again."
 )
 AFTER_FAILED_EDIT = "Not run, because an edit before it failed."
+AFTER_REFUSAL = "Not run, because the user declined a call before it."
+MAX_REASON_CHARS = 1_000  # for the model; a glob may give a reason for each of many files
 
 
 class Scheduler(Batch):
@@ -29,6 +41,7 @@ class Scheduler(Batch):
     def __init__(self, turn: Turn) -> None:
         super().__init__(turn)
         self._stored = 0
+        self._has_refusal = False
         self._slots = asyncio.Semaphore(self.conversation.concurrency)
 
     def add(self, call: ToolCall) -> None:
@@ -87,6 +100,8 @@ class Scheduler(Batch):
         # Checked only now, since an earlier call may have made a link or changed the mode.
         try:
             verdict = self.check(job)
+            if self._has_refusal:
+                raise ToolError("skipped", AFTER_REFUSAL)
             # It would test, or commit, files that are not as the model meant them.
             if job.kind in (Kind.EXECUTE, Kind.OTHER) and self._has_failed_edit(position):
                 raise ToolError("skipped", AFTER_FAILED_EDIT)
@@ -121,30 +136,52 @@ class Scheduler(Batch):
         if verdict.decision is Decision.DENY:
             raise ToolError("denied", f"Not allowed: {verdict.reason}.")
         if not self.conversation.can_ask:
-            message = f"Not allowed: {verdict.reason}, and nobody is here to approve it."
-            raise ToolError("denied", message)
+            reason = ellipsized(verdict.reason, MAX_REASON_CHARS)
+            raise ToolError("denied", f"Not allowed: {reason}, and nobody is here to approve it.")
         diff = job.action.diff() if job.action.diff else ""
         job.call = plain_call(job.call, job.action)
         gate, shown = self.conversation.gate, job.action
         targets = list(map(gate.targets, shown.accesses))
-        reply: asyncio.Future[Approval] = asyncio.get_running_loop().create_future()
-        accesses = tuple(job.action.accesses)
-        self.conversation.emit(
-            ApprovalRequested(
-                job.call, job.title, verdict.reason, diff, verdict.rules, reply, accesses
-            )
-        )
-        match await reply:
-            case Approval.ALWAYS:
-                gate.allow(verdict.rules)
+        match await self._ask(job, verdict, diff):
             case Approval.DENY:
                 self.turn.end("declined")
                 raise ToolError("denied", "The user declined this call.")
+            case Refusal(words):
+                self._has_refusal = self.turn.needs_round = True
+                raise ToolError("denied", f"The user declined this call, and said: {words}")
         # An answer may take minutes. A client that changed the call has had the new one checked.
         if job.action is shown and targets != list(map(gate.targets, shown.accesses)):
             raise ToolError("changed", CHANGED_SINCE_SHOWN)
         if (now := strictest(map(gate.judge, job.action.accesses))).decision is Decision.DENY:
             raise ToolError("denied", f"Not allowed: {now.reason}.")
+
+    async def _ask(self, job: Job, verdict: Verdict, diff: str) -> Approval | Refusal:
+        assert job.action
+        accesses = tuple(job.action.accesses)
+
+        def is_settled() -> bool:
+            # A hook's question offers neither of these, and the gate cannot settle it.
+            if verdict.rules or verdict.is_plain_edit:
+                with suppress(VivaceError, OSError):  # the check after the answer reports it
+                    now = strictest(map(self.conversation.gate.judge, accesses))
+                    return now.decision is Decision.ALLOW
+            return False
+
+        request = ApprovalRequested(
+            job.call,
+            job.title,
+            verdict.reason,
+            diff,
+            verdict.rules,
+            asyncio.get_running_loop().create_future(),
+            accesses,
+            () if verdict.subject and verdict.subject == job.title else verdict.reasons,
+            verdict.lasting_rules,
+            verdict.is_plain_edit,
+            is_settled,
+        )
+        self.conversation.emit(request)
+        return await request.reply
 
     async def _execute(self, job: Job) -> None:
         assert job.action

@@ -2,8 +2,21 @@
 
 import msgspec
 
-from vivace.core.events import ApprovalRequested
+from vivace.core.events import Approval, ApprovalRequested
 from vivace.core.text import well_formed
+
+
+def choices(request: ApprovalRequested) -> dict[Approval, tuple[str, tuple[str, ...]]]:
+    """The ways to say yes: for each, its label and the rules that it would allow."""
+    rules, lasting = (tuple(map(unmasked, each)) for each in (request.rules, request.lasting_rules))
+    offered: dict[Approval, tuple[str, tuple[str, ...]]] = {Approval.ONCE: ("Yes, once", ())}
+    if rules:
+        offered[Approval.ALWAYS] = "Yes, and allow until you leave this conversation:", rules
+    if lasting:
+        offered[Approval.IN_PROJECT] = "Yes, and always allow in this project:", lasting
+    if request.is_plain_edit:
+        offered[Approval.ALL_EDITS] = "Yes, and allow all edits in the workspace for this run", ()
+    return offered
 
 
 def whole_call(request: ApprovalRequested) -> str:

@@ -4,6 +4,8 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from vivace.core.gate import Decision, Verdict
 from vivace.permissions import protected
 from vivace.permissions.judge import ALLOWED, RuleBook, ask
@@ -101,7 +103,9 @@ class FileJudge:
             reason = f"it reads {self._label(path)}, which may hold secrets"
         else:
             return ALLOWED
-        return ask(reason, self._rule_to_offer("Read", target, is_folder=os.path.isdir(target)))
+        rule = self._rule_to_offer("Read", target, is_folder=os.path.isdir(target))
+        # A rule for the home folder would cover every key in it.
+        return ask(reason, rule, may_last=not real(Path.home()).is_relative_to(target))
 
     def writing(self, tool: ToolRef, path: Path, mode: Mode) -> Verdict:
         """Judges a write that nothing restricts. Not used in yolo mode."""
@@ -115,17 +119,24 @@ class FileJudge:
             for folder in self.workspace.folders
             if form.is_relative_to(folder)
         ]
+        is_config = any(map(protected.is_config, inside)) or protected.is_own_state(target)
         if not self.workspace.contains(target):
-            return ask(f"it changes {target}, outside the workspace", exact)
-        if any(map(protected.is_config, inside)) or protected.is_own_state(target):
-            return ask(f"it changes {label}, which holds settings or secrets", exact)
+            is_protected = is_config or protected.is_config(target) or protected.runs_code(target)
+            reason = f"it changes {target}, outside the workspace"
+            return ask(reason, exact, may_last=not is_protected)
+        if is_config:
+            reason = f"it changes {label}, which holds settings or secrets"
+            return ask(reason, exact, may_last=False)
         if mode is not Mode.AUTO_EDIT and any(map(protected.runs_code, inside)):
-            return ask(f"it changes {label}, which can run code", exact)
+            return ask(f"it changes {label}, which can run code", exact, may_last=False)
         if mode in (Mode.AUTO, Mode.AUTO_EDIT):
             return ALLOWED
-        is_at_top = target in self.workspace.folders or target.parent in self.workspace.folders
-        wider = exact if is_at_top else self._rule_to_offer("Edit", target.parent, is_folder=True)
-        return ask(f"it changes {label}", wider)
+        verdict = replace(ask(f"it changes {label}", exact), is_plain_edit=True, subject=label)
+        if target in self.workspace.folders or target.parent in self.workspace.folders:
+            return verdict
+        # The folder's rule is never saved, since it also covers the protected files in it.
+        wider = self._rule_to_offer("Edit", target.parent, is_folder=True)
+        return replace(verdict, rules=(wider,) if wider else ())
 
     def _has_ignore_file(self, folder: Path) -> bool:
         """Whether there is an ignore file in the workspace's root, in the folder or above it."""

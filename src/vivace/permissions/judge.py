@@ -36,5 +36,7 @@ class RuleBook:
         return any(map(covers, self.allow.on(*tool)))
 
 
-def ask(reason: str, rule: str | None = None) -> Verdict:
-    return Verdict(Decision.ASK, reason, (rule,) if rule else ())
+def ask(reason: str, rule: str | None = None, *, may_last: bool = True) -> Verdict:
+    """Returns a question. `rule` would avoid it, and with `may_last` it may be saved."""
+    rules = (rule,) if rule else ()
+    return Verdict(Decision.ASK, reason, rules, rules if may_last else ())

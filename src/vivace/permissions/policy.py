@@ -113,7 +113,9 @@ class Policy:
                 self.rules.restriction(tool, lambda rule: _covers_call(rule, access))
             )
         restriction = strictest(restrictions)
-        if restriction.decision is not Decision.ALLOW or self.mode == Mode.YOLO:
+        if restriction.decision is Decision.ASK:  # the rule alone would not say which file
+            return ask(f"{restriction.reason} for {self.workspace.label(path)}")
+        if restriction.decision is Decision.DENY or self.mode == Mode.YOLO:
             return restriction
         if access.kind in (Kind.READ, Kind.SEARCH):
             return self._files.reading(tool, path)

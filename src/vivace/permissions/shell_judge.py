@@ -18,6 +18,7 @@ from vivace.permissions.shell.rule_forms import (
     allowed_forms,
     allows,
     changes_what_runs,
+    discards_files,
     known_start,
     restricted_forms,
     rule_for,
@@ -37,7 +38,7 @@ TOOLS = {
     Use.MAY_READ: READER,
     Use.MAY_WRITE: WRITER,
 }
-MAX_SHOWN = 60  # characters of a command, in a reason
+MAX_SHOWN = 160  # characters of a command, in a reason
 
 
 class ShellJudge:
@@ -129,10 +130,15 @@ class ShellJudge:
         if not step.is_read_only:
             shown = " ".join(allowed_forms(command)[0].split())
             shown = shown if len(shown) <= MAX_SHOWN else f"{shown[:MAX_SHOWN]}…"
-            return ask(f"it runs `{shown}`", rule_for(command))
+            # A rule holds in any folder, so `cd tmp && rm -r src` must not be saved for good.
+            is_elsewhere = step.unknown_in != {self.files.workspace.root}
+            may_last = not (is_elsewhere and discards_files(command))
+            verdict = ask(f"it runs `{shown}`", rule_for(command), may_last=may_last)
+            return replace(verdict, subject=command.source)
         verdict = strictest(self._file_requirement(file_use, mode) for file_use in step.file_uses)
-        has_no_rule = verdict.decision is Decision.ASK and not verdict.rules
-        return ask(verdict.reason, rule_for(command)) if has_no_rule else verdict
+        if verdict.decision is Decision.ASK and not verdict.rules and (rule := rule_for(command)):
+            return replace(verdict, rules=(rule,), lasting_rules=(rule,))
+        return verdict
 
     def _file_requirement(self, file_use: FileUse, mode: Mode) -> Verdict:
         use, path = file_use

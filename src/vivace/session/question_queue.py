@@ -1,8 +1,9 @@
 """Puts one question to the user at a time, however many agents have one."""
 
 from collections import deque
+from collections.abc import Callable
 
-from vivace.core.events import ApprovalRequested, Emit, Event, QuestionAsked
+from vivace.core.events import Approval, ApprovalRequested, Emit, Event, QuestionAsked
 
 Question = ApprovalRequested | QuestionAsked
 
@@ -13,8 +14,8 @@ class QuestionQueue:
     With two on screen, an answer could go to the wrong one.
     """
 
-    def __init__(self, emit: Emit) -> None:
-        self._emit = emit
+    def __init__(self, emit: Emit, on_answer: Callable[[ApprovalRequested], None]) -> None:
+        self._emit, self._on_answer = emit, on_answer
         self._open: Question | None = None
         self._waiting: deque[Question] = deque()
 
@@ -30,10 +31,15 @@ class QuestionQueue:
             self._waiting.append(event)
             return True
         self._open = event
+        if isinstance(event, ApprovalRequested):  # first, since its answer may settle the next
+            event.reply.add_done_callback(lambda _: self._on_answer(event))
         event.reply.add_done_callback(lambda _: self._ask_next())
         return False
 
     def _ask_next(self) -> None:
         while self._waiting and not self.is_open:
-            if not (question := self._waiting.popleft()).reply.done():
+            question = self._waiting.popleft()
+            if isinstance(question, ApprovalRequested) and question.is_settled():
+                question.answer(Approval.ONCE)
+            if not question.reply.done():
                 self._emit(question)

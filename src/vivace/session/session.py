@@ -24,6 +24,7 @@ from vivace.runtime.options import Options, ResumeOptions, check_trust, load_con
 from vivace.runtime.registry import Phase
 from vivace.session import resume
 from vivace.session.building import build, system_text
+from vivace.session.consent import Consent
 from vivace.session.measuring import ShortcutLogger, recorder_for
 from vivace.session.question_queue import QuestionQueue
 from vivace.session.runner import Runner
@@ -45,7 +46,7 @@ class Session:
         self._trust_warning = check_trust(options, self.config)
         guessing.warnings = self.config.warnings  # the check of trust has loaded another config
         self.listeners: list[Emit] = []
-        self._questions = QuestionQueue(self.emit)
+        self._questions = QuestionQueue(self.emit, lambda asked: self.consent.on_answer(asked))
         with ExitStack() as exit_stack:
             services, self.registry = build(options, self.config, self.emit, exit_stack)
             self.conversation, self.models = services.conversation, services.models
@@ -53,6 +54,7 @@ class Session:
             self.context, self._switches = services.context, services.switches
             self.tool_set, self.tool_context = services.tool_set, services.tool_context
             self.foreign = services.foreign
+            self.consent: Consent = Consent(self.policy, self.conversation, self.config.folder)
             self.runner = Runner(self.conversation, self._questions)
 
             self._set_id(new_id())
@@ -178,6 +180,7 @@ class Session:
     def _switch(self, chat: Chat, transcript: Transcript, cause: str) -> None:
         conversation, options = self.conversation, self.options
         self.transcript.follow(chat, transcript)
+        self.consent.leave_conversation()
         self._set_id(transcript.path.stem)
         is_chosen = options.system_prompt or options.further_system_prompt
         saved_system = None if is_chosen else chat.system

@@ -1,6 +1,5 @@
 """Runs a `!command` that the user typed, with no permission check and no model request."""
 
-from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
@@ -27,9 +26,6 @@ class _AllowAllGate:
 
     def targets(self, access: Access) -> set[Path]:
         return set()
-
-    def allow(self, rules: Iterable[str]) -> None:
-        """Does nothing, as this gate never asks."""
 
 
 def send_shell_line(runner: Runner, tool_context: ToolContext, text: str) -> None:

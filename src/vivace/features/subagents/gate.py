@@ -1,8 +1,9 @@
 """What a subagent may do: its tools, its approval mode and the rules."""
 
-from collections.abc import Iterable
 from copy import copy
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from vivace.config.agents import AgentKind
 from vivace.core.arguments import TOOL_CALL
@@ -11,7 +12,7 @@ from vivace.core.tool import Access, Tool
 from vivace.features.subagents.types import AGENT, FORKED, Caller
 from vivace.permissions.modes import Mode
 from vivace.permissions.policy import Policy
-from vivace.permissions.rules import names_tool
+from vivace.permissions.rules import Rules, names_tool
 from vivace.tools.deferred import LazyTool, ToolSearch
 from vivace.tools.tool_context import BuiltinTool, ToolContext
 from vivace.workspace.folders import Workspace
@@ -28,7 +29,7 @@ class SubagentGate:
         tool_context: ToolContext,
         max_depth: int,
     ) -> None:
-        self.caller, self.kind = caller, kind
+        self.main, self.caller, self.kind = main, caller, kind
         self.withheld = caller.withheld | {
             name
             for name, tool in caller.conversation.tools.items()
@@ -53,18 +54,18 @@ class SubagentGate:
         if access.tool in self.withheld:
             return Verdict(Decision.DENY, f"this subagent cannot use {access.tool}")
         self.policy.mode = self.mode()
-        is_apart = self.policy.rules is not self._restrictions.rules
-        return strictest(
+        book, allowed = self.policy.rules, self.main.rules.allow
+        is_apart = book is not self.main.rules
+        if is_apart and [*book.allow] != [*allowed]:  # a worktree's copy follows the user's rules
+            book.allow = Rules(allowed, book.allow.root, is_restriction=False)
+        verdict = strictest(
             [self.policy.judge(access), self._restrictions.judge(access) if is_apart else None]
         )
+        follows_main = self.caller.depth == 0 and not self.kind.approval_mode
+        return verdict if follows_main else replace(verdict, is_plain_edit=False)
 
     def targets(self, access: Access) -> set[Path]:
         return self.policy.targets(access)
-
-    def allow(self, rules: Iterable[str]) -> None:
-        rules = list(rules)
-        self.policy.allow(rules)
-        self._restrictions.allow(rules)
 
 
 class Checkout(Workspace):

@@ -45,7 +45,7 @@ class Subagent:
         self.tool_context = context
         depth = subagents.config.settings.model.max_subagent_depth
         self.gate = SubagentGate(subagents.policy, caller, kind, context, depth)
-        context.hides, context.allow = self.gate.policy.hides, self.gate.allow
+        context.hides, context.allow = self.gate.policy.hides, self.gate.main.allow
 
         models, model = subagents.models, outer.model
         if name := models.fast_name if kind.model.lower() == "fast" else kind.model:
@@ -92,8 +92,9 @@ class Subagent:
             plugin.on_event(event)
         name = self.request.kind.name
         if isinstance(event, events.ApprovalRequested):
-            reason = f"{event.reason}; for {name}: {self.request.description}"
-            self.subagents.emit(replace(event, reason=reason))
+            asker = f"for {name}: {self.request.description}"
+            reason, reasons = f"{event.reason}; {asker}", (*event.reasons, asker)
+            self.subagents.emit(replace(event, reason=reason, reasons=reasons))
         else:
             self.subagents.emit(events.SubagentEvent(self.request.call_id, name, event))
 

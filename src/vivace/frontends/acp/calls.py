@@ -18,11 +18,16 @@ from vivace.core.text import well_formed, without_decoration
 from vivace.core.tool import Kind, Tool
 from vivace.core.turn import Batch, Plugin
 from vivace.frontends.acp.editor import DISMISS, Editor, text_content
-from vivace.frontends.approval_text import unmasked, whole_call, whole_diff
+from vivace.frontends.approval_text import choices, unmasked, whole_call, whole_diff
 from vivace.tools.details import EditDetails
 
 LIVE_CHARS = 4_000  # each update replaces the one before, so only the tail is sent
-APPROVALS = {"proceed_once": Approval.ONCE, "proceed_always": Approval.ALWAYS}
+OPTION_IDS = {
+    Approval.ONCE: "proceed_once",
+    Approval.ALWAYS: "proceed_always",
+    Approval.IN_PROJECT: "proceed_always_project",
+    Approval.ALL_EDITS: "proceed_all_edits",
+}
 
 
 class Calls(Plugin):
@@ -86,16 +91,18 @@ class Calls(Plugin):
             fields["content"].append(text_content(fenced(whole_call(request))))
         fields["content"].append(text_content(fenced(f"Reason: {unmasked(request.reason)}")))
         self._show(request.call, fields)
-        options = [schema.PermissionOption(option_id="proceed_once", name="Yes", kind="allow_once")]
-        if request.rules:
-            name = f"Yes, and from now on allow {unmasked(', '.join(request.rules))}"
-            options.append(
-                schema.PermissionOption(option_id="proceed_always", name=name, kind="allow_always")
+        options = [
+            schema.PermissionOption(
+                option_id=OPTION_IDS[approval],
+                name=f"{label} {', '.join(rules)}".rstrip(),
+                kind="allow_once" if approval is Approval.ONCE else "allow_always",
             )
+            for approval, (label, rules) in choices(request).items()
+        ]
         chosen = await self._editor.request_permission(
             schema.ToolCallUpdate(**fields), [*options, DISMISS]
         )
-        request.answer(APPROVALS.get(chosen or "", Approval.DENY))
+        request.answer(next((one for one, id in OPTION_IDS.items() if id == chosen), Approval.DENY))
 
     def _show(self, call: ToolCall, fields: Json) -> None:
         kind = schema.ToolCallProgress if call.id in self._open else schema.ToolCallStart

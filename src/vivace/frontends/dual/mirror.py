@@ -71,7 +71,8 @@ class Mirror(Plugin):
 
     def _settle(self, request_id: str) -> None:
         reply = self._asked.pop(request_id).reply
-        is_allowed = not reply.cancelled() and reply.result() is not events.Approval.DENY
+        answer = None if reply.cancelled() else reply.result()
+        is_allowed = isinstance(answer, events.Approval) and answer is not events.Approval.DENY
         self._send(messages.control_response(request_id, {"allowed": is_allowed}))
 
     def _listen(self, path: Path) -> None:

@@ -1,13 +1,17 @@
 """Dialogs that ask the user to pick an option or to type an answer."""
 
 import asyncio
+import re
 from collections.abc import Sequence
+
+from prompt_toolkit.utils import get_cwidth
 
 from vivace.core.text import well_formed
 from vivace.frontends.terminal import lines
 from vivace.frontends.terminal.lines import ACCENT, DIM, WARN, Line
 
 VISIBLE_OPTIONS = 9
+OPTION_INDENT = len("❯ 1. ")
 
 
 class Dialog:
@@ -29,22 +33,41 @@ class Dialog:
         return [at for at, option in enumerate(self.options) if wanted in option.casefold()]
 
     def draw(self, width: int, has_keys: bool) -> list[Line]:
-        out = lines.plain(self.question, "bold")
+        heading, *details = lines.shown(self.question).split("\n")
+        out: list[Line] = [[("bold", row)] for row in _wrapped(heading, width)]
+        for detail in details:
+            mark = detail[: len(detail) - len(detail.lstrip(" •"))][:OPTION_INDENT]
+            rows = _wrapped(detail.removeprefix(mark), width - len(mark))
+            out += lines.prefixed(([("", row)] for row in rows), ("", mark))
         if not self.is_numbered:
             typed = "•" * len(self.typed) if self.is_secret else lines.shown(self.typed)
             out.append([(ACCENT, "> "), ("", typed), ("[SetCursorPosition]", " ")])
         first = max(self.selected - VISIBLE_OPTIONS + 1, 0)
         for row, at in list(enumerate(self.matches))[first : first + VISIBLE_OPTIONS]:
-            text = lines.one_line(self.options[at], width - 3)
-            if self.is_numbered:  # never cut, since it may say what is being allowed
-                text = f"{at + 1}. {lines.shown(self.options[at])}"
-            if has_keys and row == self.selected:
-                out.append([(ACCENT, f"❯ {text}")])
-            else:
-                out.append([("" if has_keys else DIM, f"  {text}")])
+            out += self._draw_option(at, width, has_keys, has_keys and row == self.selected)
         if has_keys:
-            return [*out, [(DIM, "  Enter confirms, Esc cancels")]]
+            return [*out, [(DIM, f"  {self._hint}")]]
         return [*out, [(WARN, "  Ctrl+T to answer. Until then, keys go to your message.")]]
+
+    def _draw_option(self, at: int, width: int, has_keys: bool, is_selected: bool) -> list[Line]:
+        style, mark = (ACCENT, "❯ ") if is_selected else ("" if has_keys else DIM, "  ")
+        if not self.is_numbered:
+            return [[(style, mark + lines.one_line(self.options[at], width - 3))]]
+        # Never cut, since it may say what is being allowed.
+        texts = lines.shown(self.options[at]).split("\n")
+        rows = (row for text in texts for row in _wrapped(text, width - OPTION_INDENT))
+        out = lines.prefixed(([(style, row)] for row in rows), (style, f"{mark}{at + 1}. "))
+        if is_selected:  # a window that is too short scrolls to it
+            out[-1].append(("[SetCursorPosition]", ""))
+        return out
+
+    @property
+    def _hint(self) -> str:
+        if self.is_numbered:
+            return "A number, or ↑↓ and Enter, chooses · Esc cancels"
+        if self.options:
+            return "Type to filter · ↑↓ and Enter choose · Esc cancels"
+        return "Enter confirms · Esc cancels"
 
     def select(self, key: str) -> bool:
         """Selects the option that has this key as its number. Returns whether there is one."""
@@ -54,12 +77,15 @@ class Dialog:
         return is_number
 
     def type(self, text: str) -> None:
+        if not self.is_secret:  # the words of a paste must not run together
+            text = re.sub(r"[\r\n\t]+", " ", text)
         self.typed += "".join(filter(str.isprintable, well_formed(text)))
         self.selected, self.is_touched = 0, True
 
-    def erase(self) -> None:
+    def erase(self, ending: str) -> None:
+        """Erases the end of the typed text that matches a pattern."""
         if self.typed:
-            self.typed, self.selected = self.typed[:-1], 0
+            self.typed, self.selected = re.sub(f"{ending}$", "", self.typed), 0
 
     def move(self, step: int) -> None:
         self.selected = (self.selected + step) % max(len(self.matches), 1)
@@ -69,3 +95,17 @@ class Dialog:
         has_answer = not self.options or self.matches
         if not self.is_accepted.done() and (has_answer or not is_accepted):
             self.is_accepted.set_result(is_accepted)
+
+
+def _wrapped(text: str, width: int) -> list[str]:
+    """Wraps one line between words, and within a word that is wider than a row."""
+    rows, used = [""], 0
+    for word in re.findall(r" *[^ ]+| +", text):
+        if used and used + get_cwidth(word) > width >= get_cwidth(word.lstrip()):
+            rows, used, word = [*rows, ""], 0, word.removeprefix(" ")
+        for character in word:
+            if used and used + get_cwidth(character) > width:
+                rows, used = [*rows, ""], 0
+            rows[-1] += character
+            used += get_cwidth(character)
+    return rows

@@ -14,6 +14,7 @@ from vivace.frontends.terminal.pause import TypingPause
 NUMBER_S, ENTER_S = 0.35, 0.1
 ENTER = (Keys.Enter, Keys.ControlJ)
 CANCEL = (Keys.Escape, Keys.ControlC, Keys.ControlD)
+ERASES: dict[Keys | str, str] = {Keys.Backspace: ".", Keys.ControlW: r"\S* *", Keys.ControlU: ".*"}
 STEPS: dict[Keys | str, int] = {
     **dict.fromkeys((Keys.Up, Keys.ControlP, Keys.BackTab), -1),
     **dict.fromkeys((Keys.Down, Keys.ControlN, Keys.Tab), 1),
@@ -101,8 +102,8 @@ class Focus:
             event.key_processor.feed_multiple([*pending, press], first=True)
         elif is_text:
             dialog.type(press.data)
-        elif press.key is Keys.Backspace:
-            dialog.erase()
+        elif press.key in ERASES:
+            dialog.erase(ERASES[press.key])
         elif press.key in STEPS:
             dialog.move(STEPS[press.key])
 

@@ -98,7 +98,7 @@ def _connect(session: Session, host: TerminalHost) -> Controls:
         if event.reply.done():  # the turn was stopped meanwhile
             return
         if isinstance(event, events.ApprovalRequested):
-            await approve(host, event)
+            await approve(host, event, screen.app.output.get_size())
         else:
             await answer(host, event)
 

@@ -122,7 +122,7 @@ class View:
             case events.SubagentEvent():
                 self._on_subagent(event.call_id, event.event)
             case events.Notice():
-                self.add(Note(event.text, WARN))
+                self.add(Note(event.text, WARN if event.is_warning else DIM))
             case events.TurnEnded():
                 self._say_attached()
                 self._end_turn(event)

@@ -26,6 +26,10 @@ LAUNCHERS = ("python -m", "python3 -m", "uv run", "poetry run", "npx", "bundle e
 SCRIPT_RUNNERS = ("npm run", "pnpm run", "yarn run", "bun run", "make", "just")  # then its name
 TARGET_RUNNERS = ("make", "just")  # each further argument is another job
 FORMATTERS = ("fmt", "ruff", "black", "eslint", "prettier", "mkdir", "lint")  # routines that write
+DISCARDERS = (
+    *("rm", "rmdir", "unlink", "shred", "truncate", "mv", "find", "rsync"),
+    *(f"git {job}" for job in ("clean", "reset", "checkout", "restore", "rm")),
+)
 
 
 def allows(rule: Rule, command: Command) -> bool:
@@ -109,6 +113,11 @@ def rule_for(command: Command) -> str | None:
     exact = "".join(exact_forms(command)[:1])
     is_whole = exact and exact.isprintable() and not exact.endswith("\\") and command.is_literal
     return f"Bash({EXACT}{exact})" if is_whole else None
+
+
+def discards_files(command: Command) -> bool:
+    """Whether it is a well-known way to delete files or to lose changes to them."""
+    return any(_length_of(form.split(), DISCARDERS) for form in restricted_forms(command))
 
 
 def is_check(words: tuple[str, ...]) -> bool:
