@@ -146,7 +146,7 @@ def test_the_json_result_and_the_stats_have_the_cost(project, server):
     assert result["total_cost_usd"] is result["cost"]["turn"]["known_usd"] is None
     whole = result["cost"]["conversation"]
     assert (whole["usd"], whole["known_usd"], whole["unpriced_requests"]) == (None, 0.31, 1)
-    assert "~0.3100 + unknown" in run_vivace(project, {}, "stats").stdout
+    assert "~$0.3100 + unknown" in run_vivace(project, {}, "stats").stdout
 
 
 def test_a_run_stops_at_its_limit(project, server):

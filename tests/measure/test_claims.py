@@ -168,9 +168,11 @@ def test_the_terminal_shows_one_line_and_timing_shows_all(terminal, server, proj
     screen = terminal()
     screen.send("Explain a.py and b.py beside @c.py please")
     screen.expect("2 rounds").send("/timing")
-    screen.expect("attach taken, costing").expect("a.py: not used, read again").expect("b.py: used")
+    screen.expect("before the model asks (attach)").expect("a.py: not used, read again").expect(
+        "b.py: used"
+    )
     assert screen.text.count("ttached a.py") == 1
     assert "✓ Read a.py · attached a.py; b.py; c.py" in screen.text
     assert "saved" not in screen.text and "saving" not in screen.text
-    screen.send("/stats")
-    screen.expect("Read again").expect("Saved: 0 rounds that did not happen")
+    screen.send("/stats full")
+    assert "Saved" not in screen.expect("Read again").expect("Used: the model").text

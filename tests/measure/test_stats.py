@@ -1,5 +1,6 @@
 import json
 import random
+import re
 import time
 from html.parser import HTMLParser
 
@@ -36,7 +37,8 @@ def report(project):
     def of(*records, **settings):
         log_file().unlink(missing_ok=True)
         DecisionLog().add(records)
-        return survey(load_config(project, is_trusted=True, overrides=settings), {}, 0)[0]
+        made, of.tally = survey(load_config(project, is_trusted=True, overrides=settings), {}, 0)
+        return made
 
     return of
 
@@ -105,7 +107,8 @@ def test_fast_rounds_vetoes_and_cost(report):
         (pytest.approx(0.35), "met"),
     ]
     assert {name: use.cost for name, use in made.models.items()} == {"f": 0.004, "m": 0.05}
-    assert ["no_gain", "2", "50.0%"] in [line.split() for line in as_text(made).splitlines()]
+    assert made.vetoes == {"no_gain": 2, "write_tool": 1, "none": 1}
+    assert re.search("not measured to be quicker +2\n", as_text(made, report.tally))
 
 
 def arm(name, means_s, turns=1):
@@ -128,10 +131,10 @@ def test_the_interval_takes_a_conversation_as_its_unit(report):
         made = report(*arm("on", on, turns), *arm("off", off, turns))
         # Student's t at 18 degrees of freedom is 2.101, and the standard error 1.354.
         assert made.experiments[0].interval_s == pytest.approx((-7.845, -2.155), abs=0.005)
-    assert "quicker when on" in as_text(made)
+    assert "quicker when on" in as_text(made, report.tally)
     few = report(*arm("on", on, 50), *arm("off", off[:9], 50))
     assert few.experiments[0].interval_s is None
-    assert "too little data" in " ".join(as_text(few).split())
+    assert "too little data" in " ".join(as_text(few, report.tally).split())
 
 
 def test_a_switch_that_does_nothing_rarely_seems_to(report):
@@ -200,7 +203,7 @@ def test_names_stay_text(stats, project):
     calls, rounds = [CallEntry(name, 0, 1, name)], [entry(model=name)]
     fields = {"experiment": name, "arm": "on", "user_prompt_classification": name}
     DecisionLog().add([turn(total_ms=1000, calls=calls, rounds=rounds, **fields), batch(name)])
-    assert "\x1b" not in stats().stdout
+    assert "\x1b" not in stats().stdout + stats("--full").stdout
     stats("--html", "page.html")
     parser, tags, texts = HTMLParser(), {}, []
     parser.handle_starttag = lambda tag, pairs: tags.setdefault(tag, set()).update(dict(pairs))

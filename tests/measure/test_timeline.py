@@ -140,8 +140,8 @@ def test_timing_draws_the_last_turn(terminal, server, project):
     screen.send("/timing")
     screen.expect("No turn has ended yet.").send("How many pods do I have?")
     screen.expect("2 rounds").send("/timing")
-    screen.expect("skipRound declined: the prompt is not a plain query")
-    for text in ("round 2", "░", "waiting for the first token", "skillRun taken", "100 tokens in"):
+    screen.expect("the answer (skipRound): the prompt is not a plain")
+    for text in ("round 2", "░", "waiting for the model to start", "(skillRun)", "100 tokens in"):
         assert text in screen.text
     screen.send("/usage 1h")
     screen.expect("1 turn in 1 conversation")

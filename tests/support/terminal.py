@@ -42,14 +42,14 @@ class Screen(pyte.Screen):
 
 
 class Terminal:
-    def __init__(self, project, env, *words, columns=80, rows=200):
+    def __init__(self, project, env, *words, columns=80, rows=200, program=VIVACE):
         self.ours, self.theirs = os.openpty()
         self.screen = Screen(columns, rows)
         self.stream, self.raw = pyte.ByteStream(self.screen), b""
         self.resize(columns, rows)
         self.modes = termios.tcgetattr(self.theirs)
         self.child = subprocess.Popen(
-            [*VIVACE, *words],
+            [*program, *words],
             cwd=project,
             env=os.environ | {"TERM": "xterm-256color", "LANG": "C.UTF-8"} | env,
             start_new_session=True,

@@ -36,7 +36,7 @@ def commands(session: Session) -> Iterator[Command]:
 
 async def _cost(models: ModelPool, host: Host, argument: str) -> None:
     if argument:
-        raise InputError("/cost takes no argument. /stats SINCE covers other conversations.")
+        raise InputError("/cost takes no argument. /stats all covers other conversations.")
     ledger, endpoint = models.ledger, models.primary.endpoint
     whole = total(ledger.conversation.values())
     if whole.requests:

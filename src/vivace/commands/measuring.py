@@ -3,8 +3,10 @@
 import asyncio
 from collections.abc import Iterator
 from functools import partial
+from shutil import get_terminal_size
 
 from vivace.core.errors import InputError
+from vivace.core.text import counted
 from vivace.measure.recorder import Recorder
 from vivace.runtime.command import Command, Host
 from vivace.session.session import Session
@@ -16,10 +18,11 @@ def commands(session: Session) -> Iterator[Command]:
     )
     yield Command(
         "stats",
-        "Show times, cache hits, tokens and cost",
+        "Show waits, tokens and cost",
         partial(_stats, session),
         ("usage",),
-        "[SINCE]",
+        "[all|SINCE] [full]",
+        choices=lambda: ("all", "full"),
     )
 
 
@@ -29,17 +32,36 @@ async def _timing(recorder: Recorder, host: Host, _: str) -> None:
     recorder.flush()
     if not recorder.last:
         raise InputError("No turn has ended yet.")
-    host.say(as_text(recorder.last))
+    host.say(as_text(recorder.last, get_terminal_size().columns))
 
 
 async def _stats(session: Session, host: Host, argument: str) -> None:
+    from vivace.measure.stats.overview import overview
     from vivace.measure.stats.report import parse_since, survey
-    from vivace.measure.stats.tables import as_text
+    from vivace.measure.stats.tables import NO_TURNS, as_text, headline
 
-    since = parse_since(argument.removeprefix("--since").lstrip("= ")) if argument else 0
+    words = argument.replace("--since=", "").replace("--since", "").split()
+    when = " ".join(word for word in words if word.lstrip("-").lower() != "full")
+    is_full = when != " ".join(words)
+    since = 0 if when.lstrip("-").lower() in ("", "all") else parse_since(when)
+    own_id = session.id if session.transcript.chat.said and not when else ""
     session.recorder.flush()
-    report, _ = await asyncio.to_thread(survey, session.config, session.tool_context.skills, since)
-    host.say(as_text(report))
+    skills = session.tool_context.skills
+    report, tally = await asyncio.to_thread(survey, session.config, skills, since, own_id)
+    heading, hints = (
+        headline(report),
+        [f"/stats {when} full".replace("  ", " ") + " has every figure."],
+    )
+    if own_id:
+        tally.use_ledger(session.models.ledger.conversation)
+        heading = "This conversation" + f": {counted(report.turns, 'turn')}" * bool(report.turns)
+        hints.append("/stats all covers all conversations.")
+    if not (report.turns or own_id):
+        host.say(NO_TURNS)
+    elif is_full:
+        host.say(f"{heading}\n\n{as_text(report, tally, get_terminal_size().columns)}")
+    else:
+        host.say(f"{heading}\n{overview(tally)}\n\n{' '.join(hints)}")
     for warning in report.warnings:
         host.warn(warning)
     if not session.recorder.keeps_log:

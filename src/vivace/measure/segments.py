@@ -1,6 +1,6 @@
 """Divides a turn's wall time among the things that it waited for."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import get_args
 
 from vivace.store.decisions import Part, RoundEntry, TurnRecord
@@ -10,12 +10,12 @@ Segment = tuple[Part, float, float]  # what was running, and its start and end i
 # In order of priority. Where segments overlap, as a call can with decoding, the first one wins.
 PARTS: tuple[Part, ...] = get_args(Part)
 NAMES: dict[Part, str] = {
-    "waiting": "waiting for the first token",
-    "decoding": "decoding",
-    "retry": "retries",
-    "tools": "tools",
-    "approval": "approvals",
-    "own": "Vivace",
+    "waiting": "waiting for the model to start",
+    "decoding": "the model writing",
+    "retry": "trying again after a failure",
+    "tools": "running tools",
+    "approval": "waiting for you",
+    "own": "Vivace itself",
 }
 
 
@@ -47,6 +47,17 @@ def divided(turn: TurnRecord) -> list[Segment]:
         running[part] += step
         before = ms
     return out
+
+
+def percentages(parts_ms: Mapping[Part, float]) -> dict[Part, int]:
+    """Each part's share in whole percent, rounded so that they add up to 100."""
+    whole = sum(parts_ms.values())
+    exact = {part: 100 * ms / whole for part, ms in parts_ms.items() if ms}
+    shares = {part: int(share) for part, share in exact.items()}
+    nearest_first = sorted(exact, key=lambda part: shares[part] - exact[part])
+    for part in nearest_first[: 100 - sum(shares.values())]:
+        shares[part] += 1
+    return shares
 
 
 def totals(turn: TurnRecord) -> dict[Part, float]:

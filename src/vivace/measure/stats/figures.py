@@ -57,11 +57,15 @@ def figures(tally: Tally) -> list[Figure]:
     return [figure for group in groups for figure in group(tally)]
 
 
+def percentile(ordered: list[float], percent: int) -> float:
+    return ordered[math.ceil(len(ordered) * percent / 100) - 1]
+
+
 def _percentiles(name: str, label: str, times_ms: list[float]) -> list[Figure]:
     ordered = sorted(times_ms)
 
     def at(percent: int) -> float | None:
-        return ordered[math.ceil(len(ordered) * percent / 100) - 1] / 1000 if ordered else None
+        return percentile(ordered, percent) / 1000 if ordered else None
 
     return [
         Figure(f"{name}.p{p}", f"{label}, P{p}", at(p), "seconds", len(ordered)) for p in (50, 95)

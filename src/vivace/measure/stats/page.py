@@ -8,7 +8,7 @@ from html import escape
 
 from vivace.measure import segments, waterfall
 from vivace.measure.stats.report import Report
-from vivace.measure.stats.tables import NO_DATA, Table, headline, tables
+from vivace.measure.stats.tables import NO_DATA, WAITS, Table, headline, tables
 from vivace.measure.stats.tally import Tally
 from vivace.store.decisions import TurnRecord
 
@@ -42,8 +42,8 @@ figure { margin: 0 0 1.4rem } figcaption { font-weight: 600; margin-bottom: .3re
 
 
 def as_page(report: Report, tally: Tally) -> str:
-    times = {f"Turn time, {kind}": ms for kind, ms in sorted(tally.turn_ms.items())}
-    times |= {"Summary round": tally.summary_ms, "First result": tally.first_result_ms}
+    times = {WAITS.get(f"turn.{kind}", kind): ms for kind, ms in sorted(tally.turn_ms.items())}
+    times |= {WAITS["summary"]: tally.summary_ms, WAITS["first_result"]: tally.first_result_ms}
     charts = "".join(_histogram(title, ms) for title, ms in times.items() if ms)
     keys = (f'<i class="key {part}"></i>{name}' for part, name in segments.NAMES.items())
     drawn = [("Slowest", tally.slowest)] if tally.slowest else []
@@ -52,7 +52,7 @@ def as_page(report: Report, tally: Tally) -> str:
         [
             f"{HEAD}<h1>Vivace stats</h1>",
             *(f"<p>{escape(text)}</p>" for text in (headline(report), *report.warnings)),
-            *map(_table, tables(report)),
+            *map(_table, tables(report, tally)),
             f'<h2>Distributions</h2><div class="charts">{charts or NO_DATA}</div>',
             f"<h2>Waterfalls</h2><p>{''.join(keys) if drawn else NO_DATA}</p>",
             *(_waterfall(title, turn) for title, turn in drawn),
@@ -68,7 +68,7 @@ def _table(table: Table) -> str:
         return f'<tr class="{look}">{cells}</tr>'
 
     head = "".join(f"<th>{escape(name)}</th>" for name in table.head)
-    return f"<table><tr>{head}</tr>{''.join(map(line, table.rows or [[NO_DATA]]))}</table>"
+    return f"<table><tr>{head}</tr>{''.join(map(line, table.rows))}</table>"
 
 
 def _histogram(title: str, times_ms: Iterable[float]) -> str:

@@ -21,7 +21,7 @@ from vivace.measure.stats.figures import Figure, figures
 from vivace.measure.stats.shortcuts import ShortcutUse
 from vivace.measure.stats.tally import ModelUse, Tally
 from vivace.providers.pricing import price_of
-from vivace.store.decisions import DecisionLog, Part
+from vivace.store.decisions import BatchRecord, DecisionLog, Part, Record
 
 VERSION = 1
 MIN_SKILL_USES, MIN_HABIT_SHARE = 3, 0.6
@@ -62,11 +62,16 @@ def parse_since(text: str) -> float:
     )
 
 
-def survey(config: Config, skills: Mapping[str, Skill], since: float) -> tuple[Report, Tally]:
+def survey(
+    config: Config, skills: Mapping[str, Skill], since: float, conversation_id: str = ""
+) -> tuple[Report, Tally]:
     """Reads the decision log from `since` on, and returns the report and its raw totals."""
     log = DecisionLog()
+    records = (
+        _of_conversation(log.read(since), conversation_id) if conversation_id else log.read(since)
+    )
     try:
-        tally = Tally(partial(price_of, config), log.read(since))
+        tally = Tally(partial(price_of, config), records)
     except OSError as error:
         raise VivaceError(f"Cannot read the decision log: {error}.") from None
     warnings = []
@@ -89,6 +94,17 @@ def survey(config: Config, skills: Mapping[str, Skill], since: float) -> tuple[R
         dict(sorted(tally.shortcuts.uses.items())),
     )
     return report, tally
+
+
+def _of_conversation(records: Iterator[Record], conversation_id: str) -> Iterator[Record]:
+    batches: list[Record] = []  # they come just before their turn, which names the conversation
+    for record in records:
+        if isinstance(record, BatchRecord):
+            batches.append(record)
+            continue
+        if record.conversation_id == conversation_id:
+            yield from (*batches, record)
+        batches.clear()
 
 
 def _habits(after: Mapping[str, Counter[str]], skills: Mapping[str, Skill]) -> Iterator[SkillHabit]:

@@ -1,4 +1,4 @@
-"""Formats a report as tables, for both the terminal and the HTML page."""
+"""Every figure that is in use, as tables for both the terminal and the HTML page."""
 
 import textwrap
 from collections.abc import Iterator, Sequence
@@ -6,16 +6,50 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 
 from vivace.core.text import counted
+from vivace.measure import wording
 from vivace.measure.segments import NAMES
 from vivace.measure.stats.experiments import CONFIDENCE, MIN_CONVERSATIONS, Effect
 from vivace.measure.stats.figures import Figure
+from vivace.measure.stats.overview import shares, spending
 from vivace.measure.stats.report import Report
 from vivace.measure.stats.shortcuts import ShortcutUse
-from vivace.measure.stats.tally import ModelUse
+from vivace.measure.stats.tally import ModelUse, Tally
 from vivace.measure.waterfall import duration
 
 NO_DATA = "no data"
-WIDTH = 78
+NO_TURNS = "The decision log has no data for that time."
+MAX_WIDTH = 78
+# The names here are those of `--json`, whose own labels scripts may rely on.
+WAITS = {
+    "turn.query": "A question",
+    "turn.action": "A job to do",
+    "turn.analysis": "An analysis",
+    "turn.unknown": "Any other turn",
+    "first_result": "First result",
+    "summary": "A summary",
+}
+CACHE = {
+    "cache.all": "All rounds",
+    "cache.round_1": "A turn's first round",
+    "cache.round_2": "Its second",
+    "cache.round_3": "Its third",
+    "cache.round_4": "Its later ones",
+    "cache.after_memory": "After saving a memory",
+    "cache.after_model": "After /model",
+}
+ENDINGS = {
+    "directive": "A result could end the turn",
+    "more.skip": "You wanted more than output",
+}
+FAST_MODEL = {
+    "fast.share": "Summaries that it wrote",
+    "fast.fallbacks": "Rounds done again",
+    "fast.wasted": "Tokens wasted",
+    "fast.cost": "Cost beside the main model",
+    "fast.predicted": "Rounds that needed no tool",
+    "more.fast": "You wanted more after it",
+    "more.primary": "The same, for the main model",
+}
 
 
 class Table(Struct):
@@ -27,27 +61,48 @@ def headline(report: Report) -> str:
     return f"{counted(report.turns, 'turn')} in {counted(report.conversations, 'conversation')}"
 
 
-def tables(report: Report) -> Iterator[Table]:
-    yield Table(["Figure", "Value", "Count", "Mark", ""], [*map(_figure, report.figures)])
-    if advice := dict.fromkeys(figure.advice for figure in report.figures if figure.advice):
-        yield Table(["Advice"], [[sentence] for sentence in advice])
-    whole_s = sum(report.seconds.values())
-    spent = [(name, report.seconds.get(part)) for part, name in NAMES.items()]
+def tables(report: Report, tally: Tally) -> Iterator[Table]:
+    """Leaves out each table, row and column that has nothing to say."""
+    for table in _all_tables(report, tally):
+        if table.rows:
+            full = [row for row in table.rows if len(row) > 1]
+            kept = [at for at in range(len(table.head)) if not at or any(row[at] for row in full)]
+            head, *rows = (
+                [row[at] for at in kept if at < len(row)] for row in (table.head, *table.rows)
+            )
+            yield Table(head, rows)
+
+
+def as_text(report: Report, tally: Tally, width: int = MAX_WIDTH) -> str:
+    width = min(width, MAX_WIDTH)
+    return "\n\n".join("\n".join(_lines(table, width)) for table in tables(report, tally))
+
+
+def _all_tables(report: Report, tally: Tally) -> Iterator[Table]:
+    figures = _in_use(report, tally)
+    yield Table(["Wait for", "Usual", "Slow", "Turns", "Target", ""], [*_waits(figures)])
+    yield Table(["Where the time went", "Time", "Share"], [*_parts(tally)])
+    yield Table(["Model", "Requests", "In", "Cached", "Out", "Cost"], [*_models(tally.models)])
+    for title, labels in (
+        ("Input from the cache", CACHE),
+        ("How turns ended", ENDINGS),
+        ("The fast model", FAST_MODEL),
+    ):
+        rows = [_share(label, figures[name]) for name, label in labels.items() if name in figures]
+        yield Table([title, "Share", "Target", ""], rows)
+    advice = dict.fromkeys(figure.advice for figure in figures.values() if figure.advice)
+    yield Table(["Advice"], [[sentence] for sentence in advice])
     yield Table(
-        ["Where the time went", "Time", "Share"],
-        [[name, duration(s * 1000), f"{s / whole_s:.1%}"] for name, s in spent if s],
+        ["Vetoes: why the fast model was passed over", "Rounds"],
+        [
+            [wording.VETOES.get(name, name), f"{count:,}"]
+            for name, count in tally.vetoes_in_force.most_common()
+            if name != "none"
+        ],
     )
     yield Table(
-        ["Shortcut", "Taken", "Saved", "Attached", "Prefill", "Files", "Used", "Read again"],
+        ["Shortcut", "Times", "Saved", "Tokens", "Files", "Used", "Read again"],
         [*_shortcuts(report.shortcuts)],
-    )
-    batches = sum(report.vetoes.values())
-    yield Table(
-        ["Veto on the fast model", "Rounds", "Share"],
-        [[name, f"{n:,}", f"{n / batches:.1%}"] for name, n in report.vetoes.items()],
-    )
-    yield Table(
-        ["Model", "Rounds", "Tokens in", "Cached", "Out", "Cost"], [*_models(report.models)]
     )
     yield Table(
         ["Skills that are usually followed by one command"],
@@ -56,74 +111,90 @@ def tables(report: Report) -> Iterator[Table]:
             for s in report.skills
         ],
     )
-    if report.experiments:
-        yield Table(["Experiments"], [[_effect(effect)] for effect in report.experiments])
+    yield Table(["Experiments"], [[_effect(effect)] for effect in report.experiments])
 
 
-def as_text(report: Report) -> str:
-    if not report.turns:
-        return f"The decision log has {NO_DATA} for that time."
-    return "\n\n".join([headline(report), *("\n".join(_lines(t)) for t in tables(report))])
+def _in_use(report: Report, tally: Tally) -> dict[str, Figure]:
+    figures = {figure.name: figure for figure in report.figures if figure.value is not None}
+    if not (tally.after_skills or "skillRun" in report.shortcuts):  # its target is for skills
+        figures.pop("directive", None)
+    if "more.fast" not in figures:  # it is there only to compare with
+        figures.pop("more.primary", None)
+    return figures
 
 
-def _lines(table: Table) -> Iterator[str]:
-    if not table.rows:
-        yield f"{table.head[0]}: {NO_DATA}"
-        return
+def _lines(table: Table, width: int) -> Iterator[str]:
     columns = zip(table.head, *(row for row in table.rows if len(row) > 1), strict=True)
     widths = [max(map(len, column)) for column in columns]
     for row in (table.head, *table.rows):
         if len(row) == 1 and row is not table.head:
-            yield textwrap.fill(row[0], WIDTH, initial_indent="- ", subsequent_indent="  ")
+            yield textwrap.fill(row[0], width, initial_indent="- ", subsequent_indent="  ")
         else:
             cells = map(str.rjust, row[1:], widths[1:])
             yield "  ".join([row[0].ljust(widths[0]), *cells]).rstrip()
 
 
-def _figure(figure: Figure) -> list[str]:
-    if figure.value is None:
-        return [figure.label, NO_DATA, "", figure.mark, ""]
-    form = {"seconds": "{:.2f} s", "share": "{:.1%}", "tokens": "{:,.0f}"}[figure.unit]
-    value = form.format(figure.value)
-    return [figure.label, value, f"{figure.count:,}", figure.mark, figure.verdict or ""]
+def _waits(figures: dict[str, Figure]) -> Iterator[list[str]]:
+    names = [name for name in WAITS if f"{name}.p50" in figures]
+    for name in names:
+        usual, slow = figures[f"{name}.p50"], figures[f"{name}.p95"]
+        times = (duration((figure.value or 0) * 1000) for figure in (usual, slow))
+        verdict = "missed" if slow.verdict == "missed" else usual.verdict or ""
+        target = ", ".join(one.mark.removeprefix("under ") for one in (usual, slow) if one.mark)
+        yield [WAITS[name], *times, f"{usual.count:,}", target, verdict]
+    if names:
+        yield ["Half took no longer than Usual, and 19 in 20 no longer than Slow."]
+
+
+def _parts(tally: Tally) -> Iterator[list[str]]:
+    for part, share in shares(tally).items():
+        yield [NAMES[part], duration(tally.parts_ms[part]), f"{share}%"]
+    if approvals_ms := tally.parts_ms.get("approval"):
+        yield [f"Not counted: {duration(approvals_ms)} of {NAMES['approval']}."]
+
+
+def _share(label: str, figure: Figure) -> list[str]:
+    mark = "no higher" if figure.name == "more.fast" else figure.mark
+    return [label, f"{figure.value:.1%}", mark, figure.verdict or ""]
 
 
 def _shortcuts(shortcuts: dict[str, ShortcutUse]) -> Iterator[list[str]]:
+    uses = shortcuts.values()
     for name, use in shortcuts.items():
-        saved = f"{use.saved_s:,.1f} s" if use.saved_rounds else ""
-        cost = f"{use.attached_tokens:,}", f"{use.prefill_s:,.1f} s"
         files = use.files, use.files_used, use.files_read_again
         yield [
             name,
             f"{use.taken:,}",
-            saved,
-            *(cell if use.attached_tokens else "" for cell in cost),
+            duration(use.saved_s * 1000) if use.saved_rounds else "",
+            f"{use.attached_tokens:,}" if use.attached_tokens else "",
             *(f"{count:,}" if use.files else "" for count in files),
         ]
-    if shortcuts:
-        rounds = counted(sum(use.saved_rounds for use in shortcuts.values()), "round")
-        yield [f"Saved: {rounds} that did not happen. Attached: tokens. Times are estimates."]
+    yield from ([f"{n}: {wording.SHORTCUTS[n]}."] for n in shortcuts if n in wording.SHORTCUTS)
+    if rounds := sum(use.saved_rounds for use in uses):
+        yield [f"Saved is an estimate, for {counted(rounds, 'round')} left out."]
+    if any(use.attached_tokens for use in uses):
+        reading = duration(sum(use.prefill_s for use in uses) * 1000)
+        yield [f"The model took an estimated {reading} to read those tokens."]
+    if any(use.files for use in uses):
         yield ["Used: the model edited the file, or named it in its answer."]
 
 
 def _models(models: dict[str, ModelUse]) -> Iterator[list[str]]:
+    whole = spending(models.values())
     for name, use in models.items():
-        counts = use.rounds, use.input_tokens, use.cached_tokens, use.output_tokens
-        yield [name, *(f"{count:,}" for count in counts), _cost(use)]
-    if any(use.is_cost_estimated for use in models.values()):
-        yield ["Costs are in US dollars. ~ marks an estimate from tokens and prices."]
-    if unpriced := sum(use.unpriced_rounds for use in models.values()):
-        yield [f"The cost of {counted(unpriced, 'round')} is unknown. Set prices in modelPricing."]
+        cached = f"{use.cached_tokens:,}" if use.cached_tokens else ""
+        cost = spending([use]).text if whole.has_price else ""
+        counts = (f"{count:,}" for count in (use.rounds, use.input_tokens))
+        yield [name, *counts, cached, f"{use.output_tokens:,}", cost]
+    if models:
+        yield ["In and Out are tokens, with those of subagents and other side requests."]
     if estimated := sum(use.estimated_rounds for use in models.values()):
-        yield [f"The tokens of {counted(estimated, 'round')} are estimates."]
-
-
-def _cost(use: ModelUse) -> str:
-    if use.cost is None:
-        return "no price"
-    places = 6 if 0 < use.cost < 0.0001 else 4
-    known = "~" * use.is_cost_estimated + f"{use.cost:,.{places}f}"
-    return f"{known} + unknown" if use.unpriced_rounds else known
+        yield [f"The tokens of {counted(estimated, 'request')} are estimates."]
+    if whole.estimated:
+        yield ["~ marks an estimate from tokens and prices."]
+    if whole.unpriced:
+        unpriced = counted(whole.unpriced, "request")
+        yield [f"The cost of {unpriced} is unknown. Set prices in modelPricing."]
 
 
 def _effect(effect: Effect) -> str:
@@ -132,10 +203,10 @@ def _effect(effect: Effect) -> str:
     )
     subject = f"speed.{effect.switch}, {effect.measure} ({arms})"
     if effect.interval_s is None:
-        return f"{subject}: too little data; each arm needs {MIN_CONVERSATIONS} conversations."
+        return f"{subject}: too little data; each side needs {MIN_CONVERSATIONS} conversations."
     low, high = effect.interval_s
     verdict = "quicker when on" if high < 0 else "slower when on" if low > 0 else "no clear effect"
     return (
-        f"{subject}: {verdict}. On less off is {(low + high) / 2:+.2f} s a prompt "
+        f"{subject}: {verdict}. With it on, the wait changes by {(low + high) / 2:+.2f} s a prompt "
         f"({CONFIDENCE:.0%} interval {low:+.2f} to {high:+.2f} s)."
     )

@@ -1,14 +1,16 @@
 """Totals the decision log's records in one pass."""
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 from msgspec import Struct
 
 from vivace.core.events import Usage
+from vivace.core.spending import Spending
 from vivace.measure.stats.experiments import ExperimentTotals
 from vivace.measure.stats.shortcuts import ShortcutTotals
 from vivace.models.price import Price
+from vivace.shortcuts.routing.route import OFF
 from vivace.store.decisions import (
     BatchRecord,
     Decision,
@@ -65,6 +67,7 @@ class Tally:
         self.shares = defaultdict[str, Share](Share)  # by the name of a figure
         self.uncached = Counter[str]()  # tokens, by what changed the prefix
         self.vetoes = Counter[str]()
+        self.vetoes_in_force = Counter[str]()  # only of rounds that had a fast model to go to
         self.models = defaultdict[str, ModelUse](ModelUse)
         self.attached_tokens = Share()
         self.after_skills = defaultdict[str, Counter[str]](Counter)  # hashes of commands
@@ -77,8 +80,26 @@ class Tally:
             if isinstance(record, BatchRecord):
                 if record.user_strategy:
                     self.vetoes[record.veto_reason or "none"] += 1
+                if record.user_strategy and record.user_strategy != OFF:
+                    self.vetoes_in_force[record.veto_reason or "none"] += 1
             elif record.rounds or record.outcome == "skipped":  # a !command has no rounds
                 self._add_turn(record)
+
+    def use_ledger(self, models: Mapping[str, Spending]) -> None:
+        """Takes tokens and cost from a conversation's ledger, which has every request so far."""
+        logged = self.models
+        self.models = defaultdict(ModelUse)
+        for name, spent in models.items():
+            self.models[name] = ModelUse(
+                spent.requests,
+                logged[name].estimated_rounds,
+                spent.input_tokens,
+                spent.cached_tokens,
+                spent.output_tokens,
+                spent.cost if spent.has_price else None,
+                spent.unpriced,
+                bool(spent.estimated),
+            )
 
     def _add_turn(self, turn: TurnRecord) -> None:
         self.turns += 1
