@@ -138,9 +138,26 @@ async def test_a_rule_holds_for_a_tool_whose_name_gets_a_hash(home, project, tal
     write(home, {SETTINGS: {"permissions": rules}})
     import_all()
     session = talk(mode="default").session
-    names = [name for name in session.tool_set.names() if name.startswith("mcp__")]
+    names = sorted(name for name in session.tool_set.names() if name.startswith("mcp__"))
     verdicts = (session.policy.judge(Access(name, Kind.OTHER, {})) for name in names)
     assert [verdict.decision.name for verdict in verdicts] == ["ALLOW", "ASK"]
+
+
+def test_a_state_file_may_be_edited_by_hand(home, project, import_all):
+    write(home, {".claude.json": '// Mine\n{"mcpServers": {"a": {"type": "SSE", "url": "u"},}}'})
+    import_all()
+    assert servers_of(project)["a"].url == "u"
+
+
+def test_a_projects_rules_hold_in_its_worktree(project, server, import_all):
+    write(project, {"a": ""})
+    commit_all(project)
+    write(project, {".claude/settings.local.json": DENY})
+    import_all()
+    server.play(shell("touch b"), say("Done."))
+    done = run_vivace(project, server.env, "--worktree", "w", "--yolo", "-p", "Go")
+    assert done.returncode == 0 and "Bash(touch:*) denies it" in server.text()
+    assert not (project / ".vivace/worktrees/w/b").exists()
 
 
 def test_a_subfolder_gets_what_held_there(project, import_all, monkeypatch):

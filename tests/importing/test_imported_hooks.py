@@ -89,6 +89,7 @@ async def test_a_hook_may_change_a_command(home, project, talk, import_all):
     ("rule", "blocked", "passed"),
     [
         ("Bash(touch *)", shell("ls && touch bad"), shell("mkdir good")),
+        ("Edit({bad,good})", call("write_file", file_path="bad", content=""), shell("touch good")),
         (
             "Edit(bad)",
             call("write_file", file_path="bad", content=""),
@@ -129,6 +130,7 @@ async def test_notify_gets_the_end_of_a_turn_as_an_argument(home, project, talk,
 @pytest.mark.parametrize(
     ("files", "reason"),
     [
+        ({SETTINGS: hooks("PermissionRequest", "", command="x", **{"if": "Bash(a)"})}, "approve"),
         ({SETTINGS: hooks("WorktreeCreate", "", command="x")}, "no such event"),
         ({SETTINGS: hooks("PreToolUse", "PowerShell", command="x")}, "no such tool"),
         ({SETTINGS: hooks("PreToolUse", "(?<n>a)", command="x")}, "regular expression"),

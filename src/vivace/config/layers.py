@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from vivace.config.keys import Key, Section, keys_of, replace
-from vivace.config.places import SETTINGS, personal_settings, project_folders
+from vivace.config.places import SETTINGS, personal_project, personal_settings, project_folders
 from vivace.config.schema import Settings
 from vivace.core.errors import ConfigError
 from vivace.core.messages import Json
@@ -117,7 +117,7 @@ def personal_layer(folder: Path, warnings: list[str]) -> Layer:
 
 def project_name(folder: Path) -> str:
     """Returns a folder's real path as text that JSON can hold."""
-    return os.fsencode(os.path.realpath(folder)).decode(errors="backslashreplace")
+    return os.fsencode(personal_project(folder)).decode(errors="backslashreplace")
 
 
 def is_for_project(data: Json, folder: Path) -> bool:

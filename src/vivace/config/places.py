@@ -34,7 +34,14 @@ def project_folders(folder: Path, names: tuple[str, ...] = (QWEN, VIVACE)) -> li
 
 def personal_settings(folder: Path) -> Path:
     """Returns the user's own settings file for one project. It is kept outside the project."""
-    return project_home(folder) / SETTINGS
+    return project_home(personal_project(folder)) / SETTINGS
+
+
+def personal_project(folder: Path) -> Path:
+    """Returns the folder whose personal settings hold here. A `--worktree` has its project's."""
+    folder = real(folder)
+    is_worktree = folder.parts[-3:-1] in ((VIVACE, "worktrees"), (QWEN, "worktrees"))
+    return folder.parents[2] if is_worktree else folder
 
 
 def project_root(folder: Path) -> Path:

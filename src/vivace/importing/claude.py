@@ -19,7 +19,7 @@ from vivace.importing.items import Item, listed, mode_item, others, readable
 from vivace.importing.servers import claude_server, off_item
 from vivace.importing.sources import Source
 from vivace.permissions.rules import Rule
-from vivace.workspace.reading import read_object
+from vivace.workspace.reading import MAX_FILE_BYTES, read_object
 
 MODES = {"plan": "plan", "acceptEdits": "auto-edit", "auto": "auto"}
 MODES |= dict.fromkeys(("default", "manual", "dontAsk"), "default")
@@ -60,8 +60,11 @@ def settings_items(source: Source, config: Config) -> Iterator[Item]:
 
 def state_items(source: Source, config: Config) -> Iterator[Item]:
     try:
-        data = source.path.read_bytes().removeprefix(codecs.BOM_UTF8)
-        state = msgspec.json.decode(data or b"{}", type=_State)
+        is_small = source.path.stat().st_size <= MAX_FILE_BYTES  # then it may have comments
+        data = (
+            msgspec.json.encode(read_object(source.path)) if is_small else source.path.read_bytes()
+        )
+        state = msgspec.json.decode(data.removeprefix(codecs.BOM_UTF8), type=_State)
         places = map(str, (config.folder, project_root(config.folder)))
         own = next((state.projects[place] for place in places if place in state.projects), b"{}")
         project = msgspec.json.decode(own, type=Json)

@@ -15,8 +15,8 @@ from vivace.importing.items import EVERY_TOOL, Item, RefusalError
 from vivace.importing.sources import Source
 from vivace.importing.tools import TOOLS, family_of, fits
 
-GUARDS = ("PreToolUse", "PermissionRequest")
-TOOL_EVENTS = (*GUARDS, "PostToolUse", "PostToolUseFailure", "PermissionDenied")
+GUARD, APPROVER = "PreToolUse", "PermissionRequest"
+TOOL_EVENTS = (GUARD, APPROVER, "PostToolUse", "PostToolUseFailure", "PermissionDenied")
 SHARED_EVENTS = (
     *(*TOOL_EVENTS, "PostToolBatch", "UserPromptSubmit", "UserPromptExpansion", "Stop"),
     *("StopFailure", "SessionStart", "SessionEnd", "PreCompact", "PostCompact", "Notification"),
@@ -64,7 +64,9 @@ def hook_items(source: Source, written: object, off: list[str] | None = None) ->
                 if f"{source.path}:{place}:{at}:{number}" in (off or ()):
                     yield replace(item, refusal=SWITCHED_OFF)
                 else:
-                    item = replace(item, limits=_guarded(matcher if event in GUARDS else None))
+                    item = replace(
+                        item, limits=_guarded(matcher) if event == GUARD else frozenset()
+                    )
                     yield item.translated(_hook, event, matcher, handler)
 
 
@@ -76,9 +78,8 @@ def notify_item(source: Source, words: object) -> Item:
     return Item(source, "hook", f"notify: {program}", ("hooks", "Stop"), [group])
 
 
-def _guarded(matcher: str | None) -> frozenset[str]:
-    if matcher is None:
-        return frozenset()
+def _guarded(matcher: str) -> frozenset[str]:
+    """Returns the families of the tools that a matcher fits, or EVERY_TOOL if it is broken."""
     try:
         names = [name for name in (*TOOLS, "apply_patch", "mcp__a__b") if fits(matcher, name)]
     except re.error:
@@ -88,7 +89,7 @@ def _guarded(matcher: str | None) -> frozenset[str]:
 
 
 def _hook(item: Item, event: str, matcher: str, written: Json) -> Item:
-    handler, note = msgspec.convert(written, _Handler, strict=False), ""
+    handler = msgspec.convert(written, _Handler, strict=False)
     if event not in SHARED_EVENTS:
         raise RefusalError("Vivace has no such event")
     if _guarded(matcher) is EVERY_TOOL:
@@ -100,16 +101,23 @@ def _hook(item: Item, event: str, matcher: str, written: Json) -> Item:
     if handler.condition:
         if event not in TOOL_EVENTS:
             raise RefusalError("Claude Code never runs it either, since `if` needs a tool event")
+        if event == APPROVER:
+            raise RefusalError("here its `if` could fit, and so approve, more calls")
         group["if"] = rewritten(handler.condition, item.source, is_restriction=True)[0]
-    if unread := written.keys() - {*_Handler.__struct_encode_fields__}:
-        note = f"without {', '.join(sorted(unread))}"
-    elif handler.allowed_env_vars:
-        note = f"may send the variables {', '.join(handler.allowed_env_vars)}"
-    elif handler.model:
-        note = f"with the current model, not {handler.model}"
-    elif item.source.agent == "codex" and "Bash" in item.limits and "Read" not in item.limits:
-        note = "sees commands, but here the model also reads files without one"
+    note = _note(item, handler, written)
     return replace(item, value=[group | {"hooks": [_handler(handler, written)]}], note=note)
+
+
+def _note(item: Item, handler: _Handler, written: Json) -> str:
+    if handler.allowed_env_vars:
+        return f"may send the variables {', '.join(handler.allowed_env_vars)}"
+    if unread := written.keys() - {*_Handler.__struct_encode_fields__}:
+        return f"without {', '.join(sorted(unread))}"
+    if handler.model:
+        return f"with the current model, not {handler.model}"
+    if item.source.agent == "codex" and "Bash" in item.limits and "Read" not in item.limits:
+        return "sees commands, but here the model also reads files without one"
+    return ""
 
 
 def _handler(handler: _Handler, written: Json) -> Json:

@@ -90,7 +90,7 @@ def _item(source: Source, name: str) -> Item:
 
 def _of_claude(item: Item, written: object) -> Item:
     given = msgspec.convert(written, Json)
-    transport = given.get("type") or ("http" if "url" in given else "stdio")
+    transport = str(given.get("type") or ("http" if "url" in given else "stdio")).strip().lower()
     if transport not in ("stdio", "http", "streamable-http", "sse"):
         raise RefusalError(f"Vivace has no transport {transport}")
     if given.get("headersHelper"):

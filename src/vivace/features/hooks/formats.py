@@ -10,7 +10,7 @@ from vivace.core.tool import Access, Kind
 from vivace.importing.tools import TOOLS, fits
 from vivace.permissions.modes import Mode
 from vivace.permissions.policy import Policy
-from vivace.permissions.rules import EDIT_TOOLS, SHELL, SHELL_TOOLS
+from vivace.permissions.rules import EDIT_TOOLS, SHELL, SHELL_TOOLS, Rule
 from vivace.workspace.folders import Workspace
 
 MODES = {"auto_edit": "acceptEdits", "yolo": "bypassPermissions"}
@@ -78,6 +78,8 @@ def own_input(changed: Json | None, shown: Json, event: Json) -> Json | None:
 def meets(rule: str, event: Json, folder: Path) -> bool:
     """Whether a hook's `if` rule covers the call of an event, or may do so."""
     tool, arguments = event["tool_name"], event["tool_input"]
+    if not Rule(rule, folder, is_restriction=True).names(tool):
+        return False  # as a deny rule, Edit(x) would also cover a command that names x
     command = arguments.get("command") if tool in SHELL_TOOLS else None
     named = arguments.get("file_path") or arguments.get("notebook_path") or arguments.get("path")
     path = folder / arguments.get("directory", "") if command else None
