@@ -7,6 +7,8 @@ from contextlib import AsyncExitStack
 import pytest
 from acp import RequestError, schema
 
+from vivace.config.places import personal_settings
+
 from support.editor import Editor
 from support.files import commit_all, write
 from support.server import Forever, Status, call, calls, chunk, say, shell
@@ -177,6 +179,19 @@ async def test_approving_declining_and_cancelling(start, server, project):
     await until(lambda: editor.text)
     assert (await editor.prompt("Stop that")).stop_reason == "end_turn"
     assert (await turn).stop_reason == "cancelled" and editor.text == "Two"
+
+
+async def test_only_the_option_for_the_project_saves_a_rule(start, server, project):
+    editor = await start()
+    await editor.agent.set_session_mode(session_id=editor.id, mode_id="default")
+    editor.answers = ["proceed_always", "proceed_always_project", "proceed_all_edits"]
+    edits = (call("write_file", file_path=name, content="x") for name in ("c", "d"))
+    server.play(shell("touch a"), shell("mkdir b"), *edits, say("Done"))
+    await editor.prompt("Make them")
+    saved = personal_settings(project).read_text()
+    assert "Bash(mkdir *)" in saved and "touch" not in saved
+    assert len(editor.asked) == 3 and (project / "d").exists()
+    assert editor.of("current_mode_update")[-1].current_mode_id == "auto"
 
 
 async def test_menus_commands_plans_and_questions(start, server):

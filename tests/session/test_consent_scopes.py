@@ -78,9 +78,11 @@ async def test_saved_rules_cover_every_part_in_the_next_run(talk, project, line,
         ("echo x > package.json", []),
         ("echo x > ~/.bashrc", []),
         ("ls ~", []),
+        ("ls ~/.ssh", []),
     ],
 )
-async def test_only_narrow_rules_that_would_hold_may_be_saved(talk, project, line, saved):
+async def test_only_narrow_rules_that_would_hold_may_be_saved(talk, project, home, line, saved):
+    (home / ".ssh").mkdir()
     write(project, {"sub/.keep": ""})
     one = answering(talk, Approval.DENY, settings={"permissions": {"ask": ["Bash(git tag *)"]}})
     await one.turn("go", shell(line))

@@ -103,9 +103,11 @@ class FileJudge:
             reason = f"it reads {self._label(path)}, which may hold secrets"
         else:
             return ALLOWED
-        rule = self._rule_to_offer("Read", target, is_folder=os.path.isdir(target))
-        # A rule for the home folder would cover every key in it.
-        return ask(reason, rule, may_last=not real(Path.home()).is_relative_to(target))
+        is_folder = os.path.isdir(target)
+        # One listing of `~` or `~/.ssh` must not open the keys in it for good.
+        is_private = real(Path.home()).is_relative_to(target) or "/." in str(target)
+        rule = self._rule_to_offer("Read", target, is_folder=is_folder)
+        return ask(reason, rule, may_last=not (is_folder and is_private))
 
     def writing(self, tool: ToolRef, path: Path, mode: Mode) -> Verdict:
         """Judges a write that nothing restricts. Not used in yolo mode."""

@@ -4,8 +4,6 @@ import asyncio
 import re
 from collections.abc import Sequence
 
-from prompt_toolkit.utils import get_cwidth
-
 from vivace.core.text import well_formed
 from vivace.frontends.terminal import lines
 from vivace.frontends.terminal.lines import ACCENT, DIM, WARN, Line
@@ -34,11 +32,9 @@ class Dialog:
 
     def draw(self, width: int, has_keys: bool) -> list[Line]:
         heading, *details = lines.shown(self.question).split("\n")
-        out: list[Line] = [[("bold", row)] for row in _wrapped(heading, width)]
+        out = lines.hanging([("bold", heading)], width, "")
         for detail in details:
-            mark = detail[: len(detail) - len(detail.lstrip(" •"))][:OPTION_INDENT]
-            rows = _wrapped(detail.removeprefix(mark), width - len(mark))
-            out += lines.prefixed(([("", row)] for row in rows), ("", mark))
+            out += lines.hanging([("", detail)], width)
         if not self.is_numbered:
             typed = "•" * len(self.typed) if self.is_secret else lines.shown(self.typed)
             out.append([(ACCENT, "> "), ("", typed), ("[SetCursorPosition]", " ")])
@@ -54,9 +50,9 @@ class Dialog:
         if not self.is_numbered:
             return [[(style, mark + lines.one_line(self.options[at], width - 3))]]
         # Never cut, since it may say what is being allowed.
-        texts = lines.shown(self.options[at]).split("\n")
-        rows = (row for text in texts for row in _wrapped(text, width - OPTION_INDENT))
-        out = lines.prefixed(([(style, row)] for row in rows), (style, f"{mark}{at + 1}. "))
+        texts = lines.plain(self.options[at], style)
+        rows = (row for text in texts for row in lines.hanging(text, width - OPTION_INDENT, ""))
+        out = lines.prefixed(rows, (style, f"{mark}{at + 1}. "))
         if is_selected:  # a window that is too short scrolls to it
             out[-1].append(("[SetCursorPosition]", ""))
         return out
@@ -95,17 +91,3 @@ class Dialog:
         has_answer = not self.options or self.matches
         if not self.is_accepted.done() and (has_answer or not is_accepted):
             self.is_accepted.set_result(is_accepted)
-
-
-def _wrapped(text: str, width: int) -> list[str]:
-    """Wraps one line between words, and within a word that is wider than a row."""
-    rows, used = [""], 0
-    for word in re.findall(r" *[^ ]+| +", text):
-        if used and used + get_cwidth(word) > width >= get_cwidth(word.lstrip()):
-            rows, used, word = [*rows, ""], 0, word.removeprefix(" ")
-        for character in word:
-            if used and used + get_cwidth(character) > width:
-                rows, used = [*rows, ""], 0
-            rows[-1] += character
-            used += get_cwidth(character)
-    return rows

@@ -72,11 +72,11 @@ def split(line: Line, width: int) -> list[Line]:
     return rows
 
 
-def hanging(line: Line, width: int) -> list[Line]:
+def hanging(line: Line, width: int, hang: str = INDENT) -> list[Line]:
     """Wraps a line between words where it can, and indents the rows after the first."""
     text, rows, start = text_of(line), list[Line](), 0
     while start < len(text) or not rows:
-        indent = INDENT if rows else ""
+        indent = hang if rows else ""
         room = max(width - len(indent), 2)
         end = start + _fitting(text[start : start + 2 * room], room)
         if end < len(text) and (space := text.rfind(" ", start + room // 3, end)) > 0:
