@@ -29,6 +29,8 @@ CASES = {
     "doctor --yol": "doctor --yol",
     "mcp rem": "mcp remove",
     "mcp add --scope pro": "mcp add --scope project",
+    "consent codex y": "consent codex yes",
+    "import --dry": "import --dry-run",
     "help cal": "help calibrate",
     "completion z": "completion zsh",
 }

@@ -17,7 +17,8 @@ EPILOG = """To install it, run one of these, and open a new shell:
 
 BASH = """\
 _vivace() {
-    local word=${COMP_WORDS[COMP_CWORD]} before=${COMP_WORDS[COMP_CWORD-1]} name= flags= words=
+    local word=${COMP_WORDS[COMP_CWORD]} before=${COMP_WORDS[COMP_CWORD-1]}
+    local name= flags words places
     [[ $word == = ]] && word=
     [[ $before == = ]] && before=${COMP_WORDS[COMP_CWORD-2]}
     COMPREPLY=()
@@ -25,7 +26,7 @@ _vivace() {
     case $name in
 %s
     esac
-    ((COMP_CWORD > (${#name} ? 2 : 1))) && words=
+    words=${places[COMP_CWORD - (${#name} ? 2 : 1)]}
     [[ $word == -* ]] && words=$flags
     COMPREPLY=($(compgen -W "$words" -- "$word"))
     ((${#COMPREPLY[@]})) || compopt -o default
@@ -88,11 +89,12 @@ def _flags(parser: ArgumentParser) -> list[Action]:
     return [flag for flag in parser._actions if flag.option_strings and flag.help != SUPPRESS]
 
 
-def _first_words(name: str) -> dict[str, str]:
-    """The words that may come first after `vivace NAME`, each with its description."""
+def _places(name: str, parser: ArgumentParser) -> list[dict[str, str]]:
+    """For each place after `vivace NAME`, the words that may stand there, with descriptions."""
     if name in ("", "help"):
-        return {word: subcommand.about for word, subcommand in SUBCOMMANDS.items()}
-    return dict.fromkeys(SUBCOMMANDS[name].arguments, "")
+        return [{word: subcommand.about for word, subcommand in SUBCOMMANDS.items()}]
+    positionals = (one for one in parser._actions if not one.option_strings)
+    return [dict.fromkeys(one.choices or (), "") for one in positionals]
 
 
 def _takes(flag: Action) -> str:
@@ -115,12 +117,13 @@ def _about(flag: Action) -> str:
 
 
 def _bash(parsers: Parsers) -> str:
-    def lines(name: str, flags: list[Action]) -> Iterator[str]:
+    def lines(name: str, parser: ArgumentParser) -> Iterator[str]:
         yield f"{name})" if name else "*) name="
-        yield f"    flags={quote(' '.join(o for flag in flags for o in flag.option_strings))}"
-        yield f"    words={quote(' '.join(_first_words(name)))}"
+        names = (option for flag in _flags(parser) for option in flag.option_strings)
+        yield f"    flags={quote(' '.join(names))}"
+        yield f"    places=({' '.join(quote(' '.join(one)) for one in _places(name, parser))})"
         yield "    [[ $word == -* ]] || case $before in"
-        for flag in filter(_takes, flags):
+        for flag in filter(_takes, _flags(parser)):
             reply = {
                 "choices": f'COMPREPLY=($(compgen -W {quote(_choices(flag))} -- "$word"))',
                 "files": "compopt -o default",
@@ -130,37 +133,40 @@ def _bash(parsers: Parsers) -> str:
             yield f"        {'|'.join(flag.option_strings)}) {reply}; return ;;"
         yield "    esac ;;"
 
-    cases = (line for name, parser in parsers.items() for line in lines(name, _flags(parser)))
+    cases = (line for name, parser in parsers.items() for line in lines(name, parser))
     return BASH % "\n".join(f"    {line}" for line in cases)
 
 
 def _zsh(parsers: Parsers) -> str:
-    def specs(name: str, flags: list[Action]) -> Iterator[str]:
-        for flag in flags:
+    def specs(name: str, parser: ArgumentParser) -> Iterator[str]:
+        for flag in _flags(parser):
             about = _about(flag).replace("[", r"\[").replace("]", r"\]")
             values = {"choices": f"({_choices(flag)})", "files": "_files", "folders": "_files -/"}
             value = f":{flag.dest}:{values.get(_takes(flag), ' ')}" if _takes(flag) else ""
             for option in flag.option_strings:
                 equals = "=" if value and option.startswith("--") else ""
                 yield f"*{option}{equals}[{about}]{':' * (flag.nargs == '?')}{value}"
-        words = (f'{w}\\:"{about}"' if about else w for w, about in _first_words(name).items())
-        yield f"1:word:(({' '.join(words)}))"
+        for number, place in enumerate(_places(name, parser), 1):
+            words = (f'{word}\\:"{about}"' if about else word for word, about in place.items())
+            yield f"{number}:word:(({' '.join(words)}))"
         yield "*:file:_files"
 
     def case(name: str, parser: ArgumentParser) -> str:
         start = f"{name}) shift words; ((CURRENT--));" if name else "*)"
-        arguments = "".join(f" \\\n        {quote(spec)}" for spec in specs(name, _flags(parser)))
+        arguments = "".join(f" \\\n        {quote(spec)}" for spec in specs(name, parser))
         return f"    {start} _arguments{arguments} ;;"
 
     return ZSH % "\n".join(case(*pair) for pair in parsers.items())
 
 
 def _fish(parsers: Parsers) -> str:
-    def lines(name: str, flags: list[Action]) -> Iterator[str]:
-        for word, about in _first_words(name).items():
-            place = f"__vivace_in {name}; and __vivace_after {2 if name else 1}"
-            yield f"-n '{place}' -f -a {word} -d {quote(about)}"
-        for flag in flags:
+    def lines(name: str, parser: ArgumentParser) -> Iterator[str]:
+        for before, place in enumerate(_places(name, parser), 2 if name else 1):
+            condition = f"__vivace_in {name}; and __vivace_after {before}"
+            yield from (
+                f"-n '{condition}' -f -a {w} -d {quote(about)}" for w, about in place.items()
+            )
+        for flag in _flags(parser):
             names = (f"-l {o[2:]}" if o[1] == "-" else f"-s {o[1:]}" for o in flag.option_strings)
             value = {
                 "choices": f"-x -a {quote(_choices(flag))}",
@@ -170,5 +176,5 @@ def _fish(parsers: Parsers) -> str:
             }.get(_takes(flag), "")
             yield f"-n '__vivace_in {name}' {' '.join(names)} {value} -d {quote(_about(flag))}"
 
-    rules = (line for name, parser in parsers.items() for line in lines(name, _flags(parser)))
+    rules = (line for name, parser in parsers.items() for line in lines(name, parser))
     return FISH % (" ".join(SUBCOMMANDS), "\n".join(f"complete -c vivace {r}" for r in rules))

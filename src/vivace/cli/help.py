@@ -7,7 +7,7 @@ from vivace.cli.subcommands import SUBCOMMANDS, run_subcommand
 
 
 def run(parser: ArgumentParser, words: list[str]) -> int:
-    parser.add_argument("subcommand", nargs="?", choices=list(SUBCOMMANDS))
+    parser.add_argument("subcommand", nargs="?", type=str.lower, choices=list(SUBCOMMANDS))
     parser.add_argument("verb", nargs="*", help=SUPPRESS)  # as in `vivace help mcp add`
     if name := parser.parse_args(words).subcommand:
         return run_subcommand(name, ["--help"])

@@ -23,7 +23,8 @@ COMMANDS = {name: f"vivace {name}" for name in SUBCOMMANDS} | {
 }
 # One slip from a command, and yet more likely meant as they stand.
 ORDINARY = """hell held helm heap kelp yelp hemp helps state states stars starts stays seats slats
-statue logic imports impart presume resumed continued continues modes letting setting"""
+statue logic imports impart presume resumed continued continues modes letting setting content code codes
+codec clause"""
 MIN_LETTERS = 5  # a shorter command has too many ordinary neighbours: cost, most, post
 OTHER_SHELLS = ("sh", "ksh", "tcsh", "nu", "nushell", "elvish", "powershell", "pwsh")
 
@@ -41,25 +42,31 @@ def refuse_if_command(words: list[str]) -> None:
 def _advice_for(words: list[str]) -> str | None:
     """What to type instead, if the words are a command and not a prompt."""
     first, *rest = (word.lower() for word in words)
-    if first in ORDINARY.split() or not (name := _nearest(first, COMMANDS)):
+    if not (name := _nearest(first, COMMANDS)):
         return None
     if name == "completion" and len(rest) == 1 and rest[0] in OTHER_SHELLS:
         return f"There is completion only for {', '.join(SHELLS)}."
+    known = SUBCOMMANDS[name].arguments if name in SUBCOMMANDS else ()
+    if name == "import" and "-".join(rest) == "claude-code":
+        rest = ["claude"]
+    arguments = [_nearest(word, known) or "" for word in rest]
     if not rest:
         meant = COMMANDS[name]
     elif name == "resume" and len(rest) == 1 and re.fullmatch(r"[\da-f-]{8,}", rest[0]):
         meant = f"{COMMANDS[name]} {rest[0]}"
-    elif name in SUBCOMMANDS and (argument := _nearest(rest[0], SUBCOMMANDS[name].arguments)):
-        if len(rest) > 1 and (name != "mcp" or argument == "list"):
-            return None
-        meant = shlex.join(["vivace", name, argument, *words[2:]])
+    elif all(arguments):
+        meant = shlex.join(["vivace", name, *arguments])
+    elif name == "mcp" and arguments[0] not in ("", "list"):  # a server's name follows
+        meant = shlex.join(["vivace", name, arguments[0], *words[2:]])
     else:
         return None
     return f"Did you mean `{meant}`?"
 
 
 def _nearest(word: str, names: Iterable[str]) -> str | None:
-    return word if word in names else next((n for n in names if _is_slip(word, n)), None)
+    if word in names:
+        return word
+    return None if word in ORDINARY.split() else next((n for n in names if _is_slip(word, n)), None)
 
 
 def _is_slip(word: str, name: str) -> bool:

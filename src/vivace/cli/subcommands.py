@@ -100,7 +100,7 @@ def is_subcommand(words: list[str]) -> bool:
         return not has_piped_input()
     if any(word.partition("=")[0] in PROMPT_FLAGS for word in words):
         return False
-    arguments = [word for word in words[1:] if not is_flag(word)]
+    arguments = [word.lower() for word in words[1:] if not is_flag(word)]
     if words[0] == "help" and arguments[:1] == ["mcp"]:
         arguments = [word for word in arguments if word not in MCP_VERBS]
     return all(word in subcommand.arguments for word in arguments)
