@@ -23,8 +23,8 @@ COMMANDS = {name: f"vivace {name}" for name in SUBCOMMANDS} | {
 }
 # One slip from a command, and yet more likely meant as they stand.
 ORDINARY = """hell held helm heap kelp yelp hemp helps state states stars starts stays seats slats
-statue logic imports impart presume resumed continued continues modes letting setting content code codes
-codec clause"""
+statue statues logic imports impart presume resumed continued continues modes letting setting
+content code codes codec clause signing aversion complexion"""
 MIN_LETTERS = 5  # a shorter command has too many ordinary neighbours: cost, most, post
 OTHER_SHELLS = ("sh", "ksh", "tcsh", "nu", "nushell", "elvish", "powershell", "pwsh")
 

@@ -23,7 +23,7 @@ def commands(session: Session) -> Iterator[Command]:
         ("rewind", "Take the conversation or the files back", rewind, ("rollback",), ""),
     ):
         yield Command(name, about, partial(run, session), aliases, hint, needs_idle=True)
-    yield Command("rename", "Name this conversation", partial(_rename, session), hint="NAME")
+    yield Command("rename", "Name this conversation", partial(_rename, session), ("tag",), "NAME")
     yield Command(
         "export",
         "Write the conversation to a file",

@@ -124,7 +124,7 @@ def _hint(folder: Path, wanted: str) -> str:
 
 def _entry(saved: Saved, outline: Outline) -> Entry:
     size = counted(len(outline.prompts), "prompt")
-    details = " · ".join(filter(None, [_age(saved.changed_at), size, outline.branch]))
+    details = " · ".join(filter(None, [_age(saved.changed_at), outline.branch, size]))
     texts = [*outline.prompts, outline.branch, saved.id[:SHORT_ID_CHARS]]
     return Entry(outline.title or saved.id, details, texts)
 

@@ -56,8 +56,10 @@ def test_a_name_is_saved_listed_and_resumed(styled_terminal, server, project):
     t.expect("now named tax rounding").send("/quit")
     assert printed_command(t)[0] == "--resume"
     assert t.text.splitlines()[-1].startswith("110 tokens · To resume: vivace --resume ")
-    t = styled_terminal("--resume", ready="❯ tax rounding  just now · 1 prompt · fix-tax")
-    styled_terminal("--resume", "Tax Rounding").expect("It now rounds.")
+    t = styled_terminal("--resume", ready="❯ tax rounding  just now · fix-tax · 1 prompt")
+    styled_terminal("--resume", "Tax Rounding").expect("It now rounds.").expect(
+        "Resumed tax rounding in"
+    )
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import os
 import shlex
 from contextlib import suppress
+from shutil import get_terminal_size
 
 from vivace.core.spending import total
 from vivace.core.text import counted, printable
@@ -20,6 +21,8 @@ def print_farewell(session: Session) -> None:
     if spent.has_price:
         facts.append(spent.text)
     words = ["vivace", *options.resume_flags, "--resume", short_id(options.folder, session.id)]
-    line = printable(" · ".join([*facts, f"To resume: {shlex.join(words)}"]))
+    used, command = " · ".join(facts), printable(f"To resume: {shlex.join(words)}")
+    fits = len(f"{used} · {command}") <= get_terminal_size().columns
     with suppress(OSError):  # the terminal may have gone
-        os.write(1, f"{line}\n".encode())
+        text = (" · " if fits else "\n").join(filter(None, [used, command]))
+        os.write(1, f"\n{text}\n".encode())

@@ -31,17 +31,17 @@ class Picker(Dialog):
         question, typed, *_, keys = super().draw(width, has_keys)
         matches, first = self.matches, max(self.selected - VISIBLE_OPTIONS + 1, 0)
         visible = [self._entries[at] for at in matches[first : first + VISIBLE_OPTIONS]]
-        details = min(max((get_cwidth(one.details) for one in visible), default=0), width * 3 // 5)
-        room = min(width - details - 6, MAX_LABEL_COLUMNS)
+        details = max((get_cwidth(entry.details) for entry in visible), default=0)
+        room = min(max(width - details - 6, width * 2 // 5), MAX_LABEL_COLUMNS)
         labels = [lines.one_line(entry.label, room + 1) for entry in visible]
         room = max(map(get_cwidth, labels), default=0)
         out = [question, typed]
         for row, (entry, label) in enumerate(zip(visible, labels, strict=True), first):
             style, mark = (ACCENT, "❯") if has_keys and row == self.selected else ("", " ")
             gap = " " * (room - get_cwidth(label) + 2)
-            facts = lines.one_line(entry.details, details + 1)
+            facts = lines.one_line(entry.details, max(width - room - 4, 1))
             out.append([(style, f"{mark} {label}{gap}"), (DIM, facts)])
-            if row == self.selected and (found := excerpt(entry, self.typed)):
+            if row == self.selected and (found := excerpt(entry, self.typed, label)):
                 out.append([(DIM, lines.one_line(f"    {found}", width - 1))])
         if has_keys:
             count = f"{self.selected + 1} of {len(matches):,}" if matches else "No match"

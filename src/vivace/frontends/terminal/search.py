@@ -26,10 +26,10 @@ class Search:
         return self._found
 
 
-def excerpt(entry: Entry, typed: str) -> str:
-    """The text in which a typed word was found, if the label does not have it."""
+def excerpt(entry: Entry, typed: str, label: str) -> str:
+    """The text in which a typed word was found, if the label as drawn does not have it."""
     for word in typed.casefold().split():
-        for text in () if word in entry.label.casefold() else entry.texts:
+        for text in () if word in label.casefold() else (entry.label, *entry.texts):
             if (at := text.casefold().find(word)) >= 0:
                 if at <= 2 * LEAD_CHARS:
                     return text

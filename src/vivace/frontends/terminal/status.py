@@ -69,6 +69,8 @@ class Status:
         skills = sum(not skill.is_command for skill in context.skills.values())
         loaded += [counted(skills, "skill")] if skills else []
         text = f"{self._folder} · loaded {', '.join(loaded)}" if loaded else self._folder
+        if (chat := self.session.transcript.chat).said:
+            text = f"Resumed {chat.name or 'a conversation'} in {text}"
         return lines.wrapped(text, width, DIM)
 
     def above(self, width: int) -> list[Line]:
