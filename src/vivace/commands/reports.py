@@ -1,5 +1,7 @@
 """Commands that show information and change nothing, such as /status and /diff."""
 
+import asyncio
+import os
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
@@ -14,15 +16,24 @@ from vivace.core.text import estimate_tokens
 from vivace.core.turn import Conversation
 from vivace.core.version import __version__
 from vivace.models.endpoint import public_url
+from vivace.permissions.secrets import looks_secret
 from vivace.process.children import git
 from vivace.providers.pool import ModelPool
 from vivace.runtime.command import Command, Host
 from vivace.runtime.formatting import first_sentence, table
 from vivace.session.session import Session
 from vivace.tools.tool_context import ToolContext
+from vivace.workspace.folders import Workspace
 
-MAX_DIFF_LINES = 2_000
-DIFF = ("diff", "--no-color", "--no-ext-diff", "--no-textconv")
+MAX_DIFF_LINES, MAX_NEW_FILE_LINES = 20_000, 1_000
+DIFF = (
+    "diff",
+    "--no-color",
+    "--no-ext-diff",
+    "--no-textconv",
+    "--src-prefix=a/",
+    "--dst-prefix=b/",
+)
 
 
 def commands(session: Session) -> Iterator[Command]:
@@ -101,12 +112,25 @@ async def _diff(tool_context: ToolContext, host: Host, _: str) -> None:
             "There is no git repository here, or its settings would make git run other programs. "
             "To run it anyway, type !git diff."
         )
-    lines = [*diff.splitlines(), *(f"Untracked: {name}" for name in new.split("\0")[:-1])]
+    names = new.split("\0")[:-1]
+    diff += await asyncio.to_thread(_as_new_files, tool_context.workspace, names)
+    lines = [*diff.split("\n")[:-1], *(f"Untracked: {name}" for name in names)]
     host.say("\n".join(lines[:MAX_DIFF_LINES]) or "Nothing has changed.", "diff")
     if len(lines) > MAX_DIFF_LINES:
         host.warn(
             f"These are the first {MAX_DIFF_LINES:,} of {len(lines):,} lines. !git diff has all."
         )
+
+
+def _as_new_files(workspace: Workspace, names: list[str]) -> str:
+    """The diffs of the first untracked text files. Links and possible secrets stay unopened."""
+    from vivace.tools.diffs import Diff
+    from vivace.tools.printed import small_files
+
+    paths = (workspace.root / name for name in names)
+    plain = (p for p in paths if not (p.is_symlink() or looks_secret(p) or workspace.is_hidden(p)))
+    files = (file for file in small_files(plain) if len(file.lines) <= MAX_NEW_FILE_LINES)
+    return "".join(Diff("", f.text).unified(os.devnull, workspace.label(f.path)) for f in files)
 
 
 async def _tools(session: Session, host: Host, _: str) -> None:

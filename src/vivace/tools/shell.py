@@ -68,9 +68,14 @@ class RunShellCommand(BuiltinTool):
                 result = _with_directives(result, line, folder)
             if result.details and not result.seen:
                 result = await asyncio.to_thread(with_printed_lines, result, line, folder)
+            if result.details and not result.error and access.kind is Kind.READ:
+                from vivace.tools.shell_lookups import lookup_of
+
+                result = replace(result, lookup=lookup_of(line, result, self.workspace.label))
             return result
 
-        return Action(line, [command_access(arguments, folder)], run)
+        access = command_access(arguments, folder)
+        return Action(line, [access], run)
 
 
 def command_access(arguments: Json, folder: Path) -> Access:

@@ -88,7 +88,10 @@ def result_of(blocks: Iterable[Any], folder: Path) -> ToolResult:
     output = Output(folder, lambda _: None)
     output.add(well_formed("\n".join(parts.texts)).encode())
     is_partial, images = parts.is_partial or output.is_long, tuple(parts.images)
-    return ToolResult(output.text(MAX_RESULT_CHARS), is_partial=is_partial, images=images)
+    result = ToolResult(output.text(MAX_RESULT_CHARS), is_partial=is_partial, images=images)
+    if output.is_long:
+        return replace(result, display=output.text(), line_count=output.line_count)
+    return result
 
 
 def result_of_call(reply: Json, folder: Path) -> ToolResult:

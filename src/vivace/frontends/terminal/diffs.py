@@ -6,14 +6,17 @@ from difflib import SequenceMatcher
 from itertools import groupby, pairwise
 
 from vivace.core.text import counted
+from vivace.frontends.approval_text import unmasked
 from vivace.frontends.terminal import lines
 from vivace.frontends.terminal.diff_parsing import GAP, REMARK, FileDiff, Row
 from vivace.frontends.terminal.items import Page
 from vivace.frontends.terminal.lines import BAD, DIM, GOOD, INDENT, Line, Range
 
 # Colours and marks cost time, so a huge diff has them only in its first rows.
-MAX_STYLED_ROWS, MAX_STYLED_CHARS, MAX_STYLED_LINE_CHARS = 400, 16_000, 1_000
+MAX_STYLED_ROWS, MAX_STYLED_CHARS, MAX_STYLED_LINE_CHARS = 1_000, 40_000, 1_000
+COLOURED_TOGETHER = 200  # rows
 MAX_COMPARED_WORDS = 150  # of a line, once the start and end that it keeps are taken off
+MAX_COMPARED_CHARS = 8_000
 MAX_PAIRING_DISTANCE = 4
 MIN_LIKENESS = 0.4
 SIGN_STYLES = {"+": GOOD, "-": BAD, " ": DIM}
@@ -70,8 +73,8 @@ def _draw_file(
                 [(style, f"{INDENT}{'' if wraps else row.number:>{digits}} {row.sign}  "), *part]
                 for wraps, part in enumerate(lines.split(code, room))
             ]
-        if max_rows is not None and len(drawn) > max_rows // 4:
-            drawn[max_rows // 4 :] = [[(DIM, f"{margin}… the line goes on (Ctrl+O)")]]
+        if max_rows is not None and len(drawn) > max_rows:
+            drawn[max_rows:] = [[(DIM, f"{margin}… the line goes on (Ctrl+O)")]]
         used += len(drawn)
         yield from drawn
 
@@ -80,40 +83,58 @@ def _styled(rows: list[Row], name: str) -> list[Line]:
     """The code of each row. Removed code is all red, so that the eye goes to what is left."""
     texts = [_visible(row.text) for row in rows]
     codes: list[Line] = [[("", text)] for text in texts]
-    for is_gap, group in groupby(range(len(rows)), lambda at: rows[at].sign == GAP):
-        new = [
-            at for at in group if rows[at].sign in "+ " and len(texts[at]) <= MAX_STYLED_LINE_CHARS
-        ]
-        if name and new and not is_gap:
-            from vivace.frontends.terminal import rich_text
+    for run in _new_runs(rows) if name else ():
+        from vivace.frontends.terminal import rich_text
 
-            for at, code in zip(
-                new, rich_text.code("\n".join(texts[at] for at in new), name), strict=False
-            ):
-                if lines.text_of(code) == texts[at]:  # a lexer may drop or change a character
-                    codes[at] = code
+        coloured = rich_text.code("\n".join(texts[at] for at in run), name)
+        for at, code in zip(run, coloured, strict=True):
+            codes[at] = code
     for at, row in enumerate(rows):
         base = SIGN_STYLES.get(row.sign, "")
         codes[at] = [(f"{base} {style}", text) for style, text, *_ in codes[at]]
-    for old, new_at in _pairs(rows):
-        for at, ranges in zip(
-            (old, new_at), _changes(rows[old].text, rows[new_at].text), strict=True
-        ):
-            codes[at] = _marked(codes[at], rows[at], ranges)
+    for pair in _pairs(rows):
+        old, new = (rows[at].text for at in pair)
+        is_spacing = "".join(old.split()) == "".join(new.split())
+        for at, ranges in zip(pair, _changes(old, new), strict=True):
+            codes[at] = _marked(codes[at], rows[at], ranges, is_spacing=is_spacing)
     return codes
 
 
+def _new_runs(rows: list[Row]) -> Iterator[list[int]]:
+    """The rows that follow each other in the new file, which a lexer must read together."""
+    for _, group in groupby(
+        enumerate(rows), lambda one: (one[1].sign == GAP, one[0] // COLOURED_TOGETHER)
+    ):
+        if run := [
+            at for at, row in group if row.sign in "+ " and len(row.text) <= MAX_STYLED_LINE_CHARS
+        ]:
+            yield run
+
+
 def _visible(text: str) -> str:
-    return lines.shown(text.removesuffix("\r"))
+    return lines.shown(unmasked(text.removesuffix("\r")))
 
 
-def _marked(code: Line, row: Row, ranges: list[Range]) -> Line:
-    """Marks ranges of the row's text, in which a tab or a control character is one character."""
-    style = f"{SIGN_STYLES[row.sign]} reverse"
-    places = [(len(_visible(row.text[:a])), len(_visible(row.text[:b]))) for a, b in ranges]
-    if ranges and ranges[-1][1] == len(row.text) and row.text.endswith("\r"):
-        code = [*code, (style, "\\r")]
-    return lines.restyled(code, places, style)
+def _marked(code: Line, row: Row, ranges: list[Range], *, is_spacing: bool) -> Line:
+    """Marks ranges of the row's text. If only its spacing changed, that is written out."""
+    style, text = f"{SIGN_STYLES[row.sign]} reverse", row.text.removesuffix("\r")
+    places = [(len(_visible(text[:start])), len(_visible(text[:end]))) for start, end in ranges]
+    code = lines.restyled(code, places, style)
+    if is_spacing:
+        spellings = iter(text[start:end] for start, end in ranges)
+        code = [
+            (own, _spelled(shown, next(spellings)) if own == style else shown)
+            for own, shown, *_ in code
+        ]
+    is_end_changed = ranges and ranges[-1][1] > len(text)
+    return [*code, (style, "\\r")] if is_end_changed else code
+
+
+def _spelled(shown: str, source: str) -> str:
+    """Tabs as arrows and spaces as dots, at the width that they had."""
+    if source and not source.strip("\t"):
+        return ("→   " * len(source))[: len(shown)].ljust(len(shown))
+    return shown.replace(" ", "·")
 
 
 def _pairs(rows: list[Row]) -> Iterator[tuple[int, int]]:
@@ -138,11 +159,13 @@ def _likeness(*rows: Row) -> float:
 
 def _changes(old: str, new: str) -> tuple[list[Range], list[Range]]:
     """The ranges of each line that the other lacks. There are none if no word is kept."""
-    if len(old) + len(new) > MAX_STYLED_CHARS:
+    if max(len(old), len(new)) > MAX_COMPARED_CHARS:
         return [], []
     a, b = re.findall(WORD, old), re.findall(WORD, new)
     start = _shared(a, b)
-    end = _shared(a[start:][::-1], b[start:][::-1])
+    # Taking the end off could pair the wrong brackets, so it is done only where it saves time.
+    is_long = max(len(a), len(b)) - start > MAX_COMPARED_WORDS
+    end = _shared(a[start:][::-1], b[start:][::-1]) if is_long else 0
     middles = a[start : len(a) - end], b[start : len(b) - end]
     if max(map(len, middles)) > MAX_COMPARED_WORDS:
         blocks = []
@@ -150,10 +173,12 @@ def _changes(old: str, new: str) -> tuple[list[Range], list[Range]]:
         blocks = SequenceMatcher(None, *middles, autojunk=False).get_matching_blocks()
     # A space that two changed words have between them is not worth a break in the mark.
     kept = [
-        (start + i, start + j, n) for i, j, n in blocks if "".join(middles[0][i : i + n]).strip()
+        (start + i, start + j, n)
+        for i, j, n in blocks
+        if "".join(middles[0][i : i + n]).strip() or (n and start + i + n == len(a))
     ]
     kept = [(0, 0, start), *kept, (len(a) - end, len(b) - end, end)]
-    if old.strip() and not any("".join(a[i : i + n]).strip() for i, _, n in kept):
+    if old.strip() and new.strip() and not any("".join(a[i : i + n]).strip() for i, _, n in kept):
         return [], []
     return _between(a, [(i, n) for i, _, n in kept]), _between(b, [(j, n) for _, j, n in kept])
 

@@ -1,10 +1,11 @@
 """The full view behind Ctrl+O. While it is open, it has the alternate screen and every key."""
 
 import re
+import time
 from collections.abc import Callable
 
 from prompt_toolkit.application import Application
-from prompt_toolkit.filters import to_filter
+from prompt_toolkit.filters import Condition, to_filter
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.keys import Keys
 from prompt_toolkit.layout import HSplit, Layout, Window
@@ -16,11 +17,12 @@ from vivace.frontends.terminal.lines import WARN, Line
 from vivace.frontends.terminal.pager import Pager
 from vivace.frontends.terminal.view import View
 
-HINT = " ↑↓ PgUp PgDn scroll · [ ] prompts · / search · q closes"
-SEARCH_HINT = " n next · N previous · / search · q closes"
-QUESTION = " A question is waiting. Ctrl+O goes back to it."
+HINT = " q closes · ↑↓ PgUp PgDn scroll · / search · [ ] prompts"
+SEARCH_HINT = " q closes · n next · N previous · / search"
+QUESTION = " A question is waiting:"
 WHEEL = r"\x1b\[(?:<(6[45]);|M([`a]))"  # in xterm's newer and older form
 WHEEL_ROWS = {"64": -3, "`": -3, "65": 3, "a": 3}
+REPEAT_S = 0.6  # longer than a keyboard waits before it repeats a key
 CLOSING = (Keys.ControlO, Keys.Escape, Keys.ControlC, "q")
 
 
@@ -30,9 +32,11 @@ class FullView:
         app: Application[None],
         view: View,
         focus: Focus,
+        outer_keys: KeyBindings,
         on_close: Callable[[], None],
     ) -> None:
-        self._app, self._pager = app, Pager(view)
+        """`outer_keys` are bindings that win over all others while the view is closed."""
+        self._app, self._pager, self._outer_keys = app, Pager(view), outer_keys
         self._focus, self._on_close = focus, on_close
         self._typed: str | None = None  # a search that is being typed
         self._hint = HINT
@@ -59,6 +63,18 @@ class FullView:
         self._app.full_screen = renderer.full_screen = is_full
         renderer.mouse_support = to_filter(is_full)
 
+    def _has_question(self) -> bool:
+        return bool(self._focus.dialog or self._focus.waiting)
+
+    def _ignore_repeats(self, key: Keys | str) -> None:
+        """Keeps the key that closed the view, if held or pressed twice, from refusing a call."""
+        until = time.monotonic() + REPEAT_S
+
+        @self._outer_keys.add(key, eager=True, filter=Condition(lambda: time.monotonic() < until))
+        def ignore(_: KeyPressEvent) -> None:
+            nonlocal until
+            until = time.monotonic() + REPEAT_S
+
     def _update(self) -> int:
         """Brings the pager up to date, and returns its height."""
         rows, columns = self._app.output.get_size()
@@ -72,8 +88,8 @@ class FullView:
     def _draw_bar(self) -> Line:
         if self._typed is not None:
             return [("", lines.shown(f" Search: {self._typed}▏"))]
-        if self._focus.dialog or self._focus.waiting:
-            return [(f"{WARN} bold", QUESTION)]
+        if self._has_question():
+            return [(f"{WARN} bold", QUESTION), ("", self._hint)]
         number, count = self._pager.position()
         place = f"prompt {number:,} of {count:,} " if count else ""
         gap = self._app.output.get_size().columns - lines.columns(self._hint) - len(place) - 1
@@ -88,6 +104,8 @@ class FullView:
             self._on_search_key(self._typed, key, event.data)
         elif key in CLOSING:
             self.close()
+            if self._has_question() and key in (Keys.Escape, Keys.ControlC):
+                self._ignore_repeats(key)
         elif key == "/":
             self._typed = ""
         else:
@@ -110,7 +128,7 @@ class FullView:
         if key in (Keys.Enter, Keys.ControlJ):
             self._typed, self._hint = None, SEARCH_HINT if typed.strip() else HINT
             if not self._pager.search(typed):
-                self._hint = f" No match for {lines.one_line(typed, 24)} · / search · q closes"
+                self._hint = f" q closes · no match for {lines.one_line(typed, 24)} · / search"
         elif key in (Keys.Escape, Keys.ControlC):
             self._typed = None
         elif key is Keys.Backspace:

@@ -10,6 +10,7 @@ from vivace.frontends.terminal.lines import ACCENT, DIM, Line
 from vivace.frontends.terminal.markdown_stream import markdown
 
 PROMPT_LINES, PROMPT_CHARS = 10, 5_000
+DIFF_ROWS = 2_000  # of all the files of a diff that was asked for
 ORIGIN_LABELS = {"cron": "Scheduled: ", "notification": "Background: "}
 
 
@@ -86,7 +87,10 @@ class Code(Item):
         if self.syntax == "diff":
             from vivace.frontends.terminal import diff_parsing, diffs
 
-            return diffs.draw(diff_parsing.parse(self.text), page, has_headings=True)
+            files = diff_parsing.parse(self.text)
+            is_long = not page.is_whole and self.text.count("\n") > DIFF_ROWS
+            max_rows = DIFF_ROWS // len(files) if is_long else None
+            return diffs.draw(files, page, has_headings=True, max_rows=max_rows)
         if self.syntax and page.is_coloured:
             from vivace.frontends.terminal import rich_text
 

@@ -22,6 +22,7 @@ from vivace.frontends.terminal.alerts import Alerts
 from vivace.frontends.terminal.approvals import approve
 from vivace.frontends.terminal.early import LOCAL_FLAGS, SPECIAL_CHARACTERS
 from vivace.frontends.terminal.farewell import print_farewell
+from vivace.frontends.terminal.items import Code, Page, Prompt
 from vivace.frontends.terminal.pause import TypingPause
 from vivace.frontends.terminal.questions import answer
 from vivace.frontends.terminal.view import View
@@ -33,6 +34,7 @@ from vivace.session.session import Session
 
 WIDTH = 80
 MAX_LISTED = 10
+CTRL_O = "\x0f"
 
 
 class LineHost:
@@ -64,7 +66,9 @@ class LineHost:
             return
         draft, self._draft = self._draft, b""
         line = (draft + data).decode(errors="replace").rstrip("\r\n")
-        if answer and not draft and self._pause.has_lasted and self._is_answer(line.strip()):
+        if line.strip() == CTRL_O:
+            self.say_whole_turn()
+        elif answer and not draft and self._pause.has_lasted and self._is_answer(line.strip()):
             answer.set_result(line)
         elif not self.is_asking or line.strip():
             self.prompts.put_nowait(line)
@@ -79,7 +83,19 @@ class LineHost:
         sys.stdout.flush()
 
     def say(self, text: str, syntax: str = "") -> None:
-        self.view.say(lines.plain(text))
+        self.view.add(Code(text, syntax if syntax == "diff" else ""))
+        self.flush()
+
+    def say_whole_turn(self) -> None:
+        """Prints the latest turn with nothing folded, since there is no full view here."""
+        entries = [*self.view.scrollback.record.entries(), *self.view.unfinished()]
+        starts = (
+            at for at, (one, depth) in enumerate(entries) if isinstance(one, Prompt) and not depth
+        )
+        for item, _ in entries[max(starts, default=0) :]:
+            self.view.scrollback.show(
+                [[], *item.draw(Page(WIDTH, is_whole=True, is_coloured=False))]
+            )
         self.flush()
 
     def warn(self, text: str) -> None:

@@ -7,7 +7,7 @@ from vivace.core.events import Attached
 from vivace.frontends.terminal import lines
 from vivace.frontends.terminal.items import Item, Page, Thought
 from vivace.frontends.terminal.lines import DIM, Line
-from vivace.frontends.terminal.results import MARKS, Call
+from vivace.frontends.terminal.results import MARKS, NOTABLE_S, Call
 
 MAX_SUBJECT_CHARS = 2_000
 
@@ -48,7 +48,7 @@ class Lookups(Item):
             line.append(("", ", ".join(names)))
         if attached:
             line.append((DIM, _first_names(" · attached", attached, page.width)))
-        if thought_s:
+        if thought_s >= NOTABLE_S:
             line.append((DIM, f" · thought for {lines.duration(thought_s)}"))
         return lines.hanging(line, page.width)
 

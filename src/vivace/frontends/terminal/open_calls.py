@@ -1,11 +1,13 @@
 """Follows each call from its approval to its result, so that it is drawn once."""
 
+import itertools
 from collections.abc import Callable
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from vivace.core import events
+from vivace.core.messages import AssistantMessage
 from vivace.core.text import without_decoration
 from vivace.core.tool import Kind
 from vivace.frontends.approval_text import whole_call, whole_diff
@@ -32,6 +34,7 @@ class OpenCalls:
     def __init__(self, scrollback: Scrollback, tool_label: Callable[[str], str]) -> None:
         self._scrollback, self._tool_label = scrollback, tool_label
         self._asked: dict[str, _Asked] = {}
+        self._numbers, self._count = dict[str, int](), itertools.count()
         self.running: dict[str, tuple[Call, str]] = {}  # by id, each with its owner
 
     @property
@@ -40,12 +43,14 @@ class OpenCalls:
         return [asked.call for asked in self._asked.values() if not asked.request.reply.done()]
 
     def on_event(self, event: events.Event, owner: str = MAIN) -> None:
+        self._number(event)
         match event:
             case events.ApprovalRequested(call):
                 self._scrollback.end_lookups()
                 label, syntax = self._tool_label(call.name), "diff" if event.diff else ""
                 shown = Call(whole_diff(event), call.id, label, whole_call(event), "asking", syntax)
                 self._asked[call.id] = _Asked(event, shown)
+                self._scrollback.has_lexer(shown.language)  # so that its result need not wait
             case events.CallStarted(call, title):
                 label = self._tool_label(call.name)
                 self.running[call.id] = Call("", call.id, label, title, "running"), owner
@@ -85,6 +90,17 @@ class OpenCalls:
                 out += ([(DIM, lines.one_line(INDENT + row, page.width - 1))] for row in rows)
         return [[], *out] if out else []
 
+    def _number(self, event: events.Event) -> None:
+        """Notes the order of calls, since those that run together may end in any order."""
+        match event:
+            case events.CallArrived(call):
+                self._numbers.setdefault(call.id, next(self._count))
+            case events.MessageAdded(AssistantMessage(calls=calls)):
+                for call in calls:
+                    self._numbers.setdefault(call.id, next(self._count))
+            case events.TurnStarted(origin="user"):
+                self._numbers.clear()
+
     def _unprinted(self) -> list[_Asked]:
         return [a for a in self._asked.values() if not (a.is_printed or a.request.reply.done())]
 
@@ -92,6 +108,7 @@ class OpenCalls:
         self.running.pop(event.call.id, None)
         call = shown = finished_call(event, self._tool_label(event.call.name))
         asked = self._asked.pop(call.id, None)
+        call.number = self._numbers.get(call.id, next(self._count))
         if asked and asked.is_printed:
             is_same_diff = call.syntax == "diff" and call.text == asked.request.diff
             shown = replace(call, title=ABOVE, text="" if is_same_diff else call.text, lookup=None)

@@ -103,7 +103,11 @@ class Pager:
         """The rows in which a match begins. It may go on in the next row."""
         if not pattern.search(self._entries[at][0].searched_text):
             return []
-        texts = [lines.text_of(row).lstrip(SUBAGENT_MARGIN) for row in self._rows(at)]
+        rows = map(lines.text_of, self._rows(at))
+        # Only a full row may end within a word.
+        texts = [
+            r.lstrip(SUBAGENT_MARGIN) + " " * (lines.columns(r) < self._width - 1) for r in rows
+        ]
         found = (pattern.search("".join(texts[row : row + 2])) for row in range(len(texts)))
         return [row for row, match in enumerate(found) if match and match.start() < len(texts[row])]
 

@@ -10,6 +10,7 @@ from vivace.frontends.terminal import lines
 from vivace.frontends.terminal.items import Code, Item, Page
 from vivace.frontends.terminal.lines import ACCENT, BAD, DIM, GOOD, INDENT, WARN, Line
 from vivace.tools.details import CommandDetails
+from vivace.tools.shell import RunShellCommand
 
 DEFAULT_LINES, FAILURE_LINES, DIFF_ROWS, WANTED_LINES = 5, 10, 40, 60
 MAX_LINE_ROWS, MAX_WANTED_LINE_CHARS = 2, 500  # of one line in a folded result
@@ -36,11 +37,17 @@ class Call(Item):
     max_lines: int | None = DEFAULT_LINES  # in the scrollback
     is_tail: bool = False  # the last lines are shown, and not the first
     is_wanted: bool = False
+    number: int = 0  # in the order in which the model made its calls
     lookup: Lookup | None = None
 
     @property
     def searched_text(self) -> str:
         return f"{self.label} {self.title} {self.failure} {self.lookup or ''}\n{self.text}"
+
+    @property
+    def is_lookup(self) -> bool:
+        """Whether a few words on a shared line can stand for it."""
+        return bool(self.lookup) and self.state == "done" and not self.is_wanted
 
     @property
     def language(self) -> str:
@@ -68,19 +75,23 @@ class Call(Item):
         if self.seconds >= NOTABLE_S:
             notes.append((DIM, f"  {lines.duration(self.seconds)}"))
         title = self.lookup.subject if self.lookup and self.lookup.verb == label else self.title
+        first, *others = (title if page.is_whole else title.strip()).split("\n")
         if not page.is_whole:
-            room = MAX_TITLE_ROWS * (page.width - len(INDENT)) - len(label + lines.text_of(notes))
-            first, *others = title.strip().split("\n")
-            more = f" … {counted(len(others), 'more line')}" if others else ""
-            title = lines.one_line(first, max(room - len(more), 10)) + more
-        rows = lines.plain(title)
+            room = MAX_TITLE_ROWS * (page.width - len(INDENT)) - len(label)
+            first, more = lines.one_line(first, max(room, 10)), others[MAX_TITLE_ROWS - 1 :]
+            others = [
+                lines.one_line(row, page.width - len(INDENT))
+                for row in others[: MAX_TITLE_ROWS - 1]
+            ]
+            notes[:0] = [(DIM, f"  … {counted(len(more), 'more line')}")] if more else []
+        rows = lines.plain("\n".join([first, *others]))
         rows[0][:0] = [MARKS[self.state], ("bold", f" {label} ")]
         rows[-1] += notes
         return [*lines.hanging(rows[0], page.width), *lines.indented(rows[1:], page.width)]
 
     def _output(self, page: Page) -> Iterable[Line]:
-        text = (self.text if self.syntax else without_decoration(self.text)).strip("\n").rstrip()
-        if not text:
+        text = self.text.replace("\r\n", "\n") if self.syntax else without_decoration(self.text)
+        if not (text := text.lstrip("\n").rstrip()):
             return []
         if page.is_whole:
             return lines.indented(Code(text, self.syntax).draw(page), page.width)
@@ -102,7 +113,7 @@ class Call(Item):
         text = "\n".join(lines.one_line(row, room, "… (Ctrl+O)") for row in rows)
         drawn = Code(text, self.syntax).draw(page)
         if self.is_wanted:  # left unwrapped, so that it copies well
-            return lines.prefixed(drawn, ("", "  "))
+            return lines.prefixed(drawn, ("", INDENT))
         return list(lines.indented(drawn, page.width))
 
 
@@ -112,7 +123,7 @@ def finished_call(event: CallEnded, label: str) -> Call:
     call.seconds, call.line_count, call.lookup = event.seconds, result.line_count, result.lookup
     call.is_wanted = event.is_wanted
     # A command's outcome is in its last lines.
-    call.is_tail = event.kind is Kind.EXECUTE or isinstance(result.details, CommandDetails)
+    call.is_tail = event.kind is Kind.EXECUTE or event.call.name == RunShellCommand.name
     if isinstance(result.details, CommandDetails) and result.line_count:
         call.text = call.text.replace(result.details.excerpt, result.details.output.rstrip(), 1)
     if not error:

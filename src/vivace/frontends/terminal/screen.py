@@ -65,7 +65,7 @@ class Screen:
         if isinstance(output, Vt100_Output):
             output.enable_cpr = False  # asking where the cursor is would cost a round trip
         own_keys = DynamicKeyBindings(lambda: self.keys)
-        view_keys = KeyBindings()
+        self._view_keys = view_keys = KeyBindings()
         view_keys.add("c-o", eager=True, save_before=lambda _: False)(lambda _: self._cover())
         self.app: Application[None] = Application(
             self._own_layout,
@@ -133,7 +133,7 @@ class Screen:
             self.is_covered = False
 
         self.is_covered = True
-        FullView(self.app, self.view, self.focus, uncover).open()
+        FullView(self.app, self.view, self.focus, self._view_keys, uncover).open()
 
     def _follow_focus(self) -> None:
         layout = self._own_layout

@@ -27,16 +27,19 @@ class Scrollback:
 
     def add(self, item: Item, shown: Item | None = None) -> None:
         """Records an item and queues it, or queues `shown` in its place."""
-        is_lookup = isinstance(item, Call) and item.lookup and item.state == "done"
-        if (
-            (isinstance(item, Call) and is_lookup and not item.is_wanted and not shown)
-            or (isinstance(item, Thought) and self.lookups.has_calls)
-            or isinstance(item, Attachments)
+        parts = self.lookups.parts
+        if isinstance(item, Call) and item.is_lookup and not shown:
+            at = len(parts)
+            while at and isinstance(last := parts[at - 1], Call) and last.number > item.number:
+                at -= 1
+            parts.insert(at, item)
+        elif isinstance(item, Attachments) or (
+            isinstance(item, Thought) and self.lookups.has_calls
         ):
-            self.lookups.parts.append(item)
-            return
-        self.show(shown or item)
-        self.record.add(item)
+            parts.append(item)
+        else:
+            self.show(shown or item)
+            self.record.add(item)
 
     def show(self, block: Item | list[Line]) -> None:
         """Queues something without recording it. An item gets a blank line above it."""
@@ -64,7 +67,7 @@ class Scrollback:
             block, page = self._queue[0], self._page()
             if isinstance(block, list):
                 out += block
-            elif may_wait and page.is_coloured and not self._has_lexer(block.language):
+            elif may_wait and page.is_coloured and not self.has_lexer(block.language):
                 break
             elif drawn := list(block.draw(page)):
                 out += [[], *drawn]
@@ -76,7 +79,7 @@ class Scrollback:
         self.end_lookups()
         self._queue.clear()
 
-    def _has_lexer(self, name: str) -> bool:
+    def has_lexer(self, name: str) -> bool:
         """Whether code of this file can be coloured at once. If not, a thread loads its lexer."""
         if not name:
             return True

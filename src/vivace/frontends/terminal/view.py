@@ -16,6 +16,7 @@ from vivace.frontends.terminal.markdown_stream import MarkdownStream
 from vivace.frontends.terminal.open_calls import OpenCalls
 from vivace.frontends.terminal.progress import Progress
 from vivace.frontends.terminal.record import MAIN, Entry
+from vivace.frontends.terminal.results import Call
 from vivace.frontends.terminal.scrollback import Scrollback
 
 LIVE_THOUGHT_CHARS = 200
@@ -74,11 +75,17 @@ class View:
             yield self._thought_so_far(), 0
         if rows := (*self._answer_rows[1:], *self._answer.tail):
             yield Drawn("", rows), 0
-        for call, owner in self.calls.running.values():
-            if owner == MAIN:
-                yield from self.scrollback.record.entries([call])
-                yield from ((c, 1) for c, own in self.calls.running.values() if own == call.id)
+        running = self.calls.running
+        for call, owner in running.values():
+            if owner not in running:  # the main agent's call, or a background subagent's
+                yield from self._running_entries(call, int(owner != MAIN))
         yield from ((call, 0) for call in self.calls.waiting)
+
+    def _running_entries(self, call: Call, depth: int) -> Iterator[Entry]:
+        yield from self.scrollback.record.entries([call], depth)
+        for inner, owner in self.calls.running.values():
+            if owner == call.id:
+                yield from self._running_entries(inner, depth + 1)
 
     def add(self, item: Item) -> None:
         self.scrollback.add(item)
