@@ -124,6 +124,12 @@ def test_a_call_that_awaits_approval_is_printed_when_the_window_shrinks(terminal
     screen.expect("✗ Shell (shown above)  refused")
 
 
+def test_the_lines_of_a_command_stand_apart_from_its_output():
+    made = ToolCall("1", "run_shell_command", "{}")
+    event = CallEnded(made, "a\nb\nc\nd\ne", Kind.EXECUTE, ToolResult("out"), 0)
+    assert " a\n  │ b\n  │ c  … 2 more lines\n    out\n" in drawn(event)
+
+
 def test_refusals_and_failures_stand_alone(styled_terminal, server, project):
     write(project, SHOP)
     server.play(reads("shop/cart.py", "gone.py"), shell("ls nowhere"), shell("touch made"))

@@ -87,7 +87,10 @@ class Call(Item):
         rows = lines.plain("\n".join([first, *others]))
         rows[0][:0] = [MARKS[self.state], ("bold", f" {label} ")]
         rows[-1] += notes
-        return [*lines.hanging(rows[0], page.width), *lines.indented(rows[1:], page.width)]
+        head, *rest = *lines.hanging(rows[0], page.width), *lines.indented(rows[1:], page.width)
+        # The rest of a command must not pass for its output.
+        margin = (DIM, INDENT if self.state == "asking" else "  │ ")
+        return [head, *([margin, *row[1:]] for row in rest)]
 
     def _output(self, page: Page) -> Iterable[Line]:
         text = self.text.replace("\r\n", "\n") if self.syntax else without_decoration(self.text)
