@@ -12,7 +12,7 @@ from vivace.tools.diffs import Diff
 
 def rows(old, new, width=80, **options):
     files = parse(Diff(old, new).unified("a.py", "a.py"))
-    return list(diffs.draw(files, Page(width), has_headings=False, **options))
+    return list(diffs.draw(files, width, is_coloured=True, has_headings=False, **options))
 
 
 def texts(*words, **options):

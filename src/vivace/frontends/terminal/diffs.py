@@ -8,7 +8,6 @@ from vivace.frontends.approval_text import unmasked
 from vivace.frontends.terminal import lines
 from vivace.frontends.terminal.changed_words import changed_ranges, similar_rows
 from vivace.frontends.terminal.diff_parsing import GAP, REMARK, FileDiff, Row
-from vivace.frontends.terminal.items import Page
 from vivace.frontends.terminal.lines import BAD, DIM, GOOD, INDENT, Line, Range
 
 # Colours and marks cost time, so a huge diff has them only in its first rows.
@@ -26,7 +25,12 @@ def summary(files: Sequence[FileDiff]) -> Line:
 
 
 def draw(
-    files: Sequence[FileDiff], page: Page, *, has_headings: bool, max_rows: int | None = None
+    files: Sequence[FileDiff],
+    width: int,
+    *,
+    is_coloured: bool,
+    has_headings: bool,
+    max_rows: int | None = None,
 ) -> Iterator[Line]:
     """With `max_rows`, each file is folded after that many rows of the screen."""
     rows_left, chars_left = MAX_STYLED_ROWS, MAX_STYLED_CHARS
@@ -35,16 +39,16 @@ def draw(
             yield []
         if has_headings and file.name:
             heading = [("bold", lines.shown(f"  {file.name}")), *summary([file])]
-            yield from lines.hanging(heading, page.width)
+            yield from lines.hanging(heading, width)
         rows, styled = file.rows[:max_rows], 0
         if max_rows is not None:  # no more of a line could be drawn
-            rows = [row._replace(text=row.text[: 2 * max_rows * page.width]) for row in rows]
+            rows = [row._replace(text=row.text[: 2 * max_rows * width]) for row in rows]
         while styled < len(rows) and rows_left > 0 and chars_left > 0:
             rows_left -= 1
             chars_left -= min(len(rows[styled].text), MAX_STYLED_LINE_CHARS)
             styled += 1
-        codes = _styled(rows[:styled], file.name if page.is_coloured else "")
-        yield from _draw_file(file, codes, page.width, max_rows)
+        codes = _styled(rows[:styled], file.name if is_coloured else "")
+        yield from _draw_file(file, codes, width, max_rows)
 
 
 def _draw_file(

@@ -90,7 +90,13 @@ class Code(Item):
             files = diff_parsing.parse(self.text)
             is_long = not page.is_whole and self.text.count("\n") > DIFF_ROWS
             max_rows = DIFF_ROWS // len(files) if is_long else None
-            return diffs.draw(files, page, has_headings=True, max_rows=max_rows)
+            return diffs.draw(
+                files,
+                page.width,
+                is_coloured=page.is_coloured,
+                has_headings=True,
+                max_rows=max_rows,
+            )
         if self.syntax and page.is_coloured:
             from vivace.frontends.terminal import rich_text
 

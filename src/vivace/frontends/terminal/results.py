@@ -67,7 +67,13 @@ class Call(Item):
         files = diff_parsing.parse(self.text)
         yield from self._heading(page, diffs.summary(files))
         max_rows = None if page.is_whole or self.max_lines is None else DIFF_ROWS
-        yield from diffs.draw(files, page, has_headings=len(files) > 1, max_rows=max_rows)
+        yield from diffs.draw(
+            files,
+            page.width,
+            is_coloured=page.is_coloured,
+            has_headings=len(files) > 1,
+            max_rows=max_rows,
+        )
 
     def _heading(self, page: Page, changes: Line) -> list[Line]:
         label = lines.one_line(self.label, MAX_NAME_CHARS)
