@@ -4,7 +4,7 @@ import msgspec
 import pytest
 
 from vivace.commands import general
-from vivace.commands.dispatch import RESERVED, commands, completions
+from vivace.commands.dispatch import RESERVED, commands
 from vivace.config.schema import McpServer
 from vivace.features.mcp.manifest import (
     VERSION,
@@ -52,9 +52,7 @@ async def test_the_user_wins_every_new_name_and_no_released_one(talk, home, proj
         write(home, {".qwen/extensions/kit/qwen-extension.json": {"name": "kit"}})
     user = User(talk(settings=settings))
     for name in names:
-        offered = [
-            about for word, about in completions(user.talk.session, f"/{name}") if word[1:] == name
-        ]
+        offered = [c.about for c in commands(user.talk.session) if name in c.names]
         assert [about.endswith("Mine.") for about in offered] == [name not in RELEASED], name
     listed = await user.type("/help")
     assert "has cost" not in listed and "List the commands" in listed

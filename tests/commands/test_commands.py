@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from vivace.commands.dispatch import completions, submit
+from vivace.commands.dispatch import commands, submit
 from vivace.core.errors import ConfigError, InputError, VivaceError
 from vivace.core.events import Approval, ApprovalRequested, RoundStarted, SummaryStarted
 from vivace.permissions.trust import trust_of
@@ -157,7 +157,7 @@ async def test_a_plain_skill_goes_with_the_message(talk, server, project):
     assert [m["role"] for m in server.requests[0]["messages"]] == ["system", "user"]
     assert "Do the steps." in server.text() and "x = 1" in server.text()
     assert "/tidy [file]" in await user.type("/help")
-    assert not list(completions(one.session, "/inner"))
+    assert "inner" not in [command.name for command in commands(one.session)]
 
 
 async def test_a_skill_that_answers_needs_no_round(talk, server, project):

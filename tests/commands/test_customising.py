@@ -2,7 +2,7 @@
 
 import pytest
 
-from vivace.commands.dispatch import completions
+from vivace.commands.dispatch import commands
 from vivace.config.extensions import installed_extensions
 from vivace.config.load import load_config
 from vivace.core.errors import ConfigError
@@ -157,7 +157,7 @@ async def test_a_broken_command_names_its_line(project, talk, name, text, line):
 
 async def test_a_file_cannot_take_a_built_in_name(project, talk):
     write(project, {".qwen/commands/permissions.md": "Mine."})
-    ((_, about),) = completions(talk().session, "/permissions")
+    (about,) = [c.about for c in commands(talk().session) if "permissions" in c.names]
     assert "permissions.md" not in about
 
 

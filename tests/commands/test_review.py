@@ -7,7 +7,7 @@ from subprocess import CalledProcessError
 
 import pytest
 
-from vivace.commands.dispatch import completions, submit
+from vivace.commands.dispatch import commands, submit
 from vivace.core.errors import InputError
 from vivace.core.events import HeldBack, Notice, RoundStarted
 
@@ -301,7 +301,8 @@ async def test_a_read_is_never_the_answer(project, talk, server):
 
 
 async def test_branches_are_completed(forked, talk):
-    assert [word for word, _ in completions(talk().session, "/review t")] == ["topic"]
+    (review,) = [c for c in commands(talk().session) if c.name == "review"]
+    assert "topic" in review.choices()
 
 
 def test_it_runs_headless_with_json_output(project, server):

@@ -189,7 +189,7 @@ def test_paths_and_commands_complete(terminal, project):
     write(project, {"src/billing/invoice.py": "", "src/other.py": ""})
     t = terminal()
     t.press("See @blinv")
-    t.expect("src/billing/invoice.py").press("\t\r")
+    t.expect("src/billing/invoice.py").press("\t")
     t.expect("> See @src/billing/invoice.py").press(ctrl("u") + "/qui")
     t.expect("/quit").press("\t\r")
     assert t.exit_code() == 0

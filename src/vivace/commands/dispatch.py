@@ -49,16 +49,8 @@ def commands(session: Session) -> Iterator[Command]:
     return (command for command in _declared(session) if disabled.isdisjoint(command.names))
 
 
-def completions(session: Session, typed: str) -> Iterator[tuple[str, str]]:
-    """Yields the completions of a line that starts with a slash, each with a description."""
-    name, space, argument = typed[1:].partition(" ")
-    if not space:
-        for each in commands(session):
-            # An alias counts once it is typed in full, so that no other command takes its place.
-            if each.name.startswith(name) or name in each.aliases:
-                yield f"/{name if name in each.aliases else each.name}", each.about
-    elif command := _find(session, name):
-        yield from ((word, "") for word in command.choices() if word.startswith(argument))
+def is_switched_off(session: Session, name: str) -> bool:
+    return bool(name) and name.casefold() in _disabled(session.config)
 
 
 async def submit(

@@ -7,13 +7,19 @@ from pathlib import Path
 
 from prompt_toolkit.filters import Condition, is_searching, vi_insert_mode, vi_mode
 from prompt_toolkit.input.ansi_escape_sequences import ANSI_SEQUENCES
-from prompt_toolkit.key_binding import ConditionalKeyBindings, KeyBindings, KeyBindingsBase
+from prompt_toolkit.key_binding import (
+    ConditionalKeyBindings,
+    KeyBindings,
+    KeyBindingsBase,
+    merge_key_bindings,
+)
 from prompt_toolkit.keys import Keys
 
 from vivace.commands.dispatch import submit
 from vivace.core.errors import VivaceError
 from vivace.core.states import State
 from vivace.frontends.terminal.host import TerminalHost
+from vivace.frontends.terminal.menu import Menu
 from vivace.permissions.modes import Mode
 from vivace.session.session import Session
 
@@ -42,6 +48,10 @@ class Controls:
         self.session, self.host, self.screen = session, host, host.screen
         self.runner, self.policy = session.runner, session.policy
         self.editor, self.buffer = self.screen.editor, self.screen.editor.buffer
+        self.menu = self.screen.menu = Menu(session, self.buffer)
+        self.screen.key_help = KEY_HELP
+        self.screen.app.key_processor.before_key_press += lambda _: self.menu.before_key()
+        self.screen.app.key_processor.after_key_press += lambda _: self.menu.after_key()
         self._pressed = "", 0.0
         self._commands: set[asyncio.Task[None]] = set()
 
@@ -74,7 +84,10 @@ class Controls:
         has_foreground = Condition(lambda: bool(tasks.foreground))
         keys.add("c-b", filter=has_foreground)(lambda _: tasks.background_all())
         keys.add(Keys.BracketedPaste)(lambda event: self._paste(event.data))
-        return ConditionalKeyBindings(keys, ~is_searching)
+        keys.add("c-l")(lambda _: self.screen.clear())
+        usual = ConditionalKeyBindings(keys, Condition(lambda: not self.menu.held_keys))
+        both = merge_key_bindings([usual, self.menu.bindings()])
+        return ConditionalKeyBindings(both, ~is_searching)
 
     def submit(self, text: str, *, typed: str | None = None, is_queued: bool = False) -> None:
         if text.strip() == "?":
@@ -98,10 +111,8 @@ class Controls:
 
     def _enter(self) -> None:
         buffer = self.buffer
-        if buffer.complete_state and buffer.complete_state.current_completion:
-            buffer.complete_state = None
-            if not buffer.text.startswith("/"):
-                return
+        if not self.menu.accept():
+            return
         if buffer.document.text_before_cursor.endswith("\\"):
             buffer.delete_before_cursor()
             buffer.insert_text("\n")
@@ -111,10 +122,10 @@ class Controls:
             self.runner.summarize()
 
     def _complete(self) -> None:
-        if self.buffer.complete_state:
-            self.buffer.complete_next()
+        if self.menu.is_open:
+            self.menu.complete()
         else:
-            self.buffer.start_completion(select_first=True)
+            self.menu.open()
 
     def _next_mode(self) -> None:
         modes = list(Mode)
@@ -129,8 +140,10 @@ class Controls:
         return was_busy
 
     def _escape(self) -> None:
-        if self.buffer.complete_state:
-            self.buffer.cancel_completion()
+        if self.menu.is_open:
+            self.menu.close()
+        elif self.buffer.text == "?":
+            self.buffer.reset()
         elif not self._stop() and self._is_double_press("Esc"):
             self._escape_twice()
 

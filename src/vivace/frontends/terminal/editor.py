@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable
 
 from prompt_toolkit.buffer import Buffer
-from prompt_toolkit.completion import DummyCompleter
 from prompt_toolkit.document import Document
 from prompt_toolkit.history import History, InMemoryHistory
 
@@ -30,12 +29,7 @@ class SavedHistory(History):
 
 class Editor:
     def __init__(self) -> None:
-        self.buffer = Buffer(
-            DummyCompleter(),
-            history=InMemoryHistory(),
-            complete_while_typing=True,
-            tempfile_suffix=".md",
-        )
+        self.buffer = Buffer(history=InMemoryHistory(), tempfile_suffix=".md")
         self._pastes: dict[str, str] = {}
 
     @property
@@ -56,7 +50,7 @@ class Editor:
         if rows > FOLDED_LINES or len(text) > FOLDED_CHARS:
             label = f"[Paste {len(self._pastes) + 1}: {counted(rows, 'line')}]"
             self._pastes[label], text = text, label
-        self.buffer.insert_text(text)
+        self.buffer.insert_text(text, fire_event=False)  # which would open the menu
 
     def take(self) -> str:
         """Clears the input, adds its text to the history, and returns it."""

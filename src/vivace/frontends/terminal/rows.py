@@ -20,17 +20,20 @@ def word_wrapped(line: Line, width: int) -> list[Line]:
     """Wraps between words. A longer word is left for the terminal to wrap, so it copies whole."""
     text = "".join(fragment[1] for fragment in line)
     starts = [0, *_word_breaks(text, width)]
-    offsets = [0, *accumulate(len(fragment[1]) for fragment in line)]
-
-    def row(start: int, end: int) -> Line:
-        within = range(bisect_right(offsets, start) - 1, bisect_left(offsets, end))
-        return [
-            (line[at][0], text[max(start, offsets[at]) : min(end, offsets[at + 1])])
-            for at in within
-        ]
-
     ends = [start + len(text[start:end].rstrip(" ")) for start, end in pairwise(starts)]
-    return list(map(row, starts, [*ends, len(text)]))
+    return sliced(line, list(zip(starts, [*ends, len(text)], strict=True)))
+
+
+def sliced(line: Line, spans: list[tuple[int, int]]) -> list[Line]:
+    """The characters in each span of a line, with their styles."""
+    offsets = [0, *accumulate(len(fragment[1]) for fragment in line)]
+    return [
+        [
+            (line[at][0], line[at][1][max(start - offsets[at], 0) : end - offsets[at]])
+            for at in range(bisect_right(offsets, start) - 1, bisect_left(offsets, end))
+        ]
+        for start, end in spans
+    ]
 
 
 def _word_breaks(text: str, width: int) -> Iterator[int]:

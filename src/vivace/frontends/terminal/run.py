@@ -10,7 +10,6 @@ from vivace.core.states import State
 from vivace.frontends.dual import connect_dual_output
 from vivace.frontends.terminal.alerts import Alerts
 from vivace.frontends.terminal.approvals import approve
-from vivace.frontends.terminal.completion import Completions
 from vivace.frontends.terminal.controls import Controls
 from vivace.frontends.terminal.early import EarlyKeys
 from vivace.frontends.terminal.editor import SavedHistory
@@ -87,7 +86,6 @@ def _connect(session: Session, host: TerminalHost) -> Controls:
     screen.view.turn_spending = lambda: session.models.ledger.last_turn
     screen.say(status.opening(screen.width()))
     buffer, general = screen.editor.buffer, session.config.settings.general
-    buffer.completer = Completions(session)
     buffer.on_text_changed += lambda _: session.runner.typed(buffer.text)
     host.editor_command = general.preferred_editor
     host.use_vim_keys(general.vim_mode)

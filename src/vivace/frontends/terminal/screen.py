@@ -2,10 +2,10 @@
 
 import asyncio
 import os
+import sys
 from collections.abc import Callable, Sequence
 
-from prompt_toolkit.application import Application
-from prompt_toolkit.filters import Condition, has_completions
+from prompt_toolkit.filters import Condition
 from prompt_toolkit.input.typeahead import store_typeahead
 from prompt_toolkit.input.vt100_parser import Vt100Parser
 from prompt_toolkit.key_binding import (
@@ -19,19 +19,18 @@ from prompt_toolkit.key_binding.key_bindings import DynamicKeyBindings
 from prompt_toolkit.layout import AnyContainer, ConditionalContainer, HSplit, Layout, Window
 from prompt_toolkit.layout.controls import BufferControl, FormattedTextControl
 from prompt_toolkit.layout.dimension import Dimension
-from prompt_toolkit.layout.menus import CompletionsMenu
 from prompt_toolkit.output import ColorDepth
-from prompt_toolkit.output.defaults import create_output
-from prompt_toolkit.output.vt100 import Vt100_Output
 from prompt_toolkit.renderer import print_formatted_text
-from prompt_toolkit.styles import Style
 from prompt_toolkit.widgets import SearchToolbar
 
 from vivace.frontends.terminal import lines
 from vivace.frontends.terminal.dialogs import Dialog
+from vivace.frontends.terminal.draft import Draft
 from vivace.frontends.terminal.editor import Editor
 from vivace.frontends.terminal.focus import Focus
 from vivace.frontends.terminal.lines import ACCENT, DIM, WARN, Line
+from vivace.frontends.terminal.live_area import LiveApplication, LiveArea, Output, rows_that_fit
+from vivace.frontends.terminal.menu import Menu
 from vivace.frontends.terminal.pasting import keyboard
 from vivace.frontends.terminal.rows import last_rows
 from vivace.frontends.terminal.status import Status
@@ -41,14 +40,8 @@ FRAME_S = 1 / 30
 ESCAPE_S = 0.03  # how long a lone Esc waits to see whether it begins a sequence
 MAX_LIVE_LINES, MAX_DRAFT_ROWS = 24, 12
 BEGIN_FRAME, END_FRAME = "\x1b[?2026h", "\x1b[?2026l"  # the terminal shows both at once
-STYLE = {
-    "completion-menu": "bg:default fg:default",
-    "completion-menu.completion.current": f"bg:default noreverse bold {ACCENT}",
-    "completion-menu.meta.completion": f"bg:default fg:default {DIM}",
-    "completion-menu.meta.completion.current": "bg:default fg:default",
-    "scrollbar.background": "bg:default",
-    "scrollbar.button": "bg:default",
-}
+PLACEHOLDER = "Ask anything (@ for files, ? for keys)"
+OPENING_ROWS = 1  # the title, which is printed before this module loads
 
 
 class Screen:
@@ -56,20 +49,20 @@ class Screen:
         self.editor, self.view = Editor(), View(self.width)
         self.focus = Focus(self._has_draft, self._follow_focus)
         self._is_answering = Condition(lambda: self.focus.is_on_dialog)
-        self.status: Status | None = None  # both set once there is a conversation
+        self.status: Status | None = None  # these four are set once there is a conversation
+        self.menu: Menu | None = None
+        self.key_help = ""
         self.keys: KeyBindingsBase | None = None
         self._frame: asyncio.TimerHandle | None = None
         self.is_covered = False  # by the full view
         self._own_layout = self._layout()
-        output = create_output()
-        if isinstance(output, Vt100_Output):
-            output.enable_cpr = False  # asking where the cursor is would cost a round trip
+        output = Output.from_pty(sys.stdout, os.environ.get("TERM"))
+        output.enable_cpr = False  # asking where the cursor is would cost a round trip
         own_keys = DynamicKeyBindings(lambda: self.keys)
         self._view_keys = view_keys = KeyBindings()
         view_keys.add("c-o", eager=True, save_before=lambda _: False)(lambda _: self._cover())
-        self.app: Application[None] = Application(
+        self.app = LiveApplication(
             self._own_layout,
-            Style.from_dict(STYLE),
             key_bindings=merge_key_bindings(
                 [
                     ConditionalKeyBindings(own_keys, ~self._is_answering),
@@ -111,6 +104,10 @@ class Screen:
         Vt100Parser(keys.append).feed_and_flush(typed.decode(errors="replace"))
         store_typeahead(self.app.input, keys)
 
+    def clear(self) -> None:
+        self.app.renderer.clear()
+        self._area.rows_above = 0
+
     def say(self, block: list[Line]) -> None:
         self.view.say(block)
         self.redraw()
@@ -132,6 +129,7 @@ class Screen:
         def uncover() -> None:
             self.is_covered = False
 
+        self._area.erase()
         self.is_covered = True
         FullView(self.app, self.view, self.focus, self._view_keys, uncover).open()
 
@@ -153,9 +151,12 @@ class Screen:
         self.app.invalidate()
 
     def _print_finished(self) -> None:
-        if not self.is_covered and (finished := self.view.take_finished(self._room_for_call())):
+        finished = [] if self.is_covered else self.view.take_finished(self._room_for_call())
+        if finished or self._area.needs_erasing:
             self.write(BEGIN_FRAME)
-            self.app.renderer.erase()
+            self._area.erase()
+        if finished:
+            self._area.rows_above += len(finished)
             text: Line = [*lines.joined(finished), ("", "\n")]
             style, depth = self.app.renderer.style, self.app.color_depth
             print_formatted_text(self.app.output, text, style, color_depth=depth)
@@ -166,13 +167,16 @@ class Screen:
             return 0
         rows, columns = self.app.output.get_size()
         dialog = last_rows(self._draw_dialog(), columns, rows)
-        draft = 0 if self.focus.is_on_dialog or not self._has_draft() else MAX_DRAFT_ROWS
+        draft = 0 if self.focus.is_on_dialog or not self._has_draft() else self._draft_height()
         queued = self.status.above(columns) if self.status else []
         below = len(dialog) + draft + len(queued) + 4  # gaps, the input and the status line
         return min(rows - below, self._live_height())
 
     def _live_height(self) -> int:
         return min(max(self.app.output.get_size().rows - 10, 3), MAX_LIVE_LINES)
+
+    def _draft_height(self) -> int:
+        return min(rows_that_fit(self.app.output.get_size()), MAX_DRAFT_ROWS)
 
     def write(self, sequence: str) -> None:
         self.app.output.write_raw(sequence)
@@ -187,6 +191,19 @@ class Screen:
             [],
         ]
 
+    def _below(self) -> list[Line]:
+        if self.menu and self.menu.is_open:
+            return self.menu.draw(self.width())
+        if self.editor.buffer.text == "?":
+            return lines.prefixed(lines.wrapped(self.key_help, self.width() - 2, DIM), ("", "  "))
+        return [self.status.below(self.width())] if self.status else []
+
+    def _hint(self) -> str:
+        buffer = self.editor.buffer
+        if not self.menu or buffer.suggestion or self.app.layout.is_searching:
+            return ""
+        return self.menu.hint if buffer.text else PLACEHOLDER
+
     def _layout(self) -> Layout:
         def window(draw: Callable[[], list[Line]], *, focusable: bool = False) -> Window:
             is_typed = Condition(
@@ -200,24 +217,22 @@ class Screen:
         search = SearchToolbar(backward_search_prompt="Search history: ", ignore_case=True)
         entry = Window(
             BufferControl(
-                self.editor.buffer, search_buffer_control=search.control, preview_search=True
+                self.editor.buffer,
+                [Draft(self._hint)],
+                search_buffer_control=search.control,
+                preview_search=True,
             ),
-            height=Dimension(min=1, max=MAX_DRAFT_ROWS),
+            height=lambda: Dimension(min=1, max=self._draft_height()),
             wrap_lines=True,
             dont_extend_height=True,
             get_line_prefix=lambda row, wraps: [(f"{ACCENT} bold", "  " if row or wraps else "> ")],
         )
         self._dialog_window = window(self._draw_dialog, focusable=True)
-        status = window(lambda: [self.status.below(self.width())] if self.status else [])
-        writing: list[AnyContainer] = [
-            entry,
-            search,
-            CompletionsMenu(8),
-            ConditionalContainer(status, ~has_completions),
-        ]
+        writing: list[AnyContainer] = [entry, search, window(self._below)]
         parts = [
             window(self._above),
             ConditionalContainer(self._dialog_window, Condition(lambda: bool(self.focus.dialog))),
             ConditionalContainer(HSplit(writing), ~self._is_answering),
         ]
-        return Layout(HSplit(parts), entry)
+        self._area = LiveArea(parts, OPENING_ROWS)
+        return Layout(self._area, entry)

@@ -1,0 +1,141 @@
+"""The redrawn rows under the finished lines, kept erasable while the window is resized.
+
+Most terminals wrap long rows anew when they are narrowed, some do not, and none says which it did.
+So no count of rows leads back to the top of the area. Instead the terminal's own cursor waits
+there, hidden, and the cursor that the user sees is a cell in reverse video.
+"""
+
+from collections.abc import Sequence
+
+from prompt_toolkit.application import Application, get_app
+from prompt_toolkit.data_structures import Point, Size
+from prompt_toolkit.layout import AnyContainer, HSplit
+from prompt_toolkit.layout.mouse_handlers import MouseHandlers
+from prompt_toolkit.layout.screen import Char, WritePosition
+from prompt_toolkit.layout.screen import Screen as Frame
+from prompt_toolkit.output.vt100 import Vt100_Output
+
+NARROW = 40  # the area leaves room for its rows to be wrapped at this many columns
+SAFE_COLUMNS = 20  # no window is narrower, so a cursor within them stays on its row
+# In two steps, since tmux saves the screen to the scrollback if it is erased from its first cell.
+ERASE_DOWN = "\x1b[K\x1b[C\x1b[J\r"
+# Goes up a row only where that row was wrapped, and in a terminal that has noted so.
+UP_IF_WRAPPED = "\r\b"
+UP = "\x1b[A"
+
+
+def rows_that_fit(size: Size) -> int:
+    """How many full rows stay on the screen when it is narrowed, beside the status line."""
+    return max((size.rows - 2) // _pieces(size.columns, NARROW), 3)
+
+
+class Output(Vt100_Output):
+    def erase_down(self) -> None:
+        self.write_raw(ERASE_DOWN)
+
+
+class LiveApplication(Application[None]):
+    def _on_resize(self) -> None:
+        """Leaves the erasing to `LiveArea`, since the library's would count the old rows."""
+        if isinstance(area := self.layout.container, LiveArea):
+            area.is_stale = True
+            self.invalidate()
+        else:
+            super()._on_resize()
+
+
+class LiveArea(HSplit):
+    def __init__(self, parts: Sequence[AnyContainer], rows_above: int) -> None:
+        super().__init__(parts)
+        self.is_stale = False  # the window was resized since the last frame
+        self.rows_above = rows_above  # on the screen: at least so many
+        self._size = Size(0, 0)
+        self._widths: list[int] = []  # of the last frame's rows
+        self._cursor = Point(0, 0)
+        self._padding = 0
+        self._was_resized = False
+
+    @property
+    def needs_erasing(self) -> bool:
+        return bool(self._widths) and (self.is_stale or get_app().output.get_size() != self._size)
+
+    def erase(self) -> None:
+        """Erases the last frame, and leaves the cursor where that began."""
+        app = get_app()
+        if self.needs_erasing:
+            columns, cursor = app.output.get_size().columns, self._cursor
+            widths = [cursor.x + 1, *reversed(self._widths[: cursor.y])]
+            steps = (UP_IF_WRAPPED * (_pieces(width, columns) - 1) for width in widths)
+            app.output.disable_autowrap()
+            app.output.write_raw(UP.join(steps) + "\r")
+            app.renderer.reset()
+            self.rows_above = max(self.rows_above - _growth(self._widths, columns), 0)
+            self._was_resized = True
+        app.renderer.erase()
+        self.is_stale, self._widths, self._padding = False, [], 0
+
+    def write_to_screen(
+        self,
+        screen: Frame,
+        mouse_handlers: MouseHandlers,
+        write_position: WritePosition,
+        parent_style: str,
+        erase_bg: bool,
+        z_index: int | None,
+    ) -> None:
+        app = get_app()
+        self._size = size = app.output.get_size()
+        height = min(self.preferred_height(size.columns, size.rows).preferred, size.rows)
+        place = WritePosition(0, 0, write_position.width, height)
+        super().write_to_screen(screen, mouse_handlers, place, parent_style, erase_bg, z_index)
+        window, rows = app.layout.current_window, screen.data_buffer
+        widths = [_width(rows[y]) for y in range(height)]
+        caret, cursor = screen.get_cursor_position(window), Point(0, 0)
+        if screen.show_cursor:
+            cell = rows[caret.y][caret.x]
+            rows[caret.y][caret.x] = Char(cell.char, f"{cell.style} nodim reverse")
+        self._pad(screen, widths, caret)
+        if screen.show_cursor and _is_cursor_wanted(screen, widths, caret):
+            cursor = Point(caret.x, caret.y + self._padding)
+        screen.set_cursor_position(window, cursor)
+        screen.show_cursor = False
+        self._cursor, self._widths = cursor, [0] * self._padding + widths
+
+    def _pad(self, screen: Frame, widths: list[int], caret: Point) -> None:
+        """Adds blank rows above, if too few others are known to be there.
+
+        For each row that it wraps, tmux moves the top one to the scrollback, out of reach, even
+        if the window is mostly empty.
+        """
+        free = self._size.rows - len(widths)
+        # The input must not jump when a menu opens under it, unless the window is being dragged.
+        counted = widths if self._was_resized or not screen.show_cursor else widths[: caret.y + 2]
+        narrow = min(NARROW, self._size.columns * 3 // 4 + 1)
+        needed = _growth(counted, narrow) - self.rows_above - (not any(widths[:1]))
+        self._padding = min(max(self._padding, needed), free)
+        self.rows_above = min(self.rows_above, free - self._padding)
+        if self._padding:
+            rows = screen.data_buffer
+            for y in reversed(range(len(widths))):
+                rows[y + self._padding] = rows.pop(y)
+            screen.height += self._padding
+
+
+def _is_cursor_wanted(screen: Frame, widths: list[int], caret: Point) -> bool:
+    """Whether the terminal's cursor goes to the caret, where an input method shows its text."""
+    is_safe = caret.x < SAFE_COLUMNS and not any(widths[: caret.y])
+    row = screen.data_buffer[caret.y]
+    return is_safe or any(row[x].width > 1 for x in range(caret.x))
+
+
+def _width(row: dict[int, Char]) -> int:
+    return max((x + 1 for x, cell in row.items() if cell.char != " "), default=0)
+
+
+def _growth(widths: list[int], columns: int) -> int:
+    """The rows that wrapping adds."""
+    return sum(_pieces(width, columns) - 1 for width in widths)
+
+
+def _pieces(width: int, columns: int) -> int:
+    return max(-(-width // max(columns, 1)), 1)
