@@ -28,6 +28,7 @@ MODULES = (
     "reports",
     "memory",
     "history",
+    "agents",
     "measuring",
     "cost",
     "review",

@@ -9,10 +9,13 @@ from itertools import count
 import msgspec
 
 from vivace.core.errors import InputError, VivaceError
+from vivace.core.events import CallEnded, Event, MessageAdded, SubagentEvent
 from vivace.core.messages import AssistantMessage, Message, ToolMessage, UserMessage
 from vivace.core.text import printable
+from vivace.core.tool import ToolResult
 from vivace.runtime.command import Host
 from vivace.session.folder_check import check_folder
+from vivace.session.replay import stored_turns
 from vivace.session.session import Session
 from vivace.store.files import replace_file
 from vivace.store.transcript import encode
@@ -29,6 +32,8 @@ pre { white-space: pre-wrap; overflow-wrap: anywhere }
 </style>
 """
 
+Block = tuple[str, str, bool]  # a heading, a text, and whether that is a call or its output
+
 
 class _Document(msgspec.Struct):
     version: int
@@ -42,7 +47,7 @@ async def export(session: Session, host: Host, argument: str) -> None:
     if not session.transcript.chat.said:
         raise InputError("There is nothing to export yet.")
     check_folder(session.options.folder)
-    data = FORMATS[kind](session.transcript.chat.said)
+    data = FORMATS[kind](session)
     names = (f"vivace-{session.id[:8]}{f'-{n}' if n > 1 else ''}.{kind}" for n in count(1))
     name = next(name for name in names if not os.path.lexists(session.options.folder / name))
     try:
@@ -52,26 +57,38 @@ async def export(session: Session, host: Host, argument: str) -> None:
     host.say(f"Wrote {name}.")
 
 
-def _blocks(messages: Sequence[Message]) -> Iterator[tuple[str, str, bool]]:
-    """Yields a heading, a text, and whether the text is a tool call or its output."""
-    for message in messages:
-        match message:
-            case UserMessage(text="", attachments=notification) if notification:
-                yield "Background", notification, True
-            case UserMessage():
-                yield "User", message.text, False
-            case AssistantMessage():
-                if message.text:
-                    yield "Vivace", message.text, False
-                yield from (("Call", f"{c.name} {c.arguments}", True) for c in message.calls)
-            case ToolMessage():
-                yield "Error" if message.is_error else "Result", message.content, True
+def _blocks(session: Session) -> Iterator[Block]:
+    for turn in stored_turns(session, session.transcript.chat.log):
+        for event in turn.replay():
+            yield from _blocks_of(event)
 
 
-def _markdown(messages: Sequence[Message]) -> bytes:
+def _blocks_of(event: Event) -> Iterator[Block]:
+    match event:
+        case MessageAdded(UserMessage(text="", attachments=notification)) if notification:
+            yield "Background", notification, True
+        case MessageAdded(UserMessage(text)):
+            yield "User", text, False
+        case MessageAdded(AssistantMessage(text, calls=calls)):
+            yield from [("Vivace", text, False)] if text else ()
+            yield from (("Call", f"{call.name} {call.arguments}", True) for call in calls)
+        case MessageAdded(ToolMessage() as result):
+            yield "Error" if result.is_error else "Result", result.content, True
+        case CallEnded(result=ToolResult(display=str(diff), syntax="diff", error=None)) if diff:
+            yield "Diff", diff, True
+        case CallEnded(result=ToolResult(display=str(output), content=content)) if (
+            output == content
+        ):
+            yield "Output", output, True  # of a call that is in no message, such as a `!` line
+        case SubagentEvent():
+            for heading, text, _ in _blocks_of(event.event):
+                yield f"Subagent: {heading.replace('User', 'Prompt')}", text, True
+
+
+def _markdown(session: Session) -> bytes:
     blocks = (
         f"### {heading}\n\n{fenced(text)}\n" if is_tool else f"## {heading}\n\n{text}\n"
-        for heading, text, is_tool in _blocks(messages)
+        for heading, text, is_tool in _blocks(session)
     )
     return _as_text("\n".join(blocks))
 
@@ -82,22 +99,26 @@ def fenced(text: str, language: str = "") -> str:
     return f"{fence}{language}\n{text}\n{fence}"
 
 
-def _html(messages: Sequence[Message]) -> bytes:
+def _html(session: Session) -> bytes:
     out = [PAGE]
-    for heading, text, is_tool in _blocks(messages):
+    for heading, text, is_tool in _blocks(session):
         body = f"<pre>\n{html.escape(text)}</pre>"
         folded = f"<details><summary>{heading}</summary>{body}</details>\n"
         out.append(folded if is_tool else f"<h2>{heading}</h2>{body}\n")
     return _as_text("".join(out))
 
 
+def _json(session: Session) -> bytes:
+    return msgspec.json.format(encode(_Document(VERSION, session.transcript.chat.said))) + b"\n"
+
+
 def _as_text(text: str) -> bytes:
     return printable(text.replace("\r\n", "\n")).encode()
 
 
-FORMATS: dict[str, Callable[[Sequence[Message]], bytes]] = {
+FORMATS: dict[str, Callable[[Session], bytes]] = {
     "md": _markdown,
-    "json": lambda messages: msgspec.json.format(encode(_Document(VERSION, messages))) + b"\n",
-    "jsonl": lambda messages: b"".join(map(encode, messages)),
+    "json": _json,
+    "jsonl": lambda session: b"".join(map(encode, session.transcript.chat.said)),
     "html": _html,
 }

@@ -10,6 +10,7 @@ from vivace.core.errors import InputError
 from vivace.core.text import new_id, well_formed
 from vivace.runtime.command import Command, Host
 from vivace.session import resume
+from vivace.session.replay import show_conversation
 from vivace.session.session import Session
 
 MAX_NAME_CHARS = 200
@@ -84,6 +85,6 @@ async def _resume(session: Session, host: Host, wanted: str) -> None:
         raise InputError("That is this conversation.")
     require_idle(session.runner)
     warnings = session.resume(saved)
-    host.replay(session.transcript.chat.said)
+    show_conversation(session, host)
     for warning in warnings:
         host.warn(warning)

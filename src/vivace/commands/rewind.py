@@ -6,6 +6,7 @@ from vivace.core.text import counted, ellipsized
 from vivace.features.subagents.types import AGENT
 from vivace.runtime.command import Host
 from vivace.session import rewind as rewinding
+from vivace.session.replay import show_conversation
 from vivace.session.rewind import Undo
 from vivace.session.runner import Runner
 from vivace.session.session import Session
@@ -42,7 +43,7 @@ async def rewind(session: Session, host: Host, _: str) -> None:
     if has_conversation:
         rewinding.rewind_conversation(session, prompt)
         host.say("Rewound. The conversation is now:" if prompt.said_count else "Rewound.")
-        host.replay(session.transcript.chat.said)
+        show_conversation(session, host)
         host.fill_input(prompt.text)
     if restored := _restore(session, host, agreed):
         label = session.tool_context.workspace.label

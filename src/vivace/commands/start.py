@@ -24,7 +24,10 @@ async def start(options: Options, host: Host) -> Session:
 
         await ask_open_questions(load_config_for(options), host)
     session = await _with_model(options, host)
-    host.replay(session.transcript.chat.said)
+    if session.transcript.chat.log:
+        from vivace.session.replay import show_conversation
+
+        show_conversation(session, host)
     for warning in (*session.warnings, *first_start_notices(session.config, is_script=False)):
         host.warn(warning)
     if session.foreign:

@@ -80,6 +80,7 @@ class TextDelta(Event, frozen=True):
 
 class ReasoningDelta(Event, frozen=True):
     text: str
+    seconds: float = 0  # how long it took, if it comes from a transcript
 
 
 class CallDelta(Event, frozen=True):

@@ -6,7 +6,8 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from vivace.core.messages import Message
+from vivace.core.events import Event
+from vivace.core.spending import Spending
 from vivace.runtime.prepared import Prepared
 
 
@@ -16,6 +17,17 @@ class Entry(Struct, frozen=True):
     label: str
     details: str  # shown beside the label, and not searched
     texts: Sequence[str] = ()  # searched too
+
+
+class PastTurn(Protocol):
+    """A turn from a transcript."""
+
+    def spending(self) -> Spending: ...
+
+    def tool_label(self, name: str) -> str: ...
+
+    def replay(self) -> Iterable[Event]:
+        """The events that draw it as it was drawn then."""
 
 
 class Host(Protocol):
@@ -33,8 +45,8 @@ class Host(Protocol):
 
     async def ask(self, question: str, *, is_secret: bool = False) -> str | None: ...
 
-    def replay(self, messages: Sequence[Message]) -> None:
-        """Shows a history that has taken the place of the one on the screen."""
+    def replay(self, turns: Sequence[PastTurn]) -> None:
+        """Draws earlier turns, or as many of the latest as are worth the room."""
 
     def fill_input(self, text: str) -> None: ...
 

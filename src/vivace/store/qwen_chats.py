@@ -10,11 +10,12 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct, field
 
-from vivace.core.messages import Message, UserMessage
+from vivace.core.messages import Message, ToolMessage, UserMessage
 from vivace.store.files import qwen_runtime, tail_lines
 from vivace.store.qwen_messages import Content, Converter
 from vivace.store.transcript import UNREADABLE
 from vivace.store.transcript_records import VERSION, Added, Line, Outline, Replaced, Start
+from vivace.store.transcript_shown import Called
 
 END_BYTES = 64_000  # how much of each end of a file a listing reads
 
@@ -22,6 +23,11 @@ END_BYTES = 64_000  # how much of each end of a file a listing reads
 class _Payload(Struct, rename="camel"):
     compressed_history: list[Content] | None = None
     custom_title: str = ""
+
+
+class _Outcome(Struct, rename="camel"):
+    call_id: object = None
+    result_display: object = None
 
 
 class _Record(Struct, rename="camel"):
@@ -32,6 +38,7 @@ class _Record(Struct, rename="camel"):
     git_branch: str | None = None
     message: Content | None = None
     payload: _Payload | None = field(default=None, name="systemPayload")
+    tool_call_result: _Outcome | None = None
 
 
 def chats_folder(folder: Path) -> Path:
@@ -121,4 +128,18 @@ def _as_transcript_records(branch: list[_Record]) -> Iterator[Added | Replaced]:
             for message in converter.messages(record.message, record.model or ""):
                 is_prompt = record.type == "user" and isinstance(message, UserMessage)
                 prompts += is_prompt
-                yield Added(message, prompts if is_prompt else 0)
+                yield Added(message, prompts if is_prompt else 0, _shown(record, message))
+
+
+def _shown(record: _Record, message: Message) -> tuple[Called, ...]:
+    """What Qwen Code displayed of a call's result: a diff, or a command's bare output."""
+    outcome = record.tool_call_result
+    if not (outcome and isinstance(message, ToolMessage)) or outcome.call_id != message.call_id:
+        return ()
+    match outcome.result_display:
+        case {"fileDiff": str(diff), "fileName": str(name)} if "\n@@ " in diff:
+            hunks = diff[diff.index("\n@@ ") :]
+            return (Called(message.call_id, display=f"--- {name}\n+++ {name}{hunks}"),)
+        case str(text) if text and not message.is_error:
+            return (Called(message.call_id, display=text),)
+    return ()

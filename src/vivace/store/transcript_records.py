@@ -12,6 +12,7 @@ from vivace.core.messages import (
     UserMessage,
 )
 from vivace.core.spending import Spending, total
+from vivace.store.transcript_shown import Began, Shown
 
 VERSION = 1
 OUTLINE_CHARS = 500
@@ -37,6 +38,16 @@ class System(Record, frozen=True, tag="system"):
 class Added(Record, frozen=True, tag="message"):
     message: Message
     prompt: int = 0  # counts up, for a message that the user can rewind to
+    shown: tuple[Shown, ...] = ()  # since the `message` or `turn` record before
+    thought_s: float = 0  # how long its reasoning took
+
+    @property
+    def typed(self) -> str:
+        """A prompt as the user typed it, which for a slash command is not what was sent."""
+        match self.shown:
+            case [Began(prompt=str(line)), *_] if line.startswith("/"):
+                return line
+        return self.message.text if isinstance(self.message, UserMessage) else ""
 
 
 class Replaced(Record, frozen=True, tag="history"):
@@ -72,6 +83,12 @@ class Ended(Record, frozen=True, tag="turn"):
     outcome: str
     rounds: int
     seconds: float
+    shown: tuple[Shown, ...] = ()
+    error: str = ""
+    spent: Spending | None = None
+    savings: tuple[tuple[str, float], ...] = ()  # each a shortcut and its seconds
+    is_answer_early: bool = False
+    is_summary: bool = False  # it ended during a summary, which was dropped
 
 
 class Spent(Record, frozen=True, tag="cost"):
@@ -83,6 +100,7 @@ class Spent(Record, frozen=True, tag="cost"):
 Line = (
     Spent | Start | System | Added | Replaced | Rewound | Note | Editing | Edited | ModelSet | Ended
 )
+Entry = Added | Ended | Rewound
 
 
 class Prompt(Struct, frozen=True):
@@ -94,6 +112,7 @@ class Prompt(Struct, frozen=True):
     history_count: int
     said_count: int
     edit_count: int
+    log_count: int
 
 
 class Outline(Struct, omit_defaults=True):
@@ -118,6 +137,7 @@ class Chat(Struct):
     system: str | None = None
     history: list[Message] = []  # as the model has it
     said: list[Message] = []  # as it happened, with nothing compacted
+    log: list[Entry] = []  # the same, with what the user was shown
     prompts: list[Prompt] = []
     edits: list[Editing | Edited] = []  # never rewound, since the files may not have been
     notes: list[str] = []
@@ -132,7 +152,9 @@ class Chat(Struct):
     def apply(self, record: Line) -> None:
         match record:
             case Added():
-                self._add(record.message, record.prompt)
+                self._add(record)
+            case Ended():
+                self.log.append(record)
             case Start():
                 self.name, self.branch = record.name, record.branch
             case System():
@@ -150,18 +172,20 @@ class Chat(Struct):
             case Spent():
                 self.spent = dict(record.models)
 
-    def _add(self, message: Message, number: int) -> None:
+    def _add(self, record: Added) -> None:
+        message, number = record.message, record.prompt
         if isinstance(message, UserMessage):
             self.notes.clear()
             if number:
-                counts = len(self.history), len(self.said), len(self.edits)
-                self.prompts.append(Prompt(number, message.text, self.history, *counts))
+                counts = len(self.history), len(self.said), len(self.edits), len(self.log)
+                self.prompts.append(Prompt(number, record.typed, self.history, *counts))
         elif isinstance(message, AssistantMessage) and message.model:
             # Its cost is unknown unless a record follows, which an old or a killed run lacks.
             before = self.spent.get(message.model, Spending())
             self.spent[message.model] = total([before, Spending(requests=1, unpriced=1)])
         self._extend_history(message)
         self.said.append(message)
+        self.log.append(record)
 
     def _extend_history(self, message: Message) -> None:
         if not isinstance(message, UserMessage) and self._lacks_prompt(message):
@@ -183,6 +207,7 @@ class Chat(Struct):
         if first:
             self.history = first.history[: first.history_count]
             del self.said[first.said_count :]
+            self.log[first.log_count :] = [Rewound(number)]
 
 
 def _with_summary(message: Message) -> Message:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from vivace.core.errors import InputError
-from vivace.core.messages import paragraphs
+from vivace.core.messages import AssistantMessage, paragraphs
 from vivace.core.text import counted
 from vivace.core.tool import ToolError
 from vivace.core.turn import Conversation
@@ -19,6 +19,7 @@ from vivace.runtime.formatting import option, table
 INTERVAL = r"(?is)(\d{1,9}(?:\.\d+)?)([smhd])(?:\s+(.*))?"
 UNIT_S = {"s": 1, "m": 60, "h": 3_600, "d": 86_400}
 USUAL_INTERVAL_S, MAX_INTERVAL_S = 600, 365 * 86_400
+TO_AGENTS = "/agents opens a subagent's prompt, calls and results."
 LOOP_HINT = "[5m] PROMPT | list | clear [ID]"
 
 
@@ -39,7 +40,14 @@ def commands(tasks: Tasks, cron: Cron, conversation: Conversation) -> Iterator[C
 async def _tasks(tasks: Tasks, conversation: Conversation, host: Host, argument: str) -> None:
     is_stop, name = option(argument, "stop")
     if not argument:
-        host.say(table(map(_row, tasks.all.values())) or "There are no background tasks.")
+        listing = table(map(_row, tasks.all.values())) or "There are no background tasks."
+        has_agents = any(
+            call.name == "agent"
+            for message in conversation.history.messages
+            if isinstance(message, AssistantMessage)
+            for call in message.calls
+        )
+        host.say(f"{listing}\n{TO_AGENTS}" if has_agents else listing)
         return
     if not name:
         raise InputError("Write /tasks stop ID, or /tasks stop all.")
@@ -52,6 +60,8 @@ async def _tasks(tasks: Tasks, conversation: Conversation, host: Host, argument:
             await tasks.stop(task.id)
             conversation.notes.append(f"The user stopped the task {task.id}.")
         host.say(paragraphs(table([_row(task)]), "" if is_stop else task.result or task.glimpse()))
+        if task.kind == "agent" and not is_stop:
+            host.say(TO_AGENTS)
 
 
 def _row(task: Task) -> tuple[str, str]:

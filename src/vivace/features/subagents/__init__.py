@@ -27,7 +27,6 @@ def setup(services: Services, registry: Registry) -> None:
     registry.provide(subagents)
     registry.plugin(Phase.TOOLS, CallIdTracker())
     registry.section("subagents", partial(subagents.listing, conversation.tools))
-    registry.commands(f"{__name__}.commands", subagents.kinds)
 
 
 async def _delegate(

@@ -13,7 +13,7 @@ from vivace.commands import export
 from vivace.core import events
 from vivace.core.events import Approval
 from vivace.core.job import Job
-from vivace.core.messages import Json, ToolCall, ToolMessage
+from vivace.core.messages import Json, ToolCall
 from vivace.core.text import well_formed, without_decoration
 from vivace.core.tool import Kind, Tool
 from vivace.core.turn import Batch, Plugin
@@ -71,15 +71,16 @@ class Calls(Plugin):
         if owner is None:
             self._jobs.clear()
 
-    def replay(self, call: ToolCall, result: ToolMessage | None) -> None:
+    def replay(self, event: events.CallEnded) -> None:
+        call, result = event.call, event.result
         if call.id in self._replayed:  # an older or imported conversation may repeat an id
             call = replace(call, id=f"{call.id}#{len(self._replayed)}")
         self._replayed.add(call.id)
         status: schema.ToolCallStatus
-        status = "completed" if result and not result.is_error else "failed"
-        outcome = self._outcome(None, result.content if result else "", "")
+        status = "failed" if result.error else "completed"
+        outcome = self._outcome(None, result.shown, "" if result.error else result.syntax)
         self._editor.update(
-            schema.ToolCallStart(**self._fields(call, ""), **outcome, status=status)
+            schema.ToolCallStart(**self._fields(call, event.title), **outcome, status=status)
         )
 
     async def approve(self, request: events.ApprovalRequested) -> None:

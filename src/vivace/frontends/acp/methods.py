@@ -16,6 +16,7 @@ from vivace.frontends.acp.wire import Wire
 from vivace.providers.local import wants_local
 from vivace.providers.selection import find_endpoint
 from vivace.runtime.options import Options, ResumeOptions, config_for
+from vivace.session.replay import stored_turns
 from vivace.store.listing import outlined_chats
 from vivace.workspace.folders import real
 
@@ -70,7 +71,7 @@ class Methods:
     async def load_session(self, session_id: str, **fields: Any) -> Json:
         state = await self.resume_session(session_id, **fields)
         session = self._session(session_id)
-        session.view.replay(session.messages)
+        session.view.replay(stored_turns(session.session, session.session.transcript.chat.log))
         return state
 
     async def resume_session(

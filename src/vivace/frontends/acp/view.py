@@ -2,18 +2,18 @@
 
 import asyncio
 from collections.abc import Coroutine, Sequence
-from itertools import islice, takewhile
 from typing import Any
 
 from acp import schema
 
 from vivace.core import events
-from vivace.core.messages import AssistantMessage, Message, ToolMessage, UserMessage
+from vivace.core.messages import Image, UserMessage
 from vivace.core.spending import total
 from vivace.frontends.acp import choices
 from vivace.frontends.acp.calls import Calls, fenced
 from vivace.frontends.acp.editor import Editor, text_block
 from vivace.frontends.approval_text import unmasked
+from vivace.runtime.command import PastTurn
 from vivace.session.session import Session
 
 
@@ -79,26 +79,29 @@ class View:
             self.editor.update(schema.CurrentModeUpdate(current_mode_id=self.session.policy.mode))
             self.editor.update(schema.ConfigOptionUpdate(config_options=[*now]))
 
-    def replay(self, messages: Sequence[Message]) -> None:
-        for position, message in enumerate(messages):
-            if isinstance(message, UserMessage):
-                blocks: list[Any] = [text_block(message.text)] if message.text else []
-                for image in message.images:
-                    blocks.append(
-                        schema.ImageContentBlock(data=image.base64, mime_type=image.media_type)
-                    )
-                for block in blocks:
-                    self.editor.update(schema.UserMessageChunk(content=block))
-            elif isinstance(message, AssistantMessage):
-                if message.reasoning:
-                    self.editor.update(
-                        schema.AgentThoughtChunk(content=text_block(message.reasoning))
-                    )
-                self._say(message.text)
-                results = _results_after(messages, position)
-                for call in message.calls:
-                    self.calls.replay(call, results.get(call.id))
-        self._is_mid_paragraph = False
+    def replay(self, turns: Sequence[PastTurn]) -> None:
+        for turn in turns:
+            has_round = False
+            for event in turn.replay():
+                has_round |= isinstance(event, events.RoundStarted)
+                match event:
+                    case events.TurnStarted(prompt, "user"):
+                        self._say_as_user(prompt)
+                    case events.MessageAdded(UserMessage() as message):
+                        self._say_as_user(message.text if has_round else "", message.images)
+                    case events.TextDelta() | events.ReasoningDelta() | events.Notice():
+                        self.show(event)
+                    case (events.CallEnded() as end) | events.SubagentEvent(
+                        event=events.CallEnded() as end
+                    ):
+                        self.calls.replay(end)
+            self._is_mid_paragraph = False
+
+    def _say_as_user(self, text: str, images: Sequence[Image] = ()) -> None:
+        blocks: list[Any] = [text_block(text)] if text else []
+        blocks += (schema.ImageContentBlock(data=i.base64, mime_type=i.media_type) for i in images)
+        for block in blocks:
+            self.editor.update(schema.UserMessageChunk(content=block))
 
     def _show_text(self, event: events.Event) -> None:
         """Sends text. A fast model's is held until its round ends, as it may be discarded."""
@@ -165,10 +168,3 @@ class View:
         labels = [": ".join(filter(None, [o.label, o.description])) for o in event.options]
         chosen = await self.editor.choose(event.question, labels, event.text)
         event.answer([] if chosen is None else [event.options[chosen].label])
-
-
-def _results_after(messages: Sequence[Message], position: int) -> dict[str, ToolMessage]:
-    """The results of the reply at this position, by call id."""
-    later = islice(messages, position + 1, None)
-    batch = takewhile(lambda message: not isinstance(message, AssistantMessage), later)
-    return {message.call_id: message for message in batch if isinstance(message, ToolMessage)}

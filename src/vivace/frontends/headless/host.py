@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from vivace.core.errors import InputError
-from vivace.core.messages import Message
 from vivace.core.text import printable
-from vivace.runtime.command import Entry
+from vivace.runtime.command import Entry, PastTurn
 
 
 class HeadlessHost:
@@ -29,7 +28,7 @@ class HeadlessHost:
     async def ask(self, question: str, *, is_secret: bool = False) -> str | None:
         return None
 
-    def replay(self, messages: Sequence[Message]) -> None:
+    def replay(self, turns: Sequence[PastTurn]) -> None:
         """Does nothing, as there is no screen."""
 
     def fill_input(self, text: str) -> None:

@@ -12,11 +12,10 @@ from prompt_toolkit.application import run_in_terminal
 from prompt_toolkit.enums import EditingMode
 
 from vivace.core.errors import VivaceError
-from vivace.core.messages import Message
 from vivace.frontends.terminal import lines
 from vivace.frontends.terminal.items import Answer, Code, Item, Note
 from vivace.frontends.terminal.screen import ESCAPE_S, Screen
-from vivace.runtime.command import Entry
+from vivace.runtime.command import Entry, PastTurn
 
 CLIPBOARD_COMMANDS = (["pbcopy"], ["wl-copy"], ["xclip", "-selection", "clipboard"], ["clip.exe"])
 
@@ -52,8 +51,10 @@ class TerminalHost:
     async def ask(self, question: str, *, is_secret: bool = False) -> str | None:
         return await self.screen.ask(question, is_secret=is_secret)
 
-    def replay(self, messages: Sequence[Message]) -> None:
-        self.screen.view.replay(messages)
+    def replay(self, turns: Sequence[PastTurn]) -> None:
+        from vivace.frontends.terminal.past_turns import draw_past
+
+        draw_past(self.screen.view, turns)
         self.screen.redraw()
 
     def fill_input(self, text: str) -> None:

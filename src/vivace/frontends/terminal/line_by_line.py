@@ -14,7 +14,6 @@ from vivace.commands.dispatch import submit
 from vivace.commands.start import start
 from vivace.core import events
 from vivace.core.errors import VivaceError
-from vivace.core.messages import Message
 from vivace.core.states import State
 from vivace.frontends.dual import connect_dual_output
 from vivace.frontends.terminal import lines
@@ -27,7 +26,7 @@ from vivace.frontends.terminal.pause import TypingPause
 from vivace.frontends.terminal.questions import answer
 from vivace.frontends.terminal.view import View
 from vivace.models.progress import PrefillLine
-from vivace.runtime.command import Entry
+from vivace.runtime.command import Entry, PastTurn
 from vivace.runtime.options import Options
 from vivace.session.auto_turns import AutoTurnStarter
 from vivace.session.session import Session
@@ -142,8 +141,10 @@ class LineHost:
             self._answer, self._is_answer = asyncio.get_running_loop().create_future(), is_answer
             return (await self._answer or "").strip() or None
 
-    def replay(self, messages: Sequence[Message]) -> None:
-        self.view.replay(messages)
+    def replay(self, turns: Sequence[PastTurn]) -> None:
+        from vivace.frontends.terminal.past_turns import draw_past
+
+        draw_past(self.view, turns)
         self.flush()
 
     def fill_input(self, text: str) -> None:

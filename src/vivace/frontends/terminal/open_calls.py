@@ -15,7 +15,7 @@ from vivace.frontends.terminal import lines
 from vivace.frontends.terminal.items import Page
 from vivace.frontends.terminal.lines import DIM, INDENT, Line
 from vivace.frontends.terminal.record import MAIN
-from vivace.frontends.terminal.results import Call, finished_call
+from vivace.frontends.terminal.results import FAILURES, Call, finished_call
 from vivace.frontends.terminal.scrollback import Scrollback
 
 LIVE_OUTPUT_LINES, LIVE_OUTPUT_CHARS = 5, 4_000
@@ -36,6 +36,9 @@ class OpenCalls:
         self._asked: dict[str, _Asked] = {}
         self._numbers, self._count = dict[str, int](), itertools.count()
         self.running: dict[str, tuple[Call, str]] = {}  # by id, each with its owner
+        self._agents: dict[
+            str, Call | None
+        ] = {}  # by id. The call, if it left its subagent running
 
     @property
     def waiting(self) -> list[Call]:
@@ -62,6 +65,8 @@ class OpenCalls:
             case events.TurnEnded():
                 self.running = {id: one for id, one in self.running.items() if one[1] != owner}
                 self._end_unanswered()
+                if owner != MAIN:
+                    self._end_subagent(owner, event)
 
     def place_waiting(self, page: Page, room: int) -> None:
         """Prints the calls that await approval, unless all fit in `room` rows of the live area."""
@@ -107,6 +112,11 @@ class OpenCalls:
     def _end(self, event: events.CallEnded, owner: str) -> None:
         self.running.pop(event.call.id, None)
         call = shown = finished_call(event, self._tool_label(event.call.name))
+        if event.kind is Kind.AGENT:
+            count = self._scrollback.record.call_count(call.id)
+            if call.id in self._agents or (count and event.result.error):
+                call.call_count = count
+            self._agents[call.id] = call if call.call_count is None else None
         asked = self._asked.pop(call.id, None)
         call.number = self._numbers.get(call.id, next(self._count))
         if asked and asked.is_printed:
@@ -118,6 +128,15 @@ class OpenCalls:
         self._scrollback.record.add(call, owner)
         if asked or event.kind is Kind.EDIT:  # a change to the user's files is always shown
             self._scrollback.show(shown)
+
+    def _end_subagent(self, owner: str, end: events.TurnEnded) -> None:
+        """Gives a background subagent a line at its end, since its call ended at its start."""
+        if call := self._agents.setdefault(owner, None):
+            call.call_count, self._agents[owner] = self._scrollback.record.call_count(owner), None
+            line = replace(call, text="", seconds=end.seconds)
+            if end.outcome != "answered":
+                line.state, line.failure = "failed", FAILURES.get(end.outcome, end.outcome)
+            self._scrollback.show(line)
 
     def _end_unanswered(self) -> None:
         for asked in [one for one in self._asked.values() if one.request.reply.cancelled()]:

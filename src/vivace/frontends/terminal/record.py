@@ -1,7 +1,7 @@
 """The items of the conversation on the screen, which the full view draws from."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from vivace.frontends.terminal.items import Item
 from vivace.frontends.terminal.lookups import Lookups
@@ -13,9 +13,16 @@ MAIN = ""  # the owner of the items that are not a subagent's
 Entry = tuple[Item, int]  # an item, and how many subagents deep it lies
 
 
+class Part(Item):
+    """Saved turns, which have a record of their own. It may be built only when it is needed."""
+
+    record: "Callable[[], Record]"
+
+
 class Record:
     def __init__(self) -> None:
         self.version = 0  # grows with each change
+        self.max_output_chars = MAX_OUTPUT_CHARS
         self._items: dict[str, list[Item]] = {}  # by owner: MAIN, or a subagent's call
         self._outputs: deque[Call] = deque()
         self._output_chars = 0
@@ -28,7 +35,7 @@ class Record:
             if isinstance(call, Call):
                 self._outputs.append(call)
                 self._output_chars += len(call.text)
-        while self._output_chars > MAX_OUTPUT_CHARS and len(self._outputs) > 1:
+        while self._output_chars > self.max_output_chars and len(self._outputs) > 1:
             oldest = self._outputs.popleft()
             self._output_chars -= len(oldest.text)
             oldest.forget_output()
@@ -37,9 +44,15 @@ class Record:
         self.version += 1
         self._items, self._outputs, self._output_chars = {}, deque(), 0
 
+    def call_count(self, owner: str) -> int:
+        return sum(isinstance(item, Call) for item in self._items.get(owner, ()))
+
     def entries(self, items: Iterable[Item] | None = None, depth: int = 0) -> Iterator[Entry]:
         """The items in order, by default all. A subagent's own follow the call that started it."""
         for item in self._items.get(MAIN, ()) if items is None else items:
+            if isinstance(item, Part):
+                yield from item.record().entries()
+                continue
             yield item, depth
             if isinstance(item, Call) and item.id and item.id in self._items:
                 yield from self.entries(self._items[item.id], depth + 1)

@@ -20,7 +20,13 @@ FORGOTTEN = "The output is no longer kept."
 
 State = Literal["asking", "running", "done", "failed"]
 MARKS = {"asking": (WARN, "?"), "running": (ACCENT, "…"), "done": (GOOD, "✓"), "failed": (BAD, "✗")}
-FAILURES = {"denied": "refused", "declined": "refused", "cancelled": "stopped"}  # by error code
+# By error code.
+FAILURES = {
+    "denied": "refused",
+    "declined": "refused",
+    "cancelled": "stopped",
+    "interrupted": "interrupted",
+}
 
 
 class Call(Item):
@@ -39,6 +45,7 @@ class Call(Item):
     is_wanted: bool = False
     number: int = 0  # in the order in which the model made its calls
     lookup: Lookup | None = None
+    call_count: int | None = None  # of the subagent that it started, once that has ended
 
     @property
     def searched_text(self) -> str:
@@ -78,6 +85,10 @@ class Call(Item):
     def _heading(self, page: Page, changes: Line) -> list[Line]:
         label = lines.one_line(self.label, MAX_NAME_CHARS)
         notes = [*changes, *([(BAD, f"  {self.failure}")] if self.failure else ())]
+        if self.call_count is not None:
+            notes.append(
+                (DIM, f"  {counted(self.call_count, 'call')}{'' if page.is_whole else ' (Ctrl+O)'}")
+            )
         if self.seconds >= NOTABLE_S:
             notes.append((DIM, f"  {lines.duration(self.seconds)}"))
         title = self.lookup.subject if self.lookup and self.lookup.verb == label else self.title

@@ -74,10 +74,9 @@ class Scrollback:
             self._queue.popleft()
         return out
 
-    def skip(self) -> None:
-        """Leaves what is queued to the full view, and never prints it."""
-        self.end_lookups()
-        self._queue.clear()
+    def take_undrawn(self) -> list[Item | list[Line]]:
+        blocks, self._queue = list(self._queue), deque()
+        return blocks
 
     def has_lexer(self, name: str) -> bool:
         """Whether code of this file can be coloured at once. If not, a thread loads its lexer."""

@@ -4,9 +4,8 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 
 from vivace.core import events
-from vivace.core.messages import AssistantMessage, Message, UserMessage
+from vivace.core.messages import AssistantMessage, UserMessage
 from vivace.core.spending import Spending
-from vivace.core.text import counted
 from vivace.frontends.terminal import lines
 from vivace.frontends.terminal.claims import closing_line
 from vivace.frontends.terminal.items import Answer, Drawn, Item, Note, Page, Prompt, Thought
@@ -20,15 +19,20 @@ from vivace.frontends.terminal.results import Call
 from vivace.frontends.terminal.scrollback import Scrollback
 
 LIVE_THOUGHT_CHARS = 200
-REPLAYED_MESSAGES = 20
 
 
 class View:
-    def __init__(self, width: Callable[[], int], *, is_coloured: bool = True) -> None:
+    def __init__(
+        self,
+        width: Callable[[], int],
+        *,
+        is_coloured: bool = True,
+        scrollback: Scrollback | None = None,
+    ) -> None:
         self.width, self._is_coloured = width, is_coloured
         self.tool_label: Callable[[str], str] = str  # replaced once there is a conversation
         self.turn_spending: Callable[[], Spending] = Spending  # and so is this
-        self.scrollback = Scrollback(self.page)
+        self.scrollback = scrollback or Scrollback(self.page)
         self.calls = OpenCalls(self.scrollback, lambda name: self.tool_label(name))
         self._answer, self._answer_text = MarkdownStream(width), list[str]()
         self._answer_rows: list[Line] = []  # those that are final
@@ -93,13 +97,6 @@ class View:
     def say(self, block: Iterable[Line]) -> None:
         self.add(Drawn("", tuple(block)))
 
-    def replay(self, messages: Iterable[Message]) -> None:
-        said = [m for m in messages if isinstance(m, UserMessage | AssistantMessage) and m.text]
-        if len(said) > REPLAYED_MESSAGES:
-            self.add(Note(f"… {counted(len(said) - REPLAYED_MESSAGES, 'earlier message')}", DIM))
-        for message in said[-REPLAYED_MESSAGES:]:
-            self.add((Prompt if isinstance(message, UserMessage) else Answer)(message.text))
-
     def on_event(self, event: events.Event) -> None:
         self._on_stream(event)
         self.calls.on_event(event)
@@ -156,7 +153,7 @@ class View:
             case events.RouteDecided(tier_requested="fast"):
                 self._is_held = True  # a fallback would discard it
             case events.ReasoningDelta():
-                self._thought_since = self._thought_since or time.monotonic()
+                self._thought_since = self._thought_since or time.monotonic() - event.seconds
                 self._thought.append(event.text)
             case events.TextDelta():
                 self._end_thought()
