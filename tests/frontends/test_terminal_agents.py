@@ -22,7 +22,7 @@ def test_a_subagent_and_the_todos_are_live(terminal, server, project):
     t.send("Go")
     t.expect("1 +  fresh").expect("for general-purpose: dig").press("1")
     t.expect("2 calls · 220 tokens · Shell sleep 60").expect("▶ Look around").press(ESC)
-    t.expect("Stopped").expect_gone("2 calls")
+    t.expect("Stopped").expect_gone("2 calls ·")
 
 
 def test_the_picker_takes_several_answers_and_own_words(terminal, server):

@@ -43,7 +43,7 @@ class Observer:
             case events.HeldBack():
                 self._shown.append(shown.Withheld(event.names))
             case events.Notice():
-                self._shown.append(shown.Warned(_bounded(event.text)))
+                self._shown.append(shown.Noticed(_bounded(event.text), event.is_warning))
             case events.Retrying() if event.reason:
                 self._shown.append(shown.Retried(_bounded(event.reason), round(event.wait_s, 1)))
 
@@ -54,7 +54,7 @@ class Observer:
             case AssistantMessage(calls=calls), _:
                 self._stored_calls.update(call.id for call in calls)
         thought_s, self._thought_s = round(self._thought_s, 3), 0
-        return Added(message, prompt, self._take(), thought_s)
+        return Added(message, self._take(), thought_s, prompt)
 
     def ended(self, end: events.TurnEnded, spent: Spending | None = None) -> Ended:
         for asked in self._asked.values():

@@ -175,8 +175,8 @@ class _Replay:
                     yield events.ShortcutDecided("", True, attachments=attached)
                 case shown.Withheld():
                     yield events.HeldBack(fact.names)
-                case shown.Warned():
-                    yield events.Notice(fact.text)
+                case shown.Noticed():
+                    yield events.Notice(fact.text, fact.is_warning)
                 case shown.Retried():
                     yield events.RoundStarted("")
                     yield events.Retrying(fact.reason, fact.wait_s)

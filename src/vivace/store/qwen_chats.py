@@ -128,7 +128,7 @@ def _as_transcript_records(branch: list[_Record]) -> Iterator[Added | Replaced]:
             for message in converter.messages(record.message, record.model or ""):
                 is_prompt = record.type == "user" and isinstance(message, UserMessage)
                 prompts += is_prompt
-                yield Added(message, prompts if is_prompt else 0, _shown(record, message))
+                yield Added(message, _shown(record, message), prompt=prompts if is_prompt else 0)
 
 
 def _shown(record: _Record, message: Message) -> tuple[Called, ...]:

@@ -13,18 +13,9 @@ from msgspec import Struct
 from vivace.core.text import counted
 from vivace.store import qwen_chats
 from vivace.store.transcript import UNREADABLE, chats_folder, encode
-from vivace.store.transcript_records import VERSION, Chat, Line, Outline, Start
+from vivace.store.transcript_records import VERSION, Added, Chat, Line, Outline, Start
 
 EDGE_BYTES = 24  # a record's type is at the start of its line, and a prompt's number at the end
-
-
-class _Text(Struct):
-    text: str = ""
-
-
-class _Prompt(Struct):
-    message: _Text
-    prompt: int = 0
 
 
 class Loaded(Struct, frozen=True):
@@ -54,8 +45,8 @@ class Saved(Struct, frozen=True):
                     outline.name, outline.branch = start.name, start.branch
                 elif b'"prompt"' in line[-EDGE_BYTES:]:
                     with suppress(*UNREADABLE):
-                        if (added := msgspec.json.decode(line, type=_Prompt)).prompt:
-                            outline.add_prompt(added.message.text)
+                        if (added := msgspec.json.decode(line, type=Added)).prompt:
+                            outline.add_prompt(added.typed)
         return outline
 
     def load(self) -> Loaded:

@@ -37,9 +37,10 @@ class System(Record, frozen=True, tag="system"):
 
 class Added(Record, frozen=True, tag="message"):
     message: Message
-    prompt: int = 0  # counts up, for a message that the user can rewind to
     shown: tuple[Shown, ...] = ()  # since the `message` or `turn` record before
     thought_s: float = 0  # how long its reasoning took
+    # Counts up, for a message that the user can rewind to. It is last, where a listing looks.
+    prompt: int = 0
 
     @property
     def typed(self) -> str:
@@ -151,9 +152,8 @@ class Chat(Struct):
 
     def apply(self, record: Line) -> None:
         match record:
-            case Added():
+            case Added() | Ended():
                 self._add(record)
-            case Ended():
                 self.log.append(record)
             case Start():
                 self.name, self.branch = record.name, record.branch
@@ -172,7 +172,9 @@ class Chat(Struct):
             case Spent():
                 self.spent = dict(record.models)
 
-    def _add(self, record: Added) -> None:
+    def _add(self, record: Added | Ended) -> None:
+        if isinstance(record, Ended):
+            return
         message, number = record.message, record.prompt
         if isinstance(message, UserMessage):
             self.notes.clear()
@@ -185,7 +187,6 @@ class Chat(Struct):
             self.spent[message.model] = total([before, Spending(requests=1, unpriced=1)])
         self._extend_history(message)
         self.said.append(message)
-        self.log.append(record)
 
     def _extend_history(self, message: Message) -> None:
         if not isinstance(message, UserMessage) and self._lacks_prompt(message):

@@ -42,8 +42,9 @@ class Withheld(Record, frozen=True, tag="withheld"):
     names: tuple[str, ...]
 
 
-class Warned(Record, frozen=True, tag="notice"):
+class Noticed(Record, frozen=True, tag="notice"):
     text: str
+    is_warning: bool = True
 
 
 class Retried(Record, frozen=True, tag="retry"):
@@ -51,7 +52,7 @@ class Retried(Record, frozen=True, tag="retry"):
     wait_s: float = 0
 
 
-Shown = Began | Called | Attachments | Withheld | Warned | Retried
+Shown = Began | Called | Attachments | Withheld | Noticed | Retried
 
 
 def subagent_path(transcript: Path, key: str, call_id: str) -> Path:

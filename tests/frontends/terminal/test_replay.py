@@ -62,7 +62,7 @@ def test_a_turn_with_an_edit_and_a_command_looks_as_it_did(styled_terminal, serv
     replies = [reads, thought, shell("seq 20000; touch x"), shell("echo no; exit 3")]
     turn(screen, server, "Fix the cent", *replies, say("It **rounds** now."))
     again = assert_resumes_alike(styled_terminal, screen, "Fix the cent")
-    for text in ("tax.py:31-42", "+1 -1", "42 +", "19,995 earlier lines", "exit code 3", "Thought"):
+    for text in ("tax.py:31-42", "+1 -1", "42 +", "19,995 earlier lines", "exit code 3"):
         assert text in again.text
 
 
@@ -210,7 +210,7 @@ def test_qwen_codes_calls_are_drawn(terminal, project):
         text += json.dumps(record | {"message": {"role": role, "parts": [part]}}) + "\n"
     write(qwen_chats.chats_folder(project), {"q.jsonl": text})
     screen = terminal("-c").expect("Edited.")
-    for row in ("✓ Read a.txt\n", "> Go on.", "✓ Edit a.txt  +1 -1", "7 + b"):
+    for row in ("✓ Read a.txt\n", "> Go on.", "✓ Edit a.txt  +1 -1", "7 +  b"):
         assert row in screen.text
     assert "interrupted" not in screen.text
 

@@ -64,7 +64,9 @@ class Thought(Item):
 
     def draw(self, page: Page) -> list[Line]:
         # An imported conversation does not say how long it took.
-        heading = f"Thought for {lines.duration(self.seconds)}" if self.seconds >= 0.05 else "Thought"
+        heading = (
+            f"Thought for {lines.duration(self.seconds)}" if self.seconds >= 0.05 else "Thought"
+        )
         if not page.is_whole:
             return lines.plain(f"{heading} (Ctrl+O)", DIM)
         return [[(DIM, heading)], *lines.wrapped(self.text, page.width, f"{DIM} italic")]
