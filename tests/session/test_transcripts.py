@@ -278,7 +278,7 @@ async def test_the_terminal_picks_replays_and_clears(terminal, server, project, 
     t.expect(f"/resume {saved.stem[:8]}")
     server.play(say("fresh"), say("old again"))
     t.send("hello")
-    t.expect("1 round")
+    t.until(lambda: "1 round" in t.text.partition("fresh")[2])
     assert "third" not in server.text() and "Working folder" in server.text()
     t.send(f"/resume {saved.stem[:8]}")
     t.expect("answer 3", 2).send("back")
