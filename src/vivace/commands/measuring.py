@@ -48,10 +48,8 @@ async def _stats(session: Session, host: Host, argument: str) -> None:
     session.recorder.flush()
     skills = session.tool_context.skills
     report, tally = await asyncio.to_thread(survey, session.config, skills, since, own_id)
-    heading, hints = (
-        headline(report),
-        [f"/stats {when} full".replace("  ", " ") + " has every figure."],
-    )
+    full_command = " ".join(filter(None, ["/stats", when, "full"]))
+    heading, hints = headline(report), [f"{full_command} has every figure."]
     if own_id:
         tally.use_ledger(session.models.ledger.conversation)
         heading = "This conversation" + f": {counted(report.turns, 'turn')}" * bool(report.turns)

@@ -18,18 +18,22 @@ class WindowTitle:
         self._session, self._is_asking = session, is_asking
         self._folder = session.options.folder.name or "/"
         self._shown: tuple[str, str] | None = None
+        self._is_restored = False
 
     def update(self) -> None:
         state = self._session.runner.state
         doing = "" if state is State.IDLE else "Working"
         if state is State.CONFIRMING or self._is_asking():
             doing = "Waiting for you"
-        if (now := (doing, self._session.transcript.chat.name)) != self._shown:
+        if (
+            now := (doing, self._session.transcript.chat.name)
+        ) != self._shown and not self._is_restored:
             parts = (lines.one_line(part, MAX_COLUMNS) for part in (*now, self._folder) if part)
             _write(SAVE * (self._shown is None) + SET.format(" · ".join([*parts, "Vivace"])))
             self._shown = now
 
     def restore(self) -> None:
+        self._is_restored = True
         if self._shown:  # an empty title is the default, for a terminal that saves none
             _write(SET.format("") + RESTORE)
 
