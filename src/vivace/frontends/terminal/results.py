@@ -25,6 +25,7 @@ FAILURES = {
     "denied": "refused",
     "declined": "refused",
     "cancelled": "stopped",
+    "skipped": "not run",
     "interrupted": "interrupted",
 }
 
