@@ -15,7 +15,7 @@ from vivace.core.arguments import unwrapped
 from vivace.core.errors import VivaceError
 from vivace.core.messages import AssistantMessage, Message, ToolCall, ToolMessage, UserMessage
 from vivace.core.spending import Spending
-from vivace.core.tool import ToolError, ToolResult
+from vivace.core.tool import Kind, ToolError, ToolResult
 from vivace.features.subagents.types import AGENT
 from vivace.runtime.command import Host
 from vivace.session import derived_calls
@@ -204,7 +204,9 @@ class _Replay:
             self.turn.began or fact.title or fact.error
         ):  # Qwen Code keeps only what it displayed
             derived = self._derived(call)
-            fact = derived if derived.lookup else replace(derived, display=fact.display)
+            syntax = "diff" if derived.kind is Kind.EDIT else ""
+            is_better = fact.display and not derived.lookup
+            fact = replace(derived, display=fact.display, syntax=syntax) if is_better else derived
         result, subagent = self.results.get(call.id), self.turn.subagent(call)
         call = replace(call, id=self.prefix + call.id)
         if fact.was_asked or fact.is_unanswered:

@@ -179,7 +179,7 @@ def test_the_first_releases_calls_are_drawn(terminal, project):
         None,
         {"type": "user", "text": "Fix"},
         {"type": "assistant", "calls": [edit, run]},
-        {"type": "tool", "call_id": "c2", "content": "Updated tax.py (line 42)."},
+        {"type": "tool", "call_id": "c2", "content": "Updated tax.py."},
         {"type": "tool", "call_id": "c3", "content": "1 failed\nExit code 1.", "is_error": True},
     ]
     end = {"type": "turn", "outcome": "answered", "rounds": 0, "seconds": 1.5}
@@ -187,7 +187,13 @@ def test_the_first_releases_calls_are_drawn(terminal, project):
     text = (FIXTURES / "transcript.jsonl").read_text() + "".join(more)
     write(chats_folder(project), {"old.jsonl": text})
     screen = terminal("-c").expect("interrupted")
-    for row in ("✓ Read a.txt", "0.1 s · 2 rounds", "  LS", "✓ Edit tax.py  +1 -1", "42 + "):
+    for row in (
+        "✓ Read a.txt",
+        "0.1 s · 2 rounds",
+        "  LS",
+        "✓ Edit tax.py  +1 -1",
+        "    +  round(a * r, 2)",
+    ):
         assert row in screen.text
     assert "✗ Shell pytest  exit code 1\n    1 failed" in screen.text
 

@@ -30,17 +30,18 @@ def parse(text: str) -> list[FileDiff]:
     """A hunk's header says how many rows it has, so a row such as `--- x` is never a header."""
     files: list[FileDiff] = []
     old = new = old_left = new_left = 0
-    is_git = is_in_header = False
+    is_git = is_in_header = is_placed = False
     for line in text.removesuffix("\n").split("\n") if text else ():
         sign = line[:1] or " "
         if (old_left > 0 or new_left > 0) and sign in "+- ":
-            files[-1].rows.append(Row(sign, old if sign == "-" else new, line[1:]))
+            files[-1].rows.append(Row(sign, (old if sign == "-" else new) * is_placed, line[1:]))
             old, old_left = old + (sign != "+"), old_left - (sign != "+")
             new, new_left = new + (sign != "-"), new_left - (sign != "-")
         elif files and sign == REMARK:
             files[-1].rows.append(Row(REMARK, text=line[2:]))
         elif files and (hunk := re.match(HUNK, line)):
             old, old_left, new, new_left = (int(number or 1) for number in hunk.groups())
+            is_placed = bool(old or new)  # not so for an edit in an old transcript
             files[-1].rows += [] if is_in_header else [Row(GAP)]
             is_in_header = False
         elif line.startswith("diff --git "):

@@ -70,7 +70,10 @@ def _draw_file(
             style, room = SIGN_STYLES[row.sign], max(width - len(margin), 4)
             code: Line = codes[at] if at < len(codes) else [(style, _visible(row.text))]
             drawn = [
-                [(style, f"{INDENT}{'' if wraps else row.number:>{digits}} {row.sign}  "), *part]
+                [
+                    (style, f"{INDENT}{'' if wraps else row.number or '':>{digits}} {row.sign}  "),
+                    *part,
+                ]
                 for wraps, part in enumerate(lines.split(code, room))
             ]
         if max_rows is not None and len(drawn) > max_rows:
