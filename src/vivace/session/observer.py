@@ -32,7 +32,10 @@ class Observer:
         match event:
             case events.TurnStarted():
                 self.key = os.urandom(8).hex()
-                self._shown = [shown.Began(self.key, event.prompt, event.origin)]
+                is_sent = event.origin == "user" and event.prompt[:1] not in ("", "/")
+                self._shown = [
+                    shown.Began(self.key, None if is_sent else event.prompt, event.origin)
+                ]
             case events.ApprovalRequested():
                 self._asked[event.call.id] = event
             case events.CallEnded():
@@ -57,6 +60,12 @@ class Observer:
         return Added(message, self._take(), thought_s, prompt)
 
     def ended(self, end: events.TurnEnded, spent: Spending | None = None) -> Ended:
+        match self._shown:
+            case [
+                shown.Began(origin="user") as began,
+                *_,
+            ]:  # a hook may have blocked it as a secret
+                self._shown[0] = replace(began, prompt=None)
         for asked in self._asked.values():
             # Every observer hears every approval, since a subagent's is not marked as such.
             if asked.reply.cancelled() and (call := asked.call).id in self._stored_calls:

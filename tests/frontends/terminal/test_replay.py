@@ -140,6 +140,18 @@ def test_resume_rewind_a_fork_and_a_compaction_draw_alike(terminal, server, proj
     assert picture(fork.expect("> First", 2), "First") == first
 
 
+def test_a_prompt_that_a_hook_blocked_is_not_saved(terminal, server, home):
+    hook = {"type": "command", "command": "grep -q hunter2 && exit 2; true"}
+    settings = {"hooks": {"UserPromptSubmit": [{"hooks": [hook]}]}}
+    write(home, {".vivace/settings.json": json.dumps(settings), ".vivace/commands/pw.md": "Go"})
+    screen = turn(terminal(), server, "Hello", say("Hi."))
+    for prompt in ("It is hunter2", "/pw hunter2"):
+        turn(screen, server, prompt)
+    leave(screen)
+    terminal("-c").expect("A hook blocked the prompt", 2)
+    assert "hunter2" not in transcripts(home)[0].read_text()
+
+
 def test_a_killed_turn_says_so(terminal, server):
     screen = terminal("--yolo")
     server.play(call("agent", description="dig", prompt="DIG"), shell("echo one"), shell("sleep 5"))

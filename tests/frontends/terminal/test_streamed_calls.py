@@ -79,6 +79,16 @@ def test_each_call_of_a_reply_is_shown_until_a_retry(terminal, server):
     second.set()
 
 
+def test_a_screen_reader_hears_of_a_long_file_once(terminal, server):
+    reply, gates = halted("write_file", WRITE, "value_41")
+    server.play(reply, say("Done."))
+    screen = terminal("--yolo", "--screen-reader", ready="Type a message")
+    screen.send("Write it")
+    screen.expect("Writing shop/big.py")
+    gates[0].set()
+    assert screen.expect("Done.").text.count("Writing") == 1
+
+
 def test_a_subagents_line_shows_what_it_writes(terminal, server):
     reply, gates = halted("write_file", WRITE, "value_41")
     server.play(call("agent", description="big", prompt="Write"), reply, say("Ok."), say("Done."))

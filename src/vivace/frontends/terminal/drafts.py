@@ -1,6 +1,6 @@
 """The calls that a model is still writing, or has written while its reply goes on."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
@@ -11,6 +11,8 @@ from vivace.core.arguments import TOOL_CALL
 
 if TYPE_CHECKING:
     from vivace.frontends.terminal.call_preview import Preview, Scanner
+
+ANNOUNCED_LINES = 20
 
 
 class _Draft(Struct):
@@ -53,3 +55,20 @@ class Drafts:
                 name = preview.name if draft.name in ("", TOOL_CALL) else draft.name
                 if name or preview.line_count:
                     yield replace(preview, name=name)
+
+
+class DraftAnnouncer:
+    """Says once that a long text is being written, where no line can be redrawn."""
+
+    def __init__(self, say: Callable[[str], None]) -> None:
+        self._say, self._drafts, self._said = say, Drafts(), set[str]()
+
+    def on_event(self, event: events.Event) -> None:
+        self._drafts.on_event(event)
+        if isinstance(event, events.RoundStarted | events.Retrying):
+            self._said.clear()
+        for preview in self._drafts.previews() if isinstance(event, events.CallDelta) else ():
+            title = next(iter(preview.titles), "a long text")
+            if preview.line_count >= ANNOUNCED_LINES and title not in self._said:
+                self._said.add(title)
+                self._say(f"Writing {title}…")

@@ -19,6 +19,7 @@ from vivace.frontends.dual import connect_dual_output
 from vivace.frontends.terminal import lines
 from vivace.frontends.terminal.alerts import Alerts
 from vivace.frontends.terminal.approvals import approve
+from vivace.frontends.terminal.drafts import DraftAnnouncer
 from vivace.frontends.terminal.early import LOCAL_FLAGS, SPECIAL_CHARACTERS
 from vivace.frontends.terminal.farewell import print_farewell
 from vivace.frontends.terminal.items import Code, Page, Prompt
@@ -197,6 +198,7 @@ async def run(options: Options, prompt: str) -> int:
 
     alerts = Alerts(session.config.settings.general, lambda text: print(text, end="", flush=True))
     session.listeners += [on_event, alerts.on_event, PrefillLine(host.say).on_event]
+    session.listeners.append(DraftAnnouncer(host.say).on_event)
     AutoTurnStarter(session, lambda: host.is_asking)
     connect_dual_output(session, host)
     loop.add_signal_handler(
