@@ -112,6 +112,15 @@ def test_arguments_complete_but_none_is_forced(terminal):
     t.expect("  auto · ")
 
 
+def test_free_text_after_a_command_is_not_taken_for_a_listed_argument(terminal, project):
+    write(project, {".qwen/agents/testing.md": "---\nname: testing\ndescription: Tests.\n---\nGo."})
+    t = terminal()
+    t.press("/agents test")
+    assert "❯" not in t.expect("\n  testing").text
+    t.press("\t")
+    t.expect("> /agents testing")
+
+
 def test_a_command_that_is_switched_off_does_not_become_another(terminal, server):
     t = terminal(env={"QWEN_DISABLED_SLASH_COMMANDS": "ship"})
     t.send("/ship")

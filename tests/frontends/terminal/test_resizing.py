@@ -68,6 +68,27 @@ def test_while_an_answer_streams(tmux, server, own_lines):
 
 
 @each_place
+def test_while_an_answer_pauses_in_a_paragraph_and_in_a_table(tmux, server, own_lines):
+    words, cells, steps = (
+        numbered("word", 35),
+        numbered("cell", 30),
+        [threading.Event() for _ in "ab"],
+    )
+    table = "\n\n|a|b|\n|-|-|\n" + "".join(f"|{cell}|{'so on ' * 14}|\n" for cell in cells)
+    server.play(
+        [chunk(content=" ".join(words)), steps[0], chunk(content=table), steps[1], *ending()]
+    )
+    window = tmux(own_lines=own_lines).press("Go\r").expect(words[-1])
+    window.resize(58, 30).until(lambda text: found("word", text) == words)
+    steps[0].set()
+    window.resize(100, 30).expect(cells[-1])
+    resize_often(window, lambda text: text.count(cells[-1]) == 1)
+    steps[1].set()
+    text = window.expect("1 round").text
+    assert (found("word", text), found("cell", text)) == (words, cells)
+
+
+@each_place
 @pytest.mark.parametrize("gap", [" ", "宽"], ids=["narrow", "wide"])
 def test_over_a_long_draft(tmux, server, own_lines, gap):
     words = numbered("word", 45)
@@ -99,7 +120,7 @@ def test_while_a_question_is_open(tmux, server, own_lines):
 
 @each_place
 def test_while_the_menu_is_open(tmux, own_lines):
-    window = tmux(own_lines=own_lines).press("/").expect("❯ /help")
+    window = tmux(own_lines=own_lines).press("/").expect("❯ /help").resize(50, 30)
     resize_often(window, lambda text: text.count("> /") == text.count("❯ /help") == 1)
 
 
@@ -131,3 +152,16 @@ def test_a_terminal_that_only_cuts_its_rows_keeps_every_finished_line(styled_ter
     t.expect("1 round").until(lambda: found("draft", t.text) == draft)
     assert found("line", t.text) == numbered("line", 8)
     assert t.text.count(words[0]) == t.text.count(words[-1]) == 1
+
+
+def test_a_window_of_any_size_keeps_the_draft(terminal, server):
+    server.play(say("Fine"))
+    t = terminal()
+    for keys in ("?", ctrl("u") + "/", ctrl("u") + "some 宽 words " * 9):
+        t.press(keys)
+        for size in [(1, 1), (2, 30), (3, 2), (12, 3), (200, 1), (80, 200)]:
+            t.resize(*size)
+            t.wait(0.05)
+    t.send("")
+    t.expect("Fine")
+    assert "some 宽 words " * 8 in server.text() and b"Traceback" not in t.raw

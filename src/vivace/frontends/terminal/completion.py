@@ -48,13 +48,13 @@ def command_entries(commands: list[Command], typed: str) -> list[Entry]:
 
 
 def argument_entries(command: Command, typed: str) -> Iterator[Entry]:
+    has_free_text = not command.hint.islower()  # as in `[REVISION] [focus]`
     places = ((_place(typed.casefold(), word.casefold()), word) for word in command.choices())
     for place, word in sorted((p for p in places if p[0] is not None), key=lambda p: p[0] or 0):
         # `gpt-4` may be meant although only `gpt-4o` is listed, but `hi` can only mean `high`.
-        is_cut_word = (
-            place == 1 and typed.split(" ")[-1].isalpha() and word[len(typed) :][:1].isalpha()
-        )
-        yield Entry(f"{word} ", word, is_exact=not place, is_likely=is_cut_word or not place)
+        is_cut = place == 1 and typed.isalpha() and word[len(typed) :][:1].isalpha()
+        is_likely = not place or (is_cut and (word in command.hint or not has_free_text))
+        yield Entry(f"{word} ", word, is_exact=not place, is_likely=is_likely)
 
 
 def _place(typed: str, name: str) -> int | None:

@@ -6,6 +6,7 @@ there, hidden, and the cursor that the user sees is a cell in reverse video.
 """
 
 from collections.abc import Sequence
+from itertools import accumulate
 
 from prompt_toolkit.application import Application, get_app
 from prompt_toolkit.data_structures import Point, Size
@@ -15,6 +16,10 @@ from prompt_toolkit.layout.screen import Char, WritePosition
 from prompt_toolkit.layout.screen import Screen as Frame
 from prompt_toolkit.output.vt100 import Vt100_Output
 
+from vivace.frontends.terminal.lines import Line
+from vivace.frontends.terminal.rows import width_of
+
+INPUT_ROWS = 7  # with the spinner and the status line, once those are wrapped
 NARROW = 40  # the area leaves room for its rows to be wrapped at this many columns
 SAFE_COLUMNS = 20  # no window is narrower, so a cursor within them stays on its row
 # In two steps, since tmux saves the screen to the scrollback if it is erased from its first cell.
@@ -26,7 +31,14 @@ UP = "\x1b[A"
 
 def rows_that_fit(size: Size) -> int:
     """How many full rows stay on the screen when it is narrowed, beside the status line."""
-    return max((size.rows - 2) // _pieces(size.columns, NARROW), 3)
+    return max((size.rows - 2) // _pieces(size.columns, _narrow(size.columns)), 3)
+
+
+def cropped(rows: list[Line], size: Size) -> list[Line]:
+    """The last rows that would stay on the screen, above the input, if its width were halved."""
+    heights = accumulate(_pieces(width_of(row), _half(size.columns)) for row in reversed(rows))
+    count = sum(height <= size.rows - INPUT_ROWS for height in heights)
+    return rows[-max(count, 1) :]
 
 
 class Output(Vt100_Output):
@@ -52,7 +64,7 @@ class LiveArea(HSplit):
         self._size = Size(0, 0)
         self._widths: list[int] = []  # of the last frame's rows
         self._cursor = Point(0, 0)
-        self._padding = 0
+        self._last_padding = 0
         self._was_resized = False
 
     @property
@@ -72,7 +84,7 @@ class LiveArea(HSplit):
             self.rows_above = max(self.rows_above - _growth(self._widths, columns), 0)
             self._was_resized = True
         app.renderer.erase()
-        self.is_stale, self._widths, self._padding = False, [], 0
+        self.is_stale, self._widths, self._last_padding = False, [], 0
 
     def write_to_screen(
         self,
@@ -94,31 +106,32 @@ class LiveArea(HSplit):
         if screen.show_cursor:
             cell = rows[caret.y][caret.x]
             rows[caret.y][caret.x] = Char(cell.char, f"{cell.style} nodim reverse")
-        self._pad(screen, widths, caret)
+            widths[caret.y] = max(widths[caret.y], caret.x + 1)
+        padding = self._padding(widths, caret if screen.show_cursor else None)
         if screen.show_cursor and _is_cursor_wanted(screen, widths, caret):
-            cursor = Point(caret.x, caret.y + self._padding)
+            cursor = Point(caret.x, caret.y + padding)
+        for y in reversed(range(height)):
+            rows[y + padding] = rows.pop(y)
+        screen.height += padding
         screen.set_cursor_position(window, cursor)
         screen.show_cursor = False
-        self._cursor, self._widths = cursor, [0] * self._padding + widths
+        self._cursor, self._widths = cursor, [0] * padding + widths
 
-    def _pad(self, screen: Frame, widths: list[int], caret: Point) -> None:
-        """Adds blank rows above, if too few others are known to be there.
+    def _padding(self, widths: list[int], caret: Point | None) -> int:
+        """The blank rows to put above, where too few others are known to be there.
 
         For each row that it wraps, tmux moves the top one to the scrollback, out of reach, even
         if the window is mostly empty.
         """
-        free = self._size.rows - len(widths)
-        # The input must not jump when a menu opens under it, unless the window is being dragged.
-        counted = widths if self._was_resized or not screen.show_cursor else widths[: caret.y + 2]
-        narrow = min(NARROW, self._size.columns * 3 // 4 + 1)
-        needed = _growth(counted, narrow) - self.rows_above - (not any(widths[:1]))
-        self._padding = min(max(self._padding, needed), free)
-        self.rows_above = min(self.rows_above, free - self._padding)
-        if self._padding:
-            rows = screen.data_buffer
-            for y in reversed(range(len(widths))):
-                rows[y + self._padding] = rows.pop(y)
-            screen.height += self._padding
+        free, columns = self._size.rows - len(widths), self._size.columns
+        self.rows_above = min(self.rows_above, free)
+        # A gap above a menu or a question is more in the way, so they get less room at first.
+        split = len(widths) if self._was_resized else caret.y + 2 if caret else 0
+        needed = _growth(widths[:split], _narrow(columns)) + _growth(widths[split:], _half(columns))
+        needed -= not any(widths[:1])
+        kept = self._last_padding if get_app().current_buffer.text else 0  # or the input would jump
+        self._last_padding = max(min(needed, free) - self.rows_above, min(kept, free), 0)
+        return self._last_padding
 
 
 def _is_cursor_wanted(screen: Frame, widths: list[int], caret: Point) -> bool:
@@ -130,6 +143,14 @@ def _is_cursor_wanted(screen: Frame, widths: list[int], caret: Point) -> bool:
 
 def _width(row: dict[int, Char]) -> int:
     return max((x + 1 for x, cell in row.items() if cell.char != " "), default=0)
+
+
+def _narrow(columns: int) -> int:
+    return min(NARROW, columns * 3 // 4 + 1)
+
+
+def _half(columns: int) -> int:
+    return max(-(-columns // 2), NARROW)
 
 
 def _growth(widths: list[int], columns: int) -> int:

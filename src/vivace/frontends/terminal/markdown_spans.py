@@ -12,8 +12,9 @@ from vivace.frontends.terminal.lines import ACCENT, Line
 MAX_SPAN_CHARS = 600
 STYLES = {"*": "italic", "**": "bold", "***": "bold italic", "~~": "strike"}
 # Any character beyond ASCII may stand beside a mark, since Chinese has no spaces.
-WORD_START = r"""(?:(?<![^\s(\["'\-\x80-\U0010ffff])|(?<=\w\*\*/))"""
-WORD_END = r"(?:(?![A-Za-z0-9_*~\\]|[./][A-Za-z0-9])|(?<=[:\x80-\U0010ffff]\*\*)(?!\*))"
+BEYOND_ASCII = r"[^\x00-\x7f]"
+WORD_START = rf"""(?=[*_~\[])(?:^|(?<=[\s(\["'-]|{BEYOND_ASCII})|(?<=\w\*\*/))"""
+WORD_END = rf"(?:(?![A-Za-z0-9_*~\\]|[./][A-Za-z0-9])|(?<=(?::|{BEYOND_ASCII})\*\*)(?!\*))"
 CODE = rf"(?<!`)(?P<ticks>`+)(?!`)(?P<code>.{{1,{MAX_SPAN_CHARS}}}?)(?<!`)(?P=ticks)(?!`)"
 GLOB = r"\*[./,)]|\*\*/(?:\*|[^\s*]*/\*)"
 STARS = (
@@ -51,7 +52,7 @@ def settled_length(text: str) -> int:
 
 
 def _last_break(text: str) -> int:
-    found = re.match(r".*[ \x80-\U0010ffff]", text)
+    found = re.match(f".*(?: |{BEYOND_ASCII})", text)
     return found.end() if found else 0
 
 

@@ -80,6 +80,7 @@ class MarkdownStream:
     def __init__(self, width: Callable[[], int]) -> None:
         self.width = width
         self.tail: list[Line] = []  # the rows that may still change
+        self._tail_width = 0
         self._pieces: list[str] = []
         self._partial = ""  # the line that is being written
         self._prose: _Prose | None = None  # its start, if that is settled
@@ -94,14 +95,14 @@ class MarkdownStream:
 
     def advance(self) -> list[Line]:
         """Processes the added text, and returns the lines that are now final."""
-        if self._pieces:
+        if self._pieces or (self.tail and self._tail_width != self.width()):
             *lines, self._partial = (self._partial + "".join(self._pieces)).split("\n")
             self._pieces.clear()
             for line in lines:
                 self._take_line(shown(line.removesuffix("\r")))
             self._flush_code()
             self._settle_partial()
-            self.tail = self._with_gap(self._draw_tail())
+            self.tail, self._tail_width = self._with_gap(self._draw_tail()), self.width()
         finished, self._finished = self._finished, []
         return finished
 

@@ -39,7 +39,7 @@ def sliced(line: Line, spans: list[tuple[int, int]]) -> list[Line]:
 def _word_breaks(text: str, width: int) -> Iterator[int]:
     """Yields the position of each word that begins a new row."""
     used = end = 0
-    for word in re.finditer(WORD, text):
+    for word in re.finditer("[^ ]+" if text.isascii() else WORD, text):  # that one compiles slowly
         size = columns(word[0])
         used += word.start() - end + size
         if used > width and end:

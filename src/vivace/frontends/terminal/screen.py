@@ -28,8 +28,14 @@ from vivace.frontends.terminal.dialogs import Dialog
 from vivace.frontends.terminal.draft import Draft
 from vivace.frontends.terminal.editor import Editor
 from vivace.frontends.terminal.focus import Focus
-from vivace.frontends.terminal.lines import ACCENT, DIM, WARN, Line
-from vivace.frontends.terminal.live_area import LiveApplication, LiveArea, Output, rows_that_fit
+from vivace.frontends.terminal.lines import ACCENT, WARN, Line
+from vivace.frontends.terminal.live_area import (
+    LiveApplication,
+    LiveArea,
+    Output,
+    cropped,
+    rows_that_fit,
+)
 from vivace.frontends.terminal.menu import Menu
 from vivace.frontends.terminal.pasting import keyboard
 from vivace.frontends.terminal.rows import last_rows
@@ -184,8 +190,10 @@ class Screen:
 
     def _above(self) -> list[Line]:
         height = self._live_height()
+        rows = last_rows(self.view.live(height), self.width(), height)
+        is_asked_about = self.view.calls.waiting  # and so must be seen whole
         return [
-            *last_rows(self.view.live(height), self.width(), height),
+            *(rows if is_asked_about else cropped(rows, self.app.output.get_size())),
             *(self.status.above(self.width()) if self.status else ()),
             *(lines.plain("A question is coming…", WARN) if self.focus.waiting else ()),
             [],
@@ -195,7 +203,7 @@ class Screen:
         if self.menu and self.menu.is_open:
             return self.menu.draw(self.width())
         if self.editor.buffer.text == "?":
-            return lines.prefixed(lines.wrapped(self.key_help, self.width() - 2, DIM), ("", "  "))
+            return lines.prefixed(lines.wrapped(self.key_help, self.width() - 2), ("", "  "))
         return [self.status.below(self.width())] if self.status else []
 
     def _hint(self) -> str:
