@@ -129,6 +129,13 @@ def test_an_answer_that_is_one_number_is_drawn(styled_terminal, server):
     assert "\n42.\n" in t.expect("1 round").text
 
 
+def test_pastes_stay_marked_while_rows_are_printed(terminal, server):
+    server.play(say("one\ntwo\n"))
+    t = terminal()
+    t.send("Go")
+    assert b"\x1b[?2004l" not in t.expect("1 round").raw.partition(b"\x1b[?2004h")[2]
+
+
 def test_names_paths_and_code_are_drawn_as_written_and_readably(styled_terminal, server):
     code = '@cache\nclass A(int):\n    def f(self):  # note\n        return "s" or 1'
     table = f"| File | Why |\n|---|---|\n| {'d/' * 25}a.py | {'because ' * 12}| 99 |"

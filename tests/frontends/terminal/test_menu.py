@@ -64,7 +64,7 @@ def test_enter_waits_for_the_menu_and_the_keys_after_it_keep_their_order(termina
 
 def test_what_was_typed_in_full_is_sent_as_it_is(terminal, server):
     prompts = ["see @a.py", "see @a.py.", "see @a.py:1", "see @local", "see @shop", "see @shop/"]
-    prompts += ["mail me@shipp", "use @property", "ask @me", "see @missing.py"]
+    prompts += ["mail me@shipp", "use @property", "ask @me", "see @missing.py", "ask @~nobody9"]
     keys = {prompt: prompt for prompt in prompts} | {
         "/ship": "Ship",
         "/ship stat": "Ship stat",

@@ -154,6 +154,17 @@ def test_a_terminal_that_only_cuts_its_rows_keeps_every_finished_line(styled_ter
     assert t.text.count(words[0]) == t.text.count(words[-1]) == 1
 
 
+def test_resizing_while_an_editor_is_open_erases_nothing(terminal, server, project):
+    (project / "edit.sh").write_text("touch open; until [ -e go ]; do sleep 0.05; done; echo x >$1")
+    server.play(say("Fine"))
+    t = terminal(env={"VISUAL": "sh edit.sh"})
+    t.send("Go")
+    t.expect("1 round").press(ctrl("x"))
+    t.until((project / "open").exists).resize(60, 200)
+    (project / "go").touch()
+    assert "1 round" in t.expect("> x").text
+
+
 def test_a_window_of_any_size_keeps_the_draft(terminal, server):
     server.play(say("Fine"))
     t = terminal()

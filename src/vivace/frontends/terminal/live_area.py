@@ -69,11 +69,17 @@ class LiveArea(HSplit):
 
     @property
     def needs_erasing(self) -> bool:
-        return bool(self._widths) and (self.is_stale or get_app().output.get_size() != self._size)
+        app = get_app()
+        # The library erases the frame itself before an editor opens.
+        is_drawn = bool(self._widths and app.renderer.last_rendered_screen)
+        return is_drawn and (self.is_stale or app.output.get_size() != self._size)
 
     def erase(self) -> None:
         """Erases the last frame, and leaves the cursor where that began."""
         app = get_app()
+        # The library would switch this off until the next frame, and a paste might fall between.
+        marks_pastes = app.renderer._bracketed_paste_enabled
+        app.renderer._bracketed_paste_enabled = False
         if self.needs_erasing:
             columns, cursor = app.output.get_size().columns, self._cursor
             widths = [cursor.x + 1, *reversed(self._widths[: cursor.y])]
@@ -84,6 +90,7 @@ class LiveArea(HSplit):
             self.rows_above = max(self.rows_above - _growth(self._widths, columns), 0)
             self._was_resized = True
         app.renderer.erase()
+        app.renderer._bracketed_paste_enabled = marks_pastes
         self.is_stale, self._widths, self._last_padding = False, [], 0
 
     def write_to_screen(

@@ -37,8 +37,8 @@ class Menu:
         self._late_for: tuple[str, ...] = ()  # the keys that must wait, until the entries are found
         self.held_keys: list[KeyPress] = []  # such a key, and all that followed it
         self._document: Document | None = None  # what the menu is for
-        self._before_key = buffer.document
         self._typed = ""  # the end of that, which an entry replaces
+        self._before_key = buffer.document
         self._commands: list[Command] = []
         self._search: asyncio.Task[None] | None = None
         self._timer: asyncio.TimerHandle
@@ -127,7 +127,7 @@ class Menu:
             else:
                 rows.append([("", f"  {label}"), (DIM, about)])
         if len(self.entries) > VISIBLE_ENTRIES:
-            rows.append([(DIM, f"  {len(self.entries) - first - len(visible)} more")])
+            rows.append([(DIM, f"  {first + 1}-{first + len(visible)} of {len(self.entries)}")])
         return rows
 
     def _must_wait(self, key: str) -> bool:

@@ -25,7 +25,7 @@ from prompt_toolkit.widgets import SearchToolbar
 
 from vivace.frontends.terminal import lines
 from vivace.frontends.terminal.dialogs import Dialog
-from vivace.frontends.terminal.draft import Draft
+from vivace.frontends.terminal.draft import MARGIN, Draft
 from vivace.frontends.terminal.editor import Editor
 from vivace.frontends.terminal.focus import Focus
 from vivace.frontends.terminal.lines import ACCENT, WARN, Line
@@ -203,7 +203,8 @@ class Screen:
         if self.menu and self.menu.is_open:
             return self.menu.draw(self.width())
         if self.editor.buffer.text == "?":
-            return lines.prefixed(lines.wrapped(self.key_help, self.width() - 2), ("", "  "))
+            keys = lines.wrapped(self.key_help, max(self.width() - MARGIN, 1))
+            return lines.prefixed(keys, ("", " " * MARGIN))
         return [self.status.below(self.width())] if self.status else []
 
     def _hint(self) -> str:
@@ -211,6 +212,11 @@ class Screen:
         if not self.menu or buffer.suggestion or self.app.layout.is_searching:
             return ""
         return self.menu.hint if buffer.text else PLACEHOLDER
+
+    def _margin(self, row: int, wraps: int) -> Line:
+        if self.width() < 2 * MARGIN:  # the library would wrap the margin itself, without end
+            return []
+        return [(f"{ACCENT} bold", " " * MARGIN if row or wraps else "> ")]
 
     def _layout(self) -> Layout:
         def window(draw: Callable[[], list[Line]], *, focusable: bool = False) -> Window:
@@ -233,7 +239,7 @@ class Screen:
             height=lambda: Dimension(min=1, max=self._draft_height()),
             wrap_lines=True,
             dont_extend_height=True,
-            get_line_prefix=lambda row, wraps: [(f"{ACCENT} bold", "  " if row or wraps else "> ")],
+            get_line_prefix=self._margin,
         )
         self._dialog_window = window(self._draw_dialog, focusable=True)
         writing: list[AnyContainer] = [entry, search, window(self._below)]
