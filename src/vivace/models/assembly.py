@@ -62,12 +62,13 @@ class Assembly:
         self.cut: Cut = ""
         self.resumption: Json = {}  # fields with which the same request gets the rest of the reply
         self._text_joiner, self._reasoning_joiner = SurrogateJoiner(), SurrogateJoiner()
+        self._call_joiner = SurrogateJoiner()
 
     def add_text(self, text: str) -> None:
         self.grow(len(text), is_writing=True)
         self._show(self.written.let_through(self._text_joiner.feed(text)))
         if markup := self.written.take_markup():
-            self.emit(CallDelta(-1, "", markup))
+            self.show_call(-1, "", markup)
 
     def add_reasoning(self, text: str) -> None:
         self.grow(len(text))
@@ -89,12 +90,16 @@ class Assembly:
     def add_arguments(self, draft: Draft, piece: str, *, is_whole: bool = False) -> None:
         self.grow(len(piece), is_writing=True)
         if draft.arguments is None and not is_whole:
-            self.emit(CallDelta(draft.number, draft.name, piece))
+            self.show_call(draft.number, draft.name, piece)
         draft.pieces.append(piece)
         draft.size += len(piece)
         if draft.size <= EAGER_CHARS and "}" in piece:
             draft.try_to_close()
         self._emit_complete_calls()
+
+    def show_call(self, number: int, name: str, piece: str) -> None:
+        """Reports a piece of a call as progress. The reply itself gains nothing."""
+        self.emit(CallDelta(number, well_formed(name), self._call_joiner.feed(piece)))
 
     def close_call(self, draft: Draft) -> None:
         draft.try_to_close()

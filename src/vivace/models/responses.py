@@ -8,7 +8,7 @@ import json
 import msgspec
 from msgspec import Struct
 
-from vivace.core.events import CallDelta, Usage
+from vivace.core.events import Usage
 from vivace.core.messages import (
     AssistantMessage,
     Image,
@@ -176,7 +176,7 @@ class Reader:
             case "response.function_call_arguments.delta", str(text):
                 # The call is taken whole, from its item.
                 self.assembly.grow(len(text), is_writing=True)
-                self.assembly.emit(CallDelta(number, self.call_names.get(number, ""), text))
+                self.assembly.show_call(number, self.call_names.get(number, ""), text)
             case "response.output_item.added", _:
                 self._open_item(number, event.item or {})
             case "response.output_item.done", _ if event.item:
@@ -191,7 +191,7 @@ class Reader:
         self.assembly.grow(1)
         if fields.get("type") == "function_call":
             name = self.call_names[number] = str(fields.get("name") or "")
-            self.assembly.emit(CallDelta(number, name, ""))
+            self.assembly.show_call(number, name, "")
 
     def _add_item(self, fields: Json) -> None:
         item, kept = msgspec.convert(fields, _Item), as_input(fields)

@@ -200,9 +200,8 @@ class _Replay:
         )
 
     def _call(self, call: ToolCall, fact: shown.Called) -> Iterator[events.Event]:
-        if not (
-            self.turn.began or fact.title or fact.error
-        ):  # Qwen Code keeps only what it displayed
+        # Qwen Code keeps only what it displayed.
+        if not (self.turn.began or fact.title or fact.error):
             derived = self._derived(call)
             syntax = "diff" if derived.kind is Kind.EDIT else ""
             is_better = fact.display and not derived.lookup
