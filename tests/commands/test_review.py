@@ -169,12 +169,54 @@ async def test_nothing_to_review_sends_nothing(project, review, server):
     for argument in ("", "main", "HEAD..HEAD"):
         assert (await review(argument))[1].startswith("There is nothing to review")
     git(project, "switch", "-q", "--orphan", "empty")
-    with pytest.raises(InputError, match="no commits yet"):
-        await review()
+    assert (await review())[1].startswith("There is nothing to review")
     (project / ".git").rename(project / "away")
     with pytest.raises(InputError, match="not in a git repository"):
         await review()
     assert not server.requests
+
+
+async def test_the_first_files_of_a_branch_with_no_commit(project, review):
+    git(project, "switch", "-q", "--orphan", "empty")
+    write(project, {"staged.py": "one = 1\n", "new.py": "two = 2\n"})
+    git(project, "add", "staged.py")
+    sent, _ = await review()
+    assert "1 +one = 1" in sent and "1 +two = 2" in sent
+
+
+async def test_only_what_is_staged(project, review):
+    write(project, {"a.py": "one = 2\n"})
+    git(project, "add", "a.py")
+    write(project, {"a.py": "one = 3\n", "b.py": "two = 2\n"})
+    sent, told = await review("--staged be strict")
+    assert told == "Reviewing the staged changes: 1 file, +1 -1"
+    assert "+one = 2" in sent and "Focus on: be strict" in sent and "one = 3" not in sent
+
+
+@pytest.mark.parametrize("argument", ["src/", "src/b.py", "@src/b.py", "HEAD -- ./src"])
+async def test_only_the_named_files(project, review, argument):
+    write(project, {"a.py": "one = 2\n", "src/b.py": "two = 2\n", "src2/c.py": "three = 3\n"})
+    if argument.startswith("HEAD"):
+        commit(project, {})
+    sent, told = await review(argument)
+    assert "(only " in told and "+two = 2" in sent
+    assert "one = 2" not in sent and "three = 3" not in sent
+
+
+async def test_a_named_file_with_no_changes_is_reviewed_as_it_is(project, review):
+    write(project, {"b.py": "two = 2\n"})
+    sent, _ = await review("a.py")
+    assert "as it is" in sent and "one = 1" in sent and "two = 2" not in sent
+    (project / ".git").rename(project / "away")
+    assert "one = 1" in (await review("a.py"))[0]
+
+
+async def test_a_long_diff_of_a_generated_file_is_only_named(project, review):
+    long = "".join(f"package_{n} 1.0\n" for n in range(2000))
+    write(project, {"package-lock.json": long, "go.sum": "short 1.0\n", "clock.py": long})
+    sent, told = await review()
+    assert all("Left out (generated): package-lock.json." in text for text in (sent, told))
+    assert "+short 1.0" in sent and sent.count("+package_1999 ") == 1
 
 
 async def test_files_of_every_kind(project, review):

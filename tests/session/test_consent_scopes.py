@@ -2,15 +2,19 @@
 
 import asyncio
 import subprocess
+from functools import partial
 
 import pytest
 
 from vivace.config.places import personal_settings
 from vivace.core.events import Approval, ApprovalRequested, Refusal, TurnEnded
 from vivace.permissions.modes import Mode
+from vivace.runtime.options import ResumeOptions
 
-from support.files import write
+from support.files import git, write
 from support.server import call, calls, say, shell
+from support.talk import Talk
+from support.user import User
 
 
 def answering(talk, answer, **fields):
@@ -66,6 +70,8 @@ async def test_saved_rules_cover_every_part_in_the_next_run(talk, project, line,
     ("line", "saved"),
     [
         ("rm -f a", ["Bash(=rm -f a)"]),
+        ("mix test test/a.exs", ["Bash(mix test *)"]),
+        ("pnpm exec vitest run", ["Bash(pnpm exec vitest *)"]),
         ("python a.py", ["Bash(=python a.py)"]),
         ("git push", ["Bash(=git push)"]),
         ("sudo rm a", ["Bash(=sudo rm a)", "Bash(=rm a)"]),
@@ -145,3 +151,79 @@ async def test_a_subagent_in_a_worktree_shares_the_rules(talk, project):
         "go", calls(delegate(isolation="worktree")), *inner, shell("mkdir c"), say("done")
     )
     assert len(one.of(ApprovalRequested)) == 1 and (project / "c").exists()
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (create("web/a.js"), create("web/package.json")),
+        (create("web/a.js"), create("web/.env")),
+        (("list_directory", {"path": ".."}), ("read_file", {"file_path": ".env"})),
+        (("list_directory", {"path": "../other"}), ("read_file", {"file_path": "../other/.env"})),
+    ],
+)
+async def test_a_rule_opens_no_protected_file_beside_it(talk, project, first, second):
+    write(project, {".env": "", "web/.keep": "", "../other/.env": ""})
+    one = answering(talk, Approval.ALWAYS)
+    await one.turn("go", calls(first), calls(first), calls(second), say("done"))
+    assert [asked.call.name for asked in one.of(ApprovalRequested)] == [first[0], second[0]]
+
+
+async def test_a_long_part_of_a_line_is_named_whole(talk):
+    part = f"touch {'a' * 200} last.txt"
+    one = answering(talk, Approval.DENY)
+    await one.turn("go", shell(f"mkdir a && {part}"))
+    assert one.of(ApprovalRequested)[0].reasons[1] == f"it runs `{part}`"
+
+
+@pytest.fixture
+async def start_in(server, project):
+    """Starts a conversation in a folder of one repository."""
+    git(project, "init", "-q")
+    started = []
+
+    def start(folder, answer):
+        (project / folder).mkdir(exist_ok=True)
+        started.append(answering(partial(Talk, server, project / folder), answer))
+        return started[-1]
+
+    yield start
+    for one in started:
+        await one.session.close()
+
+
+@pytest.mark.parametrize(("saved_in", "used_in"), [(".", "[b]"), ("[a]", "."), ("[a]", "[b]")])
+async def test_a_saved_rule_holds_in_all_of_the_repository(start_in, project, saved_in, used_in):
+    first = start_in(saved_in, Approval.IN_PROJECT)
+    await first.turn("go", shell("mkdir one; echo x > a.txt"), say("done"))
+    second = start_in(used_in, Approval.DENY)
+    await second.turn("go", shell(f"mkdir two; echo y > '{project / saved_in}/a.txt'"), say("done"))
+    assert not second.of(ApprovalRequested)
+    await second.turn("go", shell("echo y > a.txt"))
+    assert second.of(ApprovalRequested)
+
+    user = User(second, ["allow", "allow"])
+    assert (await user.type("/permissions")).startswith("Always in this project")
+    for _ in range(2):
+        assert (await user.type("/permissions remove")).startswith("Removed")
+    assert not [*start_in(saved_in, Approval.DENY).session.policy.rules.allow]
+
+
+async def test_no_deletion_is_saved_from_a_subfolder(start_in):
+    one = start_in("web", Approval.DENY)
+    await one.turn("go", shell("rm -r src"))
+    (asked,) = one.of(ApprovalRequested)
+    assert asked.rules and not asked.lasting_rules
+
+
+@pytest.mark.parametrize("is_delegated", [False, True])
+async def test_a_ban_in_a_refusal_holds_after_resuming(talk, project, server, is_delegated):
+    write(project, {"plans.txt": "the merger\n"})
+    one = answering(talk, Refusal("Never read plans.txt"))
+    replies = [shell("touch a"), say("done")]
+    await one.turn("go", *([calls(delegate()), *replies, say("done")] if is_delegated else replies))
+    await one.session.close()
+    again = talk(opening=ResumeOptions())
+    await again.turn("Is plans.txt in git?", say("No."))
+    assert again.session.conversation.prompts[:2] == ["go", "Never read plans.txt"]
+    assert "the merger" not in server.text()

@@ -8,6 +8,7 @@ from vivace.commands.trust import ask_trust
 from vivace.config import places
 from vivace.config.grants import project_grants
 from vivace.config.load import Config
+from vivace.config.project_rules import anchored
 from vivace.config.save import user_settings
 from vivace.core.errors import InputError
 from vivace.permissions.modes import Mode
@@ -74,7 +75,8 @@ async def _permissions(session: Session, host: Host, argument: str) -> None:
 
 def _listing(session: Session) -> str:
     """Lists the rules in force, each under the place that it comes from."""
-    config, personal = config_for(session.options), RuleFile.personal(session.config.folder)
+    config = config_for(session.options)
+    personal = RuleFile.personal(places.project_root(config.folder))
     origins: dict[str, list[tuple[str, str]]] = {}
     for name in LISTS:
         sources = _sources(config, name)
@@ -123,6 +125,12 @@ def _remove(session: Session, rule: str) -> None:
     files = RuleFile(user_settings()), _project_file(config), RuleFile.personal(config.folder)
     for file, name in product(files, names):
         file.remove(name, rule)
+    if (root := places.project_root(config.folder)) != config.folder:
+        file = RuleFile.personal(root)
+        for name in names:
+            for written in file.rules(name):
+                if anchored(written, root).strip() == rule:
+                    file.remove(name, written.strip())
     left = config_for(session.options)
     if any(rule in _sources(left, name) for name in names):
         raise InputError(

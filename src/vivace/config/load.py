@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from vivace.config import environment, places, safe_mode
 from vivace.config.layers import Entry, Layer, dropped_keys, merge, personal_layer, project_layers
+from vivace.config.project_rules import inherited_layers
 from vivace.config.schema import VERSION, Settings
 from vivace.core.errors import ConfigError
 from vivace.core.messages import Json
@@ -75,6 +76,7 @@ def load_config(
         Layer.read(places.system_defaults()),
         *(Layer.read(place / places.SETTINGS) for place in places.user_folders()),
         *project_layers(folder),
+        *inherited_layers(folder, warnings),
         personal_layer(folder, warnings),
         Layer.read(places.system_settings()),
         Layer("command line", overrides or {}),

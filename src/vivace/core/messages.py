@@ -70,6 +70,7 @@ class ToolMessage(Record, frozen=True, tag="tool"):
     is_error: bool = False
     seen: tuple[Seen, ...] = ()
     images: tuple[Image, ...] = ()
+    refusals: tuple[str, ...] = ()  # what the user said in declining this call, or a subagent's
 
 
 class Addendum(Record, frozen=True, tag="addendum"):
@@ -96,7 +97,14 @@ def notes_in(messages: Iterable[Message]) -> str:
 
 
 def prompts_in(messages: Iterable[Message]) -> list[str]:
-    return [m.text for m in messages if isinstance(m, UserMessage) and m.text]
+    """All that the user says in these messages."""
+    said = []
+    for message in messages:
+        if isinstance(message, UserMessage) and message.text:
+            said.append(message.text)
+        elif isinstance(message, ToolMessage):
+            said += message.refusals
+    return said
 
 
 def encode_json(value: object) -> bytes:

@@ -15,7 +15,7 @@ from vivace.core.events import Emit, Event, HistoryReplaced, MessageAdded, Notic
 from vivace.core.gate import Gate, Verdict
 from vivace.core.history import History
 from vivace.core.job import Job
-from vivace.core.messages import Addendum, Message, UserMessage, paragraphs, prompts_in
+from vivace.core.messages import Addendum, Message, ToolMessage, UserMessage, paragraphs, prompts_in
 from vivace.core.model import Model, Request
 from vivace.core.tool import MAX_PAGED_CHARS, Access, Tool
 
@@ -40,6 +40,7 @@ class Conversation(Struct):
     cut: Callable[[str, int], str] = lambda text, max_chars: text
     max_custom_chars: int = MAX_PAGED_CHARS  # of a library tool's result or a hook's text
     prompts: list[str] = []  # all that the user has said, even what a compaction has dropped
+    refusals: list[str] = []  # those of the prompts that will be stored with the next result
     call_ids: CallIds = field(default_factory=CallIds)
     standing: list[str] = []  # instructions that a compaction keeps, if the history holds them
 
@@ -47,8 +48,10 @@ class Conversation(Struct):
         if self.notes and isinstance(message, UserMessage):
             notes, digests = self.take_notes()
             message = replace(message, notes=paragraphs(notes, message.notes), digests=digests)
-        self.history.append(message)
         self.prompts += prompts_in([message])
+        if self.refusals and isinstance(message, ToolMessage):
+            message, self.refusals = replace(message, refusals=tuple(self.refusals)), []
+        self.history.append(message)
         self.emit(MessageAdded(message))
 
     def replace_history(self, messages: Iterable[Message], cause: str) -> None:

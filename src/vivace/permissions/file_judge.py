@@ -11,7 +11,7 @@ from vivace.permissions import protected
 from vivace.permissions.judge import ALLOWED, RuleBook, ask
 from vivace.permissions.modes import Mode
 from vivace.permissions.rules import READ, READ_TOOLS, WRITE, Rule, ToolRef
-from vivace.permissions.secrets import looks_secret
+from vivace.permissions.secrets import COMMON_NAMES, looks_secret
 from vivace.permissions.shell.walking import entries_below
 from vivace.workspace.folders import Workspace, real
 from vivace.workspace.globs import escape
@@ -103,11 +103,14 @@ class FileJudge:
             reason = f"it reads {self._label(path)}, which may hold secrets"
         else:
             return ALLOWED
-        is_folder = os.path.isdir(target)
-        # One listing of `~` or `~/.ssh` must not open the keys in it for good.
+        if not os.path.isdir(target):
+            return ask(reason, self._rule_to_offer("Read", target))
+        # One listing of `..`, `~` or `~/.ssh` must not open the keys in it.
         is_private = real(Path.home()).is_relative_to(target) or "/." in str(target)
-        rule = self._rule_to_offer("Read", target, is_folder=is_folder)
-        return ask(reason, rule, may_last=not (is_folder and is_private))
+        may_hold_keys = is_private or self.workspace.root.is_relative_to(target)
+        may_hold_keys = may_hold_keys or any(os.path.lexists(target / n) for n in COMMON_NAMES)
+        rule = self._rule_to_offer("Read", target, with_content=not may_hold_keys)
+        return ask(reason, rule, may_last=not is_private)
 
     def writing(self, tool: ToolRef, path: Path, mode: Mode) -> Verdict:
         """Judges a write that nothing restricts. Not used in yolo mode."""
@@ -133,23 +136,19 @@ class FileJudge:
             return ask(f"it changes {label}, which can run code", exact, may_last=False)
         if mode in (Mode.AUTO, Mode.AUTO_EDIT):
             return ALLOWED
-        verdict = replace(ask(f"it changes {label}", exact), is_plain_edit=True, subject=label)
-        if target in self.workspace.folders or target.parent in self.workspace.folders:
-            return verdict
-        # The folder's rule is never saved, since it also covers the protected files in it.
-        wider = self._rule_to_offer("Edit", target.parent, is_folder=True)
-        return replace(verdict, rules=(wider,) if wider else ())
+        # Never a rule for the folder, which would also cover the protected files in it.
+        return replace(ask(f"it changes {label}", exact), is_plain_edit=True, subject=label)
 
     def _has_ignore_file(self, folder: Path) -> bool:
         """Whether there is an ignore file in the workspace's root, in the folder or above it."""
         ups = {*self.workspace.folders, folder, *folder.parents}
         return any(os.path.isfile(up / name) for up in ups for name in self.workspace.agent_ignores)
 
-    def _rule_to_offer(self, tool: str, path: Path, *, is_folder: bool = False) -> str | None:
+    def _rule_to_offer(self, tool: str, path: Path, *, with_content: bool = False) -> str | None:
         """Returns the allow rule to offer for this path, or None if no rule can name it."""
         root = self.workspace.root
         place = f"/{path.relative_to(root)}" if path.is_relative_to(root) else f"/{path}"
-        text = f"{tool}({escape(place)}{'/**' if is_folder else ''})"
+        text = f"{tool}({escape(place)}{'/**' if with_content else ''})"
         # A rule drops blanks at its end, so it cannot name every file.
         is_exact = Rule(text, root, is_restriction=False).covers_path(path)
         return text if is_exact and path != path.parent else None

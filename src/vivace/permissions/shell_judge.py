@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from vivace.config.places import project_root
 from vivace.core.gate import Decision, Verdict, strictest
 from vivace.permissions.file_judge import FileJudge
 from vivace.permissions.judge import ALLOWED, RuleBook, ask
@@ -38,7 +39,6 @@ TOOLS = {
     Use.MAY_READ: READER,
     Use.MAY_WRITE: WRITER,
 }
-MAX_SHOWN = 160  # characters of a command, in a reason
 
 
 class ShellJudge:
@@ -129,10 +129,9 @@ class ShellJudge:
             return ALLOWED
         if not step.is_read_only:
             shown = " ".join(allowed_forms(command)[0].split())
-            shown = shown if len(shown) <= MAX_SHOWN else f"{shown[:MAX_SHOWN]}…"
             # A rule holds in any folder, so `cd tmp && rm -r src` must not be saved for good.
-            is_elsewhere = step.unknown_in != {self.files.workspace.root}
-            may_last = not (is_elsewhere and discards_files(command))
+            root = self.files.workspace.root
+            may_last = not discards_files(command) or step.unknown_in == {project_root(root)}
             verdict = ask(f"it runs `{shown}`", rule_for(command), may_last=may_last)
             return replace(verdict, subject=command.source)
         verdict = strictest(self._file_requirement(file_use, mode) for file_use in step.file_uses)

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from vivace.commands.review.excerpt import Excerpt
 from vivace.commands.review.files import TOO_LARGE, Reading
 from vivace.commands.review.repository import Repository
-from vivace.commands.review.target import Target, find_target, split_argument
+from vivace.commands.review.target import Target, find_target, named_paths, split_argument
 from vivace.core import attachments
 from vivace.core.errors import InputError
 from vivace.core.events import HeldBack, Notice
@@ -28,13 +28,20 @@ from vivace.workspace.folders import repository_root
 
 MAX_TOKENS, WINDOW_SHARE = 100_000, 0.5  # for the diffs, whichever is less
 MIN_PART_TOKENS = 200  # less of a diff is not worth sending
+# Files that programs write. A short diff of one is sent, but a long one would only cost time.
+GENERATED = (
+    r"(?:[.-]lock(?:\.json|\.ya?ml|file)?|go\.sum|shrinkwrap\.json"
+    r"|\.min\.(?:js|css)|\.(?:js|css)\.map)$"
+)
+MAX_GENERATED_TOKENS = 1_000
 NAMES_FOR_MODEL, NAMES_FOR_USER = 100, 8
 HUNK = r"(?m)^(?:\x1b\[[\d;]*m)?(?:diff --git |@@ -\d)"
-REQUEST = (
-    "Review {}. Look for what the changes break or get wrong: bugs, security holes, lost data, "
-    "cases left unhandled. List your findings by severity, the worst first, each with file:line "
-    "and why it matters. If you find none, say so. Change nothing."
+FINDINGS = (
+    "bugs, security holes, lost data, cases left unhandled. List your findings by severity, the "
+    "worst first, each with file:line and why it matters. If you find none, say so. Change nothing."
 )
+REQUEST = "Review {}. Look for what the changes break or get wrong: " + FINDINGS
+AS_IT_IS = f"Review that code as it is, since it has no uncommitted changes. Look for {FINDINGS}"
 LEGEND = (
     "Each change is attached with the code around it, so read more only if a finding depends on "
     "it. A line has its number in the reviewed version, then + if it was added. Removed lines "
@@ -70,15 +77,12 @@ class Review:
         return Prepared(self.line, steps=(self._attach,))
 
     def _find(self) -> tuple[Repository, Target] | None:
-        """Returns None if the piped text is all that there is to review."""
+        """Returns None if it is to review only the piped text, or files with no changes."""
         context = self.session.tool_context
-        if self.piped and not repository_root(context.workspace.root):
+        folder = context.workspace.root
+        if not repository_root(folder) and (self.piped or named_paths(folder, self.argument)):
             return None
         repository = Repository(context.launcher)
-        if not repository.commit("HEAD"):
-            if self.piped:
-                return None
-            raise InputError("This branch has no commits yet, so there is nothing to compare with.")
         try:
             name, self.focus = split_argument(repository, self.argument)
         except InputError:
@@ -88,6 +92,12 @@ class Review:
         if not name and re.search(HUNK, self.piped):
             return None
         target = find_target(repository, name)
+        if paths := named_paths(folder, self.focus):
+            top = repository.top
+            changes = [c for c in target.changes if any(map((top / c.name).is_relative_to, paths))]
+            if not (name or changes):
+                return None
+            target = replace(target, title=f"{target.title} (only {self.focus})", changes=changes)
         return (repository, target) if target.changes or not self.piped else None
 
     async def _attach(self, turn: Turn, round: Round) -> None:
@@ -96,14 +106,14 @@ class Review:
         if is_all_of(turn):  # so that a review that fails or is cancelled leaves no history
             round.message = None
         found = self._found or await asyncio.to_thread(self._find)
-        texts, excerpts = [REQUEST.format(PIPED)], list[Excerpt]()
+        texts, excerpts = [REQUEST.format(PIPED) if self.piped else AS_IT_IS], list[Excerpt]()
         if found:
             texts, excerpts = await self._describe(*found, message.text)
         texts.insert(1, self.focus and f"Focus on: {self.focus}")
         round.message = message
         attach(round, well_formed(paragraphs(*texts)), (s for one in excerpts for s in one.seen))
         # Shortcuts would add the work tree's code, which may be another version, or end the turn.
-        round.may_attach, turn.needs_round = False, True
+        round.may_attach, turn.needs_round = not (found or self.piped), True
 
     async def _describe(
         self, repository: Repository, target: Target, typed: str
@@ -165,6 +175,9 @@ def _fitting(reading: Reading, room: int) -> list[Excerpt]:
     chosen: dict[int, Excerpt] = {}
     narrow = (Excerpt(diff, is_wide=False) for diff in reading.diffs)
     for at, one in sorted(enumerate(narrow), key=lambda pair: pair[1].tokens):
+        if one.tokens > MAX_GENERATED_TOKENS and re.search(GENERATED, one.diff.label):
+            reading.leave_out(one.diff.label, "generated")
+            continue
         if one.tokens > room:
             part = None
             if room >= MIN_PART_TOKENS:
@@ -176,11 +189,13 @@ def _fitting(reading: Reading, room: int) -> list[Excerpt]:
             one, room = part, part.tokens
         chosen[at], room = one, room - one.tokens
     for at, one in chosen.items():
+        if re.search(GENERATED, one.diff.label):
+            continue
         wide = Excerpt(one.diff, is_wide=True)
         if wide.tokens - one.tokens <= room:
             chosen[at], room = wide, room - (wide.tokens - one.tokens)
         elif not one.is_cut:
-            reading.leave_out(f"the code around the changes in {one.diff.label}", TOO_LARGE)
+            reading.leave_out(one.diff.label, "only the code around the changes")
     return [chosen[at] for at in sorted(chosen)]
 
 

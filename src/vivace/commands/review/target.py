@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from difflib import get_close_matches
+from pathlib import Path
 
 from msgspec import Struct
 
@@ -15,6 +16,7 @@ TRUNKS = ("main", "master", "trunk", "develop")
 LIKE_A_REVISION = r"-.*|.*(?:\w[/~^_-]|\.\.\w|\d).*"
 RAW = ("--raw", "-z", "--no-abbrev", "--find-renames", "--ignore-submodules=dirty")
 MAX_COMMITS, MAX_LOG_CHARS = 20, 3_000
+STAGED = ("--staged", "--cached")
 ON_DISK = "on disk"  # in place of a blob's id
 
 
@@ -42,8 +44,9 @@ def split_argument(repository: Repository, argument: str) -> tuple[str, str]:
     if first in ("", "--"):
         return "", "".join(others)
     ends = [end or "HEAD" for end in re.split(r"\.{2,3}", first, maxsplit=1)]
-    if (unknown := next((end for end in ends if not repository.commit(end)), None)) is None:
-        return first, "".join(others)
+    unknown = next((end for end in ends if not repository.commit(end)), None)
+    if unknown is None or first in STAGED:
+        return first, "".join(others).removeprefix("-- ")
     branches = repository.branches()
     nearest = [one for one in branches if one == f"origin/{unknown}"]
     nearest += get_close_matches(unknown, branches, 1, 0.75)
@@ -59,9 +62,19 @@ def split_argument(repository: Repository, argument: str) -> tuple[str, str]:
     )
 
 
+def named_paths(folder: Path, focus: str) -> list[Path]:
+    """The files and folders in the focus, if it names nothing else."""
+    words = [word.removeprefix("@") for word in focus.split()]
+    # A bare word, such as "security", stays a focus even if a folder has that name.
+    are_paths = all(re.search("[./]", word) and os.path.lexists(folder / word) for word in words)
+    return [Path(os.path.normpath(folder / word)) for word in words] if are_paths else []
+
+
 def find_target(repository: Repository, name: str) -> Target:
     if not name:
         return Target("the uncommitted changes", _uncommitted(repository))
+    if name in STAGED:
+        return Target("the staged changes", list(_changes(repository, "--cached")))
     if len(ends := re.split(r"\.{2,3}", name, maxsplit=1)) == 2:
         return _since_fork(repository, ends[0] or "HEAD", ends[1] or "HEAD", name)
     if name in repository.branches():
@@ -70,7 +83,8 @@ def find_target(repository: Repository, name: str) -> Target:
 
 
 def _uncommitted(repository: Repository) -> list[Change]:
-    changes = list(_changes(repository, "HEAD", is_on_disk=True))
+    base = repository.commit("HEAD") or _empty_tree(repository)
+    changes = list(_changes(repository, base, is_on_disk=True))
     names = {name for change in changes for name in (change.name, change.old_name)}
     # What is staged will be committed, even if the file on disk has been put back since.
     changes += (one for one in _changes(repository, "--cached") if one.name not in names)
@@ -116,10 +130,14 @@ def _commit(repository: Repository, commit: str) -> Target:
     parents = re.findall(r"(?m)^parent (\w+)", heading)
     if parents and not repository.commit(parents[0]):
         raise InputError(f"This shallow clone lacks the parent of {commit[:7]}.")
-    base = parents[0] if parents else repository.git("hash-object", "-t", "tree", "--stdin").strip()
+    base = parents[0] if parents else _empty_tree(repository)
     title = f"commit {commit[:7]}" + " against its first parent" * (len(parents) > 1)
     log = _log(repository, 1, "%h %B", commit)
     return Target(title, list(_changes(repository, base, commit)), log)
+
+
+def _empty_tree(repository: Repository) -> str:
+    return repository.git("hash-object", "-t", "tree", "--stdin").strip()
 
 
 def _log(repository: Repository, count: int, format: str, commits: str) -> str:

@@ -20,9 +20,10 @@ ROUTINES = (
     *(f"go {job}" for job in ("build", "fmt", "test", "vet")),
     *(f"git {job}" for job in ("add", "commit", "status", "switch")),
     *("pytest", "unittest", "mypy", "pyright", "ruff", "black", "flake8", "tsc", "eslint"),
-    *("prettier", "jest", "vitest", "rspec", "mkdir", "dotnet build", "dotnet test", "mvn test"),
+    *(f"{tool} test" for tool in ("dart", "deno", "dotnet", "flutter", "mix", "rails", "swift")),
+    *("prettier", "jest", "vitest", "rspec", "phpunit", "mkdir", "dotnet build", "mvn test"),
 )
-LAUNCHERS = ("python -m", "python3 -m", "uv run", "poetry run", "npx", "bundle exec")
+LAUNCHERS = ("python -m", "python3 -m", "uv run", "poetry run", "npx", "pnpm exec", "bundle exec")
 SCRIPT_RUNNERS = ("npm run", "pnpm run", "yarn run", "bun run", "make", "just")  # then its name
 TARGET_RUNNERS = ("make", "just")  # each further argument is another job
 FORMATTERS = ("fmt", "ruff", "black", "eslint", "prettier", "mkdir", "lint")  # routines that write
