@@ -78,3 +78,12 @@ def test_no_edit_reaches_it_unasked(project, own, monkeypatch):
         Access("run_shell_command", Kind.EXECUTE, {}, project, f"echo x > {file}"),
     ):
         assert policy.judge(access).decision is Decision.ASK
+
+
+def test_a_subfolder_has_the_rules_of_its_repository_with_their_meaning(project):
+    for name in (".git", "web", "vendor/.git"):
+        (project / name).mkdir(parents=True)
+    same = "Bash(=/bin/a b/c)", "Read", "Read(~/a)", "Read(//a)", "WebFetch(a.test)"
+    allow(project, *same, "Edit(/a)", "read_file( **/b )")
+    assert allowed(project / "web") == (*same, f"Edit(/{project}/a)", f"read_file(/{project}/**/b)")
+    assert allowed(project / "vendor") == allowed(project / "web", is_safe_mode=True) == ()

@@ -167,14 +167,14 @@ async def test_steering_enters_at_the_next_round_and_the_queue_after_the_turn(ta
 
 
 @pytest.mark.parametrize(
-    ("approval", "asks", "files"), [("once", 2, 2), ("always", 1, 2), ("deny", 1, 0)]
+    ("approval", "asks", "files"), [("once", 3, 2), ("always", 2, 2), ("deny", 1, 0)]
 )
 async def test_approvals(talk, project, approval, asks, files):
     t = talk(mode="default", can_ask=True)
     t.session.listeners.append(
         lambda e: isinstance(e, ApprovalRequested) and e.answer(Approval(approval))
     )
-    writes = (("write_file", {"file_path": f"src/{name}", "content": "new\n"}) for name in "ab")
+    writes = (("write_file", {"file_path": f"src/{name}", "content": "new\n"}) for name in "aab")
     end = await t.turn("Go", calls(*writes), say("ok"))
     assert "+new" in t.of(ApprovalRequested)[0].diff
     assert (len(t.of(ApprovalRequested)), len(list(project.glob("src/*")))) == (asks, files)

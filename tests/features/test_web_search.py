@@ -263,6 +263,7 @@ def test_the_question_shows_the_query_and_the_service(home, server, service, sty
     screen = styled_terminal()
     screen.send("look it up")
     screen.expect("vat rounding rules").expect("SearXNG at 127.0.0.1").expect("WebSearch")
+    assert "Search the web for this?" in screen.text and "it sends the query to" in screen.text
     assert not service.paths
     screen.press(ctrl("t") + "1")
     screen.expect("Found it.")

@@ -36,7 +36,7 @@ async def write_across_a_dialog(rng, monkeypatch):
     """A dialog opens at a random point of a message that is typed and pasted, with pauses."""
     with create_pipe_input() as keyboard, create_app_session(keyboard, DummyOutput()):
         monkeypatch.setattr(screen_module, "keyboard", lambda: keyboard)
-        monkeypatch.setattr(screen_module, "create_output", DummyOutput)
+        monkeypatch.setattr(screen_module.Output, "from_pty", lambda *_: DummyOutput())
         screen = Screen()
         running = asyncio.create_task(screen.app.run_async(handle_sigint=False))
         await until(lambda: screen.app.is_running)

@@ -181,7 +181,9 @@ class Scheduler(Batch):
             is_settled,
         )
         self.conversation.emit(request)
-        return await request.reply
+        answer = await request.reply
+        await asyncio.sleep(0)  # so that the reply's callbacks have kept what it says
+        return answer
 
     async def _execute(self, job: Job) -> None:
         assert job.action

@@ -132,6 +132,9 @@ class Policy:
         is_free = self.mode == Mode.YOLO or not access.kind.needs_approval
         if is_free or self.rules.allows(tool, lambda rule: _covers_call(rule, access)):
             return ALLOWED
+        if tool.name == "web_search":  # a rule for one query would be of no use
+            service = access.arguments.get("service", "a search service")
+            return ask(f"it sends the query to {service}", "WebSearch")
         reason = f"it fetches from {host}" if host else f"it calls {tool.name}"
         return ask(reason, _rule_for(tool.name, host or access.subject or ""))
 
@@ -155,8 +158,6 @@ def _tool_of(access: Access) -> ToolRef:
 
 def _rule_for(tool: str, subject: str) -> str | None:
     """Returns the allow rule to offer for a call, or None if no rule can name it."""
-    if tool == "web_search":  # a rule for one query would be of no use
-        return "WebSearch"
     if not all(character.isalnum() or character in "_-./" for character in tool + subject):
         return None
     name = {"web_fetch": "WebFetch", "skill": "Skill", "agent": "Agent"}.get(tool, tool)

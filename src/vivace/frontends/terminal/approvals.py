@@ -80,6 +80,8 @@ def _question(request: ApprovalRequested) -> str:
         if 0 < len(title) <= MAX_TITLE_CHARS and title.isprintable():
             return f"{verb} {title}?"
         return f"{verb} {'this file' if len(files) == 1 else f'these {len(files)} files'}?"
+    if {access.tool for access in accesses} == {"web_search"}:
+        return "Search the web for this?"
     is_page = kinds == {Kind.FETCH} and all("url" in access.arguments for access in accesses)
     return "Fetch this page?" if is_page else "Allow this call?"
 
