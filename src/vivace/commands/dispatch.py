@@ -41,13 +41,22 @@ RESERVED = (
     "plan quit remember reset resume rewind rollback skills stats status summarize tasks timing "
     "tools trust usage vim"
 )
+# These lead the menu and /help, as the ones that people use most.
+COMMON = "model resume clear diff review rewind compress plan permissions status cost init help"
 COMMAND_LINE = r"(?s)\s*/([\w?][\w:.-]*)(?:\s+(.*))?"  # so a path or a // comment is no command
 SHELL_LINE = r"!(?!\[)"  # and not an image in Markdown
 
 
 def commands(session: Session) -> Iterator[Command]:
     disabled = _disabled(session.config)
-    return (command for command in _declared(session) if disabled.isdisjoint(command.names))
+    places = {name: place for place, name in enumerate(COMMON.split())}
+    ordered = sorted(_declared(session), key=lambda command: places.get(command.name, len(places)))
+    return (command for command in ordered if disabled.isdisjoint(command.names))
+
+
+def command_line(text: str, typed: str) -> re.Match[str] | None:
+    """The name and the argument, if the text has the form of a slash command."""
+    return re.fullmatch(COMMAND_LINE, text) if typed.lstrip().startswith("/") else None
 
 
 def is_switched_off(session: Session, name: str) -> bool:
@@ -71,7 +80,7 @@ async def submit(
     `piped` goes before the text. Unless `is_interactive`, `!` and unknown commands are plain text.
     """
     typed = text if typed is None else typed
-    line = re.fullmatch(COMMAND_LINE, text) if typed.lstrip().startswith("/") else None
+    line = command_line(text, typed)
     if line and (is_interactive or _is_declared(session, line[1])):
         if piped:
             await _note_piped(session.hooks, session.conversation, piped)

@@ -101,7 +101,7 @@ class Scheduler(Batch):
         try:
             verdict = self.check(job)
             if self._has_refusal:
-                raise ToolError("skipped", AFTER_REFUSAL)
+                raise ToolError("skipped", AFTER_REFUSAL, display="")
             # It would test, or commit, files that are not as the model meant them.
             if job.kind in (Kind.EXECUTE, Kind.OTHER) and self._has_failed_edit(position):
                 raise ToolError("skipped", AFTER_FAILED_EDIT)
@@ -145,10 +145,11 @@ class Scheduler(Batch):
         match await self._ask(job, verdict, diff):
             case Approval.DENY:
                 self.turn.end("declined")
-                raise ToolError("denied", "The user declined this call.")
+                raise ToolError("denied", "The user declined this call.", display="")
             case Refusal(words):
                 self._has_refusal = self.turn.needs_round = True
-                raise ToolError("denied", f"The user declined this call, and said: {words}")
+                message = f"The user declined this call, and said: {words}"
+                raise ToolError("denied", message, display=f"You said: {words}")
         # An answer may take minutes. A client that changed the call has had the new one checked.
         if job.action is shown and targets != list(map(gate.targets, shown.accesses)):
             raise ToolError("changed", CHANGED_SINCE_SHOWN)

@@ -40,8 +40,11 @@ class Kind(StrEnum):
 class ToolError(Exception):
     """A failure that the model should see. Raise it, or set it on a result."""
 
-    def __init__(self, code: str, message: str, details: object = None) -> None:
+    def __init__(
+        self, code: str, message: str, details: object = None, *, display: str | None = None
+    ) -> None:
         super().__init__(message)
+        self.display = display  # for the user, if the message speaks to the model alone
         self.code, self.message, self.details = code, message, details
 
 
@@ -72,7 +75,7 @@ class ToolResult(Struct, frozen=True):
 
     @classmethod
     def failed(cls, error: ToolError) -> "ToolResult":
-        return cls(error.message, error=error, details=error.details)
+        return cls(error.message, error.display, error, details=error.details)
 
     @property
     def shown(self) -> str:

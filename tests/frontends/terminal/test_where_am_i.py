@@ -138,5 +138,6 @@ def test_the_opening_lines_say_what_was_loaded_and_where_help_is(styled_terminal
     skill = "---\nname: lint\ndescription: Runs the linter.\n---\nRun it."
     write(project, {"AGENTS.md": "Use tabs.", ".agents/skills/lint/SKILL.md": skill})
     t = styled_terminal("--trust")
-    assert re.match(r"Vivace \S+  \? for keys, /help for commands\n", t.text)
+    assert re.match(r"Vivace \S+  /help for commands\n", t.text)
+    assert t.text.count("? for keys") == 1
     assert "~/shop · loaded AGENTS.md, 1 skill" in t.text

@@ -55,6 +55,7 @@ class AskUserQuestion(UserTool):
             options = (Option(o["label"], o.get("description", "")) for o in one["options"])
             answers = await self.ask(one["question"], options, several=bool(one.get("multiSelect")))
             if not answers:
-                raise ToolError(DECLINED, "\n".join([*answered, "The user chose not to answer."]))
+                message = "\n".join([*answered, "The user chose not to answer."])
+                raise ToolError(DECLINED, message, display="\n".join(answered))
             answered.append(f"{one['question']} → {'; '.join(answers)}")
         return ToolResult("\n".join(["The user answered:", *answered]), "\n".join(answered))

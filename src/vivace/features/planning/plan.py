@@ -37,7 +37,8 @@ class ExitPlanMode(UserTool):
         options = map(Option, (*modes, KEEP_PLANNING))
         answer = "".join(await self.ask("Carry out this plan?", options, text=plan))
         if answer in ("", KEEP_PLANNING):
-            raise ToolError(DECLINED, "The user did not approve the plan. Plan mode stays on.")
+            stays = "Plan mode stays on."
+            raise ToolError(DECLINED, f"The user did not approve the plan. {stays}", display=stays)
         if answer not in modes:
             said = f"Not approved yet: {answer}"
             return ToolResult(f"Plan mode stays on. The user says of the plan: {answer}", said)

@@ -103,7 +103,8 @@ async def _answer(subagent: Subagent, text: str) -> str:
     except CutReplyError as error:
         raise ToolError("cut_short", paragraphs(str(error), error.text)) from None
     if turn.outcome == "declined":
-        raise ToolError(DECLINED, "The user declined a call of the subagent, which then stopped.")
+        message = "The user declined a call of the subagent, which then stopped."
+        raise ToolError(DECLINED, message, display="")
     if turn.outcome != "answered":
         raise ToolError("failed", paragraphs("The subagent was stopped.", turn.answer))
     return turn.answer

@@ -15,7 +15,7 @@ from prompt_toolkit.key_binding import (
 )
 from prompt_toolkit.keys import Keys
 
-from vivace.commands.dispatch import submit
+from vivace.commands.dispatch import command_line, submit
 from vivace.core.errors import VivaceError
 from vivace.core.states import State
 from vivace.frontends.terminal.host import TerminalHost
@@ -93,6 +93,8 @@ class Controls:
         if text.strip() == "?":
             self.host.say(KEY_HELP)
         elif text.strip():
+            if command_line(text, typed or text):
+                self.screen.view.echo_command(text.strip())
             self._start(submit(self.session, self.host, text, typed=typed, is_queued=is_queued))
 
     def is_user_busy(self) -> bool:

@@ -2,7 +2,9 @@
 
 import os
 import re
+from collections.abc import Iterator
 from contextlib import suppress
+from itertools import groupby
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -56,7 +58,17 @@ def parse(text: str) -> list[FileDiff]:
                 files.append(FileDiff())
             files[-1].rows.append(Row(REMARK, text=line))
             is_in_header = False
+    for file in files:
+        file.rows = list(_without_blank_edges(file.rows))
     return files
+
+
+def _without_blank_edges(rows: list[Row]) -> Iterator[Row]:
+    """Drops the blank lines of context that begin or end a hunk."""
+    for _, group in groupby(rows, lambda row: row.sign == GAP):
+        hunk = list(group)
+        telling = [at for at, row in enumerate(hunk) if row.sign != " " or row.text.strip()]
+        yield from hunk[telling[0] : telling[-1] + 1] if telling else ()
 
 
 def _take_header(file: FileDiff, line: str, is_git: bool) -> bool:

@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from vivace.core.version import __version__
 
-TITLE = f"\x1b[1mVivace {__version__}\x1b[0m\x1b[2m  ? for keys, /help for commands\x1b[0m\n"
+TITLE = f"\x1b[1mVivace {__version__}\x1b[0m\x1b[2m  /help for commands\x1b[0m\n"
 CLEAR_LINE = "\r\x1b[K"
 INPUT_FLAGS, LOCAL_FLAGS, SPECIAL_CHARACTERS = 0, 3, 6
 

@@ -49,6 +49,8 @@ class Prompt(Item):
         rows = rows if page.is_whole else rows[:PROMPT_LINES]
         if (more := self.text.count("\n") + 1 - len(rows)) > 0:
             rows += lines.plain(f"… {counted(more, 'more line')} (Ctrl+O)", DIM)
+        room = page.width - len(label or "> ")
+        rows = [part for row in rows for part in lines.hanging(row, room, "")]
         if label:
             return lines.prefixed(rows, (ACCENT, label))
         return lines.prefixed(([("", " "), *row] for row in rows), (f"{ACCENT} bold reverse", ">"))

@@ -79,7 +79,10 @@ def hanging(line: Line, width: int, hang: str = INDENT) -> list[Line]:
         indent = hang if rows else ""
         room = max(width - len(indent), 2)
         end = start + _fitting(text[start : start + 2 * room], room)
-        if end < len(text) and (space := text.rfind(" ", start + room // 3, end)) > 0:
+        space = text.rfind(" ", start, end) if end < len(text) else -1
+        # A word that no row could hold may as well begin in this one.
+        word = text[space + 1 : space + 2 + room].partition(" ")[0]
+        if space > 0 and text[start:space].strip() and columns(word) <= width - len(hang):
             end = space + 1
         rows.append([("", indent), *_part(line, start, end)])
         start = end
@@ -118,10 +121,12 @@ def prefixed(lines: Iterable[Line], first: tuple[str, str]) -> list[Line]:
     return [[indent if number else first, *line] for number, line in enumerate(lines)]
 
 
-def indented(lines: Iterable[Line], width: int) -> Iterator[Line]:
-    """Indents lines under a call's heading, and breaks those that are then too wide."""
+def indented(lines: Iterable[Line], width: int, *, is_code: bool) -> Iterator[Line]:
+    """Indents lines under a call's heading, and wraps them. Only code breaks in mid-word."""
     room = max(width - len(INDENT), 2)
-    return ([("", INDENT), *row] for line in lines for row in split(line, room))
+    for line in lines:
+        for row in split(line, room) if is_code else hanging(line, room, ""):
+            yield [("", INDENT), *row]
 
 
 def one_line(text: str, width: int, mark: str = "…") -> str:

@@ -15,15 +15,17 @@ from vivace.tools.shell import RunShellCommand
 DEFAULT_LINES, FAILURE_LINES, DIFF_ROWS, WANTED_LINES = 5, 10, 40, 60
 MAX_LINE_ROWS, MAX_WANTED_LINE_CHARS = 2, 500  # of one line in a folded result
 MAX_TITLE_ROWS, MAX_NAME_CHARS = 3, 64
+MAX_REFUSAL_CHARS = 2_000  # a shorter reason is never folded
 NOTABLE_S = 0.5
+REFUSED = "refused"
 FORGOTTEN = "The output is no longer kept."
 
 State = Literal["asking", "running", "done", "failed"]
 MARKS = {"asking": (WARN, "?"), "running": (ACCENT, "…"), "done": (GOOD, "✓"), "failed": (BAD, "✗")}
 # By error code.
 FAILURES = {
-    "denied": "refused",
-    "declined": "refused",
+    "denied": REFUSED,
+    "declined": REFUSED,
     "cancelled": "stopped",
     "skipped": "not run",
     "interrupted": "interrupted",
@@ -105,7 +107,8 @@ class Call(Item):
         rows = lines.plain("\n".join([first, *others]))
         rows[0][:0] = [MARKS[self.state], ("bold", f" {label} ")]
         rows[-1] += notes
-        head, *rest = *lines.hanging(rows[0], page.width), *lines.indented(rows[1:], page.width)
+        head, *rest = lines.hanging(rows[0], page.width)
+        rest += lines.indented(rows[1:], page.width, is_code=True)
         # The rest of a command must not pass for its output.
         margin = (DIM, INDENT if self.state == "asking" else "  │ ")
         return [head, *([margin, *row[1:]] for row in rest)]
@@ -114,8 +117,9 @@ class Call(Item):
         text = self.text.replace("\r\n", "\n") if self.syntax else without_decoration(self.text)
         if not (text := text.lstrip("\n").rstrip()):
             return []
-        if page.is_whole:
-            return lines.indented(Code(text, self.syntax).draw(page), page.width)
+        if page.is_whole or (self.failure == REFUSED and len(text) < MAX_REFUSAL_CHARS):
+            whole = Code(text, self.syntax).draw(page)
+            return lines.indented(whole, page.width, is_code=bool(self.syntax))
         rows = text.split("\n")
         total = max(self.line_count, len(rows))
         # The note on one hidden line would take its place.
@@ -135,7 +139,7 @@ class Call(Item):
         drawn = Code(text, self.syntax).draw(page)
         if self.is_wanted:  # left unwrapped, so that it copies well
             return lines.prefixed(drawn, ("", INDENT))
-        return list(lines.indented(drawn, page.width))
+        return list(lines.indented(drawn, page.width, is_code=bool(self.syntax)))
 
 
 def finished_call(event: CallEnded, label: str) -> Call:

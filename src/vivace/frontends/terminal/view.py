@@ -40,6 +40,7 @@ class View:
         self._thought: list[str] = []
         self._thought_since = 0.0
         self._attached: list[events.Attached] = []  # for the next request
+        self._echoed = ""  # a slash command, which the turn that it starts need not repeat
         self._has_round = False  # in the turn that is running
         self._progress = Progress(lambda name: self.tool_label(name))
 
@@ -97,6 +98,10 @@ class View:
     def say(self, block: Iterable[Line]) -> None:
         self.add(Drawn("", tuple(block)))
 
+    def echo_command(self, line: str) -> None:
+        self.add(Prompt(line))
+        self._echoed = "" if self._has_round else line
+
     def on_event(self, event: events.Event) -> None:
         self._on_stream(event)
         self.calls.on_event(event)
@@ -106,7 +111,7 @@ class View:
     def _on_turn(self, event: events.Event) -> None:
         match event:
             case events.TurnStarted() if event.prompt:
-                self.add(Prompt(event.prompt, event.origin))
+                self._say_prompt(event)
             case events.MessageAdded(UserMessage() as steering) if (
                 self._has_round and steering.text
             ):
@@ -138,6 +143,11 @@ class View:
                 self.scrollback.record.add(Prompt(event.prompt, "subagent"), owner)
             case events.MessageAdded(AssistantMessage() as message) if message.text.strip():
                 self.scrollback.record.add(Answer(message.text), owner)
+
+    def _say_prompt(self, start: events.TurnStarted) -> None:
+        if start.prompt.split() != self._echoed.split():
+            self.add(Prompt(start.prompt, start.origin))
+        self._echoed = ""
 
     def _say_attached(self) -> None:
         if self._attached:
