@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from vivace.commands.foreign_report import foreign_report
-from vivace.foreign.consent import Consent, remember_answer, stored_consent
+from vivace.foreign.consent import remember_answer, stored_answers
 
 from support.files import commit_all, git, write
 from support.server import call, say
@@ -45,7 +45,7 @@ async def test_our_own_file_takes_their_place_and_that_is_said(talk, home, proje
     write(project, {"AGENTS.md": "OURS", "CLAUDE.md": "THEIRS"})
     write(home, {".qwen/QWEN.md": "MINE", ".codex/AGENTS.md": "THEIRS TOO"})
     assert "THEIRS" not in await sent(talk)
-    assert talk().session.foreign_warnings == [
+    assert talk().session.foreign_notices() == [
         "Passed over: ~/.codex/AGENTS.md: ~/.qwen/QWEN.md is read instead. "
         f"To use both, add the line @{home}/.codex/AGENTS.md to that.",
         "Passed over: CLAUDE.md: AGENTS.md is read instead. "
@@ -54,7 +54,7 @@ async def test_our_own_file_takes_their_place_and_that_is_said(talk, home, proje
     write(project, {"AGENTS.md": "OURS\n@CLAUDE.md"})
     write(home, {".qwen/QWEN.md": f"MINE\n@{home}/.codex/AGENTS.md"})
     assert (await sent(talk)).count("THEIRS") == 2
-    assert talk().session.foreign_warnings == []
+    assert talk().session.foreign_notices() == []
 
 
 @pytest.mark.parametrize("form", ["link", "import", "copy", "link back"])
@@ -66,7 +66,7 @@ async def test_no_text_is_sent_twice(talk, project, form):
     else:
         write(project, {second: "@AGENTS.md\n" if form == "import" else "ONCE"})
     assert (await sent(talk)).count("ONCE") == 1
-    assert talk().session.foreign_warnings == []
+    assert talk().session.foreign_notices() == []
 
 
 async def test_rules_and_subfolders_wait_for_their_files(talk, server, project):
@@ -187,7 +187,7 @@ async def test_in_the_home_folder_all_is_personal(talk, project, monkeypatch):
 async def test_a_broken_store_counts_as_no_consent(talk, home):
     write(home, {".claude/CLAUDE.md": "PRIVATE", ".vivace/consent.json": "{"})
     assert "PRIVATE" not in await sent(talk)
-    assert "consent.json" in talk().session.foreign_warnings[0]
+    assert "consent.json" in talk().session.foreign_notices()[0]
 
 
 def test_the_first_version_of_the_store_opens(home):
@@ -195,7 +195,5 @@ def test_the_first_version_of_the_store_opens(home):
     fixture = Path(__file__).parents[1] / "fixtures/consent-v1.json"
     shutil.copy(fixture, home / ".vivace/consent.json")
     answers = {"claude": True, "codex": False}
-    assert stored_consent(Path("/srv/shop")) == Consent(
-        answers | {"project": True}, "0123456789abcdef"
-    )
-    assert stored_consent(Path("/srv/shop/clone")) == Consent(answers)
+    assert stored_answers(Path("/srv/shop")) == answers | {"project": True}
+    assert stored_answers(Path("/srv/shop/clone")) == answers

@@ -164,7 +164,7 @@ async def test_allowed_tools_stay_exact_and_last_one_turn(talk, project, agreed)
     await User(one).type("/go", shell("touch a b"), shell("touch a"), shell("mkdir d"), say("ok"))
     await one.turn("More", shell("mkdir e"), say("ok"))
     assert [name for name in "abcde" if (project / name).exists()] == ["a", "c", "d"]
-    assert "no rule means just WebFetch" in one.session.foreign_warnings[0]
+    assert "no rule means just WebFetch" in one.session.foreign_notices()[0]
 
 
 SLOPPY = """Use it: always. <example>
@@ -218,4 +218,4 @@ async def test_a_file_that_cannot_be_honoured_is_named_and_left_out(
     write(project, {f".claude/{name}": text})
     session = talk().session
     assert not (session.foreign.agents or session.foreign.skills or session.warnings)
-    assert session.foreign_warnings[0].startswith(f"Passed over: .claude/{name}")
+    assert session.foreign_notices()[0].startswith(f"Passed over: .claude/{name}")

@@ -92,7 +92,7 @@ def test_a_server_is_named_until_it_is_imported_and_then_connects(home, tmp_path
     vivace("import", "claude", "--yes")
     listed = vivace("mcp", "list")
     assert "notes (stdio): connected" in listed and "import" not in listed
-    assert "Not imported" not in vivace("doctor", code=1)
+    assert "Not in use" not in vivace("doctor", code=1)
 
 
 def test_scope_is_kept_and_a_projects_server_replaces_its_namesake(
@@ -360,10 +360,8 @@ def test_a_large_state_file_is_named_at_the_first_start_and_read_by_import(
 
 
 def test_the_stored_list_of_what_was_named_is_kept(home, project):
-    stored = (Path(__file__).parents[1] / "fixtures/import-notices-v1.json").read_text()
-    write(
-        home, {SETTINGS: HOOK, ".vivace/import-notices.json": stored.replace("/home/a", str(home))}
-    )
+    stored = (Path(__file__).parents[1] / "fixtures/notices-v1.json").read_text()
+    write(home, {SETTINGS: HOOK, ".vivace/notices.json": stored.replace("/home/a", str(home))})
     assert not first_start_notices(config_of(project), is_script=False)
     assert first_start_notices(config_of(project), is_script=True)
 

@@ -1,6 +1,7 @@
 """Reads what is piped into the command, without hanging on an input that was only inherited."""
 
 import os
+import re
 import select
 import stat
 import sys
@@ -15,14 +16,17 @@ PIPE_WAIT_S = 10  # the same, for a pipe that no command is seen to write to
 PIPELINE_WAIT_S = 600  # then the run fails
 GLANCE_S = 0.2  # for a word that is a command unless input comes with it
 WAIT_VARIABLE = "VIVACE_STDIN_WAIT"
+ANSWERS = rb"(?i)(?:(?:y|yes|n|no)\r?(?:\n|$))+"
+ANSWER_BYTES = 48  # a whole number of the lines that `yes` writes, whichever the answer
+_read_ahead = bytearray()
 
 
 def read_piped(*, has_prompt: bool) -> str:
     if sys.stdin is None or sys.stdin.isatty():
         return ""
-    data = bytearray()
+    data = bytearray(_read_ahead)
     try:
-        if has_prompt and not _wait_for_input():
+        if has_prompt and not data and not _wait_for_input():
             return ""
         # The wait comes first, since another program may have made the input non-blocking.
         while _is_ready(None) and (piece := os.read(0, 1 << 20)):
@@ -48,6 +52,14 @@ def has_piped_input() -> bool:
             return any(fcntl.ioctl(0, termios.FIONREAD, bytes(4)))
         return stat.S_ISFIFO(os.fstat(0).st_mode) and _has_writing_command()
     return False
+
+
+def is_only_answers() -> bool:
+    """Whether the input is a yes or no, as from `echo y`. What it reads, `read_piped` returns."""
+    with suppress(OSError):
+        if _is_ready(0):
+            _read_ahead.extend(os.read(0, ANSWER_BYTES))
+    return bool(re.fullmatch(ANSWERS, _read_ahead))
 
 
 def _wait_for_input() -> bool:

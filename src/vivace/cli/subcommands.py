@@ -95,9 +95,9 @@ def is_subcommand(words: list[str]) -> bool:
     if not subcommand.yields_to_prompts:
         return True
     if len(words) == 1:
-        from vivace.cli.piped import has_piped_input
+        from vivace.cli.piped import has_piped_input, is_only_answers
 
-        return not has_piped_input()
+        return not has_piped_input() or (words == ["import"] and is_only_answers())
     if any(word.partition("=")[0] in PROMPT_FLAGS for word in words):
         return False
     arguments = [word.lower() for word in words[1:] if not is_flag(word)]

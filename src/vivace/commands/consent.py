@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import groupby
 
-from vivace.commands.foreign_report import foreign_report, name_clashes
+from vivace.commands.foreign_report import foreign_report
 from vivace.config.load import Config
 from vivace.core.errors import ConfigError, InputError
 from vivace.core.text import counted, ellipsized, first_few
-from vivace.foreign.consent import KEYS, PROJECT, remember_announced, remember_answer
+from vivace.foreign.consent import KEYS, PROJECT, remember_answer
 from vivace.foreign.screening import Entry
 from vivace.foreign.survey import Survey, survey
 from vivace.runtime.command import Command, Host
@@ -39,29 +39,14 @@ async def ask_open_questions(config: Config, host: Host) -> None:
     found = survey(config, is_for_questions=True)
     if found.store_problem or not found.waiting:
         return
-    supposing = (
-        ALL_YES | found.consent.answers
-    )  # so that a question also names what its files import
+    supposing = ALL_YES | found.answers  # so that a question also names what its files import
     for key in KEYS:
-        if key not in found.consent.answers:
+        if key not in found.answers:
             try:
                 supposing[key] = bool(await _ask(survey(config, supposing=supposing), key, host))
             except ConfigError as error:
                 host.warn(f"{error} The answer is not saved, so those files are left out.")
                 return
-
-
-def announce(config: Config, found: Survey, host: Host) -> None:
-    """Names what is left out. What is merely passed over is named at the first start only."""
-    for warning in found.warnings:
-        host.warn(warning)
-    if not (found.is_announced or found.store_problem):
-        for problem in name_clashes(config, found):
-            host.warn(f"Passed over: {problem}")
-        try:
-            remember_announced(config.folder, found.digest)
-        except ConfigError as error:
-            host.warn(str(error))
 
 
 async def _consent(config: Config, host: Host, argument: str) -> None:
@@ -90,7 +75,7 @@ async def _ask(found: Survey, key: str, host: Host) -> bool | None:
         host.say(_listing(found, "This project's files for Claude Code or Codex ask for:", lines))
         question, yes = "May they do that?", "Yes, in this project"
     else:
-        title = entries[0].source.title
+        title = entries[0].agent.title
         host.say(_listing(found, f"You have personal files for {title}:", _by_folder(entries)))
         host.say(
             "If you use them, their text goes to your model's provider. The answer holds for "

@@ -6,9 +6,9 @@ from msgspec.structs import replace
 
 from vivace.commands.trust import ask_trust
 from vivace.config.grants import project_grants
+from vivace.config.notices import first_time
 from vivace.config.other_agents import has_foreign_files
 from vivace.core.errors import SignInUnsupportedError
-from vivace.importing.notices import first_start_notices
 from vivace.permissions.trust import trust_of
 from vivace.providers.selection import NoModelError
 from vivace.runtime.command import Host
@@ -28,12 +28,13 @@ async def start(options: Options, host: Host) -> Session:
         from vivace.session.replay import show_conversation
 
         show_conversation(session, host)
-    for warning in (*session.warnings, *first_start_notices(session.config, is_script=False)):
+    for warning in (*session.warnings, *session.foreign_notices(is_script=False)):
         host.warn(warning)
     if session.foreign:
-        from vivace.commands.consent import announce
+        from vivace.commands.foreign_report import name_clashes
 
-        announce(session.config, session.foreign, host)
+        for clash in first_time([*name_clashes(session.config, session.foreign)], is_script=False):
+            host.warn(session.foreign.shorten(clash))
     return session
 
 

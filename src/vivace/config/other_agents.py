@@ -12,7 +12,7 @@ from vivace.workspace.folders import real
 LOCAL_NOTES = "CLAUDE.local.md"  # personal, whether or not git ignores it
 
 
-class Source(NamedTuple):
+class OtherAgent(NamedTuple):
     """Another agent, and the names of its files."""
 
     key: str  # in consent.json and on the command line
@@ -34,7 +34,7 @@ class Source(NamedTuple):
         return [*((place, root) for place in own if place != self.home), (self.home, None)]
 
 
-CLAUDE = Source(
+CLAUDE = OtherAgent(
     "claude",
     "Claude Code",
     "CLAUDE_CONFIG_DIR",
@@ -42,7 +42,7 @@ CLAUDE = Source(
     ("CLAUDE.md", ".claude/CLAUDE.md", LOCAL_NOTES),
     ("rules", "skills", "commands", "agents"),
 )
-CODEX = Source(
+CODEX = OtherAgent(
     "codex",
     "Codex",
     "CODEX_HOME",
@@ -50,18 +50,18 @@ CODEX = Source(
     ("AGENTS.override.md",),
     ("skills", "prompts"),
 )
-SOURCES = (CLAUDE, CODEX)
+OTHER_AGENTS = (CLAUDE, CODEX)
 SUBFOLDER_CONTEXT = {"CLAUDE.md": CLAUDE, LOCAL_NOTES: CLAUDE, "AGENTS.override.md": CODEX}
 
 
 def has_foreign_files(folder: Path) -> bool:
     """Whether there may be anything to read. It opens no file."""
     above = places.context_folders(folder)
-    for source in SOURCES:
-        paths = [f"{source.home}/{name}" for name in source.user_context]
-        paths += [f"{up}/{name}" for up in above for name in source.context]
-        present = (place for place, _ in source.settings_folders(folder) if os.path.isdir(place))
-        subfolders = (place / name for place in present for name in source.subfolders)
+    for agent in OTHER_AGENTS:
+        paths = [f"{agent.home}/{name}" for name in agent.user_context]
+        paths += [f"{up}/{name}" for up in above for name in agent.context]
+        present = (place for place, _ in agent.settings_folders(folder) if os.path.isdir(place))
+        subfolders = (place / name for place in present for name in agent.subfolders)
         if any(map(os.path.exists, paths)) or any(map(_has_entries, subfolders)):
             return True
     return False
@@ -82,7 +82,7 @@ class PersonalPlaces:
     """Tells the other agents' personal files by their path alone."""
 
     def __init__(self) -> None:
-        homes = [*(source.home for source in SOURCES), Path.home() / "CLAUDE.md"]
+        homes = [*(agent.home for agent in OTHER_AGENTS), Path.home() / "CLAUDE.md"]
         self._starts = tuple(f"{real(home)}/" for home in homes)
 
     def are_near(self, folder: Path) -> bool:

@@ -96,9 +96,16 @@ def _grants(kind: AgentKind) -> list[str]:
 
 
 def _remark_on_gaps(screening: Screening, place: Place, header: Header) -> None:
-    entries = (*header.tools("tools"), *header.tools("disallowedTools"))
     gaps = [f"`{key}` is not supported" for key in UNSUPPORTED_KEYS if header.value(key)]
-    for tool in dict.fromkeys(entry.partition("(")[0] for entry in entries if _is_partial(entry)):
-        gaps.append(f"an agent cannot have a part of {tool}, so it has none")
+    tools = header.tools("tools")
+    whole = {entry.partition("(")[0] for entry in tools if not _is_partial(entry)}
+    withheld = [entry for entry in tools if entry.partition("(")[0] not in whole]
+    withheld += filter(_is_partial, header.tools("disallowedTools"))
+    if withheld:
+        names = " or ".join(dict.fromkeys(entry.partition("(")[0] for entry in withheld))
+        gaps.append(
+            f"the agent runs without {names}, since it gets a tool whole or not at all, "
+            f"and {withheld[0]} is a part"
+        )
     if gaps:
         screening.remark(place, f"{place.path}: {'; '.join(gaps)}.", is_used=True)

@@ -1,14 +1,13 @@
 """Stores what the user has answered about the files of Claude Code and Codex."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
 import msgspec
 from msgspec import Struct
 
-from vivace.config.other_agents import SOURCES, SUBFOLDER_CONTEXT
+from vivace.config.other_agents import OTHER_AGENTS, SUBFOLDER_CONTEXT
 from vivace.config.places import project_root
 from vivace.config.save import editing, write_object
 from vivace.core.errors import ConfigError
@@ -16,59 +15,41 @@ from vivace.store.files import home
 from vivace.workspace.folders import real
 from vivace.workspace.reading import read_object
 
-# A consent's key is a source's, for sending its personal files, or this one, for letting the
+# A consent's key is an agent's, for sending its personal files, or this one, for letting the
 # project's files run and grant things.
 PROJECT = "project"
-KEYS = (*(source.key for source in SOURCES), PROJECT)
-
-
-class Consent(Struct, frozen=True):
-    """What is stored for one project."""
-
-    answers: dict[str, bool] = {}  # by key; one that is missing has not been answered
-    announced: str = ""  # a digest of the files that a start has last told the user about
+KEYS = (*(agent.key for agent in OTHER_AGENTS), PROJECT)
 
 
 class _Store(Struct):
     version: Literal[1]
-    personal: dict[str, bool] = {}  # by source
+    personal: dict[str, bool] = {}  # by agent
     projects: dict[str, bool] = {}  # by root. No folder inherits, since a clone may be put in it.
-    announced: dict[str, str] = {}  # by root
 
 
-def stored_consent(folder: Path) -> Consent:
-    """Raises ConfigError if the file is broken."""
+def stored_answers(folder: Path) -> dict[str, bool]:
+    """Returns the answers for a folder, by key. Raises ConfigError if the file is broken."""
     store, root = _read(), _root(folder)
     own = {PROJECT: store.projects[root]} if root in store.projects else {}
     personal = {key: answer for key, answer in store.personal.items() if key != PROJECT}
-    return Consent(personal | own, store.announced.get(root, ""))
+    return personal | own
 
 
 def may_send_personal(path: Path) -> bool:
-    """Whether this is a subfolder's context file, of a source whose personal files may be sent."""
+    """Whether this is a subfolder's context file, of an agent whose personal files may be sent."""
     with suppress(ConfigError):
-        source = SUBFOLDER_CONTEXT.get(path.name)
-        return bool(source and _read().personal.get(source.key))
+        agent = SUBFOLDER_CONTEXT.get(path.name)
+        return bool(agent and _read().personal.get(agent.key))
     return False
 
 
 def remember_answer(folder: Path, key: str, is_given: bool) -> None:
-    with _changing() as store:
+    with editing(path := _path()):
+        store = _read()
         if key == PROJECT:
             store.projects[_root(folder)] = is_given
         else:
             store.personal[key] = is_given
-
-
-def remember_announced(folder: Path, digest: str) -> None:
-    with _changing() as store:
-        store.announced[_root(folder)] = digest
-
-
-@contextmanager
-def _changing() -> Iterator[_Store]:
-    with editing(path := _path()):
-        yield (store := _read())
         write_object(path, msgspec.to_builtins(store), is_private=True)
 
 

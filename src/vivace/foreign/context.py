@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from vivace.config import places
-from vivace.config.other_agents import CLAUDE, SOURCES, SUBFOLDER_CONTEXT
+from vivace.config.other_agents import CLAUDE, OTHER_AGENTS, SUBFOLDER_CONTEXT
 from vivace.context.files import (
     MAX_CONTEXT_CHARS,
     MAX_IMPORT_DEPTH,
@@ -88,17 +88,17 @@ class ContextReader:
         config = self._screening.config
         names, root = config.settings.context.file_name, places.project_root(config.folder)
         users = first_with_text(place / name for place in places.user_folders() for name in names)
-        for source in SOURCES:
-            if path := first_with_text(source.home / name for name in source.user_context):
-                yield Place(path, source, None), users
+        for agent in OTHER_AGENTS:
+            if path := first_with_text(agent.home / name for name in agent.user_context):
+                yield Place(path, agent, None), users
         for folder in reversed(places.context_folders(config.folder)):
             own = first_with_text(folder / name for name in names)
             bound = root if folder.is_relative_to(root) else folder
             is_home = folder == real(Path.home())
-            for source in SOURCES:
-                for path in filter(os.path.isfile, map(folder.joinpath, source.context)):
+            for agent in OTHER_AGENTS:
+                for path in filter(os.path.isfile, map(folder.joinpath, agent.context)):
                     if not (is_home and path.parent != folder):  # that is the user's, from above
-                        yield Place(path, source, None if is_home else bound), own
+                        yield Place(path, agent, None if is_home else bound), own
 
     def _with_imports(
         self, place: Place, text: str | None = None, depth: int = 0

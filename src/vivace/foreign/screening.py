@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from vivace.config.load import Config, workspace_of
-from vivace.config.other_agents import Source
+from vivace.config.other_agents import OtherAgent
 from vivace.context.files import Hides
 from vivace.core.errors import ConfigError
 from vivace.foreign.consent import PROJECT
@@ -22,18 +22,18 @@ class Place(Struct, frozen=True):
     """A file or folder of another agent."""
 
     path: Path
-    source: Source
+    agent: OtherAgent
     root: Path | None  # of the project that brings it; None if the user does
 
     def at(self, path: Path) -> "Place":
-        return Place(path, self.source, self.root)
+        return Place(path, self.agent, self.root)
 
 
 class Entry(Struct, frozen=True):
     """What became of one file."""
 
     path: Path
-    source: Source
+    agent: OtherAgent
     is_used: bool
     needs: tuple[str, ...] = ()  # the consents that it needs to be used in full
     grants: tuple[str, ...] = ()  # what it runs or allows, in words
@@ -44,7 +44,7 @@ class Entry(Struct, frozen=True):
 class Screening:
     """`answers` are the user's consents, by key. Close this after use.
 
-    The home folders of the sources in `skipped` are not searched for skills, rules and the like.
+    The home folders of the agents in `skipped` are not searched for skills, rules and the like.
     """
 
     def __init__(
@@ -73,7 +73,7 @@ class Screening:
         if grants and place.root and PROJECT not in needs:
             needs = (*needs, PROJECT)
         is_used = may_use if works_without_grants else self._has(needs)
-        entry = Entry(place.path, place.source, is_used, needs, (*reach, *grants), command=command)
+        entry = Entry(place.path, place.agent, is_used, needs, (*reach, *grants), command=command)
         self.entries.append(entry)
         return is_used
 
@@ -82,7 +82,7 @@ class Screening:
         return not place.root or self._has([PROJECT])
 
     def remark(self, place: Place, problem: str, *, is_used: bool = False) -> None:
-        self.entries.append(Entry(place.path, place.source, is_used, problem=problem))
+        self.entries.append(Entry(place.path, place.agent, is_used, problem=problem))
 
     @contextmanager
     def reading(self, place: Place) -> Iterator[None]:
@@ -102,22 +102,22 @@ class Screening:
         escapes = list[Path]()
         paths = files_below(folder.path, folder.root, escapes.append)
         for link in escapes:
-            needs = (folder.source.key, PROJECT)
+            needs = (folder.agent.key, PROJECT)
             if self._has(needs):
                 paths += files_below(link, real(link), lambda _: None)
             self.entries.append(
-                Entry(link, folder.source, self._has(needs), needs, (f"leads to {real(link)}",))
+                Entry(link, folder.agent, self._has(needs), needs, (f"leads to {real(link)}",))
             )
         for path in paths:
             is_hidden = any(part.startswith(".") for part in path.relative_to(folder.path).parts)
             if path.suffix.lower() == ".md" and not is_hidden:
                 yield folder.at(path)
 
-    def folders(self, source: Source, name: str) -> Iterator[Place]:
-        """Yields the source's folders of this name that exist, nearest first."""
-        for folder, root in source.settings_folders(self.config.folder):
-            if (root or source.key not in self._skipped) and os.path.isdir(folder / name):
-                yield Place(folder / name, source, root)
+    def folders(self, agent: OtherAgent, name: str) -> Iterator[Place]:
+        """Yields the agent's folders of this name that exist, nearest first."""
+        for folder, root in agent.settings_folders(self.config.folder):
+            if (root or agent.key not in self._skipped) and os.path.isdir(folder / name):
+                yield Place(folder / name, agent, root)
 
     def close(self) -> None:
         self._personal.close()
@@ -137,11 +137,11 @@ class Screening:
 
     def _needs(self, place: Place) -> tuple[tuple[str, ...], tuple[str, ...]]:
         """The consents for sending the file, and in words where it reaches outside its project."""
-        key, root = place.source.key, place.root
+        key, root = place.agent.key, place.root
         if not root:
             return (key,), ()
         # A skill's folder becomes readable, so it counts as well as the file.
         for target in real(place.path), real(place.path.parent):
-            if not (target.is_relative_to(root) or target.is_relative_to(real(place.source.home))):
+            if not (target.is_relative_to(root) or target.is_relative_to(real(place.agent.home))):
                 return (key, PROJECT), ("is outside the project, and is linked to or imported",)
         return (key,) if self._personal.holds(place.path) else (), ()

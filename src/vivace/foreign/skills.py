@@ -52,7 +52,7 @@ def read_skills(screening: Screening, own: Mapping[str, Skill]) -> dict[str, Ski
                     problem = f"{other.path} has the same name. To use both, rename one."
                     screening.remark(place, f"{place.path}: {problem}")
             elif is_command or is_enabled(skill, screening.config):
-                complete = _for_claude if place.source is CLAUDE else _for_codex
+                complete = _for_claude if place.agent is CLAUDE else _for_codex
                 if admitted := complete(screening, place, header, skill):
                     taken[skill.name.casefold()] = found[skill.name] = admitted
     return found
@@ -68,8 +68,8 @@ def _files(screening: Screening) -> Iterator[tuple[Place, str, bool]]:
             if ("project" if folder.root else "user") not in levels:
                 for path in _skill_files(folder):
                     yield folder.at(path), path.parent.name, False
-        elif folder.source is CLAUDE or not folder.root:  # Codex has no prompts in projects
-            prefix = ("prompts",) if folder.source is CODEX else ()
+        elif folder.agent is CLAUDE or not folder.root:  # Codex has no prompts in projects
+            prefix = ("prompts",) if folder.agent is CODEX else ()
             for place in screening.markdown_below(folder):
                 parts = place.path.relative_to(folder.path).with_suffix("").parts
                 yield place, ":".join((*prefix, *parts)), True
@@ -77,7 +77,7 @@ def _files(screening: Screening) -> Iterator[tuple[Place, str, bool]]:
 
 def _skill_files(folder: Place) -> list[Path]:
     """Codex lets skills be grouped in folders. Hidden ones hold those that it bundles."""
-    depths = range(1, MAX_CODEX_DEPTH + 1) if folder.source is CODEX else [1]
+    depths = range(1, MAX_CODEX_DEPTH + 1) if folder.agent is CODEX else [1]
     found = (path for depth in depths for path in folder.path.glob("[!.]*/" * depth + "SKILL.md"))
     return sorted(filter(os.path.isfile, found))
 
@@ -196,4 +196,4 @@ def _hooks(place: Place, written: object) -> list[Item]:
 
 
 def _as_settings(place: Place) -> Source:
-    return Source(place.source.key, "settings", place.path, is_in_project=bool(place.root))
+    return Source(place.agent, "settings", place.path, is_in_project=bool(place.root))

@@ -1,6 +1,5 @@
 """Lists the other agents' files for a folder, and loads those that may be used."""
 
-import hashlib
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,13 +10,14 @@ from msgspec import Struct
 
 from vivace.config.agents import AgentKind, load_agents
 from vivace.config.load import Config
+from vivace.config.notices import first_time
 from vivace.config.places import project_root
 from vivace.config.skills import Skill, load_skills
 from vivace.context.files import ContextFile, Hides, PathRule, load_context
 from vivace.core.errors import ConfigError
 from vivace.core.text import first_few, printable
 from vivace.foreign.agents import read_agents
-from vivace.foreign.consent import Consent, stored_consent
+from vivace.foreign.consent import stored_answers
 from vivace.foreign.context import ContextReader
 from vivace.foreign.screening import Entry, Screening
 from vivace.foreign.skills import read_skills
@@ -29,7 +29,7 @@ class Survey(Struct, frozen=True):
     """What Claude Code and Codex keep for a folder. `entries` says what became of each file."""
 
     folder: Path
-    consent: Consent
+    answers: dict[str, bool]  # by consent; one that is missing has not been answered
     entries: list[Entry]
     context: list[ContextFile]
     path_rules: list[PathRule]
@@ -39,33 +39,29 @@ class Survey(Struct, frozen=True):
 
     def missing(self, entry: Entry) -> list[str]:
         """The consents that the file needs, and that are refused or not yet given."""
-        return [key for key in entry.needs if not self.consent.answers.get(key)]
+        return [key for key in entry.needs if not self.answers.get(key)]
 
     @property
     def waiting(self) -> list[Entry]:
         """The files for which a question is still open, and none has been answered with no."""
-        answered = self.consent.answers.keys()
+        answered = self.answers.keys()
         return [e for e in self.entries if (keys := self.missing(e)) and answered.isdisjoint(keys)]
 
     @property
-    def digest(self) -> str:
-        """Changes when there is something new to tell the user."""
-        facts = [(str(entry.path), entry.problem) for entry in self.entries]
-        return hashlib.sha256(ascii(facts).encode()).hexdigest()[:16]
+    def problems(self) -> list[str]:
+        return [
+            f"{'Used in part' if entry.is_used else 'Passed over'}: {entry.problem}"
+            for entry in self.entries
+            if entry.problem
+        ]
 
-    @property
-    def is_announced(self) -> bool:
-        return not self.entries or self.digest == self.consent.announced
-
-    @property
-    def warnings(self) -> list[str]:
-        """Says briefly what is left out. What a start in the terminal has named is not repeated."""
+    def notices(self, *, is_script: bool) -> list[str]:
+        """Says what waits for an answer, and which problems no start has named yet."""
         lines = [self.store_problem] if self.store_problem else []
         if waiting := self.waiting:
-            names = self.names(waiting)
-            lines.append(f"Needs your consent (vivace consent): {first_few(names)}.")
-        problems = [] if self.is_announced else [e.problem for e in self.entries if e.problem]
-        lines += [f"Passed over: {self.shorten(text)}" for text in problems[:MAX_PROBLEMS_SHOWN]]
+            lines.append(f"Needs your consent (vivace consent): {first_few(self.names(waiting))}.")
+        problems = first_time(self.problems, is_script=is_script)
+        lines += map(self.shorten, problems[:MAX_PROBLEMS_SHOWN])
         if (more := len(problems) - MAX_PROBLEMS_SHOWN) > 0:
             lines.append(f"vivace doctor names {more} more.")
         return lines
@@ -104,13 +100,13 @@ def survey(
     With `is_for_questions`, it skips the home folders that have an answer, to save a start's time.
     """
     try:
-        stored, problem = stored_consent(config.folder), ""
+        stored, problem = stored_answers(config.folder), ""
     except ConfigError as error:
-        stored, problem = Consent(), f"{error} No consent counts until it is mended."
-    consent = Consent({**stored.answers, **supposing}, stored.announced)
+        stored, problem = {}, f"{error} No consent counts until it is mended."
+    answers = {**stored, **supposing}
     own_context = load_context(config, hides) if own_context is None else own_context
-    skipped = stored.answers if is_for_questions else ()
-    with closing(Screening(config, consent.answers, hides, skipped)) as screening:
+    skipped = stored if is_for_questions else ()
+    with closing(Screening(config, answers, hides, skipped)) as screening:
         reader = ContextReader(screening, own_context)
         context, rules = reader.read()
         if is_thorough and os.path.exists(project_root(config.folder) / ".git"):
@@ -118,4 +114,4 @@ def survey(
         skills = read_skills(screening, load_skills(config))
         agents = read_agents(screening, load_agents(config))
     entries = screening.entries
-    return Survey(config.folder, consent, entries, context, rules, skills, agents, problem)
+    return Survey(config.folder, answers, entries, context, rules, skills, agents, problem)

@@ -15,7 +15,7 @@ from vivace.core.errors import ConfigError
 from vivace.core.messages import Json
 from vivace.importing.claude_rules import rule_items
 from vivace.importing.hooks import SWITCHED_OFF, hook_items
-from vivace.importing.items import Item, listed, mode_item, others, readable
+from vivace.importing.items import Item, listed, mode_item, others, readable, unsupported
 from vivace.importing.servers import claude_server, off_item
 from vivace.importing.sources import Source
 from vivace.permissions.rules import Rule
@@ -25,11 +25,15 @@ MODES = {"plan": "plan", "acceptEdits": "auto-edit", "auto": "auto"}
 MODES |= dict.fromkeys(("default", "manual", "dontAsk"), "default")
 PERMISSIONS = ("deny", "ask", "allow", "additionalDirectories", "defaultMode")
 SERVER_LISTS = ("enableAllProjectMcpServers", "enabledMcpjsonServers", "disabledMcpjsonServers")
-READ_KEYS = ("$schema", "permissions", "hooks", "disableAllHooks", *SERVER_LISTS)
+READ_KEYS = ("$schema", "permissions", "hooks", "disableAllHooks", "enabledPlugins", *SERVER_LISTS)
 # Claude Code asks before it changes these, whatever an allow rule says. Vivace obeys the rule.
 PROTECTED = (
     *(".git/config", ".claude/settings.json", ".vivace/settings.json", ".qwen/settings.json"),
-    ".mcp.json",
+    *(".codex/config.toml", ".mcp.json"),
+)
+PROTECTED_AT_HOME = (
+    *("Edit(~/.{claude,codex}/**)", "Edit(~/.claude.json)", "Edit(~/.vivace/*.json)"),
+    "Edit(~/.{vivace,qwen}/**/settings.json)",
 )
 
 
@@ -54,8 +58,30 @@ def settings_items(source: Source, config: Config) -> Iterator[Item]:
         is_off = data.get("disableAllHooks")
         yield replace(item, refusal=SWITCHED_OFF, limits=frozenset()) if is_off else item
     yield from _chosen_servers(source, data, config)
+    plugins = data.get("enabledPlugins")
+    enabled = (
+        filter(plugins.get, plugins)
+        if isinstance(plugins, dict)
+        else listed(data, "enabledPlugins")
+    )
+    reason = "Vivace loads no plugins; copy the skills that you need to ~/.vivace/skills"
+    yield from unsupported(source, "plugins", map(str, enabled), reason)
     unread = [f"permissions.{key}" for key in permissions if key not in PERMISSIONS]
     yield from others(source, [*unread, *(key for key in data if key not in READ_KEYS)])
+
+
+def restriction_items(source: Source) -> Iterator[Item]:
+    """Yields the deny and ask rules of managed settings, or of the settings of a folder above."""
+    data = read_object(source.path)
+    yield from rule_items(source, data, "deny", "ask")
+    permissions = data.get("permissions") or {}
+    rest = [f"permissions.{key}" for key in permissions if key not in ("deny", "ask")]
+    rest += [key for key in data if key not in ("$schema", "permissions")]
+    if source.is_above:
+        what, reason = "settings of a folder above", "to use those, start Vivace in that folder"
+    else:
+        what, reason = "managed settings", "only their deny and ask rules are imported"
+    yield from unsupported(source, what, rest, reason)
 
 
 def state_items(source: Source, config: Config) -> Iterator[Item]:
@@ -88,7 +114,7 @@ def _protections(rules: list[Item], folder: Path) -> Iterator[Item]:
             if any(map(rule.covers_path, probes)):
                 names = "{" + ",".join(name.partition("/")[0] for name in PROTECTED) + "}"
                 label = "ask before changes to git's and agents' settings, as Claude Code does"
-                value = [f"Edit(/{names})", "Edit(~/.{claude,vivace,qwen}/**/settings.json)"]
+                value = [f"Edit(/{names})", *PROTECTED_AT_HOME]
                 yield Item(item.source, "ask", label, ("permissions", "ask"), value)
                 return
 
@@ -100,7 +126,7 @@ def _chosen_servers(source: Source, data: Json, config: Config) -> Iterator[Item
     approved, has_all = listed(data, "enabledMcpjsonServers"), data.get(SERVER_LISTS[0])
     if config.is_trusted or not (approved or has_all):  # a trusted folder's file is read in place
         return
-    file = Source("claude", "state", config.folder / ".mcp.json", True, True)
+    file = Source(source.agent, "state", config.folder / ".mcp.json", True, True)
 
     def servers() -> Iterator[Item]:
         written = msgspec.convert(read_object(file.path).get("mcpServers") or {}, Json)

@@ -33,12 +33,15 @@ def rule_items(source: Source, data: Json, *kinds: Kind) -> Iterator[Item]:
 
 
 def _item(source: Source, kind: Kind, text: str) -> Item:
-    name = text.partition("(")[0].strip()
     item = Item(source, kind, f"{kind} {text}", ("permissions", kind))
+    text = re.sub(r"^SlashCommand\b", "Skill", text)  # its earlier name
+    name = text.partition("(")[0].strip()
     if kind == "allow":
         item = replace(item, allows=family_of(name))
     elif _is_known(name) and text != "MultiEdit" and "(!" not in text:
         item = replace(item, limits=EVERY_TOOL if "*" in name else family_of(name))
+    if kind != "allow" and name == "Skill":
+        item = replace(item, note="here it also holds when you type the command yourself")
     return item.translated(lambda _: replace(item, value=rewritten(text, source, kind != "allow")))
 
 
@@ -56,12 +59,12 @@ def rewritten(text: str, source: Source, is_restriction: bool) -> list[str]:
     elif name in ("Bash", "Monitor"):
         rules = [f"{name}({_command(specifier, is_restriction)})"]
     elif FAMILIES.get(name) in ("Read", "Edit"):
-        rules = _of_path(name, _glob(specifier, source, is_restriction), is_restriction)
+        globs = _anchored(_glob(specifier, is_restriction), source, is_restriction)
+        rules = [rule for glob in globs for rule in _of_path(name, glob, is_restriction)]
     elif name == "WebFetch":
         rules = [_of_domain(specifier, is_restriction)]
     elif name in ("Agent", "Task", "Skill"):
-        subject = re.sub(r"^skill:\s*|^/|[ :]\*$", "", specifier)
-        rules = [f"{OWN_NAMES.get(name, name)}({subject})"]
+        rules = _of_subject(OWN_NAMES.get(name, name), specifier)
     else:
         raise RefusalError("a rule for this tool cannot have a specifier")
     try:
@@ -106,18 +109,38 @@ def _of_path(name: str, glob: str, is_restriction: bool) -> list[str]:
     return [f"{own}({glob})"] + [f"Write({glob})"] * (is_restriction and name == "Read")
 
 
-def _glob(pattern: str, source: Source, is_restriction: bool) -> str:
+def _glob(pattern: str, is_restriction: bool) -> str:
     """Rewrites a pattern that has the syntax of .gitignore."""
     if pattern.startswith("!"):
         raise RefusalError("rules here have no exceptions, so the wider rule covers this too")
     glob = re.sub(r"\\(.)", lambda found: escape(found[1]), pattern).replace("[^", "[!")
     if not is_restriction:  # there, braces are ordinary characters
         glob = re.sub(r"(?<!\[)\{", "[{]", glob)
-    if glob.startswith("/") and not glob.startswith("//") and not source.is_in_project:
-        return f"/{escape(str(source.path.absolute().parent))}{glob}"
     name = glob.removesuffix("/**") if is_restriction else glob
     is_at_any_depth = "/" not in name.rstrip("/") and name.rstrip("/") not in ("", ".", "..", "~")
     return f"**/{glob}" if is_at_any_depth and name != "**" else glob
+
+
+def _anchored(glob: str, source: Source, is_restriction: bool) -> list[str]:
+    """Vivace starts a path at the working folder. This keeps where it starts in their file."""
+    if glob.startswith(("//", "~")) or (source.is_in_project and not source.is_above):
+        return [glob]
+    settings = source.path.absolute().parent
+    start = "/" + escape(str(settings.parent if source.is_above else settings))
+    if glob.startswith("/"):
+        return [start + glob]
+    # A limit that was written for a folder above still guards that folder's files.
+    return (
+        [f"{start}/{glob.removeprefix('./')}", glob]
+        if is_restriction and source.is_above
+        else [glob]
+    )
+
+
+def _of_subject(tool: str, specifier: str) -> list[str]:
+    subject = re.sub(r"^skill:\s*|^/|[ :]\*$", "", specifier)
+    is_group = specifier.endswith(":*")  # it also covers names such as git:push
+    return [f"{tool}({subject})"] + [f"{tool}({subject}:*)"] * is_group
 
 
 def _of_domain(specifier: str, is_restriction: bool) -> str:

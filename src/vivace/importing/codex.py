@@ -13,7 +13,7 @@ from vivace.config.other_agents import CODEX
 from vivace.core.errors import ConfigError
 from vivace.core.messages import Json
 from vivace.importing.hooks import SWITCHED_OFF, hook_items, notify_item
-from vivace.importing.items import Item, mode_item, others, readable
+from vivace.importing.items import Item, mode_item, others, readable, unsupported
 from vivace.importing.servers import codex_server
 from vivace.importing.sources import Source
 from vivace.workspace.reading import read_object, read_text
@@ -22,7 +22,7 @@ MODES = {"approval_policy": {"untrusted": "default"}, "sandbox_mode": {"read-onl
 SANDBOX = ("sandbox_mode", "sandbox_workspace_write")
 NO_SANDBOX = "no command can leave Vivace's sandbox, so it is yours to turn on, with --sandbox"
 # The last two are Codex's own records, and no settings.
-READ_KEYS = ("mcp_servers", "hooks", "notify", *MODES, *SANDBOX, "projects", "notice")
+READ_KEYS = ("mcp_servers", "hooks", "notify", *MODES, *SANDBOX, "profiles", "projects", "notice")
 
 
 def config_items(source: Source) -> Iterator[Item]:
@@ -43,6 +43,8 @@ def config_items(source: Source) -> Iterator[Item]:
             yield mode_item(source, setting, data[setting], modes)
     if sandbox := [setting for setting in SANDBOX if setting in data]:
         yield Item(source, "other", ", ".join(sandbox), refusal=NO_SANDBOX)
+    reason = "Vivace has no profiles, and takes nothing from one"
+    yield from unsupported(source, "profiles", _table(data, "profiles"), reason)
     yield from others(source, (key for key in data if key not in READ_KEYS))
 
 

@@ -9,11 +9,13 @@ import msgspec
 from msgspec import Meta, Struct, field
 from msgspec.structs import replace
 
+from vivace.config.other_agents import CODEX
 from vivace.core.messages import Json
 from vivace.importing.claude_rules import rewritten
 from vivace.importing.items import EVERY_TOOL, Item, RefusalError
 from vivace.importing.sources import Source
 from vivace.importing.tools import TOOLS, family_of, fits
+from vivace.workspace.folders import real
 
 GUARD, APPROVER = "PreToolUse", "PermissionRequest"
 TOOL_EVENTS = (GUARD, APPROVER, "PostToolUse", "PostToolUseFailure", "PermissionDenied")
@@ -61,7 +63,9 @@ def hook_items(source: Source, written: object, off: list[str] | None = None) ->
                 label = f"{event} hook{f' on {matcher}' if matcher else ''}: {what}"
                 item = Item(source, "hook", label, ("hooks", event))
                 place = re.sub("(?<=.)([A-Z])", r"_\1", event).lower()
-                if f"{source.path}:{place}:{at}:{number}" in (off or ()):
+                # Codex resolves the links in CODEX_HOME, and not those in ~/.codex.
+                paths = source.path, real(source.path.parent) / source.path.name
+                if any(f"{path}:{place}:{at}:{number}" in (off or ()) for path in paths):
                     yield replace(item, refusal=SWITCHED_OFF)
                 else:
                     item = replace(
@@ -97,7 +101,7 @@ def _hook(item: Item, event: str, matcher: str, written: Json) -> Item:
     if event in TOOL_EVENTS and not _guarded(matcher) and not re.search(r"[.*_]", matcher):
         raise RefusalError("Vivace has no such tool")
     group: Json = {"matcher": matcher} if matcher else {}
-    group["format"] = item.source.agent
+    group["format"] = item.source.agent.key
     if handler.condition:
         if event not in TOOL_EVENTS:
             raise RefusalError("Claude Code never runs it either, since `if` needs a tool event")
@@ -115,7 +119,7 @@ def _note(item: Item, handler: _Handler, written: Json) -> str:
         return f"without {', '.join(sorted(unread))}"
     if handler.model:
         return f"with the current model, not {handler.model}"
-    if item.source.agent == "codex" and "Bash" in item.limits and "Read" not in item.limits:
+    if item.source.agent is CODEX and "Bash" in item.limits and "Read" not in item.limits:
         return "sees commands, but here the model also reads files without one"
     return ""
 

@@ -12,7 +12,11 @@ from vivace.core.messages import Json
 from vivace.importing.sources import Source
 
 # "off" switches a server off. "unread" is a part that could not be read, and may hold anything.
-Kind = Literal["deny", "ask", "allow", "hook", "server", "off", "mode", "folder", "unread", "other"]
+# "unsupported" would be missed, so a start names it. "other" is a preference, such as a theme.
+Kind = Literal[
+    "deny", "ask", "allow", "hook", "server", "off", "mode", "folder",
+    "unread", "unsupported", "other"
+]  # fmt: skip
 EVERY_TOOL = frozenset("*")
 MODE = ("tools", "approvalMode")
 
@@ -66,6 +70,11 @@ def others(source: Source, names: Iterable[str]) -> Iterator[Item]:
     if label := ", ".join(names):
         reason = "only rules, folders, modes, hooks and MCP servers are imported"
         yield Item(source, "other", label, refusal=reason)
+
+
+def unsupported(source: Source, what: str, names: Iterable[str], reason: str) -> Iterator[Item]:
+    if text := ", ".join(names):
+        yield Item(source, "unsupported", f"{what} ({text})", refusal=reason)
 
 
 def mode_item(source: Source, setting: str, written: object, modes: dict[str, str]) -> Item:

@@ -63,6 +63,8 @@ def _read(source: Source, config: Config) -> Iterator[Item]:
     match source.format:
         case "settings":
             yield from claude.settings_items(source, config)
+        case "restrictions":
+            yield from claude.restriction_items(source)
         case "state":
             yield from claude.state_items(source, config)
         case "config":
@@ -71,6 +73,10 @@ def _read(source: Source, config: Config) -> Iterator[Item]:
             yield from codex.hooks_file_items(source)
         case "rules":
             yield from codex_rules.rule_items(source, read_text(source.path))
+        case "unsupported":
+            yield Item(
+                source, "unsupported", "everything", refusal="Vivace reads no file of this kind"
+            )
 
 
 def _values(item: Item) -> list[Any]:

@@ -31,7 +31,7 @@ def missing_restrictions(config: Config, sources: Sequence[Source]) -> list[Item
 
 
 def _read(source: Source) -> Iterator[Item]:
-    if source.format == "settings":
+    if source.format != "rules":
         yield from rule_items(source, read_object(source.path), "deny", "ask")
     elif may_restrict(text := read_text(source.path)):
         yield from codex_rule_items(source, text)

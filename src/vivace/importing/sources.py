@@ -1,27 +1,50 @@
 """Finds the files in which Claude Code and Codex keep permissions, hooks and MCP servers."""
 
 import os
+import sys
+from glob import glob
 from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from vivace.config.other_agents import CLAUDE, CODEX
-from vivace.config.places import path_from, project_root
+from vivace.config.other_agents import CLAUDE, CODEX, OtherAgent
+from vivace.config.places import path_from
 from vivace.workspace.folders import real
 
-AGENTS = {agent.key: agent.title for agent in (CLAUDE, CODEX)}
-Format = Literal["settings", "state", "config", "hooks", "rules"]  # "state" is ~/.claude.json
+# "state" is ~/.claude.json. Of "restrictions", only the deny and ask rules are taken.
+Format = Literal["settings", "restrictions", "state", "config", "hooks", "rules", "unsupported"]
+Formats = dict[str, Format]  # by the pattern of a file's name
+# What an organisation has set for all users of a machine.
+CLAUDE_MANAGED = Path(
+    "/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code"
+)
+CODEX_MANAGED = Path("/etc/codex")
+OF_CLAUDE_MANAGED: Formats = {
+    "managed-settings.json": "restrictions",
+    "managed-settings.d/*.json": "restrictions",
+    "managed-mcp.json": "unsupported",
+    "CLAUDE.md": "unsupported",
+}
+OF_CODEX: Formats = {
+    "config.toml": "config",
+    "hooks.json": "hooks",
+    "rules/*.rules": "rules",
+    "*.config.toml": "unsupported",  # profiles
+    "agents/*.toml": "unsupported",
+}
 
 
 class Source(Struct, frozen=True):
     """One file of another agent."""
 
-    agent: str  # a key of AGENTS
+    agent: OtherAgent
     format: Format
     path: Path
     is_in_project: bool = False  # so that somebody else may have written it
     is_for_project: bool = False  # what it says holds in this project alone
+    is_above: bool = False  # it belongs to a folder above the working folder
 
     def label(self, folder: Path) -> str:
         return os.path.relpath(self.path, folder) if self.is_in_project else short_path(self.path)
@@ -33,19 +56,25 @@ def short_path(path: Path) -> str:
 
 def find_sources(folder: Path) -> list[Source]:
     """Lists the files that hold in a folder. Where two of one scope differ, the first wins."""
-    root = project_root(folder)
     found = [
-        Source("claude", "settings", CLAUDE.home / "settings.json"),
-        Source("claude", "state", path_from(CLAUDE.home_variable, Path.home()) / ".claude.json"),
-        *_of_codex(CODEX.home, is_in_project=False),
+        Source(CLAUDE, "settings", CLAUDE.home / "settings.json"),
+        Source(CLAUDE, "state", path_from(CLAUDE.home_variable, Path.home()) / ".claude.json"),
+        *_in(CLAUDE, CLAUDE_MANAGED, OF_CLAUDE_MANAGED),
+        *_in(CODEX, CODEX.home, OF_CODEX),
+        *_in(CODEX, CODEX_MANAGED, {"*.toml": "unsupported"}),
     ]
-    local = ".claude/settings.local.json"
-    for path in dict.fromkeys((folder / local, root / local, folder / ".claude/settings.json")):
-        found.append(Source("claude", "settings", path, True, True))
-    for place in (folder, *folder.parents):
-        if place.is_relative_to(root):
-            found += _of_codex(place / ".codex", is_in_project=True)
-    # In the home folder, the user's own files would else count as a project's too.
+    for agent in (CLAUDE, CODEX):
+        for place, root in agent.settings_folders(folder):
+            if root:
+                is_above = place.parent != folder
+                # Claude Code reads no shared settings from above, but their limits are meant.
+                shared: Format = "restrictions" if is_above else "settings"
+                of_claude: Formats = {"settings.local.json": "settings", "settings.json": shared}
+                found += (
+                    replace(source, is_in_project=True, is_for_project=True, is_above=is_above)
+                    for source in _in(agent, place, of_claude if agent is CLAUDE else OF_CODEX)
+                )
+    # A link to one of the user's own files does not make it a project's.
     by_file = dict[Path, Source]()
     for source in found:
         if os.path.isfile(source.path):
@@ -53,10 +82,11 @@ def find_sources(folder: Path) -> list[Source]:
     return list(by_file.values())
 
 
-def _of_codex(place: Path, *, is_in_project: bool) -> list[Source]:
+def _in(agent: OtherAgent, place: Path, formats: Formats) -> list[Source]:
     if not os.path.isdir(place):
         return []
-    files: list[tuple[Format, Path]] = [("config", place / "config.toml")]
-    files.append(("hooks", place / "hooks.json"))
-    files += [("rules", path) for path in sorted(place.glob("rules/*.rules"))]
-    return [Source("codex", *file, is_in_project, is_in_project) for file in files]
+    return [
+        Source(agent, format, place / name)
+        for pattern, format in formats.items()
+        for name in (sorted(glob(pattern, root_dir=place)) if "*" in pattern else [pattern])
+    ]

@@ -1,5 +1,6 @@
 """Files whose edit needs approval even where other edits pass."""
 
+import re
 from pathlib import Path, PurePath
 
 from vivace.permissions.secrets import looks_secret
@@ -20,7 +21,13 @@ RUNS_CODE = (
 
 def is_config(relative: PurePath) -> bool:
     """Whether editing the file could change what an agent or git may do, or where keys go."""
-    return _has_part(relative, (*CONFIG, *AGENT_IGNORES)) or looks_secret(relative)
+    # Codex's skills run and allow nothing, so they are as free to edit as AGENTS.md is.
+    is_of_codex = re.search(r"(?i)(^|/)\.codex($|/(?!skills/))", relative.as_posix())
+    return (
+        bool(is_of_codex)
+        or _has_part(relative, (*CONFIG, *AGENT_IGNORES))
+        or looks_secret(relative)
+    )
 
 
 def is_own_state(target: Path) -> bool:

@@ -61,7 +61,7 @@ class Agent:
             options = replace(options, can_ask=True)
         self._opened = session = Session(options)
         session.listeners.append(self._on_event)
-        for warning in (*session.warnings, *session.foreign_warnings):
+        for warning in (*session.warnings, *session.foreign_notices()):
             _warn(warning)
         return self
 

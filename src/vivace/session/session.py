@@ -16,7 +16,7 @@ from vivace.core.events import (
 )
 from vivace.core.messages import prompts_in
 from vivace.core.text import new_id
-from vivace.importing.notices import rule_warning
+from vivace.importing.notices import first_start_notices, rule_warning
 from vivace.models.endpoint import Endpoint
 from vivace.permissions.rules import Rule
 from vivace.process.output import saved_files_in
@@ -72,7 +72,7 @@ class Session:
 
     @property
     def warnings(self) -> list[str]:
-        """What a front end shows at the start, before `foreign_warnings`."""
+        """What a front end shows at the start, before `foreign_notices`."""
         rules = self.policy.rules
         return [
             *filter(None, [self._trust_warning, self.config.dotenv_notice]),
@@ -81,10 +81,10 @@ class Session:
             *self.rule_warnings(rules.deny.parsed() + rules.ask.parsed() + rules.allow.parsed()),
         ]
 
-    @property
-    def foreign_warnings(self) -> list[str]:
-        """Says which files of Claude Code and Codex are left out."""
-        return self.foreign.warnings if self.foreign else []
+    def foreign_notices(self, *, is_script: bool = True) -> list[str]:
+        """Says which files of Claude Code and Codex are not in use. Most of it is said once."""
+        of_files = self.foreign.notices(is_script=is_script) if self.foreign else []
+        return of_files + first_start_notices(self.config, is_script=is_script)
 
     def rule_warnings(self, rules: list[Rule]) -> list[str]:
         if not rules:

@@ -94,7 +94,7 @@ def test_consent_needs_no_terminal(server, project, theirs):
     listing = run_vivace(project, {}, "consent").stdout
     assert "In use from Claude Code: CLAUDE.md, .claude/agents/critic.md." in listing
     assert (
-        "(runs touch ran; allows Bash(touch:*)). To use it, run vivace consent project" in listing
+        "(runs touch ran; allows Bash(touch:*)). To use that, run vivace consent project" in listing
     )
     for words in ("project", "yes"), ("claude", "no"), ("codex", "no"):
         assert run_vivace(project, {}, "consent", *words).returncode == 0

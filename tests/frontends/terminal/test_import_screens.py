@@ -43,7 +43,7 @@ def test_their_servers_are_named_with_the_command(styled_terminal, home):
     state = {"mcpServers": {"notes": {"command": "notes"}}}
     write(home, {".claude.json": state, ".codex/config.toml": "[mcp_servers.db]\ncommand = 'db'"})
     screen = styled_terminal()
-    assert "1 MCP server (notes) in ~/.claude.json; 1 MCP server (db)" in words(screen)
+    assert "1 MCP server (notes) in ~/.claude.json 1 MCP server (db)" in words(screen)
     screen.send("/mcp")
     screen.expect("Codex has db.")
     assert "Claude Code has notes. To use here, run: vivace import claude" in words(screen)

@@ -2,7 +2,6 @@
 
 import asyncio
 import shutil
-from collections import Counter
 from collections.abc import Iterator
 
 from msgspec.structs import replace
@@ -14,10 +13,7 @@ from vivace.commands.doctor.speed import check_speed
 from vivace.config.grants import project_grants
 from vivace.config.load import Config
 from vivace.core.errors import VivaceError
-from vivace.core.text import counted
-from vivace.importing.notices import COMMAND, rule_warning, summaries
-from vivace.importing.plan import make_plan
-from vivace.importing.sources import find_sources
+from vivace.importing.notices import import_report
 from vivace.providers.local import wants_local
 from vivace.runtime.options import Options, load_config_for
 from vivace.session.session import Session
@@ -36,7 +32,7 @@ async def run_checks(
     try:
         config = load_config_for(options)
         findings += [*check_files(config), *_check_setup(config)]
-        findings += _check_imports(config)
+        findings += [Finding("Not in use", text) for text in import_report(config)]
         if session:
             findings += await _check_session(session, tries_model)
         elif wants_local(config, options.choice):
@@ -62,17 +58,6 @@ async def _check_new(options: Options, tries_model: bool) -> list[Finding]:
 async def _check_session(session: Session, tries_model: bool) -> list[Finding]:
     tools = [Finding("Broken", text) for text in session.tool_set.problems]
     return [*tools, *await check_model(session, is_thorough=tries_model), *check_speed(session)]
-
-
-def _check_imports(config: Config) -> Iterator[Finding]:
-    plan = make_plan(config, find_sources(config.folder))
-    texts = [f"{text}. To bring that over, run: {COMMAND}" for text in summaries(config, plan.new)]
-    refused = Counter(i.source.label(config.folder) for i in plan.refused if i.kind != "other")
-    texts += [
-        f"{counted(count, 'item')} in {file} cannot come over. To see why, run: {COMMAND}"
-        for file, count in refused.items()
-    ]
-    return (Finding("Not imported", text) for text in filter(None, [rule_warning(config), *texts]))
 
 
 def _check_setup(config: Config) -> Iterator[Finding]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from vivace.commands.custom_files import load_commands
 from vivace.commands.doctor.finding import Finding
-from vivace.commands.foreign_report import foreign_report
+from vivace.commands.foreign_report import used_and_unused
 from vivace.config import places, safe_mode
 from vivace.config.extensions import MANIFEST, installed_extensions
 from vivace.config.layers import Layer
@@ -65,7 +65,9 @@ def check_files(config: Config) -> Iterator[Finding]:
         yield Finding("Broken", str(error))
     load_skills(config)
     load_memory(config)
-    yield from (Finding("Setup", line) for line in foreign_report(config))
+    used, unused = used_and_unused(config)
+    yield from (Finding("Setup", line) for line in used)
+    yield from (Finding("Not in use", line) for line in unused)
     yield from (Finding("Broken", c.problem) for c in load_commands(config) if c.problem)
     yield from (Finding("Broken", warning) for warning in config.warnings)
     yield from (Finding("Not supported", text) for text in _unsupported(config))

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from vivace.core.text import counted
 
-Topic = Literal["Broken", "Not supported", "Not imported", "Setup", "Speed"]
+Topic = Literal["Broken", "Not supported", "Not in use", "Setup", "Speed"]
 
 
 class Finding(Struct, frozen=True):
@@ -24,7 +24,12 @@ def as_text(findings: Sequence[Finding]) -> str:
     for topic in get_args(Topic):
         if texts := dict.fromkeys(f.text for f in findings if f.topic == topic):
             lines += [topic, *(f"  {text}" for text in texts), ""]
-    broken = count_broken(findings)
-    return "\n".join(
-        [*lines, f"{counted(broken, 'thing')} to mend." if broken else "Nothing is broken."]
-    )
+    return "\n".join([*lines, _verdict(findings)])
+
+
+def _verdict(findings: Sequence[Finding]) -> str:
+    if broken := count_broken(findings):
+        return f"{counted(broken, 'thing')} to mend."
+    if any(finding.topic == "Not in use" for finding in findings):
+        return "Vivace works, but some of your setup for Claude Code or Codex is not in use."
+    return "Nothing is broken."

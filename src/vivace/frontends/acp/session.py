@@ -117,7 +117,7 @@ class EditorSession:
             await self._reopen(replace(options, opening=opening))
         for warning in self.session.warnings:
             self.host.warn(warning)
-        for warning in self.session.foreign_warnings:
+        for warning in self.session.foreign_notices():
             print(warning, file=sys.stderr)  # so that a script's answer is as it was
 
     async def _reopen(self, options: Options) -> None:

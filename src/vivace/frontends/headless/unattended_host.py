@@ -8,7 +8,6 @@ from vivace.core import events
 from vivace.core.errors import VivaceError
 from vivace.core.messages import paragraphs
 from vivace.frontends.headless.host import HeadlessHost
-from vivace.importing.notices import first_start_notices
 from vivace.models.progress import PrefillLine
 from vivace.session.session import Session
 
@@ -32,8 +31,7 @@ class UnattendedHost(HeadlessHost):
         super().__init__()
         self._session = session
         self._prefill = PrefillLine()
-        waiting = first_start_notices(session.config, is_script=True)
-        for warning in (*session.warnings, *session.foreign_warnings, *waiting):
+        for warning in (*session.warnings, *session.foreign_notices()):
             self.warn(warning)
         session.listeners.append(self._on_event)
 

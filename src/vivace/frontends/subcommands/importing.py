@@ -10,17 +10,19 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from vivace.config.layers import DOLLAR, variable_names
+from vivace.config.other_agents import OTHER_AGENTS
 from vivace.config.places import personal_settings
 from vivace.config.save import user_settings
 from vivace.core.text import counted, printable
 from vivace.importing.items import Item
 from vivace.importing.plan import carry_out, make_plan
-from vivace.importing.sources import AGENTS, find_sources, short_path
+from vivace.importing.sources import find_sources, short_path
 from vivace.models.endpoint import public_url
 from vivace.runtime.options import Options, load_config_for
 from vivace.shortcuts.outbox.secret_shapes import TOKENS
 from vivace.store.redaction import URL_PASSWORD
 
+AGENTS = {agent.key: agent.title for agent in OTHER_AGENTS}
 HIDDEN = "***"
 # A value ends at any character that a shell acts on, so that hiding it cannot hide a command.
 VALUE = r"[\w.~+/=@%!-]+"
@@ -40,7 +42,7 @@ def run(parser: ArgumentParser, words: list[str]) -> int:
     add("--project", action="store_true", help="also take what the project's files run or grant")
     flags = parser.parse_args(words)
     config = load_config_for(Options(Path.cwd()))
-    sources = [s for s in find_sources(config.folder) if flags.agent in (None, s.agent)]
+    sources = [s for s in find_sources(config.folder) if flags.agent in (None, s.agent.key)]
     plan = make_plan(config, sources)
     usual = [item for item in plan.new if not item.needs_own_consent]
     granting = [item for item in plan.new if item.needs_own_consent]
