@@ -316,6 +316,7 @@ def test_readable_folders_are_only_read(decide, project):
     [
         ("$ npm test -- -u 2>&1 | tail", ["Bash(npm test *)"]),
         ("$ CI=1 npm run build && make lint", ["Bash(npm run build *)", "Bash(=make lint)"]),
+        ("$ mvn test", ["Bash(=mvn test)"]),
         ("$ python -m pytest -q > src/log", ["Bash(python -m pytest *)", "Edit(/src/log)"]),
         ("$ PYTHONPATH=src pytest -q tests", ["Bash(=PYTHONPATH=src pytest -q tests)"]),
         ("$ python 'my tool.py'", ["Bash(=python 'my tool.py')"]),

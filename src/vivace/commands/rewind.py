@@ -13,6 +13,7 @@ from vivace.session.session import Session
 from vivace.tools.tool_context import ToolContext
 
 LABEL_CHARS = 100
+NAMED_FILES = 5
 
 
 async def rewind(session: Session, host: Host, _: str) -> None:
@@ -32,7 +33,7 @@ async def rewind(session: Session, host: Host, _: str) -> None:
             **scopes,
             f"Only {files}": (False, True),
         }
-    if (chosen := await host.choose("Rewind what?", list(scopes))) is None:
+    if (chosen := await host.choose(_scope_question(session, undos), list(scopes))) is None:
         return
     has_conversation, has_files = list(scopes.values())[chosen]
     if (
@@ -52,6 +53,14 @@ async def rewind(session: Session, host: Host, _: str) -> None:
         host.say(f"Restored {', '.join(names)}.")
         if not has_conversation:
             rewinding.tell_of_restored(session, restored)
+
+
+def _scope_question(session: Session, undos: list[Undo]) -> str:
+    if not undos:
+        return "Rewind what?"
+    names = [session.tool_context.workspace.label(undo.path) for undo in undos[:NAMED_FILES]]
+    more = f" and {len(undos) - NAMED_FILES} more" if undos[NAMED_FILES:] else ""
+    return f"Rewind what? Edited since then: {', '.join(names)}{more}"
 
 
 def require_idle(runner: Runner) -> None:

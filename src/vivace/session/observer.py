@@ -80,7 +80,7 @@ class Observer:
             self._take(),
             _bounded(str(end.error or "")),
             spent if spent and (spent.has_price or spent.priority) else None,
-            tuple((claim.name, round(claim.saved_s, 3)) for claim in end.savings),
+            tuple((claim.name, claim.saved_s) for claim in end.savings),
             end.is_answer_early,
             self._is_summary,
         )

@@ -25,7 +25,7 @@ ROUTINES = (
 )
 LAUNCHERS = ("python -m", "python3 -m", "uv run", "poetry run", "npx", "pnpm exec", "bundle exec")
 SCRIPT_RUNNERS = ("npm run", "pnpm run", "yarn run", "bun run", "make", "just")  # then its name
-TARGET_RUNNERS = ("make", "just")  # each further argument is another job
+TARGET_RUNNERS = ("make", "just", "mvn")  # each further argument is another job
 FORMATTERS = ("fmt", "ruff", "black", "eslint", "prettier", "mkdir", "lint")  # routines that write
 DISCARDERS = (
     *("rm", "rmdir", "unlink", "shred", "truncate", "mv", "find", "rsync"),
