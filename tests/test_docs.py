@@ -115,7 +115,7 @@ def test_command_lines_parse(words):
     if words == ["--help"]:
         with pytest.raises(SystemExit, match="0"):
             flags.parse(words)
-    elif subcommands.is_subcommand(words):
+    elif flags.is_subcommand(words):
         name, *rest = words
         with pytest.raises(ParsedError) as parsed:
             subcommands.run_subcommand(name, rest, OnlyParses(name))

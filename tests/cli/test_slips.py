@@ -1,8 +1,8 @@
 import pytest
 
-from vivace.cli.flags import parse
+from vivace.cli.flags import is_subcommand, parse
 from vivace.cli.slips import MistypedCommandError
-from vivace.cli.subcommands import SUBCOMMANDS, is_subcommand
+from vivace.cli.subcommands import SUBCOMMANDS
 from vivace.core.errors import VivaceError
 
 from support.server import say
@@ -82,6 +82,10 @@ def test_a_command_is_not_sent_as_a_prompt(line, meant):
         "-- help",
         "-c continue",
         "-o json status",
+        "-y continue",
+        "--yolo status",
+        "--max-session-turns 3 init",
+        "-m m help",
     ],
 )
 def test_a_prompt_is_still_a_prompt(line):
@@ -90,10 +94,16 @@ def test_a_prompt_is_still_a_prompt(line):
     assert line.endswith(flags.prompt or flags.prompt_interactive)
 
 
-@pytest.mark.parametrize("word", ["help", "version"])
+@pytest.mark.parametrize("line", ["help -y", "help -c", "import --yolo", "completion --model=m"])
+def test_a_flag_of_a_conversation_makes_a_new_subcommand_a_prompt(line):
+    assert not is_subcommand(line.split())
+    assert parse(line.split()).prompt == line.split()[0]
+
+
+@pytest.mark.parametrize("word", ["help", "version", "help mcp"])
 def test_with_piped_input_a_lone_word_is_a_prompt(project, server, word):
     server.replies += [say("Gladly.")]
-    done = run_vivace(project, server.env, word, stdin="a traceback")
+    done = run_vivace(project, server.env, *word.split(), stdin="a traceback")
     assert (done.returncode, done.stdout) == (0, "Gladly.\n")
     assert f"a traceback\\n\\n{word}" in str(server.requests[0])
 

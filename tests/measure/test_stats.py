@@ -160,9 +160,16 @@ async def test_a_skill_that_is_followed_by_one_command_gets_its_front_matter(tal
 def test_an_empty_log_has_no_data(stats, project):
     done = stats()
     assert (done.returncode, done.stderr) == (0, "")
-    assert done.stdout == "The decision log has no data for that time.\n"
+    assert done.stdout == "There is no data: no turn has been recorded yet.\n"
     assert stats("--html").stdout == "Wrote vivace-stats.html\n"
     assert "no data" in (project / "vivace-stats.html").read_text()
+
+
+def test_the_subcommand_prints_the_tables(stats):
+    DecisionLog().add([turn(total_ms=1000, rounds=[entry(model="my-model")])])
+    shown = stats().stdout
+    assert shown.startswith("1 turn in 1 conversation\n\nWait for")
+    assert re.search(r"\nmy-model +1 ", shown) and "no data" not in shown
 
 
 def test_damaged_lines_are_skipped_with_a_warning(stats):
@@ -203,7 +210,7 @@ def test_names_stay_text(stats, project):
     calls, rounds = [CallEntry(name, 0, 1, name)], [entry(model=name)]
     fields = {"experiment": name, "arm": "on", "user_prompt_classification": name}
     DecisionLog().add([turn(total_ms=1000, calls=calls, rounds=rounds, **fields), batch(name)])
-    assert "\x1b" not in stats().stdout + stats("--full").stdout
+    assert "\x1b" not in stats().stdout
     stats("--html", "page.html")
     parser, tags, texts = HTMLParser(), {}, []
     parser.handle_starttag = lambda tag, pairs: tags.setdefault(tag, set()).update(dict(pairs))

@@ -10,8 +10,8 @@ from functools import partial
 from typing import TYPE_CHECKING, NoReturn
 
 from vivace.cli import surroundings
-from vivace.cli.flags import parse
-from vivace.cli.subcommands import DEBUG, SUBCOMMANDS, is_subcommand, run_subcommand
+from vivace.cli.flags import is_subcommand, parse
+from vivace.cli.subcommands import DEBUG, SUBCOMMANDS, run_subcommand
 from vivace.core.errors import VivaceError, as_vivace_error
 from vivace.core.text import printable, well_formed
 

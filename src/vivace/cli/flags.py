@@ -4,7 +4,7 @@ import argparse
 from itertools import takewhile
 from typing import NoReturn
 
-from vivace.cli.subcommands import DEBUG, DEBUG_HELP, SUBCOMMANDS
+from vivace.cli.subcommands import DEBUG, DEBUG_HELP, MCP_VERBS, SUBCOMMANDS
 from vivace.config.flag_forms import (
     FlagNormalizer,
     about_unknown,
@@ -66,18 +66,39 @@ class Parser(argparse.ArgumentParser):
         raise VivaceError(f"{message}. See vivace --help.")
 
 
+def is_subcommand(words: list[str]) -> bool:
+    """Tells a subcommand from a prompt that begins with the same word."""
+    if not words or (subcommand := SUBCOMMANDS.get(name := words[0])) is None:
+        return False
+    if not subcommand.yields_to_prompts:
+        return True
+    arguments = [word.lower() for word in words[1:] if not is_flag(word)]
+    if name == "help" and arguments[:1] == ["mcp"]:
+        arguments = [word for word in arguments if word not in MCP_VERBS]
+    if not set(arguments) <= set(subcommand.arguments):
+        return False
+    own = {"-h", "--help", *["-y"] * (name == "import")}
+    flags = {word.partition("=")[0] for word in words if is_flag(word)}
+    if not (flags - own).isdisjoint(main_parser()._option_string_actions):
+        return False
+    if flags or (arguments and name != "help"):
+        return True
+    from vivace.cli.piped import has_piped_input, is_only_answers
+
+    return not has_piped_input() or (name == "import" and is_only_answers())
+
+
 def parse(words: list[str]) -> argparse.Namespace:
     parser = main_parser()
     normalized = FlagNormalizer(parser, words)
     flags, unknown = parser.parse_known_intermixed_args(normalized.words)
     _refuse_subcommand(flags.words[:1])
-    if not normalized.literal:
-        # The value of an unknown flag would pass for a word of the prompt.
-        _refuse_slip(
-            [*takewhile(lambda w: not is_flag(w), words)] if unknown else flags.words, flags
-        )
-    if unknown:
+    if unknown:  # its value would pass for a word of the prompt
+        _refuse_slip([*takewhile(lambda word: not is_flag(word), words)])
         parser.error(about_unknown(parser, unknown))
+    # With a flag of a conversation, as in `vivace -y continue`, any word is meant for the model.
+    if flags.words == [word for word in words if word not in DEBUG]:
+        _refuse_slip(flags.words)
     flags.words += normalized.literal
     flags.notices = normalized.notices
     _resolve_aliases(flags, parser)
@@ -238,14 +259,12 @@ def _refuse_subcommand(words: list[str]) -> None:
             )
 
 
-def _refuse_slip(words: list[str], flags: argparse.Namespace) -> None:
+def _refuse_slip(words: list[str]) -> None:
     """Keeps a mistyped command from being sent to the model."""
-    is_reply = flags.latest or flags.resume is not None  # as in `vivace -c continue`
-    if not words or not words[0].isalpha() or is_reply or flags.output_format:
-        return
-    from vivace.cli.slips import refuse_if_command
+    if words and words[0].isalpha():
+        from vivace.cli.slips import refuse_if_command
 
-    refuse_if_command(words)
+        refuse_if_command(words)
 
 
 def _resolve_aliases(flags: argparse.Namespace, parser: Parser) -> None:

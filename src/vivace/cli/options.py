@@ -17,6 +17,12 @@ from vivace.providers.selection import ModelChoice
 from vivace.runtime.options import Options, ResumeOptions
 from vivace.store import debug_log
 
+# Without these, a resumed conversation would not start, or would be less confined than it was.
+REPEATED_FLAGS = (
+    *("insecure", "screen_reader", "sandbox", "safe_mode", "bare"),
+    *("core_tools", "exclude_tools", "include_directories"),
+)
+
 
 def options_from(flags: Namespace, endpoint: Endpoint | None, *, can_ask: bool) -> Options:
     opening = ResumeOptions(flags.resume, flags.session_id, flags.fork_session)
@@ -50,17 +56,25 @@ def options_from(flags: Namespace, endpoint: Endpoint | None, *, can_ask: bool) 
 
 
 def _resume_flags(flags: Namespace, folder: Path) -> tuple[str, ...]:
-    """The flags that chose the folder and the model. A placeholder stands for what is secret."""
-    url = flags.openai_base_url
+    """The flags that chose the folder, the model and the limits. Secrets become placeholders."""
     values = {
         "--worktree": None if flags.worktree is None else folder.name,
         "--local": flags.local,
         "-m": flags.model,
         "--auth-type": flags.auth_type,
-        "--openai-base-url": "URL" if url and ("@" in url or "?" in url) else url,
+        "--openai-base-url": _unless_secret(flags.openai_base_url),
         "--openai-api-key": flags.openai_api_key and "KEY",
+        "--proxy": _unless_secret(flags.proxy),
     }
-    return tuple(word for pair in values.items() if pair[1] is not None for word in pair if word)
+    words = [word for pair in values.items() if pair[1] is not None for word in pair if word]
+    for name in REPEATED_FLAGS:
+        flag, value = f"--{name.replace('_', '-')}", getattr(flags, name)
+        words += [flag] if value is True else [f"{flag}={item}" for item in value or ()]
+    return tuple(words)
+
+
+def _unless_secret(url: str | None) -> str | None:
+    return "URL" if url and ("@" in url or "?" in url) else url
 
 
 def _worktree(slug: str, trust: bool | None) -> Path:

@@ -1,14 +1,13 @@
-"""The subcommands, and the rule that tells one from a prompt that begins with the same word."""
+"""The table of subcommands, and the parser that each of them gets."""
 
 import argparse
 from importlib import import_module
 from typing import NamedTuple, NoReturn
 
-from vivace.config.flag_forms import about_unknown, is_flag
+from vivace.config.flag_forms import about_unknown
 from vivace.core.errors import VivaceError
 
 DEBUG, DEBUG_HELP = ("-d", "--debug"), "log requests and tracebacks to ~/.vivace/log/debug.log"
-PROMPT_FLAGS = ("-p", "--prompt", "-i", "--prompt-interactive", "--promptInteractive")
 SHELLS = ("bash", "zsh", "fish")
 MCP_VERBS = ("add", "remove", "list", "auth")
 
@@ -87,23 +86,6 @@ class SubcommandParser(argparse.ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         raise VivaceError(f"{message}. See {self.prog} --help, or use -p if this is a prompt.")
-
-
-def is_subcommand(words: list[str]) -> bool:
-    if not words or (subcommand := SUBCOMMANDS.get(words[0])) is None:
-        return False
-    if not subcommand.yields_to_prompts:
-        return True
-    if len(words) == 1:
-        from vivace.cli.piped import has_piped_input, is_only_answers
-
-        return not has_piped_input() or (words == ["import"] and is_only_answers())
-    if any(word.partition("=")[0] in PROMPT_FLAGS for word in words):
-        return False
-    arguments = [word.lower() for word in words[1:] if not is_flag(word)]
-    if words[0] == "help" and arguments[:1] == ["mcp"]:
-        arguments = [word for word in arguments if word not in MCP_VERBS]
-    return all(word in subcommand.arguments for word in arguments)
 
 
 def run_subcommand(name: str, words: list[str], parser: SubcommandParser | None = None) -> int:

@@ -62,9 +62,10 @@ def _details(one: Spending) -> str:
     facts += [f"{one.priority:,} with priority"] * bool(one.priority)
     facts += [f"{one.unpriced:,} of unknown cost"] * bool(one.unpriced and one.has_price)
     if one.input_tokens:
-        cache = f"{one.cached_tokens:,} cached"
-        cache += f", {one.cache_write_tokens:,} written" * bool(one.cache_write_tokens)
-        facts += [f"{one.input_tokens:,} in ({cache})", f"{one.output_tokens:,} out"]
+        counts = {"cached": one.cached_tokens, "written": one.cache_write_tokens}
+        cache = ", ".join(f"{count:,} {kind}" for kind, count in counts.items() if count)
+        facts += [f"{one.input_tokens:,} in" + (cache and f" ({cache})")]
+        facts += [f"{one.output_tokens:,} out"]
     return " · ".join(facts)
 
 

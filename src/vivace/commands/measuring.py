@@ -1,6 +1,7 @@
 """Commands that show where the time went."""
 
 import asyncio
+import re
 from collections.abc import Iterator
 from functools import partial
 from shutil import get_terminal_size
@@ -38,24 +39,25 @@ async def _timing(recorder: Recorder, host: Host, _: str) -> None:
 async def _stats(session: Session, host: Host, argument: str) -> None:
     from vivace.measure.stats.overview import overview
     from vivace.measure.stats.report import parse_since, survey
-    from vivace.measure.stats.tables import NO_TURNS, as_text, headline
+    from vivace.measure.stats.tables import as_text, headline, no_turns
 
-    words = argument.replace("--since=", "").replace("--since", "").split()
-    when = " ".join(word for word in words if word.lstrip("-").lower() != "full")
-    is_full = when != " ".join(words)
-    since = 0 if when.lstrip("-").lower() in ("", "all") else parse_since(when)
+    words = re.sub("--since=?", "", argument).split()
+    is_full = any(word.lstrip("-").lower() == "full" for word in words)
+    when = [word for word in words if word.lstrip("-").lower() != "full"]
+    age = " ".join(word for word in when if word.lstrip("-").lower() != "all")
+    since = parse_since(age) if age else 0
     own_id = session.id if session.transcript.chat.said and not when else ""
     session.recorder.flush()
     skills = session.tool_context.skills
     report, tally = await asyncio.to_thread(survey, session.config, skills, since, own_id)
-    full_command = " ".join(filter(None, ["/stats", when, "full"]))
-    heading, hints = headline(report), [f"{full_command} has every figure."]
+    heading = headline(report)
+    hints = [" ".join(["/stats", *when, "full has every figure."])]
     if own_id:
         tally.use_ledger(session.models.ledger.conversation)
         heading = "This conversation" + f": {counted(report.turns, 'turn')}" * bool(report.turns)
         hints.append("/stats all covers all conversations.")
     if not (report.turns or own_id):
-        host.say(NO_TURNS)
+        host.say(no_turns(since))
     elif is_full:
         host.say(f"{heading}\n\n{as_text(report, tally, get_terminal_size().columns)}")
     else:

@@ -6,6 +6,7 @@ import re
 import shlex
 import shutil
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -42,9 +43,14 @@ def save(project, *prompts, days=0):
     return path
 
 
+@pytest.fixture(autouse=True)
+def vivace_on_the_path(monkeypatch):
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
+
+
 def printed_command(t):
     assert t.exit_code() == 0
-    (line,) = re.findall(r"To resume: vivace (.*)\r\n", t.raw.decode())
+    (line,) = re.findall(r"To resume[^:]*: vivace (.*)\r\n", t.raw.decode())
     return shlex.split(line)
 
 
@@ -89,6 +95,23 @@ def test_the_printed_command_has_the_server_but_not_its_key(terminal, server):
     t = terminal("--openai-base-url", server.url, "--openai-api-key", "secret", "-i", "Hi")
     t.expect("1 round").send("/quit")
     assert printed_command(t)[:4] == ["--openai-base-url", server.url, "--openai-api-key", "KEY"]
+    assert "To resume, fill in KEY:" in t.text
+
+
+def test_the_pasted_command_runs_off_the_path_and_keeps_the_limits(
+    terminal, server, project, monkeypatch
+):
+    monkeypatch.setenv("PATH", os.defpath)
+    server.play(say("Hello."), say("Again."))
+    t = terminal("-y", "--exclude-tools", "write_file,Bash(echo a, b)", "--insecure", "-i", "Hi")
+    t.expect("1 round").send("/quit")
+    assert t.exit_code() == 0
+    (line,) = re.findall(r"To resume: (.*)\r\n", t.raw.decode())
+    assert "--insecure" in line and "Bash(echo a, b)" in line and " -y" not in line
+    pasted = ["sh", "-c", f"{line} -p more"]
+    env = os.environ | server.env
+    assert subprocess.check_output(pasted, cwd=project, env=env, input=b"") == b"Again.\n"
+    assert "write_file" not in [tool["function"]["name"] for tool in server.requests[-1]["tools"]]
 
 
 @pytest.mark.parametrize("flags", [[], ["--no-chat-recording", "-i", "Hi"]])
@@ -130,7 +153,7 @@ def test_a_screen_reader_can_search_and_gets_the_command(terminal, project):
     t.wait(1.2).send("cart")
     t.expect("1. Speed up the cart (2 days ago · 1 prompt)").wait(1.2).send("1")
     t.expect("Did: Speed up the cart").press(ctrl("d"))
-    assert printed_command(t) == ["--resume", path.stem[:8]]
+    assert printed_command(t) == ["--screen-reader", "--resume", path.stem[:8]]
 
 
 async def test_a_name_given_first_is_kept_and_a_copy_gets_its_own(talk, server, project):

@@ -32,11 +32,11 @@ def test_stats_are_a_few_plain_lines_that_agree_with_cost(styled_terminal, serve
     shown = t.expect("/stats all").text.partition("This conversation: 2 turns\n")[2]
     shown = shown.partition("\n\n")[0]
     assert shown.startswith("Usual wait") and len(shown.splitlines()) <= 7
-    assert sum(map(int, re.findall(r"(\d+)%", shown))) == 100
-    assert shown.endswith("17,000 in (7,000 cached), 20 out\nCost           ~$0.0342 (an estimate)")
+    assert sum(map(int, re.findall(r"(\d+)% (?!cached)", shown))) == 100
+    assert shown.endswith("17,000 in (41% cached), 20 out\nCost           ~$0.0342 (an estimate)")
     assert not re.search(JARGON, shown)
     t.send("/cost")
-    t.expect("Conversation  ~$0.0342").send("/stats all")
+    t.expect("Conversation  ~$0.0342").send("/stats 7d all")
     t.expect("3 turns in 2 conversations").expect("17,777 in")
 
 
@@ -69,3 +69,11 @@ async def test_without_the_log_tokens_and_cost_are_still_known(talk, line):
     await t.turn("Hi", say("Hello.", prompt=5000))
     said = await User(t).type(line)
     assert "5,000" in said and "~$0.0101" in said and "decision log is off" in said
+
+
+async def test_a_cache_that_is_not_in_use_is_not_named(talk):
+    t = talk()
+    await t.turn("Hi", say("Hello.", prompt=5000))
+    for line in ("/stats", "/cost"):
+        said = await User(t).type(line)
+        assert "5,000 in" in said and "cached" not in said

@@ -10,17 +10,15 @@ from vivace.config.load import load_config
 from vivace.config.skills import load_skills
 from vivace.core.errors import VivaceError
 from vivace.core.text import printable
-from vivace.measure.stats.overview import overview
 from vivace.measure.stats.page import as_page
 from vivace.measure.stats.report import parse_since, survey
-from vivace.measure.stats.tables import NO_TURNS, as_text, headline
+from vivace.measure.stats.tables import as_text, headline, no_turns
 from vivace.permissions.trust import trust_of
 from vivace.store.files import replace_file
 
 
 def run(parser: ArgumentParser, words: list[str]) -> int:
     parser.add_argument("--since", metavar="WHEN", help="an age, such as 12h or 7d, or a date")
-    parser.add_argument("--full", action="store_true", help="show every figure that is in use")
     parser.add_argument("--json", action="store_true", help="print the figures as JSON")
     parser.add_argument(
         "--html",
@@ -45,9 +43,7 @@ def run(parser: ArgumentParser, words: list[str]) -> int:
     elif flags.html:
         print(printable(f"Wrote {flags.html}"))
     elif not report.turns:
-        print(NO_TURNS)
-    elif flags.full:
-        print(printable(f"{headline(report)}\n\n{as_text(report, tally)}"))
+        print(no_turns(since))
     else:
-        print(printable(f"{headline(report)}\n{overview(tally)}\n\n--full has every figure."))
+        print(printable(f"{headline(report)}\n\n{as_text(report, tally)}"))
     return 0

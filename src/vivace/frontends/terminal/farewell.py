@@ -2,8 +2,9 @@
 
 import os
 import shlex
+import sys
 from contextlib import suppress
-from shutil import get_terminal_size
+from shutil import get_terminal_size, which
 
 from vivace.core.spending import total
 from vivace.core.text import counted, printable
@@ -20,9 +21,18 @@ def print_farewell(session: Session) -> None:
         facts.append(counted(tokens, "token"))
     if spent.has_price:
         facts.append(spent.text)
-    words = ["vivace", *options.resume_flags, "--resume", short_id(options.folder, session.id)]
-    used, command = " · ".join(facts), printable(f"To resume: {shlex.join(words)}")
+    words = [*_program(), *options.resume_flags, "--resume", short_id(options.folder, session.id)]
+    blanks = " and ".join(word for word in ("URL", "KEY") if word in options.resume_flags)
+    lead = f"To resume, fill in {blanks}" if blanks else "To resume"
+    used, command = " · ".join(facts), printable(f"{lead}: {shlex.join(words)}")
     fits = len(f"{used} · {command}") <= get_terminal_size().columns
     with suppress(OSError):  # the terminal may have gone
         text = (" · " if fits else "\n").join(filter(None, [used, command]))
         os.write(1, f"\n{text}\n".encode())
+
+
+def _program() -> list[str]:
+    """The words that start Vivace, which may be in a virtual environment that is not active."""
+    if which("vivace"):
+        return ["vivace"]
+    return [sys.executable, "-m", "vivace"] if sys.argv[0].endswith(".py") else [sys.argv[0]]

@@ -1,4 +1,4 @@
-"""The few plain lines that `stats` shows unless it is asked for every figure."""
+"""The few plain lines that /stats shows unless it is asked for every figure."""
 
 from collections.abc import Iterable, Iterator
 
@@ -47,7 +47,8 @@ def _rows(tally: Tally) -> Iterator[tuple[str, str]]:
     spent = spending(tally.models.values())
     if spent.input_tokens:
         about = "about " * any(use.estimated_rounds for use in tally.models.values())
-        cached = f" ({spent.cached_tokens:,} cached)" * bool(spent.cached_tokens)
+        cached = f" ({spent.cached_tokens / spent.input_tokens:.0%} cached)"
+        cached *= bool(spent.cached_tokens)
         yield "Tokens", f"{about}{spent.input_tokens:,} in{cached}, {spent.output_tokens:,} out"
     if spent.has_price:
         yield "Cost", spent.text + " (an estimate)" * bool(spent.estimated)

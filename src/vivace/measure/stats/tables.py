@@ -17,7 +17,6 @@ from vivace.measure.stats.tally import ModelUse, Tally
 from vivace.measure.waterfall import duration
 
 NO_DATA = "no data"
-NO_TURNS = "The decision log has no data for that time."
 MAX_WIDTH = 78
 # The names here are those of `--json`, whose own labels scripts may rely on.
 WAITS = {
@@ -61,6 +60,10 @@ def headline(report: Report) -> str:
     return f"{counted(report.turns, 'turn')} in {counted(report.conversations, 'conversation')}"
 
 
+def no_turns(since: float) -> str:
+    return f"There is no data: no turn has been recorded {'in that time' if since else 'yet'}."
+
+
 def tables(report: Report, tally: Tally) -> Iterator[Table]:
     """Leaves out each table, row and column that has nothing to say."""
     for table in _all_tables(report, tally):
@@ -89,6 +92,8 @@ def _all_tables(report: Report, tally: Tally) -> Iterator[Table]:
         ("The fast model", FAST_MODEL),
     ):
         rows = [_share(label, figures[name]) for name, label in labels.items() if name in figures]
+        if rows and labels is CACHE:
+            rows.append(["These leave out subagents and other side requests."])
         yield Table([title, "Share", "Target", ""], rows)
     advice = dict.fromkeys(figure.advice for figure in figures.values() if figure.advice)
     yield Table(["Advice"], [[sentence] for sentence in advice])
@@ -143,7 +148,7 @@ def _waits(figures: dict[str, Figure]) -> Iterator[list[str]]:
         target = ", ".join(one.mark.removeprefix("under ") for one in (usual, slow) if one.mark)
         yield [WAITS[name], *times, f"{usual.count:,}", target, verdict]
     if names:
-        yield ["Half took no longer than Usual, and 19 in 20 no longer than Slow."]
+        yield ["Of finished turns, half were within Usual, and 19 in 20 within Slow."]
 
 
 def _parts(tally: Tally) -> Iterator[list[str]]:
