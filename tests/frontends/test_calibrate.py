@@ -88,3 +88,11 @@ def test_it_asks_first(terminal, server):
     server.play(say("Slow."), say("Fast."))
     screen.press("y\r")
     screen.expect("Routing is")
+
+
+def test_a_terminal_is_shown_the_count_until_the_report(terminal, server, home):
+    write(home, {".vivace/settings.json": {"fastModel": "m-fast"}})
+    server.play(*[say("Slow."), say("Fast.")] * 2)
+    screen = terminal("calibrate", "--prompts", "2", "--yes", ready="This sends")
+    assert screen.exit_code() == 0
+    assert b"Calibrating: 1 of 2" in screen.raw and "Calibrating" not in screen.text

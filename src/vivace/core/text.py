@@ -63,7 +63,18 @@ def without_decoration(output: str) -> str:
         output = re.sub(ESCAPE_SEQUENCE, "", output)
     if "\r" in output:
         output = "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in output.split("\n"))
+    if "\b" in output:
+        output = "\n".join(map(_backspaced, output.split("\n")))
     return output
+
+
+def _backspaced(line: str) -> str:
+    """A line as a terminal shows it: what follows a backspace overwrites what is there."""
+    cells, at = list[str](), 0
+    for part in line.split("\b"):
+        cells[at : at + len(part)] = part
+        at = max(at + len(part) - 1, 0)
+    return "".join(cells)
 
 
 def printable(text: str) -> str:

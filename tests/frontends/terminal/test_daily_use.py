@@ -1,6 +1,9 @@
 """Small things that a user meets all day."""
 
 import re
+import signal
+
+import pytest
 
 from support.files import write
 from support.server import call, say, shell
@@ -66,3 +69,46 @@ def test_a_refusal_shows_the_users_whole_reason_and_nothing_meant_for_the_model(
         assert f"touch a refused You said: {' '.join(WORDS)} ✗" in " ".join(text.split())
         assert "The user" not in text
     assert "The user declined this call, and said: word0" in str(server.requests[-1])
+
+
+def test_vims_mode_is_shown_and_enter_after_escape_sends(styled_terminal, server, home):
+    write(home, {".vivace/settings.json": {"general": {"vimMode": True}}})
+    server.play(say("Fine."))
+    screen = styled_terminal()
+    screen.expect("INSERT").press(f"one two{ESC}")
+    screen.expect("NORMAL").press("0v")
+    screen.expect("VISUAL").press(ESC)
+    screen.expect("NORMAL").press("d")
+    screen.wait(0.3).press("wA!")
+    screen.expect("> two!").press(ESC)
+    screen.wait(0.4).press("\r")
+    screen.expect("Fine.")
+    assert server.requests[0]["messages"][-1]["content"].endswith("two!")
+
+
+def test_a_spinner_of_backspaces_leaves_its_last_state(terminal, server, project):
+    write(project, {"log": "Building ... -\b \b\\\b \bdone\nN\bNA\bA  9%\b\b\b50\n"})
+    server.play(shell("cat log; false"), say("Done."))
+    screen = terminal("--yolo", "--no-shortcuts")
+    screen.send("Go")
+    assert "    Building ... done\n    NA 50%\n" in screen.expect("2 rounds").text
+
+
+def test_the_full_view_has_a_fetched_page(terminal, server, home):
+    write(home, {".vivace/settings.json": {"permissions": {"allow": ["WebFetch(127.0.0.1)"]}}})
+    server.documents["/v1/page"] = "\n".join(WORDS)
+    server.play(call("web_fetch", url=f"{server.url}/page"), say("Done."))
+    screen = terminal("--no-shortcuts")
+    screen.send("Go")
+    assert "characters from" in screen.expect("2 rounds").text and WORDS[-1] not in screen.text
+    screen.press(ctrl("o"))
+    screen.expect(WORDS[-1])
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT])
+def test_the_cursor_comes_back_after_a_signal(terminal, number):
+    screen = terminal()
+    screen.press(ctrl("o"))
+    screen.expect("q closes").child.send_signal(number)
+    screen.exit_code()
+    assert not screen.screen.cursor.hidden and not screen.screen.covered

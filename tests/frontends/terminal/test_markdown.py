@@ -23,6 +23,7 @@ AS_WRITTEN = [
     *("&amp; &#35; &copy;", "[x]: y", '[1]: a.py "Title"', "![alt](a.png)", "Note[^1]\n[^1]: Here"),
     *("~/a ~/b", "~~", "a ~~ b ~~ c", "`", "a | b", "| a | b |\n| c | d |", "Title\n====="),
     *("    x = *a* + 1", "$a_1 * b_2$", "https://a.io/_x_/*y*", "宽字符 é 🙂"),
+    *("f(*args,\n**kwargs)", "char *p;\nchar *q;", "**a\n\nb**", "*.py\n*.js"),
 ]
 STYLED = [
     ("**a b** c", "a b c", {"a b": "bold"}),
@@ -37,6 +38,11 @@ STYLED = [
     ("**a**/**b** **c:**d", "a/b c:d", {"a": "bold", "b": "bold", "c:": "bold"}),
     ("## 1. Use C#", "1. Use C#", {"1. Use C#": "bold"}),
     ('[a](b.md "c")', 'a (b.md "c")', {"a": "underline"}),
+    ("**a\nb** and *c\nd\ne*\nf", "a b and c d e\nf", {"a b": "bold", "c d e": "italic"}),
+    ("- run `a\n  -b` now", "• run a -b now", {"a -b": "ansicyan"}),
+    ("> **a\n> b**", "> a b", {"> ": "dim", "a b": "italic bold"}),
+    ("**a\n- b**", "**a\n• b**", {}),
+    ("[a](b.org/c_(d))", "a (b.org/c_(d))", {"a": "underline"}),
     ("- a\n    * b\n- [x] c", "• a\n    • b\n• [x] c", {}),
 ]
 FORMS = [
@@ -46,6 +52,7 @@ FORMS = [
     *("\n| {} | b |\n|---|--:|\n| c | d | {} |\n", "\n| `{}|` | {} | c |\n", " <{}> &{}; "),
     *(' [{}](x/y "{}") ', "\n[{}]: {}\n", " ![{}](x/{}) ", "\n{}\n---\n{}\n", "\n    {}\n\t{}\n"),
     *("{} " + "so " * 60 + "{} ", "{}\r\n{}\r\n", " {}" + "x" * 90 + "{} ", "宽{}" + "字" * 50),
+    *(" **{}\n{}** ", " *{}\nso\n> {}* ", "\n|a|b|\n|-|-|\n|{}<br>{}|so|\n"),
     "\n|{}|b|\n|-|-|\n" + "|so so|so|\n" * 45 + "|{}|\n",
 ]
 
@@ -102,6 +109,22 @@ def test_a_table_has_columns_where_its_words_fit():
         "宽            100  extra",
     ]
     assert text_of(markdown(source, 12)).endswith("\n\nName: 宽\nn: 100\nextra")
+
+
+def test_a_table_in_a_list_is_indented_and_a_cell_may_have_lines():
+    source = "1. See\n   | a | b |\n   |---|---|\n   | one<br>two | `<br>` |"
+    assert text_of(markdown(source, 60)) == "1. See\n   a    b\n   ───  ────\n   one  <br>\n   two"
+
+
+def test_a_span_over_a_line_break_looks_the_same_when_it_streams():
+    text = "Words " * 12 + "**bold words\nthat go on** and an *open one\nthat never ends.\nLast"
+    stream, lines = MarkdownStream(lambda: 40), []
+    for at, character in enumerate(text, 1):
+        stream.add(character)
+        lines += stream.advance()
+        assert re.findall(r"\w+", text_of(lines + stream.tail)) == re.findall(r"\w+", text[:at])
+    assert text_of(lines + stream.finish()) == text_of(markdown(text, 40))
+    assert text_of(markdown(text, 40)).count("*") == 1
 
 
 def test_code_is_drawn_as_it_would_be_pasted():

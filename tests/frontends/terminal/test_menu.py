@@ -49,7 +49,7 @@ def test_enter_takes_the_highlighted_command_or_path(styled_terminal, server, pr
     assert not server.requests
     t.press("\r")
     t.expect("Fine").press("/")
-    t.expect("❯ /help")
+    t.expect("❯ /model")
     assert "RATE = 490" in server.text() and "There is no command" not in t.text
 
 

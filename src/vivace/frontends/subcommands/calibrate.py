@@ -1,14 +1,13 @@
 """`vivace calibrate`: measures whether the fast model writes summaries sooner."""
 
 import asyncio
+import itertools
 import sys
 from argparse import ArgumentParser, Namespace
 from contextlib import ExitStack
 from pathlib import Path
 
 from msgspec.structs import replace
-from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress
 
 from vivace.commands.calibration import Calibration
 from vivace.core.errors import VivaceError
@@ -92,10 +91,16 @@ def _confirm() -> bool:
 
 
 async def _with_progress(calibration: Calibration) -> list[Trial]:
-    columns, console = Progress.get_default_columns(), Console(stderr=True)
-    with Progress(*columns, MofNCompleteColumn(), console=console, transient=True) as bar:
-        task = bar.add_task("Calibrating", total=calibration.count)
-        return await calibration.run(lambda: bar.advance(task))
+    def show(text: str) -> None:
+        if sys.stderr.isatty():
+            print(f"\r{text}\x1b[K", end="", file=sys.stderr, flush=True)
+
+    texts = (f"Calibrating: {done:,} of {calibration.count:,}" for done in itertools.count())
+    show(next(texts))
+    try:
+        return await calibration.run(lambda: show(next(texts)))
+    finally:
+        show("")
 
 
 def _report(calibration: Calibration, trials: list[Trial]) -> str:

@@ -5,7 +5,13 @@ import time
 from collections.abc import Coroutine
 from pathlib import Path
 
-from prompt_toolkit.filters import Condition, is_searching, vi_insert_mode, vi_mode
+from prompt_toolkit.filters import (
+    Condition,
+    is_searching,
+    vi_insert_mode,
+    vi_mode,
+    vi_navigation_mode,
+)
 from prompt_toolkit.input.ansi_escape_sequences import ANSI_SEQUENCES
 from prompt_toolkit.key_binding import (
     ConditionalKeyBindings,
@@ -71,10 +77,11 @@ class Controls:
             "c-z": self.buffer.undo,
         }.items():
             keys.add(key, eager=True, save_before=lambda _: False)(lambda _, do=action: do())
-        keys.add("escape", "enter")(lambda _: self.buffer.insert_text("\n"))
-        keys.add("escape", filter=~vi_insert_mode | (is_busy & is_empty), eager=vi_mode)(
-            lambda _: self._escape()
-        )
+        is_typing = ~vi_mode | vi_insert_mode
+        keys.add("escape", "enter", filter=is_typing)(lambda _: self.buffer.insert_text("\n"))
+        # In Vim's other modes, Esc goes back to the normal one.
+        is_ours = ~vi_mode | vi_navigation_mode | (is_busy & is_empty)
+        keys.add("escape", filter=is_ours, eager=vi_mode)(lambda _: self._escape())
         keys.add("escape", "escape", filter=~vi_mode)(lambda _: self._escape_twice())
         keys.add("c-d", filter=is_empty)(lambda _: self._leave_if_twice("Ctrl+D"))
         keys.add("c-y", filter=is_empty)(lambda _: self._retry())

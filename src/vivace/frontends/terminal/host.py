@@ -14,7 +14,7 @@ from prompt_toolkit.enums import EditingMode
 from vivace.core.errors import VivaceError
 from vivace.frontends.terminal import lines
 from vivace.frontends.terminal.items import Answer, Code, Item, Note
-from vivace.frontends.terminal.screen import ESCAPE_S, Screen
+from vivace.frontends.terminal.screen import Screen
 from vivace.runtime.command import Entry, PastTurn
 
 CLIPBOARD_COMMANDS = (["pbcopy"], ["wl-copy"], ["xclip", "-selection", "clipboard"], ["clip.exe"])
@@ -82,7 +82,6 @@ class TerminalHost:
         if is_on is None:
             is_on = app.editing_mode is not EditingMode.VI
         app.editing_mode = EditingMode.VI if is_on else EditingMode.EMACS
-        app.timeoutlen = 1 if is_on else ESCAPE_S  # dd and gg are typed by hand
         return is_on
 
     def quit(self) -> None:

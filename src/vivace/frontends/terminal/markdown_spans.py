@@ -28,10 +28,14 @@ UNDERSCORES = r"(?P<bars>__?)(?P<words>[^\s_]++(?: [^\s_]++){1,60})(?P=bars)"
 # The target must look like an address, since `[a-z](x|y)` is a pattern.
 LINK = (
     r"\[(?P<label>[^\[\]]{1,200})\]"
-    r"""\((?=[^\s)]*[./#:]\w)(?P<target>[^\s()|*\\]{1,400}(?: "[^"]*")?)\)"""
+    r"""\((?=[^\s)]*[./#:]\w)"""
+    r"""(?P<target>(?:[^\s()|*\\]|\(\w+\)){1,400}(?: "[^"]*")?)\)"""
 )
 SPAN = rf"{CODE}|{WORD_START}(?:(?:{STARS}|{UNDERSCORES}){WORD_END}|{LINK})"
 OPENING = rf"`|{WORD_START}[*_~\[](?!\s)"
+UNCLOSED = rf"`|{WORD_START}(?!{GLOB})(?:\*{{1,3}}|~~)(?![\s*~])"
+# Stray marks of two lines of code or globs must not pair up.
+SURE = r"(?:\*\*[^\s/].*[^/]\*\*|~~.*~~|\*[\w ,.:'!?-]+\*|`\S.*\S`)[^A-Za-z0-9]?$"
 
 
 def styled(text: str, style: str = "") -> Line:
@@ -49,6 +53,18 @@ def settled_length(text: str) -> int:
     text = re.sub(SPAN, lambda span: "x" * len(span[0]), text)
     opening = re.compile(OPENING).search(text, max(len(text) - MAX_SPAN_CHARS, 0))
     return _last_break(text[: opening.start()] if opening else text)
+
+
+def has_open_span(text: str) -> bool:
+    """Whether emphasis or code begins in this text, and does not end in it."""
+    has_marks = any(mark in text for mark in "*`~")
+    return has_marks and bool(re.search(UNCLOSED, re.sub(SPAN, "x", text)[-MAX_SPAN_CHARS:]))
+
+
+def is_within_span(text: str, at: int) -> bool:
+    """Whether a span surely runs over this place, where two lines were joined."""
+    spans = (span for span in re.finditer(SPAN, text) if span.start() < at < span.end())
+    return any(re.match(SURE, text[span.start() : span.end() + 1]) for span in spans)
 
 
 def _last_break(text: str) -> int:

@@ -10,7 +10,13 @@ from collections.abc import Callable
 from msgspec import Struct
 
 from vivace.frontends.terminal.lines import DIM, Line, shown
-from vivace.frontends.terminal.markdown_spans import settled_length, styled
+from vivace.frontends.terminal.markdown_spans import (
+    MAX_SPAN_CHARS,
+    has_open_span,
+    is_within_span,
+    settled_length,
+    styled,
+)
 from vivace.frontends.terminal.markdown_table import is_divider, table
 from vivace.frontends.terminal.rows import width_of, word_wrapped
 
@@ -21,6 +27,7 @@ RULE_WIDTH = 20  # a rule across the window would wrap when that is narrowed
 ITEM = r"(?:[-*+]|\d{1,9}[.)]) +"
 FENCE = rf"( *(?:{ITEM})?)(`{{3,}}(?=[^`]*$)|~{{3,}}(?![~^]))(.*)"
 RULE = r" *([-*_])(?: *\1){2,} *"
+TABLE_ROW = r".*\|"
 MARKS = rf"(?P<quote> *(?:>(?: |$))*)(?P<item> *{ITEM}(?=\S))?(?P<heading>#{{1,6}} +(?=\S))?"
 
 
@@ -84,6 +91,7 @@ class MarkdownStream:
         self._pieces: list[str] = []
         self._partial = ""  # the line that is being written
         self._prose: _Prose | None = None  # its start, if that is settled
+        self._held: list[str] = []  # lines with a span that the next line may close
         self._code: _Code | None = None
         self._table: list[str] = []  # a single line may yet turn out to be text
         self._is_table_begun = self._is_in_list = False
@@ -99,9 +107,12 @@ class MarkdownStream:
             *lines, self._partial = (self._partial + "".join(self._pieces)).split("\n")
             self._pieces.clear()
             for line in lines:
-                self._take_line(shown(line.removesuffix("\r")))
+                self._take_or_hold(shown(line.removesuffix("\r")))
             self._flush_code()
-            self._settle_partial()
+            if len(self._partial) > MAX_SPAN_CHARS:
+                self._release()
+            if not self._held:
+                self._settle_partial()
             self.tail, self._tail_width = self._with_gap(self._draw_tail()), self.width()
         finished, self._finished = self._finished, []
         return finished
@@ -110,9 +121,36 @@ class MarkdownStream:
         if self._partial or self._prose or self._pieces:
             self.add("" if "".join(self._pieces).endswith("\n") else "\n")
         self._finished = self.advance()
+        self._release()
         self._flush_table()
         self.tail = []
         return self.advance()
+
+    def _take_or_hold(self, line: str) -> None:
+        """Joins the lines that a span runs over. Every other line break is kept."""
+        if self._held and _goes_on(self._held, line):
+            self._held.append(line)
+            first, *others = self._held
+            joined = " ".join([first.rstrip(), *(_begin_prose(one)[1].strip() for one in others)])
+            if is_within_span(joined, len(first.rstrip())):
+                self._held = []
+                self._take_or_hold(joined)
+            return
+        self._release()
+        if has_open_span(line) and (self._prose or not self._may_be_block(line)):
+            self._flush_table()
+            self._held = [line]
+        else:
+            self._take_line(line)
+
+    def _release(self) -> None:
+        for line in self._held:
+            self._take_line(line)
+        self._held = []
+
+    def _may_be_block(self, line: str) -> bool:
+        is_row = "|" in line and len(line) < MAX_TAIL_CHARS
+        return bool(self._code or is_row or re.match(FENCE, line) or self._is_indented_code(line))
 
     def _take_line(self, line: str) -> None:
         if not (self._prose or self._code):
@@ -159,7 +197,11 @@ class MarkdownStream:
 
     def _draw_table(self, source: list[str]) -> list[Line]:
         if len(source) > 1 and is_divider(source[1]):
-            return table(source, self.width(), has_heading=not self._is_table_begun)
+            indent = min(
+                len(source[0]) - len(source[0].lstrip(" ")), self.width() // 4
+            )  # in a list
+            rows = table(source, self.width() - indent, has_heading=not self._is_table_begun)
+            return [[("", " " * indent), *row] for row in rows] if indent else rows
         return [row for line in source for row in self._draw_line(line)]
 
     def _draw_line(self, line: str) -> list[Line]:
@@ -184,9 +226,7 @@ class MarkdownStream:
         """Makes the full rows of a long line final, before that line has ended."""
         line = self._partial
         if not self._prose:
-            may_be_block = re.match(FENCE, line) or self._is_indented_code(line)
-            may_be_row = "|" in line and len(line) < MAX_TAIL_CHARS
-            if self._code or may_be_block or may_be_row or len(line) < self.width():
+            if len(line) < self.width() or self._may_be_block(line):
                 return
             self._flush_table()
             self._note_list(line)
@@ -202,14 +242,16 @@ class MarkdownStream:
 
     def _draw_tail(self) -> list[Line]:
         line = shown(self._partial[-MAX_TAIL_CHARS:].removesuffix("\r"))
+        line, *later = *self._held, line
+        rest = [row for one in later for row in self._draw_line(one)]
         if prose := self._prose:
-            return prose.with_margins(prose.rows(line, self.width()))
+            return prose.with_margins(prose.rows(line, self.width())) + rest
         if self._code:
             return [[("", self._code.dedented(line))]] if line.strip(" `~") else []
         if "|" in line:
             return self._draw_table([*self._table, line])
         is_fence = re.match(FENCE, line)
-        return self._draw_table(self._table) + ([] if is_fence else self._draw_line(line))
+        return self._draw_table(self._table) + ([] if is_fence else self._draw_line(line)) + rest
 
     def _emit(self, lines: list[Line]) -> None:
         if lines:
@@ -218,6 +260,18 @@ class MarkdownStream:
 
     def _with_gap(self, lines: list[Line]) -> list[Line]:
         return [[], *lines] if self._needs_gap and self._has_drawn and lines else lines
+
+
+def _goes_on(held: list[str], line: str) -> bool:
+    """Whether a line goes on with the paragraph of the held ones."""
+    marks = re.match(MARKS, line)
+    assert marks
+    is_quote = ">" in marks["quote"] and not held[0].lstrip().startswith(">")
+    is_block = (
+        is_quote or marks["item"] or marks["heading"] or re.match(f"{FENCE}|{TABLE_ROW}", line)
+    )
+    is_long = sum(map(len, (*held[1:], line))) > MAX_SPAN_CHARS
+    return bool(line[marks.end() :]) and not (is_block or is_long or re.fullmatch(RULE, line))
 
 
 def _begin_prose(line: str) -> tuple[_Prose, str]:

@@ -1,7 +1,10 @@
 """Lays out a table of Markdown: in columns where its words fit, or else one cell to a line."""
 
 import re
+import sys
 from itertools import zip_longest
+
+from prompt_toolkit.formatted_text.utils import split_lines
 
 from vivace.frontends.terminal.lines import DIM, Line
 from vivace.frontends.terminal.markdown_spans import styled
@@ -9,6 +12,7 @@ from vivace.frontends.terminal.rows import width_of, word_wrapped
 
 GAP = "  "
 CELL = r"((?:\\.|`[^`]*`|[^|])*+)\|"  # a bar within code divides nothing
+BREAK = r"(?i)(`[^`]*`)|\s*<br ?/?>\s*"  # the only way to begin a new line in a cell
 
 
 def is_divider(line: str) -> bool:
@@ -33,16 +37,23 @@ def _cells(row: str) -> list[str]:
     cells = re.findall(CELL, row.strip().removeprefix("|") + " |")
     if len(cells) > 1 and not cells[-1].strip():
         cells.pop()
-    return [cell.strip().replace("\\|", "|") for cell in cells]
+    cells = [cell.strip().replace("\\|", "|") for cell in cells]
+    return [re.sub(BREAK, lambda found: found[1] or "\n", cell) for cell in cells]
+
+
+def _wrapped(cell: Line, width: int) -> list[Line]:
+    if not any("\n" in fragment[1] for fragment in cell):
+        return word_wrapped(cell, width)
+    return [row for line in split_lines(cell) for row in word_wrapped(line, width)]
 
 
 def _widths(columns: list[tuple[Line, ...]], width: int) -> list[int]:
     """Narrows the widest columns until all fit. Returns nothing if that would split a word."""
     room = width - len(GAP) * (len(columns) - 1)
-    widths = [min(max(map(width_of, column)), width) for column in columns]
+    widths = [min(max(_widest(cell, sys.maxsize) for cell in column), width) for column in columns]
     if sum(widths) < room:
         return widths
-    least = [max(map(_longest_word, column)) for column in columns]
+    least = [max(_widest(cell, 1) for cell in column) for column in columns]
     if sum(least) > room:
         return []
     while sum(widths) > room:
@@ -50,13 +61,14 @@ def _widths(columns: list[tuple[Line, ...]], width: int) -> list[int]:
     return widths
 
 
-def _longest_word(cell: Line) -> int:
-    return max(width_of(word) for word in word_wrapped(cell, 1))
+def _widest(cell: Line, width: int) -> int:
+    """The width of a cell's widest row, when it is wrapped."""
+    return max(map(width_of, _wrapped(cell, width)))
 
 
 def _row(cells: list[Line], widths: list[int], aligns: list[str]) -> list[Line]:
     lines: list[Line] = []
-    for parts in zip_longest(*map(word_wrapped, cells, widths), fillvalue=Line()):
+    for parts in zip_longest(*map(_wrapped, cells, widths), fillvalue=Line()):
         line: Line = []
         column = 0
         for part, width, align in zip(parts, widths, [*aligns, *[""] * len(parts)], strict=False):
@@ -73,5 +85,5 @@ def _records(heading: list[Line], body: list[list[Line]], width: int) -> list[Li
     for row in body or [[]]:
         lines.append([])
         for name, cell in zip_longest(heading, row, fillvalue=Line()):
-            lines += word_wrapped([*name, ("", ": "), *cell] if name else cell, width)
+            lines += _wrapped([*name, ("", ": "), *cell] if name else cell, width)
     return lines[1:]

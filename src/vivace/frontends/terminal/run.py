@@ -37,7 +37,7 @@ async def run(options: Options, prompt: str, early: EarlyKeys) -> int:
     screen = Screen()
     host = TerminalHost(screen)
     screen.editor.buffer.history = SavedHistory(PromptLog(options.folder))
-    for number in (signal.SIGTERM, signal.SIGHUP):
+    for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
         asyncio.get_running_loop().add_signal_handler(number, host.quit)
     # Started first, so that the keys are bound before any is read, unless there is a question.
     running = asyncio.create_task(_run_session(options, prompt, host))

@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 
-from prompt_toolkit.filters import Condition
+from prompt_toolkit.filters import Condition, vi_mode
 from prompt_toolkit.input.typeahead import store_typeahead
 from prompt_toolkit.input.vt100_parser import Vt100Parser
 from prompt_toolkit.key_binding import (
@@ -16,6 +16,7 @@ from prompt_toolkit.key_binding import (
     merge_key_bindings,
 )
 from prompt_toolkit.key_binding.key_bindings import DynamicKeyBindings
+from prompt_toolkit.key_binding.vi_state import InputMode
 from prompt_toolkit.layout import AnyContainer, ConditionalContainer, HSplit, Layout, Window
 from prompt_toolkit.layout.controls import BufferControl, FormattedTextControl
 from prompt_toolkit.layout.dimension import Dimension
@@ -44,6 +45,8 @@ from vivace.frontends.terminal.view import View
 
 FRAME_S = 1 / 30
 ESCAPE_S = 0.03  # how long a lone Esc waits to see whether it begins a sequence
+VIM_PAIR_S = 1
+VIM_MODES = {InputMode.NAVIGATION: "NORMAL", InputMode.REPLACE: "REPLACE"}
 MAX_LIVE_LINES, MAX_DRAFT_ROWS = 24, 12
 BEGIN_FRAME, END_FRAME = "\x1b[?2026h", "\x1b[?2026l"  # the terminal shows both at once
 PLACEHOLDER = "Ask anything (@ for files, ? for keys)"
@@ -90,6 +93,7 @@ class Screen:
         self.app.ttimeoutlen = self.app.timeoutlen = ESCAPE_S
         self.app.before_render += lambda _: None if self.is_covered else self.focus.on_draw()
         self.app.key_processor.after_key_press += lambda _: self.focus.pause.note_key()
+        self.app.key_processor.after_key_press += lambda _: self._set_key_timeout()
         self.editor.buffer.on_text_changed += lambda _: self.focus.on_draft_changed()
 
     def width(self) -> int:
@@ -125,6 +129,17 @@ class Screen:
     async def ask(self, question: str, *, is_secret: bool = False) -> str | None:
         dialog = Dialog(question, is_secret=is_secret)
         return dialog.typed.strip() if await self.focus.show(dialog) else None
+
+    def _vim_mode(self) -> str:
+        if not vi_mode():
+            return ""
+        if self.editor.buffer.selection_state:
+            return "VISUAL"
+        return VIM_MODES.get(self.app.vi_state.input_mode, "INSERT")
+
+    def _set_key_timeout(self) -> None:
+        """Waits for the second key of `dd` or `gg`, but never long for one after Esc."""
+        self.app.timeoutlen = VIM_PAIR_S if self._vim_mode() in ("NORMAL", "VISUAL") else ESCAPE_S
 
     def _has_draft(self) -> bool:
         return bool(self.editor.buffer.text) or self.app.layout.is_searching
@@ -205,7 +220,9 @@ class Screen:
         if self.editor.buffer.text == "?":
             keys = lines.wrapped(self.key_help, max(self.width() - MARGIN, 1))
             return lines.prefixed(keys, ("", " " * MARGIN))
-        return [self.status.below(self.width())] if self.status else []
+        vim = f"  {mode}" if (mode := self._vim_mode()) else ""
+        status = self.status.below(self.width() - len(vim)) if self.status else []
+        return [[("bold", vim), *status]] if status else []
 
     def _hint(self) -> str:
         buffer = self.editor.buffer
