@@ -57,6 +57,8 @@ def test_managed_settings_give_their_limits(project, server, tmp_path, monkeypat
         ({TOML: "[profiles.safe]\nsandbox_mode = 'read-only'"}, "profiles (safe) in ~/"),
         ({".codex/safe.config.toml": "model = 'a'"}, "~/.codex/safe.config.toml"),
         ({".codex/agents/critic.toml": "name = 'critic'"}, "~/.codex/agents/critic.toml"),
+        ({TOML: "[broken"}, "in ~/.codex/config.toml"),
+        ({SETTINGS: {"hooks": {"Odd": [{"hooks": [{"command": "a"}]}]}}}, "in ~/.claude/settings"),
         ({".claude/commands/empty.md": ""}, "~/.claude/commands/empty.md"),
     ],
 )
@@ -68,6 +70,20 @@ def test_what_cannot_be_used_is_named_once_and_by_doctor(home, project, server, 
     doctor = run_vivace(project, server.env, "doctor")
     assert named in doctor.stdout and doctor.returncode == 0
     assert doctor.stdout.endswith("is not in use.\n")
+
+
+def test_what_is_off_there_is_not_missed(home, project, server):
+    write(home, {TOML: "[mcp_servers.a]\ncommand = 'a'\nenabled = false"})
+    assert run(project, server).stderr == ""
+    server.play(*[say("ok")] * 5)
+    assert run_vivace(project, server.env, "doctor").stdout.endswith("Nothing is broken.\n")
+
+
+def test_their_servers_stay_out_of_the_list_that_a_script_reads(home, project):
+    before = run_vivace(project, {}, "mcp", "list").stdout
+    write(home, {TOML: "[mcp_servers.db]\ncommand = 'db'"})
+    after = run_vivace(project, {}, "mcp", "list")
+    assert after.stdout == before and "Codex has db" in after.stderr
 
 
 def test_a_new_file_brings_back_no_old_notice(project, server):

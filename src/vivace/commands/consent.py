@@ -17,7 +17,7 @@ from vivace.session.session import Session
 ANSWERS = ("no", "yes")
 ALL_YES = dict.fromkeys(KEYS, True)
 MAX_LINES, MAX_LINE_CHARS = 20, 200
-SAVED = "Saved. It takes effect when Vivace next starts."
+SAVED = "Saved. It holds from the next start. An earlier conversation keeps what it was sent."
 NOTHING = "No files of Claude Code or Codex are read here."
 
 

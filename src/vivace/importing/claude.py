@@ -14,7 +14,7 @@ from vivace.config.places import project_root
 from vivace.core.errors import ConfigError
 from vivace.core.messages import Json
 from vivace.importing.claude_rules import rule_items
-from vivace.importing.hooks import SWITCHED_OFF, hook_items
+from vivace.importing.hooks import hook_items
 from vivace.importing.items import Item, listed, mode_item, others, readable, unsupported
 from vivace.importing.servers import claude_server, off_item
 from vivace.importing.sources import Source
@@ -55,8 +55,7 @@ def settings_items(source: Source, config: Config) -> Iterator[Item]:
     if mode := permissions.get("defaultMode"):
         yield mode_item(source, "defaultMode", mode, MODES)
     for item in readable(source, "hooks", hook_items(source, data.get("hooks"))):
-        is_off = data.get("disableAllHooks")
-        yield replace(item, refusal=SWITCHED_OFF, limits=frozenset()) if is_off else item
+        yield item.switched_off() if data.get("disableAllHooks") else item
     yield from _chosen_servers(source, data, config)
     plugins = data.get("enabledPlugins")
     enabled = (

@@ -6,13 +6,12 @@ from contextlib import suppress
 from pathlib import Path
 
 import msgspec
-from msgspec.structs import replace
 
 from vivace.config.keys import deep
 from vivace.config.other_agents import CODEX
 from vivace.core.errors import ConfigError
 from vivace.core.messages import Json
-from vivace.importing.hooks import SWITCHED_OFF, hook_items, notify_item
+from vivace.importing.hooks import hook_items, notify_item
 from vivace.importing.items import Item, mode_item, others, readable, unsupported
 from vivace.importing.servers import codex_server
 from vivace.importing.sources import Source
@@ -58,7 +57,7 @@ def _hooks(source: Source, written: object, config: Json) -> Iterator[Item]:
     states = msgspec.convert(_table(_table(config, "hooks"), "state"), dict[str, Json])
     off = [key for key, state in states.items() if state.get("enabled") is False]
     for item in readable(source, "hooks", hook_items(source, written, off)):
-        yield item if are_on else replace(item, refusal=SWITCHED_OFF, limits=frozenset())
+        yield item if are_on else item.switched_off()
 
 
 def _table(data: Json, key: str) -> Json:

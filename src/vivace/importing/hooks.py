@@ -27,7 +27,6 @@ SHARED_EVENTS = (
 USUAL_SECONDS = 600
 MILLISECONDS_FROM = 1_000  # Vivace reads a command's timeout from here on as milliseconds
 PROJECT_DIR = "${CLAUDE_PROJECT_DIR}"
-SWITCHED_OFF = "it is switched off there"
 
 
 class _Group(Struct):
@@ -66,7 +65,7 @@ def hook_items(source: Source, written: object, off: list[str] | None = None) ->
                 # Codex resolves the links in CODEX_HOME, and not those in ~/.codex.
                 paths = source.path, real(source.path.parent) / source.path.name
                 if any(f"{path}:{place}:{at}:{number}" in (off or ()) for path in paths):
-                    yield replace(item, refusal=SWITCHED_OFF)
+                    yield item.switched_off()
                 else:
                     item = replace(
                         item, limits=_guarded(matcher) if event == GUARD else frozenset()

@@ -42,6 +42,10 @@ class Item(Struct, frozen=True):
         only_restricts = self.kind in ("deny", "ask", "off") or self.value == "plan"
         return self.source.is_in_project and not only_restricts
 
+    def switched_off(self) -> "Item":
+        """Returns this item as one that its agent does not use either, so nobody misses it."""
+        return replace(self, kind="other", refusal="it is switched off there", limits=frozenset())
+
     def translated(self, translate: Callable[..., "Item"], *arguments: Any) -> "Item":
         """Returns `translate(self, *arguments)`, or this item with the reason for a refusal."""
         try:

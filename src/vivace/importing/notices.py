@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 COMMAND = "vivace import"
 NOUNS = {"deny": "deny rule", "ask": "ask rule", "allow": "allow rule", "hook": "hook"}
 NOUNS |= {"server": "MCP server", "off": "switched-off server", "mode": "mode", "folder": "folder"}
+MISSED = ("unsupported", "unread", "hook", "server")  # named at a first start, if they are refused
 WITH_RULES = ("settings", "restrictions", "rules")
 # At a first start, a larger file is named without being read. Most of ~/.claude.json is skipped.
 MAX_STATE_BYTES, MAX_OTHER_BYTES = 1_000_000, 30_000
@@ -60,12 +61,9 @@ def first_start_notices(config: Config, *, is_script: bool) -> list[str]:
         if str(source.path) in new
     ]
     notices = ["\n  ".join([f"Not in use until you run {COMMAND}:", *lines])] * bool(lines)
-    lost = [
-        f"{item.label} in {item.source.label(config.folder)}"
-        for item in plan.refused
-        if is_news(item) and item.kind == "unsupported"
-    ]
-    return notices + [f"Passed over: {first_few(lost)}. To see why, run: {COMMAND}"] * bool(lost)
+    lost = [_named(config, item) for item in plan.refused if is_news(item) and item.kind in MISSED]
+    names = first_few([*dict.fromkeys(lost)])
+    return notices + [f"Passed over: {names}. To see why, run: {COMMAND}"] * bool(lost)
 
 
 def import_report(config: Config) -> Iterator[str]:
@@ -78,11 +76,10 @@ def import_report(config: Config) -> Iterator[str]:
         yield f"{text}. To bring that over, run: {COMMAND}"
     refused = Counter[str]()
     for item in plan.refused:
-        file = item.source.label(config.folder)
         if item.kind == "unsupported":
-            yield f"Passed over: {item.label} in {file}: {item.refusal}."
+            yield f"Passed over: {_named(config, item)}: {item.refusal}."
         elif item.kind != "other":
-            refused[file] += 1
+            refused[item.source.label(config.folder)] += 1
     for file, count in refused.items():
         yield f"{counted(count, 'item')} in {file} cannot come over. To see why, run: {COMMAND}"
 
@@ -110,6 +107,12 @@ def _summaries(config: Config, items: Sequence["Item"]) -> Iterator[str]:
             for kind, count in Counter(item.kind for item in own).items()
         )
         yield f"{', '.join(parts)} in {file}"
+
+
+def _named(config: Config, item: "Item") -> str:
+    # The label of a hook or of an unread line quotes a command, which may hold a key.
+    what = {"hook": "a hook", "unread": "an unreadable part"}.get(item.kind, item.label)
+    return f"{what} in {item.source.label(config.folder)}"
 
 
 def _is_large(source: Source) -> bool:

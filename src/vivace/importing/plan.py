@@ -32,7 +32,7 @@ class Plan(Struct, frozen=True):
 
 
 def make_plan(config: Config, sources: Sequence[Source]) -> Plan:
-    items = [item for one in sources for item in readable(one, "the file", _read(one, config))]
+    items = [item for one in sources for item in readable(one, "everything", _read(one, config))]
     plan, placed = Plan(), dict[tuple[bool, tuple[str, ...]], list[Any]]()
     for item in items:
         if item.refusal:
@@ -135,7 +135,7 @@ def _without_unlimited(plan: Plan) -> Plan:
         for other in limiting:
             is_limited = "*" in other.limits or other.limits & item.allows
             if is_limited and (other.source.agent == item.source.agent or other.kind == "server"):
-                what = f"{other.source.path.name}: {other.label}"
+                what = f"{other.label} in {other.source.path.name}"
                 plan.new.remove(item)
                 plan.refused.append(replace(item, refusal=f"it must not come without {what}"))
                 break

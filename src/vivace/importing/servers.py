@@ -11,7 +11,6 @@ from msgspec.structs import replace
 from vivace.config.layers import DOLLAR, as_literal
 from vivace.config.schema import McpServer
 from vivace.core.messages import Json
-from vivace.importing.hooks import SWITCHED_OFF
 from vivace.importing.items import Item, Kind, RefusalError
 from vivace.importing.sources import Source
 from vivace.importing.tools import family_of
@@ -55,11 +54,8 @@ def claude_server(source: Source, name: str, written: object) -> Item:
 def codex_server(source: Source, name: str, written: Any) -> Iterator[Item]:
     """Yields the server, and a rule for each approval that is set for its tools."""
     if isinstance(written, dict) and written.get("enabled") is False:
-        is_off_here = source.is_for_project
         yield (
-            off_item(source, name)
-            if is_off_here
-            else replace(_item(source, name), refusal=SWITCHED_OFF)
+            off_item(source, name) if source.is_for_project else _item(source, name).switched_off()
         )
         return
     yield (item := _item(source, name).translated(_of_codex, written))

@@ -125,6 +125,8 @@ async def _connect(flags: Namespace) -> None:
             await sign_in(named(servers, flags.name), _say)
         else:
             await restart(servers.values())
-            _say("\n".join([report(servers.values()), *waiting_servers(config)]))
+            _say(report(servers.values()))
+            for line in waiting_servers(config):  # a script may be reading the list
+                print(printable(line), file=sys.stderr)
     finally:
         await asyncio.gather(*(server.close() for server in servers.values()))
