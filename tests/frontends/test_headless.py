@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 import time
+from importlib.util import find_spec
 
 import pytest
 
@@ -145,6 +146,8 @@ def test_a_signal_ends_the_run(server, project, number):
 
 
 def test_nothing_heavy_is_imported_for_a_simple_turn(server, project):
+    skill = "---\nname: pods\ndescription: Lists pods. Use when: asked.\n---\nList them."
+    write(project, {".vivace/skills/pods/SKILL.md": skill})
     server.play(say("ok"))
     code = "import sys, vivace.cli; vivace.cli.run_command(['hello']); print(*sys.modules)"
     done = subprocess.run(
@@ -159,6 +162,21 @@ def test_nothing_heavy_is_imported_for_a_simple_turn(server, project):
     heavy = "rich prompt_toolkit yaml dotenv pathspec tree_sitter pydantic numpy difflib "
     heavy += "mcp acp opentelemetry websockets jsonschema vivace.frontends.wire"
     assert not set(heavy.split()) & set(done.stdout.split())
+    assert "Lists pods. Use when: asked." in str(server.requests[0])
+    not_in_use = """cli.completion config.save features.web_search foreign frontends.terminal
+        importing.notices measure.stats permissions.shell.parsing permissions.shell_judge
+        session.resume shortcuts.checks store.transcript_reading tools.draft"""
+    assert not {f"vivace.{name}" for name in not_in_use.split()} & set(done.stdout.split())
+
+
+def test_the_terminal_is_imported_without_what_only_a_turn_needs():
+    code = "import sys, vivace.frontends.terminal.run; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    drawing = "approvals diff_parsing farewell full_view picker questions rich_text"
+    later = "commands.history commands.review foreign permissions.shell.parsing session.resume"
+    names = [*later.split(), *(f"frontends.terminal.{name}" for name in drawing.split())]
+    assert all(find_spec(f"vivace.{name}") for name in names)
+    assert not {"rich", "pygments", "yaml", *(f"vivace.{name}" for name in names)} & set(loaded)
 
 
 @pytest.mark.real_model

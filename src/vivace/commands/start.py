@@ -4,7 +4,6 @@ from contextlib import ExitStack
 
 from msgspec.structs import replace
 
-from vivace.commands.trust import ask_trust
 from vivace.config.grants import project_grants
 from vivace.config.notices import first_time
 from vivace.config.other_agents import has_foreign_files
@@ -74,6 +73,8 @@ async def with_trust(options: Options, host: Host) -> Options:
         return options
     if not (grants := project_grants(options.folder, is_safe_mode=options.is_safe_mode)):
         return options
+    from vivace.commands.trust import ask_trust
+
     host.say(
         "\n".join(["This folder's own files ask for:", *(f"  {g.description}" for g in grants)])
     )

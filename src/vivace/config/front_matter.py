@@ -14,6 +14,7 @@ MAX_HEADER_SIZE = 100_000  # in characters, with every alias written out
 MAX_DEPTH = 30
 # One-line prose is taken as written: "Use when: ..." and "[file] [line]" are not YAML.
 PROSE = r"(?m)^(description|argument-hint|when_to_use):[ \t]+([^\s\"'|>&*#].*)$(?!\n+[ \t]+[^\s#])"
+PLAIN_NAME = r"(name): +(?!(?:yes|no|on|off|true|false|null)$)([a-z][a-z0-9_-]*)"
 
 T = TypeVar("T")
 
@@ -29,7 +30,8 @@ def read_front_matter(path: Path, shape: type[T]) -> tuple[T, str]:
         raise ConfigError(f"{path}:1: the front matter has no closing ---.")
     # Blank lines stand for the opening, so that lines count as they do in the file.
     header = "\n" * opening[0].count("\n") + text[opening.end() : closing.start()]
-    return _convert(path, header, parse_yaml(path, header), shape), text[closing.end() :].strip()
+    fields = plain_fields(header) or parse_yaml(path, header)
+    return _convert(path, header, fields, shape), text[closing.end() :].strip()
 
 
 def listed(value: str | tuple[str, ...], separators: str = ",") -> tuple[str, ...]:
@@ -38,7 +40,9 @@ def listed(value: str | tuple[str, ...], separators: str = ",") -> tuple[str, ..
         return value
     masked = value
     for _ in range(MAX_DEPTH):  # each pass hides one level, from the inside out
-        masked = re.sub(r"\([^()]*\)|\{[^{}]*\}", lambda group: "_" * len(group[0]), masked)
+        masked, count = re.subn(r"\([^()]*\)|\{[^{}]*\}", lambda g: "_" * len(g[0]), masked)
+        if not count:
+            break
     found = re.finditer(f"[^{separators}]+", masked)
     items = (value[item.start() : item.end()].strip() for item in found)
     return tuple(filter(None, items))
@@ -54,6 +58,17 @@ def _convert(path: Path, header: str, fields: Any, shape: type[T]) -> T:
         place = key and re.search(rf"(?m)^{key[1]} *:", header)
         line = header.count("\n", 0, place.start()) + 1 if place else 1
         raise ConfigError(f"{path}:{line}: in the front matter: {error}.") from None
+
+
+def plain_fields(header: str) -> dict[str, str] | None:
+    """Reads a header of only a name and prose, as most are, without the slow import of PyYAML."""
+    fields = {}
+    for line in filter(None, header.split("\n")):
+        found = re.fullmatch(PROSE, line) or re.fullmatch(PLAIN_NAME, line)
+        if not (found and line.isprintable() and len(header) < MAX_HEADER_SIZE // 2):
+            return None
+        fields[found[1]] = found[2].strip()
+    return fields
 
 
 def parse_yaml(path: Path, header: str) -> Any:

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import os
-import random
 import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
@@ -271,6 +270,8 @@ def _retry_delay(error: ModelError, failures: int, retry_policy: RetryPolicy) ->
     """Returns the seconds to wait before a retry, or None if there should be no retry."""
     if not isinstance(error, TransientError):
         return None
+    import random
+
     doublings = failures + (MINUTE_DOUBLINGS if isinstance(error, MinuteLimitError) else 0)
     delay_s = retry_policy.first_delay_s * 2.0 ** min(doublings, MAX_DOUBLINGS)
     jitter = random.uniform(0.75, 1)

@@ -1,6 +1,6 @@
 """Decides each access: deny rules, then ask rules, then allow rules, then the mode."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from vivace.core.gate import Decision, Verdict, strictest
@@ -9,8 +9,6 @@ from vivace.permissions.file_judge import FileJudge
 from vivace.permissions.judge import ALLOWED, RuleBook, ask
 from vivace.permissions.modes import Mode
 from vivace.permissions.rules import EDIT_TOOLS, READ, Rule, Rules, ToolRef, host_of
-from vivace.permissions.shell.read_only import analyse_effects
-from vivace.permissions.shell_judge import BASH, ShellJudge
 from vivace.workspace.folders import Workspace, real
 
 DENIED_IN_PLAN_MODE = Verdict(Decision.DENY, "plan mode only reads")
@@ -43,7 +41,6 @@ class Policy:
         self.tools: Mapping[str, Tool] = {}  # the conversation's, once it has them
         self._files = FileJudge(workspace, self.rules, readable)
         self.readable = self._files.readable  # real paths; more may be added
-        self._shell = ShellJudge(self.rules, self._files)
 
     def judge(self, access: Access) -> Verdict:
         if self.mode == Mode.PLAN and access.kind.needs_approval and not access.kind.is_safe:
@@ -79,6 +76,8 @@ class Policy:
     def targets(self, access: Access) -> set[Path]:
         paths = [access.path]
         if access.command is not None:
+            from vivace.permissions.shell.read_only import analyse_effects
+
             found = analyse_effects(access.command, access.path or self.workspace.root)
             paths += [path for _, path in found.redirects]
             for step in (*found.steps, *found.launched):
@@ -86,20 +85,25 @@ class Policy:
         return {real(path) for path in paths if path}
 
     def _judge_line(self, access: Access, text: str) -> Verdict:
+        from vivace.permissions.shell.read_only import analyse_effects
+        from vivace.permissions.shell_judge import BASH, ShellJudge
+
         found = analyse_effects(text, access.path or self.workspace.root)
         if self.mode == Mode.PLAN and not found.is_read_only:
             return DENIED_IN_PLAN_MODE
         tool = _tool_of(access)
         own = self.rules.restriction(tool, lambda rule: not rule.specifier)
-        shell = self._shell_with(access.grants) if access.grants else self._shell
+        shell = ShellJudge(*self._with_grants(access.grants))
         requirements = () if self.mode == Mode.YOLO else shell.requirements(found, self.mode)
         restrictions = shell.restrictions(tool if tool.group == "shell" else BASH, text, found)
         return strictest([own, *restrictions, *requirements])
 
-    def _shell_with(self, grants: Iterable[str]) -> ShellJudge:
+    def _with_grants(self, grants: Sequence[str]) -> tuple[RuleBook, FileJudge]:
+        if not grants:
+            return self.rules, self._files
         allow = Rules([*self.rules.allow, *grants], self.workspace.root, is_restriction=False)
         book = RuleBook(allow, self.rules.ask, self.rules.deny)
-        return ShellJudge(book, FileJudge(self.workspace, book, self._files.readable))
+        return book, FileJudge(self.workspace, book, self._files.readable)
 
     def _judge_file(self, access: Access, path: Path) -> Verdict:
         tool = _tool_of(access)

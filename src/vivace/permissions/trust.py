@@ -9,7 +9,6 @@ from msgspec import Struct
 
 from vivace.config.environment import project_dotenvs
 from vivace.config.places import path_from, qwen_home
-from vivace.config.save import editing, write_object
 from vivace.core.errors import ConfigError
 from vivace.store.files import home
 from vivace.workspace.folders import real
@@ -42,6 +41,8 @@ def may_share_dotenv(folder: Path) -> bool:
 
 def remember_trust(folder: Path, is_trusted: bool, *, shares_dotenv: bool = True) -> None:
     name = str(real(folder))
+    from vivace.config.save import editing, write_object
+
     with editing(path := _store_path()):
         store = _read_store()
         store.folders[name] = is_trusted

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import ExitStack
+from typing import TYPE_CHECKING
 
 from vivace.config.load import Config
 from vivace.core.events import (
@@ -16,13 +17,12 @@ from vivace.core.events import (
 )
 from vivace.core.messages import prompts_in
 from vivace.core.text import new_id
-from vivace.importing.notices import first_start_notices, rule_warning
+from vivace.importing.sources import find_sources
 from vivace.models.endpoint import Endpoint
 from vivace.permissions.rules import Rule
 from vivace.process.output import saved_files_in
 from vivace.runtime.options import Options, ResumeOptions, check_trust, load_config_for
 from vivace.runtime.registry import Phase
-from vivace.session import resume
 from vivace.session.building import build, system_text
 from vivace.session.consent import Consent
 from vivace.session.measuring import ShortcutLogger, recorder_for
@@ -30,9 +30,11 @@ from vivace.session.question_queue import QuestionQueue
 from vivace.session.runner import Runner
 from vivace.session.transcript_writer import TranscriptWriter
 from vivace.store.transcript import Transcript, transcript_path
-from vivace.store.transcript_reading import Saved, saved_chats
 from vivace.store.transcript_records import Chat
 from vivace.workspace.reading import guessing
+
+if TYPE_CHECKING:
+    from vivace.store.transcript_reading import Saved
 
 
 class Session:
@@ -45,6 +47,7 @@ class Session:
         self.options, self.config = options, load_config_for(options)
         self._trust_warning = check_trust(options, self.config)
         guessing.warnings = self.config.warnings  # the check of trust has loaded another config
+        self._has_foreign_settings = bool(find_sources(self.config.folder))
         self.listeners: list[Emit] = []
         self._questions = QuestionQueue(self.emit, lambda asked: self.consent.on_answer(asked))
         with ExitStack() as exit_stack:
@@ -76,7 +79,7 @@ class Session:
         rules = self.policy.rules
         return [
             *filter(None, [self._trust_warning, self.config.dotenv_notice]),
-            *filter(None, [rule_warning(self.config)]),
+            *filter(None, [self._foreign_rule_warning()]),
             *self.config.warnings,
             *self.rule_warnings(rules.deny.parsed() + rules.ask.parsed() + rules.allow.parsed()),
         ]
@@ -84,6 +87,10 @@ class Session:
     def foreign_notices(self, *, is_script: bool = True) -> list[str]:
         """Says which files of Claude Code and Codex are not in use. Most of it is said once."""
         of_files = self.foreign.notices(is_script=is_script) if self.foreign else []
+        if not self._has_foreign_settings:
+            return of_files
+        from vivace.importing.notices import first_start_notices
+
         return of_files + first_start_notices(self.config, is_script=is_script)
 
     def rule_warnings(self, rules: list[Rule]) -> list[str]:
@@ -126,8 +133,10 @@ class Session:
         path = transcript_path(self.options.folder, conversation_id)
         self._switch(Chat(), Transcript(path), "clear")
 
-    def resume(self, saved: Saved, *, is_fork: bool = False) -> list[str]:
+    def resume(self, saved: "Saved", *, is_fork: bool = False) -> list[str]:
         """Leaves this conversation for a saved one. Returns warnings."""
+        from vivace.session import resume
+
         chat, transcript, warnings = resume.open_saved(
             self.options.folder, saved, is_recording=self.transcript.is_on, is_fork=is_fork
         )
@@ -145,6 +154,13 @@ class Session:
         self.exit_stack.close()
         if self.tool_context.sandbox:
             self.tool_context.sandbox.close()
+
+    def _foreign_rule_warning(self) -> str:
+        if not self._has_foreign_settings:
+            return ""
+        from vivace.importing.notices import rule_warning
+
+        return rule_warning(self.config)
 
     def _warn_once(self, warnings: Iterable[str]) -> None:
         for warning in warnings:
@@ -167,6 +183,9 @@ class Session:
             self.registry.plugin(Phase.RECORD, plugin)
 
     def _open(self, wanted: ResumeOptions) -> None:
+        from vivace.session import resume
+        from vivace.store.transcript_reading import saved_chats
+
         folder, warnings = self.options.folder, self.config.warnings
         if wanted.new_id is not None:
             self.begin(resume.unused_id(folder, wanted.new_id))

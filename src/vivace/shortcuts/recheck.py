@@ -1,6 +1,8 @@
 """After edits, runs again the check that failed earlier in the turn, before the model asks to."""
 
 import os
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from vivace.core.events import ShortcutDecided
 from vivace.core.gate import Decision
@@ -11,19 +13,27 @@ from vivace.core.turn import Batch, Plugin, Turn
 from vivace.providers.meter import Meter
 from vivace.runtime.registry import Phase, Registry
 from vivace.runtime.services import Services
-from vivace.shortcuts.checks import Checks
-from vivace.shortcuts.plain_check import is_plain_check
 from vivace.tools.details import CommandDetails
+from vivace.workspace.folders import Workspace
+
+if TYPE_CHECKING:
+    from vivace.shortcuts.checks import Checks
 
 
 def setup(services: Services, registry: Registry) -> None:
-    checks = Checks(services.tool_context.workspace)
-    registry.plugin(Phase.SHORTCUTS, Recheck(services.models.meter, checks))
+    workspace = services.tool_context.workspace
+    registry.plugin(Phase.SHORTCUTS, Recheck(services.models.meter, workspace))
 
 
 class Recheck(Plugin):
-    def __init__(self, meter: Meter, checks: Checks) -> None:
-        self.meter, self.checks = meter, checks
+    def __init__(self, meter: Meter, workspace: Workspace) -> None:
+        self.meter, self.workspace = meter, workspace
+
+    @cached_property
+    def checks(self) -> "Checks":
+        from vivace.shortcuts.checks import Checks
+
+        return Checks(self.workspace)
 
     async def after_batch(self, turn: Turn, batch: Batch) -> None:
         failed = self._failing_check(turn) if self._ends_in_edits(batch) else None
@@ -44,6 +54,8 @@ class Recheck(Plugin):
         turn.conversation.add(Addendum(f"{heading}\n{job.result.content}"))
 
     def _objection(self, batch: Batch, failed: Job, job: Job) -> str | None:
+        from vivace.shortcuts.plain_check import is_plain_check
+
         if not is_plain_check(failed.title):
             return "the check has a variable or an argument that may act"
         if failed.seconds >= self.meter.speed.round_s / 2:

@@ -8,7 +8,6 @@ from msgspec.structs import replace
 from vivace.core.messages import Json
 from vivace.core.tool import Action, Kind, Progress, ToolError, ToolResult
 from vivace.tools.changes import Change, change_action
-from vivace.tools.draft import Draft
 from vivace.tools.held_edits import Held, HeldEdits
 from vivace.tools.tool_context import (
     BOOLEAN,
@@ -38,6 +37,8 @@ class Plan:
     """What a call's edits would do: the changes, each edit in ordinary text, and the failures."""
 
     def __init__(self, tool_context: ToolContext, edits: list[Json]) -> None:
+        from vivace.tools.draft import Draft
+
         drafts: dict[Path, Draft] = {}
         self.ordinary = list(edits)
         self.failures: dict[int, ToolError] = {}

@@ -10,8 +10,6 @@ from msgspec.structs import replace
 
 from vivace.core.messages import Json, Seen
 from vivace.core.tool import MAX_RESULT_CHARS, Access, Action, Kind, Progress, ToolError, ToolResult
-from vivace.permissions.shell.parsing import analyse
-from vivace.permissions.shell.read_only import is_read_only
 from vivace.process.output import Output
 from vivace.tools.details import CommandDetails
 from vivace.tools.tool_context import (
@@ -86,6 +84,8 @@ def command_access(arguments: Json, folder: Path) -> Access:
             f"The command is over {MAX_COMMAND_BYTES:,} bytes. Put it in a file, and run that."
         )
         raise ToolError("too_large", message)
+    from vivace.permissions.shell.read_only import is_read_only
+
     # A task is never started ahead: the stream may yet be retried, and the task would stay.
     is_safe = not arguments.get("is_background") and is_read_only(line, folder)
     kind = Kind.READ if is_safe else Kind.EXECUTE
@@ -180,6 +180,8 @@ def with_printed_lines(result: ToolResult, line: str, folder: Path) -> ToolResul
 
 def _with_directives(result: ToolResult, line: str, folder: Path) -> ToolResult:
     """Marks the output of `git status`, `git log` and `cat` as ready to show as it is."""
+    from vivace.permissions.shell.parsing import analyse
+
     analysis = analyse(line)
     if not analysis.is_simple or len(analysis.commands) != 1:
         return result

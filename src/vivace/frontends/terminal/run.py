@@ -9,12 +9,10 @@ from vivace.core import events
 from vivace.core.states import State
 from vivace.frontends.dual import connect_dual_output
 from vivace.frontends.terminal.alerts import Alerts
-from vivace.frontends.terminal.approvals import approve
 from vivace.frontends.terminal.controls import Controls
 from vivace.frontends.terminal.early import EarlyKeys
 from vivace.frontends.terminal.editor import SavedHistory
 from vivace.frontends.terminal.host import TerminalHost
-from vivace.frontends.terminal.questions import answer
 from vivace.frontends.terminal.screen import FRAME_S, Screen
 from vivace.frontends.terminal.status import Status
 from vivace.frontends.terminal.title import WindowTitle
@@ -24,6 +22,8 @@ from vivace.session.session import Session
 from vivace.store.prompts import PromptLog
 
 TICK_S = 0.1
+# The first paint does not wait for these, and a turn should not have to.
+PRELOADED = ("frontends.terminal.rich_text", "permissions.shell_judge", "tools.draft")
 STREAMED = (
     events.CallDelta,
     events.TextDelta,
@@ -67,7 +67,8 @@ async def _run_session(options: Options, prompt: str, host: TerminalHost) -> Non
         connect_dual_output(session, host)
         controls.submit(prompt)
         await asyncio.sleep(FRAME_S)  # after the first paint
-        await asyncio.to_thread(importlib.import_module, "vivace.frontends.terminal.rich_text")
+        for module in PRELOADED:
+            await asyncio.to_thread(importlib.import_module, f"vivace.{module}")
         assert screen.status
         await screen.status.follow_branch(screen.redraw)  # until it is cancelled
     finally:
@@ -92,6 +93,9 @@ def _connect(session: Session, host: TerminalHost) -> Controls:
     _connect_background(session, controls, screen)
 
     async def interrupt(event: events.ApprovalRequested | events.QuestionAsked) -> None:
+        from vivace.frontends.terminal.approvals import approve
+        from vivace.frontends.terminal.questions import answer
+
         await screen.focus.wait_to_interrupt()
         if event.reply.done():  # the turn was stopped meanwhile
             return

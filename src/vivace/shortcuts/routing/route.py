@@ -15,7 +15,6 @@ from vivace.providers.pool import ModelPool, family_of
 from vivace.runtime.registry import Phase, Registry
 from vivace.runtime.services import Services
 from vivace.shortcuts.routing.batch_tracker import BatchTracker
-from vivace.shortcuts.routing.fast_round import FastRound
 from vivace.shortcuts.routing.vetoes import BatchFacts, veto
 
 OFF = "off"
@@ -64,6 +63,8 @@ class Route(Plugin):
             reason = veto(self._with_fast_model_facts(facts, fast, tokens) if fast else facts)
         tier: Tier = "primary"
         if name and fast and not reason and strategy != "always_primary":
+            from vivace.shortcuts.routing.fast_round import FastRound
+
             report = partial(self._count, name, emit)
             round.model = FastRound(fast, round.model, tokens, self._wait_s(fast, tokens), report)
             tier = "fast"
