@@ -46,6 +46,10 @@ def _key(tool: str) -> str:
     return tool if tool.startswith("mcp__") else tool.removesuffix("Tool").replace("_", "").lower()
 
 
+_KNOWN = {_key(alias): tool for alias, tool in ALIASES.items()}
+_KNOWN |= {_key(tool): tool for tool in (*READ_TOOLS, *EDIT_TOOLS, SHELL)}
+
+
 def names_tool(name: str, tool: str) -> bool:
     """Whether a name or an alias, in a list of tools, means this very tool and not its group."""
     key = _key(name.partition("(")[0].strip())
@@ -61,9 +65,7 @@ class Rule:
         self.text = text.strip()
         try:
             name, specifier = _split(self.text)
-            known = {_key(alias): tool for alias, tool in ALIASES.items()}
-            known |= {_key(tool): tool for tool in (*READ_TOOLS, *EDIT_TOOLS, SHELL)}
-            name = known.get(_key(name), name)
+            name = _KNOWN.get(_key(name), name)
             self.group, tools = GROUPS.get(name, (None, (name,)))
             self.tools = tuple(map(_key, tools))
             is_file_tool = name in (*READ_TOOLS, *EDIT_TOOLS)
