@@ -137,9 +137,9 @@ def test_a_hook_that_is_off_stays_off_behind_a_link(tmp_path, monkeypatch, impor
 @pytest.mark.parametrize(
     ("name", "is_free"),
     [
-        *((f".codex/{name}", False) for name in ("hooks.json", "rules/a.rules", "hooks/a.sh")),
-        *((".claude/commands/a.md", False), (".claude.json", False)),
-        (".codex/skills/a/SKILL.md", True),
+        (".claude/commands/a.md", False),
+        (".claude.json", False),
+        (".codex/hooks.json", True),  # as released; it runs only after an import that shows it
     ],
 )
 def test_their_settings_are_not_edited_unasked(project, server, name, is_free):

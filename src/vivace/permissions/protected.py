@@ -1,6 +1,5 @@
 """Files whose edit needs approval even where other edits pass."""
 
-import re
 from pathlib import Path, PurePath
 
 from vivace.permissions.secrets import looks_secret
@@ -12,7 +11,15 @@ CONFIG = (".qwen", ".vivace", ".agents", ".claude", ".mcp.json", ".git", ".gitco
 RUNS_CODE = (
     *(".github", ".circleci", ".buildkite", ".ci", ".gitlab-ci.yml", ".travis.yml", "jenkinsfile"),
     *("azure-pipelines.yml", "bitbucket-pipelines.yml", ".husky", ".githooks", "lefthook.yml"),
-    *(".pre-commit-config.yaml", ".vscode", ".idea", ".devcontainer", ".cargo", ".yarnrc.yml"),
+    *(
+        ".pre-commit-config.yaml",
+        ".vscode",
+        ".codex",
+        ".idea",
+        ".devcontainer",
+        ".cargo",
+        ".yarnrc.yml",
+    ),
     *("package.json", "makefile", "gnumakefile", "justfile", "taskfile.yml", "taskfile.yaml"),
     *("setup.py", "pyproject.toml", "tox.ini", "noxfile.py", "build.rs", "gradlew", "mvnw"),
     *(".bashrc", ".bash_profile", ".profile", ".zshrc", ".zshenv", ".zprofile"),
@@ -21,13 +28,7 @@ RUNS_CODE = (
 
 def is_config(relative: PurePath) -> bool:
     """Whether editing the file could change what an agent or git may do, or where keys go."""
-    # Codex's skills run and allow nothing, so they are as free to edit as AGENTS.md is.
-    is_of_codex = re.search(r"(?i)(^|/)\.codex($|/(?!skills/))", relative.as_posix())
-    return (
-        bool(is_of_codex)
-        or _has_part(relative, (*CONFIG, *AGENT_IGNORES))
-        or looks_secret(relative)
-    )
+    return _has_part(relative, (*CONFIG, *AGENT_IGNORES)) or looks_secret(relative)
 
 
 def is_own_state(target: Path) -> bool:

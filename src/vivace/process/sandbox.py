@@ -16,10 +16,7 @@ from vivace.workspace.ignore import AGENT_IGNORES
 
 # Commands can neither change nor create these. Bubblewrap needs a placeholder for a missing one.
 RESERVED = (".qwen", ".vivace", ".agents", ".mcp.json", ".git/hooks")
-READ_ONLY = (
-    *(".claude", ".claude.json", ".codex", ".env", ".git/config", ".git/config.worktree"),
-    *AGENT_IGNORES,
-)
+READ_ONLY = (".claude", ".env", ".git/config", ".git/config.worktree", *AGENT_IGNORES)
 # Hidden, since they hold the sockets of Docker, D-Bus and tmux, which run commands outside.
 PRIVATE = (Path("/tmp"), Path("/run"))
 NEEDED_FROM_PRIVATE = ("/etc/resolv.conf", "/run/current-system")

@@ -52,7 +52,7 @@ def short_id(folder: Path, chat_id: str) -> str:
 async def pick(folder: Path, host: Host, but: str = "") -> Saved | None:
     chats = [pair for pair in await asyncio.to_thread(_outlined, folder) if pair[0].id != but]
     if not chats:
-        host.warn("This folder has no saved conversation to resume.")
+        host.warn(f"This folder has no {'other ' * bool(but)}saved conversation to resume.")
         return None
     chosen = await host.search("Resume which conversation?", [_entry(*pair) for pair in chats])
     return None if chosen is None else chats[chosen][0]

@@ -41,6 +41,8 @@ def _rows(tally: Tally) -> Iterator[tuple[str, str]]:
     if waits := sorted(ms for kind in tally.turn_ms.values() for ms in kind):
         longest = f"; the longest was {duration(waits[-1])}" if waits[1:] else ""
         yield "Usual wait", f"{duration(percentile(waits, 50))} for a turn{longest}"
+        if tally.parts_ms.get("approval"):
+            yield "", "not counting the time that you took to answer"
     large = (pair for pair in shares(tally).items() if pair[1])
     for number, (part, share) in enumerate(large):
         yield "" if number else "Where it went", f"{share}% {NAMES[part]}"
