@@ -41,21 +41,20 @@ async def _stats(session: Session, host: Host, argument: str) -> None:
     from vivace.measure.stats.report import parse_since, survey
     from vivace.measure.stats.tables import as_text, headline, no_turns
 
-    words = re.sub("--since=?", "", argument).split()
-    is_full = any(word.lstrip("-").lower() == "full" for word in words)
-    when = [word for word in words if word.lstrip("-").lower() != "full"]
-    age = " ".join(word for word in when if word.lstrip("-").lower() != "all")
-    since = parse_since(age) if age else 0
+    when, is_full = _stats_arguments(argument)
+    since = 0 if when in ("", "all") else parse_since(when)
     own_id = session.id if session.transcript.chat.said and not when else ""
     session.recorder.flush()
     skills = session.tool_context.skills
     report, tally = await asyncio.to_thread(survey, session.config, skills, since, own_id)
     heading = headline(report)
-    hints = [" ".join(["/stats", *when, "full has every figure."])]
+    hints = [" ".join(filter(None, ["/stats", when, "full has every figure."]))]
     if own_id:
         tally.use_ledger(session.models.ledger.conversation)
         heading = "This conversation" + f": {counted(report.turns, 'turn')}" * bool(report.turns)
         hints.append("/stats all covers all conversations.")
+    elif not when:
+        heading = f"This conversation has no turn yet. Earlier: {heading}"
     if not (report.turns or own_id):
         host.say(no_turns(since))
     elif is_full:
@@ -66,3 +65,11 @@ async def _stats(session: Session, host: Host, argument: str) -> None:
         host.warn(warning)
     if not session.recorder.keeps_log:
         host.warn("The decision log is off, so these figures lack the latest turns.")
+
+
+def _stats_arguments(argument: str) -> tuple[str, bool]:
+    """Returns the period, which is "", "all" or a time, and whether every figure is wanted."""
+    words = re.sub("--since=?", "", argument).split()
+    options = {word: word.lstrip("-").lower() for word in words}
+    time = " ".join(word for word in words if options[word] not in ("all", "full"))
+    return time or "all" * ("all" in options.values()), "full" in options.values()

@@ -77,3 +77,10 @@ async def test_a_cache_that_is_not_in_use_is_not_named(talk):
     for line in ("/stats", "/cost"):
         said = await User(t).type(line)
         assert "5,000 in" in said and "cached" not in said
+
+
+async def test_a_new_conversation_does_not_pass_off_earlier_figures_as_its_own(talk):
+    t = talk()
+    await t.turn("Hi", say("Hello."))
+    await User(t).type("/clear")
+    assert "no turn yet. Earlier: 1 turn in 1 conversation" in await User(t).type("/stats")
