@@ -5,8 +5,10 @@ import signal
 
 import pytest
 
+from vivace.frontends.terminal import lines
+
 from support.files import write
-from support.server import call, say, shell
+from support.server import Forever, call, call_chunks, say, shell
 from support.terminal import ESC, ctrl
 
 WORDS = [f"word{'s' * (number % 7)}{number}" for number in range(28)]
@@ -112,3 +114,31 @@ def test_the_cursor_comes_back_after_a_signal(terminal, number):
     screen.expect("q closes").child.send_signal(number)
     screen.exit_code()
     assert not screen.screen.cursor.hidden and not screen.screen.covered
+
+
+def test_a_subagents_report_is_markdown_and_the_full_view_has_it_once(terminal, server):
+    report = "## Found\n\n**Two** things:\n" + "".join(f"- `{word}`\n" for word in WORDS[:9])
+    agent = call("agent", description="Look", prompt="Look around", run_in_background=False)
+    server.play(agent, say(report), say("Done."))
+    screen = terminal("--yolo", "--no-shortcuts")
+    screen.send("Go")
+    assert (
+        "    Found\n\n    Two things:\n    • word0\n    • words1\n    … 7 more lines (Ctrl+O)"
+    ) in screen.expect("2 rounds").text
+    screen.press(ctrl("o"))
+    assert screen.expect("q closes").text.count(WORDS[8]) == 1
+
+
+def test_the_full_view_shows_a_file_that_is_being_written(terminal, server):
+    head, half, _ = call_chunks(0, "write_file", {"file_path": "big.py", "content": "x\n" * 99})
+    server.play([head, half, Forever()])
+    screen = terminal("--yolo", "--no-shortcuts")
+    screen.send("Go")
+    screen.expect("Write big.py").press(ctrl("o"))
+    assert re.search(r"… Write big.py  \d+ lines", screen.expect("q closes").text)
+
+
+def test_a_note_in_wide_characters_wraps_by_its_width():
+    text = "이것은 아주 긴 문장입니다 " * 6
+    rows = [lines.text_of(row) for row in lines.wrapped(text, 40)]
+    assert max(map(lines.columns, rows)) <= 40 and " ".join(rows).split() == text.split()

@@ -176,10 +176,10 @@ def test_only_the_latest_turns_are_drawn_and_the_full_view_has_all(terminal, ser
         "".join(rest).replace("Turn 0", f"Turn {n}").replace("OUT0", f"OUT{n}") for n in range(1000)
     )
     path.write_text(start + system + "".join(turns))
-    again = terminal("-c").expect("OUT999").expect("990 earlier turns")
+    again = terminal("-c", columns=100).expect("OUT999").expect("990 earlier turns")
     assert b"Turn 989" not in again.raw
     again.press(FULL_VIEW)
-    again.expect("Turn 989").press("g")
+    again.expect("prompt 1,000 of 1,000").expect("Turn 989").press("g")
     again.expect("> Turn 0").expect("  OUT0")
 
 

@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 from prompt_toolkit.layout.processors import Processor, Transformation, TransformationInput
 
-from vivace.frontends.terminal.lines import DIM, Line, columns, one_line
-from vivace.frontends.terminal.rows import UNSPACED, sliced, width_of
+from vivace.frontends.terminal.lines import DIM, UNSPACED, Line, columns, one_line
+from vivace.frontends.terminal.rows import sliced, width_of
 
 MARGIN = 2  # the columns of the prompt
 MAX_WRAPPED_COLUMNS = 5_000  # a longer line would slow each key

@@ -51,6 +51,13 @@ class FullView:
         bar = Window(FormattedTextControl(self._draw_bar), height=1, style="reverse")
         self._app.layout, self._app.key_bindings = Layout(HSplit([text, bar])), keys
         self._switch(is_full=True)
+        self._app.after_render += self._draw_again
+
+    def _draw_again(self, app: Application[None]) -> None:
+        """Asks for a second frame, which has all the turns."""
+        app.after_render -= self._draw_again
+        self._pager.has_earliest = True
+        app.invalidate()
 
     def close(self) -> None:
         self._app.layout, self._app.key_bindings = self._covered
@@ -96,6 +103,7 @@ class FullView:
         return [("", self._hint + (" " * gap + place if gap > 1 else ""))]
 
     def _on_key(self, event: KeyPressEvent) -> None:
+        self._pager.has_earliest = True
         key, page = event.key_sequence[0].key, max(self._update() - 1, 1)
         if key is Keys.Vt100MouseEvent:
             if wheel := re.match(WHEEL, event.data):

@@ -1,10 +1,9 @@
 """Builds styled lines. Everything that is drawn on the terminal takes this form."""
 
 import re
-import textwrap
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 from prompt_toolkit.formatted_text import StyleAndTextTuples
 from prompt_toolkit.utils import get_cwidth
@@ -18,6 +17,9 @@ Range = tuple[int, int]  # of characters, as in a slice
 # yellow, which is lost on white.
 DIM, ACCENT, GOOD, BAD, WARN = "dim", "ansicyan", "ansigreen", "ansired", "ansimagenta"
 INDENT = "    "  # of what belongs to a call
+# Chinese and Japanese have no spaces, so a row may end after any character, if no stop follows.
+UNSPACED = "\u2e80-\u9fff\uf900-\ufaff\uff00-\uff60"
+WORD = f"[{UNSPACED}][，。、；：！？）」]*|[^ {UNSPACED}]+"
 
 
 def shown(text: str) -> str:
@@ -33,18 +35,25 @@ def wrapped(text: str, width: int, style: str = "") -> list[Line]:
     """Wraps Vivace's own text. Paths and URLs stay whole, and a table keeps its last column."""
     rows = []
     for line in shown(text).split("\n"):
-        if len(line) <= width or not line.strip():
+        if columns(line) <= width or not line.strip():
             rows.append(line)
             continue
         column = max((gap.end() for gap in re.finditer("  +", line[: width // 2])), default=0)
-        rows += textwrap.wrap(
-            line,
-            width,
-            subsequent_indent=" " * column,
-            break_long_words=False,
-            break_on_hyphens=False,
-        )
+        starts = [0, *word_breaks(line, width, column), len(line)]
+        rows += (" " * column * bool(a) + line[a:b].rstrip(" ") for a, b in pairwise(starts))
     return [[(style, row)] for row in rows]
+
+
+def word_breaks(text: str, width: int, hang: int = 0) -> Iterator[int]:
+    """Yields the position of each word that begins a new row. Those are indented by `hang`."""
+    used = end = 0
+    for word in re.finditer("[^ ]+" if text.isascii() else WORD, text):  # that one compiles slowly
+        size = columns(word[0])
+        used += word.start() - end + size
+        if used > width and end:
+            yield word.start()
+            used = hang + size
+        end = word.end()
 
 
 def text_of(line: Line) -> str:

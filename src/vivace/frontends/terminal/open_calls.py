@@ -116,6 +116,7 @@ class OpenCalls:
             count = self._scrollback.record.call_count(call.id)
             if call.id in self._agents or (count and event.result.error):
                 call.call_count = count
+                call.is_repeated = self._scrollback.record.last_text(call.id) == call.text.strip()
             self._agents[call.id] = call if call.call_count is None else None
         asked = self._asked.pop(call.id, None)
         call.number = self._numbers.get(call.id, next(self._count))

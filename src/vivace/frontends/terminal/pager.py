@@ -25,6 +25,7 @@ class Pager:
         self._recorded: list[Entry] = []
         self._entries: list[Entry] = []
         self._version = -1
+        self.has_earliest = False  # a long conversation's first turns must not delay the opening
         self._top: Place | None = None  # None follows the end
         self._match: Place | None = None
         self._pattern: re.Pattern[str] | None = None
@@ -36,7 +37,9 @@ class Pager:
         anchor, share = (
             (self._entries[top[0]], top[1] / len(self._rows(top[0]))) if top else (None, 0)
         )
-        if self._version != record.version:
+        if not self.has_earliest:
+            self._recorded = list(record.latest_entries())
+        elif self._version != record.version:
             self._recorded, self._version = list(record.entries()), record.version
         self._entries = [*self._recorded, *self._view.unfinished()]
         self._width, self._height = width, height

@@ -13,6 +13,7 @@ from vivace.frontends.terminal.view import View
 from vivace.runtime.command import PastTurn
 
 MAX_TURNS, MAX_BLOCKS = 10, 100  # in the scrollback
+MAX_QUICK_TURNS = 50  # any more are built after the full view's first frame
 
 
 def draw_past(view: View, turns: Sequence[PastTurn]) -> None:
@@ -24,7 +25,8 @@ def draw_past(view: View, turns: Sequence[PastTurn]) -> None:
         scrollback.show(Note(f"… {counted(len(earlier), 'earlier turn')} (Ctrl+O)", DIM))
     for block in blocks[-MAX_BLOCKS:]:
         scrollback.show(block)
-    scrollback.record.add(Part("", cache(lambda: _replayed(view, earlier).record)))
+    build = cache(lambda: _replayed(view, earlier).record)
+    scrollback.record.add(Part("", build, is_slow=len(earlier) > MAX_QUICK_TURNS))
     scrollback.record.add(Part("", lambda: latest.record))
 
 

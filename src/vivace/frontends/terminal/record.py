@@ -17,6 +17,7 @@ class Part(Item):
     """Saved turns, which have a record of their own. It may be built only when it is needed."""
 
     record: "Callable[[], Record]"
+    is_slow: bool = False
 
 
 class Record:
@@ -46,6 +47,14 @@ class Record:
 
     def call_count(self, owner: str) -> int:
         return sum(isinstance(item, Call) for item in self._items.get(owner, ()))
+
+    def last_text(self, owner: str) -> str:
+        return "".join(item.text for item in self._items.get(owner, [])[-1:]).strip()
+
+    def latest_entries(self) -> Iterator[Entry]:
+        """The entries that are at hand, without the saved turns that are slow to build."""
+        items = self._items.get(MAIN, ())
+        return self.entries(one for one in items if not (isinstance(one, Part) and one.is_slow))
 
     def entries(self, items: Iterable[Item] | None = None, depth: int = 0) -> Iterator[Entry]:
         """The items in order, by default all. A subagent's own follow the call that started it."""

@@ -9,6 +9,7 @@ from vivace.core.tool import Kind, Lookup
 from vivace.frontends.terminal import lines
 from vivace.frontends.terminal.items import Code, Item, Page
 from vivace.frontends.terminal.lines import ACCENT, BAD, DIM, GOOD, INDENT, WARN, Line
+from vivace.frontends.terminal.markdown_stream import markdown
 from vivace.tools.details import CommandDetails
 from vivace.tools.shell import RunShellCommand
 
@@ -49,6 +50,7 @@ class Call(Item):
     number: int = 0  # in the order in which the model made its calls
     lookup: Lookup | None = None
     call_count: int | None = None  # of the subagent that it started, once that has ended
+    is_repeated: bool = False  # its text ends that subagent's work, which the full view shows
 
     @property
     def searched_text(self) -> str:
@@ -117,6 +119,8 @@ class Call(Item):
         text = self.text.replace("\r\n", "\n") if self.syntax else without_decoration(self.text)
         if not (text := text.lstrip("\n").rstrip()):
             return []
+        if self.call_count is not None and self.state == "done":
+            return self._report(text, page)
         if page.is_whole or (self.failure == REFUSED and len(text) < MAX_REFUSAL_CHARS):
             whole = Code(text, self.syntax).draw(page)
             return lines.indented(whole, page.width, is_code=bool(self.syntax))
@@ -130,6 +134,17 @@ class Call(Item):
         hidden = counted(total - count, "earlier line" if self.is_tail else "more line")
         fold = lines.plain(f"{INDENT}… {hidden} (Ctrl+O)", DIM)
         return fold + drawn if self.is_tail else drawn + fold
+
+    def _report(self, text: str, page: Page) -> Iterable[Line]:
+        """Draws a subagent's answer, which is Markdown."""
+        if page.is_whole and self.is_repeated:
+            return []
+        rows = markdown(text, max(page.width - len(INDENT), 2))
+        rows = list(lines.indented(rows, page.width, is_code=True))
+        if page.is_whole or self.is_wanted or len(rows) <= DEFAULT_LINES + 1:
+            return rows
+        hidden = counted(len(rows) - DEFAULT_LINES, "more line")
+        return rows[:DEFAULT_LINES] + lines.plain(f"{INDENT}… {hidden} (Ctrl+O)", DIM)
 
     def _folded(self, rows: list[str], page: Page) -> list[Line]:
         """Draws lines of output, and cuts those that are very long."""

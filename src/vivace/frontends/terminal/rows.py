@@ -1,15 +1,9 @@
 """Wraps styled lines, and crops the live ones to the rows that the screen has for them."""
 
-import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
 from itertools import accumulate, pairwise
 
-from vivace.frontends.terminal.lines import Line, columns, split
-
-# Chinese and Japanese have no spaces, so a row may end after any character, if no stop follows.
-UNSPACED = "\u2e80-\u9fff\uf900-\ufaff\uff00-\uff60"
-WORD = f"[{UNSPACED}][，。、；：！？）」]*|[^ {UNSPACED}]+"
+from vivace.frontends.terminal.lines import Line, columns, split, word_breaks
 
 
 def width_of(line: Line) -> int:
@@ -19,7 +13,7 @@ def width_of(line: Line) -> int:
 def word_wrapped(line: Line, width: int) -> list[Line]:
     """Wraps between words. A longer word is left for the terminal to wrap, so it copies whole."""
     text = "".join(fragment[1] for fragment in line)
-    starts = [0, *_word_breaks(text, width)]
+    starts = [0, *word_breaks(text, width)]
     ends = [start + len(text[start:end].rstrip(" ")) for start, end in pairwise(starts)]
     return sliced(line, list(zip(starts, [*ends, len(text)], strict=True)))
 
@@ -34,18 +28,6 @@ def sliced(line: Line, spans: list[tuple[int, int]]) -> list[Line]:
         ]
         for start, end in spans
     ]
-
-
-def _word_breaks(text: str, width: int) -> Iterator[int]:
-    """Yields the position of each word that begins a new row."""
-    used = end = 0
-    for word in re.finditer("[^ ]+" if text.isascii() else WORD, text):  # that one compiles slowly
-        size = columns(word[0])
-        used += word.start() - end + size
-        if used > width and end:
-            yield word.start()
-            used = size
-        end = word.end()
 
 
 def last_rows(lines: list[Line], width: int, height: int) -> list[Line]:

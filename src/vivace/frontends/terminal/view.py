@@ -18,7 +18,7 @@ from vivace.frontends.terminal.record import MAIN, Entry
 from vivace.frontends.terminal.results import Call
 from vivace.frontends.terminal.scrollback import Scrollback
 
-LIVE_THOUGHT_CHARS = 200
+LIVE_THOUGHT_CHARS, FULL_VIEW_LIVE_ROWS = 200, 24
 
 
 class View:
@@ -85,6 +85,8 @@ class View:
             if owner not in running:  # the main agent's call, or a background subagent's
                 yield from self._running_entries(call, int(owner != MAIN))
         yield from ((call, 0) for call in self.calls.waiting)
+        if rows := tuple(self._progress.live(self.width(), FULL_VIEW_LIVE_ROWS)[1:]):
+            yield Drawn("", rows), 0
 
     def _running_entries(self, call: Call, depth: int) -> Iterator[Entry]:
         yield from self.scrollback.record.entries([call], depth)
