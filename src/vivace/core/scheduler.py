@@ -20,7 +20,7 @@ from vivace.core.events import (
 from vivace.core.gate import Decision, Verdict, strictest
 from vivace.core.job import Job
 from vivace.core.messages import ToolCall, ToolMessage
-from vivace.core.text import ellipsized
+from vivace.core.text import ellipsized, without_decoration
 from vivace.core.tool import Action, Kind, Tool, ToolError, ToolResult
 from vivace.core.turn import Batch, Turn
 
@@ -31,6 +31,7 @@ CHANGED_SINCE_SHOWN = (
     "Not run: while it waited for approval, its paths came to mean other files. Call it again."
 )
 AFTER_FAILED_EDIT = "Not run, because an edit before it failed."
+STOPPED_LINES, STOPPED_CHARS = 8, 4_000  # of its output, for the user
 AFTER_REFUSAL = "Not run, because the user declined a call before it."
 MAX_REASON_CHARS = 1_000  # for the model; a glob may give a reason for each of many files
 
@@ -188,14 +189,23 @@ class Scheduler(Batch):
 
     async def _execute(self, job: Job) -> None:
         assert job.action
-        emit = self.conversation.emit
+        emit, latest = self.conversation.emit, ""
+
+        def progress(text: str) -> None:
+            nonlocal latest
+            latest = (latest + text)[-STOPPED_CHARS:]
+            emit(CallOutput(job.call.id, text))
+
         async with self._slots:
             emit(CallStarted(job.call, job.title))
             started = time.monotonic()
             job.result = ToolResult.failed(STOPPED)
             try:
                 try:
-                    job.result = await job.action.run(lambda t: emit(CallOutput(job.call.id, t)))
+                    job.result = await job.action.run(progress)
+                except asyncio.CancelledError:
+                    job.result = _stopped(latest)
+                    raise
                 except Exception as error:
                     job.result = ToolResult.failed(_as_tool_error(error))
                 finally:
@@ -246,6 +256,14 @@ def _with_rule_group(action: Action, tool: Tool) -> Action:
         for access in action.accesses
     ]
     return replace(action, accesses=accesses)
+
+
+def _stopped(output: str) -> ToolResult:
+    """The result of a stopped call. The user keeps the last lines that they were watching."""
+    rows = without_decoration(output).rstrip().splitlines()
+    is_cut = len(rows) > STOPPED_LINES or len(output) == STOPPED_CHARS
+    display = "\n".join([*["…"] * is_cut, *rows[-STOPPED_LINES:], STOPPED.message])
+    return replace(ToolResult.failed(STOPPED), display=display)
 
 
 def _as_tool_error(error: Exception) -> ToolError:

@@ -142,3 +142,15 @@ def test_a_note_in_wide_characters_wraps_by_its_width():
     text = "이것은 아주 긴 문장입니다 " * 6
     rows = [lines.text_of(row) for row in lines.wrapped(text, 40)]
     assert max(map(lines.columns, rows)) <= 40 and " ".join(rows).split() == text.split()
+
+
+def test_a_stopped_command_keeps_its_last_lines_also_after_a_resume(terminal, server):
+    server.play(shell("seq 100 150; sleep 60"))
+    screen = terminal("--yolo", "--no-shortcuts")
+    screen.send("Go")
+    screen.expect("149").press(ESC)
+    live = screen.expect("Stopped · ").text
+    screen.send("/quit")
+    screen.exit_code()
+    for text in (live, terminal("-c").expect("Stopped · ").text):
+        assert re.search(r"stopped.*\n    …\n    143\n(.*\n){6}    150\n    Stopped before", text)
