@@ -3,7 +3,8 @@
 import os
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from vivace.config import places
 from vivace.config.load import Config
@@ -12,7 +13,7 @@ from vivace.workspace.folders import real
 LOCAL_NOTES = "CLAUDE.local.md"  # personal, whether or not git ignores it
 
 
-class OtherAgent(NamedTuple):
+class OtherAgent(Struct, frozen=True):
     """Another agent, and the names of its files."""
 
     key: str  # in consent.json and on the command line
@@ -28,10 +29,10 @@ class OtherAgent(NamedTuple):
 
     def settings_folders(self, folder: Path) -> list[tuple[Path, Path | None]]:
         """Its folders, nearest first, each with its project's root. The user's own has None."""
-        root, name = places.project_root(folder), f".{self.key}"
+        root, name, home = places.project_root(folder), f".{self.key}", self.home
         inside = (up for up in (folder, *folder.parents) if up.is_relative_to(root))
         own = (place for up in inside for place in places.project_folders(up, (name,)))
-        return [*((place, root) for place in own if place != self.home), (self.home, None)]
+        return [*((place, root) for place in own if place != home), (home, None)]
 
 
 CLAUDE = OtherAgent(
@@ -58,7 +59,8 @@ def has_foreign_files(folder: Path) -> bool:
     """Whether there may be anything to read. It opens no file."""
     above = places.context_folders(folder)
     for agent in OTHER_AGENTS:
-        paths = [f"{agent.home}/{name}" for name in agent.user_context]
+        home = agent.home
+        paths = [f"{home}/{name}" for name in agent.user_context]
         paths += [f"{up}/{name}" for up in above for name in agent.context]
         present = (place for place, _ in agent.settings_folders(folder) if os.path.isdir(place))
         subfolders = (place / name for place in present for name in agent.subfolders)

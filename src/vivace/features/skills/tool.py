@@ -1,6 +1,5 @@
 """Gives the model a skill's instructions, and runs its command if it has one."""
 
-import shlex
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -73,6 +72,8 @@ class UseSkill(BuiltinTool):
 
 
 def _split(args: str) -> list[str]:
+    import shlex
+
     try:
         return shlex.split(args)
     except ValueError as error:
