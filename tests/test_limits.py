@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 from prompt_toolkit.keys import Keys
 
-from vivace.frontends.terminal.editor import MAX_PASTE_CHARS
-from vivace.frontends.terminal.pasting import END, _Parser
+from vivace.frontends.terminal.input.editor import MAX_PASTE_CHARS
+from vivace.frontends.terminal.input.pasting import END, _Parser
 from vivace.shortcuts.intent import END_CHARS, classify
 from vivace.store.files import project_home
 
@@ -26,7 +26,7 @@ UNITS = {"KiB": 1 << 10, "MiB": 1 << 20, "MB": 1_000_000, "": 1}
 ROWS = {
     "Piped input": "cli.piped MAX_BYTES",
     "A line of stream-json": "frontends.headless.incoming MAX_LINE_BYTES",
-    "A paste": "frontends.terminal.editor MAX_PASTE_CHARS",
+    "A paste": "frontends.terminal.input.editor MAX_PASTE_CHARS",
     "`@` mentions": "commands.input.paths MAX_MENTIONS",
     "Text that mentions": "commands.input.mentions MAX_TOKENS",
     "Images in": "tools.images MAX_IMAGES",
@@ -52,11 +52,12 @@ ROWS = {
     "Files that it decodes": "tools.search MAX_DECODED_FILES",
     "Names from": "tools.listings MAX_NAMES",
     "Patterns": "workspace.globs MAX_ALTERNATIVES",
-    "Lines of `/diff`": "commands.reports MAX_DIFF_LINES frontends.terminal.items DIFF_ROWS",
+    "Lines of `/diff`": "commands.reports MAX_DIFF_LINES "
+    "frontends.terminal.transcript.items DIFF_ROWS",
     "Untracked files": "tools.printed MAX_FILES commands.reports MAX_NEW_FILE_LINES",
-    "Rows of a diff": "frontends.terminal.diffs MAX_STYLED_ROWS MAX_STYLED_CHARS",
+    "Rows of a diff": "frontends.terminal.diffs.drawing MAX_STYLED_ROWS MAX_STYLED_CHARS",
     "A command's output in": "process.output KEPT_CHARS",
-    "All outputs": "frontends.terminal.record MAX_OUTPUT_CHARS",
+    "All outputs": "frontends.terminal.transcript.item_log MAX_OUTPUT_CHARS",
     "A file in the [def": "shortcuts.index.sources MAX_FILE_BYTES",
     "Files in that index": "shortcuts.index.builder MAX_FILES MAX_ENTRIES",
     "What the index": "shortcuts.index.words MAX_PROMPT_CHARS MAX_TERMS",

@@ -12,7 +12,7 @@ from vivace.config.front_matter import listed, read_front_matter
 from vivace.config.load import load_config
 from vivace.context.files import load_context
 from vivace.core.errors import ConfigError
-from vivace.frontends.terminal.markdown_stream import MarkdownStream
+from vivace.frontends.terminal.markdown.stream import MarkdownStream
 from vivace.permissions.rules import Rule
 from vivace.runtime.options import ResumeOptions
 from vivace.shortcuts.intent import classify

@@ -10,7 +10,7 @@ from prompt_toolkit.input import create_pipe_input
 from prompt_toolkit.output import DummyOutput
 
 from vivace.frontends.terminal import screen as screen_module
-from vivace.frontends.terminal.pause import PAUSE_S
+from vivace.frontends.terminal.dialogs.pause import PAUSE_S
 from vivace.frontends.terminal.screen import Screen
 
 from support.faults import SCALE

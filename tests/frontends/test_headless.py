@@ -172,7 +172,8 @@ def test_nothing_heavy_is_imported_for_a_simple_turn(server, project):
 def test_the_terminal_is_imported_without_what_only_a_turn_needs():
     code = "import sys, vivace.frontends.terminal.run; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    drawing = "approvals diff_parsing farewell full_view picker questions rich_text"
+    drawing = """dialogs.approvals dialogs.picker dialogs.questions diffs farewell
+        text.highlighting window.full_view"""
     later = "commands.history commands.review foreign permissions.shell.parsing session.resume"
     names = [*later.split(), *(f"frontends.terminal.{name}" for name in drawing.split())]
     assert all(find_spec(f"vivace.{name}") for name in names)

@@ -7,8 +7,9 @@ import pytest
 from prompt_toolkit.utils import get_cwidth
 
 from vivace.core.events import Attached
-from vivace.frontends.terminal import lines, lookups
-from vivace.frontends.terminal.items import Page
+from vivace.frontends.terminal.text import lines
+from vivace.frontends.terminal.transcript import lookups
+from vivace.frontends.terminal.transcript.items import Page
 from vivace.providers.meter import Meter, Speed
 
 from support.decisions import PODS, log_file, logged

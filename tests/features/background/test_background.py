@@ -10,7 +10,7 @@ from vivace.config.schema import General
 from vivace.core import events
 from vivace.core.events import TurnEnded, TurnStarted
 from vivace.features.background import monitor
-from vivace.frontends.terminal.alerts import Alerts
+from vivace.frontends.terminal.window.alerts import Alerts
 from vivace.process import output
 from vivace.process.notifications import MAX_WAITING, Notification, Notifications
 from vivace.session import auto_turns

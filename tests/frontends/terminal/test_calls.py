@@ -10,8 +10,8 @@ from vivace.core.events import CallEnded, MessageAdded, TurnEnded
 from vivace.core.messages import AssistantMessage, ToolCall
 from vivace.core.tool import Kind, Lookup, ToolResult
 from vivace.features.mcp.results import result_of
-from vivace.frontends.terminal import lines
-from vivace.frontends.terminal.view import View
+from vivace.frontends.terminal.text import lines
+from vivace.frontends.terminal.transcript.view import View
 
 from support.files import commit_all, git, write
 from support.looks import ALL_PAIRS

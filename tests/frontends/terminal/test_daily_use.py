@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from vivace.frontends.terminal import lines
+from vivace.frontends.terminal.text import lines
 
 from support.files import write
 from support.server import Forever, call, call_chunks, say, shell

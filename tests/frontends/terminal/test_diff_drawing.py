@@ -4,15 +4,16 @@ import random
 
 import pytest
 
-from vivace.frontends.terminal import diffs, lines, rich_text
-from vivace.frontends.terminal.diff_parsing import parse
-from vivace.frontends.terminal.items import Code, Page
+from vivace.frontends.terminal.diffs import drawing
+from vivace.frontends.terminal.diffs.parsing import parse
+from vivace.frontends.terminal.text import highlighting, lines
+from vivace.frontends.terminal.transcript.items import Code, Page
 from vivace.tools.diffs import Diff
 
 
 def rows(old, new, width=80, **options):
     files = parse(Diff(old, new).unified("a.py", "a.py"))
-    return list(diffs.draw(files, width, is_coloured=True, has_headings=False, **options))
+    return list(drawing.draw(files, width, is_coloured=True, has_headings=False, **options))
 
 
 def texts(*words, **options):
@@ -73,13 +74,13 @@ def test_a_long_line_wraps_under_the_code_and_loses_nothing(seed):
 
 
 def test_a_huge_diff_is_folded_and_only_its_start_is_styled(monkeypatch):
-    sizes, code = [], rich_text.code
-    monkeypatch.setattr(rich_text, "code", lambda t, name: sizes.append(len(t)) or code(t, name))
+    sizes, code = [], highlighting.code
+    monkeypatch.setattr(highlighting, "code", lambda t, name: sizes.append(len(t)) or code(t, name))
     new = "".join(f"value_{n} = {n}\n" for n in range(20_000))
     assert texts("", new, max_rows=40)[-1] == "    … 19,960 more lines (Ctrl+O)"
     assert sum(sizes) < 1_000
     assert texts("", new)[-1] == "    20000 +  value_19999 = 19999"
-    assert sum(sizes) < diffs.MAX_STYLED_CHARS
+    assert sum(sizes) < drawing.MAX_STYLED_CHARS
 
 
 def test_a_huge_line_is_folded_with_a_note():

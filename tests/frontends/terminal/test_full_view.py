@@ -5,11 +5,12 @@ import threading
 
 import pytest
 
-from vivace.frontends.terminal import items, lines, record
-from vivace.frontends.terminal.items import Answer, Note, Prompt
-from vivace.frontends.terminal.pager import Pager
-from vivace.frontends.terminal.results import FORGOTTEN, Call
-from vivace.frontends.terminal.view import View
+from vivace.frontends.terminal.text import lines
+from vivace.frontends.terminal.transcript import item_log, items
+from vivace.frontends.terminal.transcript.calls import FORGOTTEN, Call
+from vivace.frontends.terminal.transcript.items import Answer, Note, Prompt
+from vivace.frontends.terminal.transcript.view import View
+from vivace.frontends.terminal.window.pager import Pager
 
 from support.files import write
 from support.server import call, calls, chunk, ending, say, shell
@@ -166,7 +167,7 @@ def test_a_search_finds_words_that_a_row_ends_between():
     assert pager.search("needle thread") and "thread" in shown(pager)
 
 
-def test_an_empty_record_can_be_moved_through():
+def test_an_empty_log_can_be_moved_through():
     pager = Pager(View(lambda: 40))
     assert shown(pager) == []
     pager.scroll(-1), pager.scroll(5), pager.to_prompt(1), pager.jump(to_end=False)
@@ -174,7 +175,7 @@ def test_an_empty_record_can_be_moved_through():
 
 
 def test_the_oldest_outputs_give_way_and_say_so():
-    kept, size = record.Record(), record.MAX_OUTPUT_CHARS // 4
+    kept, size = item_log.ItemLog(), item_log.MAX_OUTPUT_CHARS // 4
     for number in range(6):
         kept.add(Call("x" * size, str(number), "Shell", "", "done"))
     assert [item.text == FORGOTTEN for item, _ in kept.entries()] == [True] * 2 + [False] * 4

@@ -5,9 +5,9 @@ import re
 
 import pytest
 
-from vivace.frontends.terminal import rich_text
-from vivace.frontends.terminal.markdown_stream import MarkdownStream, markdown
-from vivace.frontends.terminal.rows import width_of
+from vivace.frontends.terminal.markdown.stream import MarkdownStream, markdown
+from vivace.frontends.terminal.text import highlighting
+from vivace.frontends.terminal.text.wrapping import width_of
 
 from support.faults import SCALE
 from support.server import say
@@ -142,7 +142,7 @@ def test_a_long_string_or_comment_keeps_its_colour_while_it_streams(language, st
     for line in [f"```{language}", start, *["if so"] * 12, end]:
         stream.add(f"{line}\n")
         lines += stream.advance()
-    assert lines[2:14] == [rich_text.code(f"{start}\nif so\n{end}", language)[1]] * 12
+    assert lines[2:14] == [highlighting.code(f"{start}\nif so\n{end}", language)[1]] * 12
 
 
 def test_an_answer_that_is_one_number_is_drawn(styled_terminal, server):

@@ -9,8 +9,8 @@ import pytest
 from vivace.core.events import CallArrived, RoundEnded
 from vivace.core.messages import UserMessage
 from vivace.core.model import Request
-from vivace.frontends.terminal.call_preview import Scanner
-from vivace.frontends.terminal.drafts import Drafts
+from vivace.frontends.terminal.transcript.call_preview import Scanner
+from vivace.frontends.terminal.transcript.streamed_calls import StreamedCalls
 
 from support.server import CUT, call, chunk, ending, say
 from support.terminal import ESC
@@ -108,7 +108,7 @@ async def test_every_wire_shows_each_call_once(server, api):
         added["item"] = {"type": "function_call", "name": "look"}
         reply = [reply[0], added, *reply[1:3], added, *reply[3:]]
     server.play(reply)
-    drafts, early, last = Drafts(), [], []
+    drafts, early, last = StreamedCalls(), [], []
 
     def watch(event):
         shown = [(one.name, *one.titles, one.line_count) for one in drafts.previews()]

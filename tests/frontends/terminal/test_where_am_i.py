@@ -7,7 +7,7 @@ import threading
 import pytest
 from prompt_toolkit.utils import get_cwidth
 
-from vivace.frontends.terminal.status import _fitted
+from vivace.frontends.terminal.window.status import _fitted
 from vivace.workspace.branch import current_branch
 
 from support.files import write

@@ -25,7 +25,7 @@ from vivace.commands.dispatch import command_line, submit
 from vivace.core.errors import VivaceError
 from vivace.core.states import State
 from vivace.frontends.terminal.host import TerminalHost
-from vivace.frontends.terminal.menu import Menu
+from vivace.frontends.terminal.input.menu import Menu
 from vivace.permissions.modes import Mode
 from vivace.session.session import Session
 

@@ -12,9 +12,9 @@ from prompt_toolkit.application import run_in_terminal
 from prompt_toolkit.enums import EditingMode
 
 from vivace.core.errors import VivaceError
-from vivace.frontends.terminal import lines
-from vivace.frontends.terminal.items import Answer, Code, Item, Note
 from vivace.frontends.terminal.screen import Screen
+from vivace.frontends.terminal.text import lines
+from vivace.frontends.terminal.transcript.items import Answer, Code, Item, Note
 from vivace.runtime.command import Entry, PastTurn
 
 CLIPBOARD_COMMANDS = (["pbcopy"], ["wl-copy"], ["xclip", "-selection", "clipboard"], ["clip.exe"])
@@ -43,7 +43,7 @@ class TerminalHost:
         return await self.screen.choose(question, options)
 
     async def search(self, question: str, entries: Sequence[Entry]) -> int | None:
-        from vivace.frontends.terminal.picker import Picker
+        from vivace.frontends.terminal.dialogs.picker import Picker
 
         picker = Picker(question, entries)
         return picker.matches[picker.selected] if await self.screen.focus.show(picker) else None
@@ -52,7 +52,7 @@ class TerminalHost:
         return await self.screen.ask(question, is_secret=is_secret)
 
     def replay(self, turns: Sequence[PastTurn]) -> None:
-        from vivace.frontends.terminal.past_turns import draw_past
+        from vivace.frontends.terminal.transcript.past_turns import draw_past
 
         draw_past(self.screen.view, turns)
         self.screen.redraw()

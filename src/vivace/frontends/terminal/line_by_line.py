@@ -16,16 +16,16 @@ from vivace.core import events
 from vivace.core.errors import VivaceError
 from vivace.core.states import State
 from vivace.frontends.dual import connect_dual_output
-from vivace.frontends.terminal import lines
-from vivace.frontends.terminal.alerts import Alerts
-from vivace.frontends.terminal.approvals import approve
-from vivace.frontends.terminal.drafts import DraftAnnouncer
+from vivace.frontends.terminal.dialogs.approvals import approve
+from vivace.frontends.terminal.dialogs.pause import TypingPause
+from vivace.frontends.terminal.dialogs.questions import answer
 from vivace.frontends.terminal.early import LOCAL_FLAGS, SPECIAL_CHARACTERS
 from vivace.frontends.terminal.farewell import print_farewell
-from vivace.frontends.terminal.items import Code, Page, Prompt
-from vivace.frontends.terminal.pause import TypingPause
-from vivace.frontends.terminal.questions import answer
-from vivace.frontends.terminal.view import View
+from vivace.frontends.terminal.text import lines
+from vivace.frontends.terminal.transcript.items import Code, Page, Prompt
+from vivace.frontends.terminal.transcript.streamed_calls import WritingAnnouncer
+from vivace.frontends.terminal.transcript.view import View
+from vivace.frontends.terminal.window.alerts import Alerts
 from vivace.models.progress import PrefillLine
 from vivace.runtime.command import Entry, PastTurn
 from vivace.runtime.options import Options
@@ -88,7 +88,7 @@ class LineHost:
 
     def say_whole_turn(self) -> None:
         """Prints the latest turn with nothing folded, since there is no full view here."""
-        entries = [*self.view.scrollback.record.entries(), *self.view.unfinished()]
+        entries = [*self.view.scrollback.item_log.entries(), *self.view.unfinished()]
         starts = (
             at for at, (one, depth) in enumerate(entries) if isinstance(one, Prompt) and not depth
         )
@@ -108,7 +108,7 @@ class LineHost:
         return numbered.get(await self._ask(text, lambda line: not line or line.isdigit()) or "")
 
     async def search(self, question: str, entries: Sequence[Entry]) -> int | None:
-        from vivace.frontends.terminal.search import Search
+        from vivace.frontends.terminal.dialogs.search import Search
 
         search, typed = Search(entries), ""
         while True:
@@ -143,7 +143,7 @@ class LineHost:
             return (await self._answer or "").strip() or None
 
     def replay(self, turns: Sequence[PastTurn]) -> None:
-        from vivace.frontends.terminal.past_turns import draw_past
+        from vivace.frontends.terminal.transcript.past_turns import draw_past
 
         draw_past(self.view, turns)
         self.flush()
@@ -198,7 +198,7 @@ async def run(options: Options, prompt: str) -> int:
 
     alerts = Alerts(session.config.settings.general, lambda text: print(text, end="", flush=True))
     session.listeners += [on_event, alerts.on_event, PrefillLine(host.say).on_event]
-    session.listeners.append(DraftAnnouncer(host.say).on_event)
+    session.listeners.append(WritingAnnouncer(host.say).on_event)
     AutoTurnStarter(session, lambda: host.is_asking)
     connect_dual_output(session, host)
     loop.add_signal_handler(

@@ -8,14 +8,14 @@ from vivace.commands.start import start
 from vivace.core import events
 from vivace.core.states import State
 from vivace.frontends.dual import connect_dual_output
-from vivace.frontends.terminal.alerts import Alerts
 from vivace.frontends.terminal.controls import Controls
 from vivace.frontends.terminal.early import EarlyKeys
-from vivace.frontends.terminal.editor import SavedHistory
 from vivace.frontends.terminal.host import TerminalHost
+from vivace.frontends.terminal.input.editor import SavedHistory
 from vivace.frontends.terminal.screen import FRAME_S, Screen
-from vivace.frontends.terminal.status import Status
-from vivace.frontends.terminal.title import WindowTitle
+from vivace.frontends.terminal.window.alerts import Alerts
+from vivace.frontends.terminal.window.status import Status
+from vivace.frontends.terminal.window.title import WindowTitle
 from vivace.runtime.options import Options
 from vivace.session.auto_turns import AutoTurnStarter
 from vivace.session.session import Session
@@ -23,7 +23,7 @@ from vivace.store.prompts import PromptLog
 
 TICK_S = 0.1
 # The first paint does not wait for these, and a turn should not have to.
-PRELOADED = ("frontends.terminal.rich_text", "permissions.shell_judge", "tools.draft")
+PRELOADED = ("frontends.terminal.text.highlighting", "permissions.shell_judge", "tools.draft")
 STREAMED = (
     events.CallDelta,
     events.TextDelta,
@@ -93,8 +93,8 @@ def _connect(session: Session, host: TerminalHost) -> Controls:
     _connect_background(session, controls, screen)
 
     async def interrupt(event: events.ApprovalRequested | events.QuestionAsked) -> None:
-        from vivace.frontends.terminal.approvals import approve
-        from vivace.frontends.terminal.questions import answer
+        from vivace.frontends.terminal.dialogs.approvals import approve
+        from vivace.frontends.terminal.dialogs.questions import answer
 
         await screen.focus.wait_to_interrupt()
         if event.reply.done():  # the turn was stopped meanwhile

@@ -24,24 +24,24 @@ from prompt_toolkit.output import ColorDepth
 from prompt_toolkit.renderer import print_formatted_text
 from prompt_toolkit.widgets import SearchToolbar
 
-from vivace.frontends.terminal import lines
-from vivace.frontends.terminal.dialogs import Dialog
-from vivace.frontends.terminal.draft import MARGIN, Draft
-from vivace.frontends.terminal.editor import Editor
-from vivace.frontends.terminal.focus import Focus
-from vivace.frontends.terminal.lines import ACCENT, WARN, Line
-from vivace.frontends.terminal.live_area import (
+from vivace.frontends.terminal.dialogs.dialog import Dialog
+from vivace.frontends.terminal.dialogs.focus import Focus
+from vivace.frontends.terminal.input.draft import MARGIN, Draft
+from vivace.frontends.terminal.input.editor import Editor
+from vivace.frontends.terminal.input.menu import Menu
+from vivace.frontends.terminal.input.pasting import keyboard
+from vivace.frontends.terminal.text import lines
+from vivace.frontends.terminal.text.lines import ACCENT, WARN, Line
+from vivace.frontends.terminal.text.wrapping import last_rows
+from vivace.frontends.terminal.transcript.view import View
+from vivace.frontends.terminal.window.live_area import (
     LiveApplication,
     LiveArea,
     Output,
     cropped,
     rows_that_fit,
 )
-from vivace.frontends.terminal.menu import Menu
-from vivace.frontends.terminal.pasting import keyboard
-from vivace.frontends.terminal.rows import last_rows
-from vivace.frontends.terminal.status import Status
-from vivace.frontends.terminal.view import View
+from vivace.frontends.terminal.window.status import Status
 
 FRAME_S = 1 / 30
 ESCAPE_S = 0.03  # how long a lone Esc waits to see whether it begins a sequence
@@ -145,7 +145,7 @@ class Screen:
         return bool(self.editor.buffer.text) or self.app.layout.is_searching
 
     def _cover(self) -> None:
-        from vivace.frontends.terminal.full_view import FullView
+        from vivace.frontends.terminal.window.full_view import FullView
 
         def uncover() -> None:
             self.is_covered = False

@@ -7,9 +7,9 @@ from prompt_toolkit.layout.controls import BufferControl
 from prompt_toolkit.layout.processors import AppendAutoSuggestion
 
 from vivace.core.events import Event, HistoryReplaced, TurnStarted
-from vivace.frontends.terminal import lines
-from vivace.frontends.terminal.lines import DIM
 from vivace.frontends.terminal.screen import Screen
+from vivace.frontends.terminal.text import lines
+from vivace.frontends.terminal.text.lines import DIM
 from vivace.runtime.registry import Phase
 from vivace.session.session import Session
 from vivace.shortcuts.guard import Guard, GuardedPlugin

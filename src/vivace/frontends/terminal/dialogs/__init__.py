@@ -1,0 +1,1 @@
+"""Questions to the user, and the rules for which keys may answer them."""

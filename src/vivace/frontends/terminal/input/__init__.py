@@ -1,0 +1,1 @@
+"""The field in which the user writes, and its menu."""

@@ -1,0 +1,1 @@
+"""Draws an answer's Markdown while it streams."""

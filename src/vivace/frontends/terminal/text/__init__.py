@@ -1,0 +1,1 @@
+"""Styled lines of text, the form of all that is drawn."""

@@ -1,0 +1,1 @@
+"""The conversation as it is drawn: from events to lines. `view.py` is the way in."""
