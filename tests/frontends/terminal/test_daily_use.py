@@ -154,3 +154,12 @@ def test_a_stopped_command_keeps_its_last_lines_also_after_a_resume(terminal, se
     screen.exit_code()
     for text in (live, terminal("-c").expect("Stopped · ").text):
         assert re.search(r"stopped.*\n    …\n    143\n(.*\n){6}    150\n    Stopped before", text)
+
+
+@pytest.mark.parametrize("gap", [" ", "  ", "宽", "宽，"])
+def test_wrapping_keeps_every_character_and_every_word_whole(gap):
+    text = gap.join(WORDS)
+    for width in range(16, 60):
+        rows = [lines.text_of(row) for row in lines.hanging([("", text)], width, "")]
+        assert "".join(rows) == text and max(map(lines.columns, rows)) <= width
+        assert re.findall(r"[a-z\d]+", "\n".join(rows)) == WORDS

@@ -120,8 +120,8 @@ def test_while_a_question_is_open(tmux, server, own_lines):
 
 @each_place
 def test_while_the_menu_is_open(tmux, own_lines):
-    window = tmux(own_lines=own_lines).press("/").expect("❯ /help").resize(50, 30)
-    resize_often(window, lambda text: text.count("> /") == text.count("❯ /help") == 1)
+    window = tmux(own_lines=own_lines).press("/").expect("❯ /model").resize(50, 30)
+    resize_often(window, lambda text: text.count("> /") == text.count("❯ /model") == 1)
 
 
 @each_place

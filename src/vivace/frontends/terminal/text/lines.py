@@ -47,7 +47,7 @@ def wrapped(text: str, width: int, style: str = "") -> list[Line]:
 def word_breaks(text: str, width: int, hang: int = 0) -> Iterator[int]:
     """Yields the position of each word that begins a new row. Those are indented by `hang`."""
     used = end = 0
-    for word in re.finditer("[^ ]+" if text.isascii() else WORD, text):  # that one compiles slowly
+    for word in _words(text):
         size = columns(word[0])
         used += word.start() - end + size
         if used > width and end:
@@ -88,14 +88,25 @@ def hanging(line: Line, width: int, hang: str = INDENT) -> list[Line]:
         indent = hang if rows else ""
         room = max(width - len(indent), 2)
         end = start + _fitting(text[start : start + 2 * room], room)
-        space = text.rfind(" ", start, end) if end < len(text) else -1
-        # A word that no row could hold may as well begin in this one.
-        word = text[space + 1 : space + 2 + room].partition(" ")[0]
-        if space > 0 and text[start:space].strip() and columns(word) <= width - len(hang):
-            end = space + 1
+        if end < len(text):
+            end = start + _row_end(text[start : end + width], end - start, width - len(hang))
         rows.append([("", indent), *_part(line, start, end)])
         start = end
     return rows
+
+
+def _row_end(text: str, end: int, room: int) -> int:
+    """Moves the end of a row back to the start of a word, unless no row has `room` for that."""
+    for word in _words(text):
+        # A space goes with its word, or it would indent the next row.
+        if word.start() < end < word.end() + text.startswith(" ", word.end()):
+            is_movable = text[: word.start()].strip() and columns(word[0]) <= room
+            return word.start() if is_movable else end
+    return end
+
+
+def _words(text: str) -> Iterator[re.Match[str]]:
+    return re.finditer("[^ ]+" if text.isascii() else WORD, text)  # that one compiles slowly
 
 
 def restyled(line: Line, ranges: Iterable[Range], style: str) -> Line:
