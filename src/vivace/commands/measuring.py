@@ -4,7 +4,6 @@ import asyncio
 import re
 from collections.abc import Iterator
 from functools import partial
-from shutil import get_terminal_size
 
 from vivace.core.errors import InputError
 from vivace.core.text import counted
@@ -33,7 +32,7 @@ async def _timing(recorder: Recorder, host: Host, _: str) -> None:
     recorder.flush()
     if not recorder.last:
         raise InputError("No turn has ended yet.")
-    host.say(as_text(recorder.last, get_terminal_size().columns))
+    host.say(as_text(recorder.last, host.width()))
 
 
 async def _stats(session: Session, host: Host, argument: str) -> None:
@@ -58,7 +57,7 @@ async def _stats(session: Session, host: Host, argument: str) -> None:
     if not (report.turns or own_id):
         host.say(no_turns(since))
     elif is_full:
-        host.say(f"{heading}\n\n{as_text(report, tally, get_terminal_size().columns)}")
+        host.say(f"{heading}\n\n{as_text(report, tally, host.width())}")
     else:
         host.say(f"{heading}\n{overview(tally)}\n\n{' '.join(hints)}")
     for warning in report.warnings:

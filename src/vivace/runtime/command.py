@@ -33,6 +33,9 @@ class PastTurn(Protocol):
 class Host(Protocol):
     """A front end, as a command sees it. One that cannot ask its user answers None."""
 
+    def width(self) -> int:
+        """The number of columns that a line may fill."""
+
     def say(self, text: str, syntax: str = "") -> None:
         """Shows text. `syntax` is "markdown", "diff" or a file's name."""
 

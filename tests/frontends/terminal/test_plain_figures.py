@@ -56,11 +56,12 @@ def test_the_full_table_leaves_out_what_is_not_in_use(styled_terminal, server):
 def test_timing_calls_a_guess_an_estimate(styled_terminal, server, project, look):
     write(project, {"b.py": "b = 2\n"})
     server.play([0.2, *say("It is in b.py.")])
-    t = styled_terminal("-i", "Explain b.py")
+    t = styled_terminal("-i", "Explain b.py", env={"COLUMNS": "200"})  # as left by a wider window
     t.expect("1 round").send("/timing")
     shown = t.expect("Estimate: it may have saved a round").text
     assert "A round is one request to the model" in shown and not re.search(JARGON, shown)
-    assert re.search(r"\nwhole turn +\S+ +[\d.]+ m?s\n", shown)  # the chart fits the window
+    for label in ("round 1", "whole turn"):  # the chart fits the window
+        assert re.search(rf"\n{label} +\S+ +[\d.]+ m?s\n", shown), shown
 
 
 @pytest.mark.parametrize("line", ["/stats", "/stats full", "/stats --full"])

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from shutil import get_terminal_size
 
 from vivace.core.errors import InputError
 from vivace.core.text import printable
@@ -12,6 +13,9 @@ from vivace.runtime.command import Entry, PastTurn
 class HeadlessHost:
     def __init__(self) -> None:
         self.said: list[str] = []  # the answer, if the command starts no turn
+
+    def width(self) -> int:
+        return get_terminal_size().columns
 
     def say(self, text: str, syntax: str = "") -> None:
         self.said.append(text)

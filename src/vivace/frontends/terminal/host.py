@@ -25,6 +25,9 @@ class TerminalHost:
         self.screen = screen
         self.editor_command: str | None = None
 
+    def width(self) -> int:
+        return self.screen.width()
+
     def say(self, text: str, syntax: str = "") -> None:
         text = text.rstrip("\n")
         if syntax == "markdown":

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from getpass import getpass
 from pathlib import Path
+from shutil import get_terminal_size
 
 from vivace.commands.dispatch import submit
 from vivace.commands.start import start
@@ -81,6 +82,9 @@ class LineHost:
         for line in self.view.take_finished():
             print(lines.text_of(line))
         sys.stdout.flush()
+
+    def width(self) -> int:
+        return get_terminal_size().columns
 
     def say(self, text: str, syntax: str = "") -> None:
         self.view.add(Code(text, syntax if syntax == "diff" else ""))
