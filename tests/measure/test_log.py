@@ -14,6 +14,7 @@ from support.decisions import PODS, log_file, logged
 from support.files import write
 from support.server import call, calls, say, shell
 from support.talk import run_vivace
+from support.user import User
 
 FIXTURE = Path(__file__).parent.parent / "fixtures/decisions-v1.jsonl"
 ROUTING = {
@@ -41,6 +42,7 @@ async def test_each_batch_has_a_record_with_every_field(talk):
     has(second, has_write_tool=True, has_error=True, has_cancel=False, tokens_source="usage")
     has(second, decision="primary", veto_reason="further_action", turn_id=turn["turn_id"])
     has(turn, conversation_id=t.session.id, user_prompt_classification="action", outcome="answered")
+    assert "(leanSummary): the prompt asked for an action" in await User(t).type("/timing")
 
 
 async def test_a_skip_and_the_enter_after_it_share_a_prompt(talk, server, project):
@@ -67,6 +69,7 @@ async def test_a_fast_round_and_a_fallback(talk):
     has(fell, fallback_triggered=True, tokens_source="estimated", user_strategy="always_fast")
     has(turn["rounds"][1], requested_model="m-fast", model="m")
     assert min(fell["fast_tokens_consumed"], fell["fast_ttft_ms"], turn["parts_ms"]["retry"]) > 0
+    assert "did it again: it tried to call a tool" in await User(t).type("/timing")
 
 
 async def test_an_attached_file_that_is_read_anyway_is_counted(talk, project):

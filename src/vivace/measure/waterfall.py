@@ -135,7 +135,7 @@ def _describe_sent(sent: Sent) -> str:
 
 
 def _describe_shortcut(entry: ShortcutEntry) -> str:
-    return wording.shortcut(entry.name) + (entry.reason and f": {entry.reason}")
+    return wording.shortcut(entry.name) + (entry.reason and f": {wording.reason(entry.reason)}")
 
 
 def _effects(entry: ShortcutEntry, turn: TurnRecord) -> Iterator[str]:
@@ -156,8 +156,9 @@ def _routes(batches: dict[int, BatchRecord]) -> Iterator[str]:
     for position, batch in batches.items():
         subject, veto = f"round {position + 1}", batch.veto_reason
         if batch.fallback_reason:
-            yield f"began {subject}, and the main model did it again ({batch.fallback_reason})"
+            reason = wording.reason(batch.fallback_reason)
+            yield f"began {subject}, and the main model did it again: {reason}"
         elif batch.decision == "fast":
             yield f"wrote {subject}"
         elif veto and batch.user_strategy != OFF:
-            yield f"was passed over for {subject}: {wording.VETOES.get(veto, veto)}"
+            yield f"was passed over for {subject}: {wording.reason(veto)}"

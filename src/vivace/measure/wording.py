@@ -1,4 +1,4 @@
-"""Plain words for the names under which the decision log records shortcuts and vetoes."""
+"""Plain words for the names under which the decision log records shortcuts and their reasons."""
 
 SHORTCUTS = {
     "attach": "sending files before the model asks",
@@ -29,7 +29,17 @@ VETOES = {
     "retry": "the round was a second try",
     "steering": "you had added a message",
 }
+FALLBACKS = {
+    "tool_call_seen": "it tried to call a tool",
+    "timeout": "it was too slow",
+    "error": "its request failed",
+}
 
 
 def shortcut(name: str) -> str:
     return f"{SHORTCUTS[name]} ({name})" if name in SHORTCUTS else name
+
+
+def reason(logged: str) -> str:
+    """Explains a veto or a fallback. Any other reason is in plain words already."""
+    return (VETOES | FALLBACKS).get(logged, logged)
