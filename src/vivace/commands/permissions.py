@@ -81,7 +81,7 @@ def _listing(session: Session) -> str:
     for name in LISTS:
         sources = _sources(config, name)
         for rule in _rules(session.policy, name):
-            if name == "allow" and rule in session.consent.conversation_rules:
+            if name == "allow" and rule in session.approvals.conversation_rules:
                 origin = "Until you leave this conversation"
             elif rule not in sources:
                 origin = "For this run"
@@ -106,7 +106,7 @@ def _add(session: Session, file: RuleFile, name: str, rule: str) -> None:
     file.add(name, [rule])
     rules.add([rule])
     if name == "allow":
-        session.consent.conversation_rules.discard(rule.strip())
+        session.approvals.conversation_rules.discard(rule.strip())
 
 
 async def _pick_rule(policy: Policy, host: Host) -> str:
@@ -138,7 +138,7 @@ def _remove(session: Session, rule: str) -> None:
         )
     for name in names:
         _rules(session.policy, name).remove(rule)
-    session.consent.conversation_rules.discard(rule)
+    session.approvals.conversation_rules.discard(rule)
 
 
 def _rules(policy: Policy, name: str) -> Rules:

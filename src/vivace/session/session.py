@@ -23,8 +23,8 @@ from vivace.permissions.rules import Rule
 from vivace.process.output import saved_files_in
 from vivace.runtime.options import Options, ResumeOptions, check_trust, load_config_for
 from vivace.runtime.registry import Phase
+from vivace.session.approvals import Approvals
 from vivace.session.building import build, system_text
-from vivace.session.consent import Consent
 from vivace.session.measuring import ShortcutLogger, recorder_for
 from vivace.session.question_queue import QuestionQueue
 from vivace.session.runner import Runner
@@ -49,7 +49,7 @@ class Session:
         guessing.warnings = self.config.warnings  # the check of trust has loaded another config
         self._has_foreign_settings = bool(find_sources(self.config.folder))
         self.listeners: list[Emit] = []
-        self._questions = QuestionQueue(self.emit, lambda asked: self.consent.on_answer(asked))
+        self._questions = QuestionQueue(self.emit, lambda asked: self.approvals.on_answer(asked))
         with ExitStack() as exit_stack:
             services, self.registry = build(options, self.config, self.emit, exit_stack)
             self.conversation, self.models = services.conversation, services.models
@@ -57,7 +57,9 @@ class Session:
             self.context, self._switches = services.context, services.switches
             self.tool_set, self.tool_context = services.tool_set, services.tool_context
             self.foreign = services.foreign
-            self.consent: Consent = Consent(self.policy, self.conversation, self.config.folder)
+            self.approvals: Approvals = Approvals(
+                self.policy, self.conversation, self.config.folder
+            )
             self.runner = Runner(self.conversation, self._questions)
 
             self._set_id(new_id())
@@ -199,7 +201,7 @@ class Session:
     def _switch(self, chat: Chat, transcript: Transcript, cause: str) -> None:
         conversation, options = self.conversation, self.options
         self.transcript.follow(chat, transcript)
-        self.consent.leave_conversation()
+        self.approvals.leave_conversation()
         self._set_id(transcript.path.stem)
         is_chosen = options.system_prompt or options.further_system_prompt
         saved_system = None if is_chosen else chat.system

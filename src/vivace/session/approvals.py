@@ -11,7 +11,7 @@ from vivace.permissions.modes import Mode
 from vivace.permissions.policy import Policy
 
 
-class Consent:
+class Approvals:
     """Keeps what the user has allowed, for as long as they chose. Subagents share it."""
 
     def __init__(self, policy: Policy, conversation: Conversation, folder: Path) -> None:
