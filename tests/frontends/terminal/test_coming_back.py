@@ -98,6 +98,13 @@ def test_the_printed_command_has_the_server_but_not_its_key(terminal, server):
     assert "To resume, fill in KEY:" in t.text
 
 
+def test_the_command_is_printed_when_output_is_piped(terminal, server):
+    server.play(say("Hello."))
+    t = terminal(program=["sh", "-c", "vivace -i Hi | cat"], ready="1 round")
+    t.send("/quit")
+    assert printed_command(t)[0] == "--resume"
+
+
 def test_the_pasted_command_runs_off_the_path_and_keeps_the_limits(
     terminal, server, project, monkeypatch
 ):

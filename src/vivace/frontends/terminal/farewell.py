@@ -4,7 +4,7 @@ import os
 import shlex
 import sys
 from contextlib import suppress
-from shutil import which
+from shutil import get_terminal_size, which
 
 from vivace.core.spending import total
 from vivace.core.text import counted, printable
@@ -25,8 +25,8 @@ def print_farewell(session: Session) -> None:
     blanks = " and ".join(word for word in ("URL", "KEY") if word in options.resume_flags)
     lead = f"To resume, fill in {blanks}" if blanks else "To resume"
     used, command = " · ".join(facts), printable(f"{lead}: {shlex.join(words)}")
+    fits = len(f"{used} · {command}") <= get_terminal_size().columns
     with suppress(OSError):  # the terminal may have gone
-        fits = len(f"{used} · {command}") <= os.get_terminal_size(1).columns
         text = (" · " if fits else "\n").join(filter(None, [used, command]))
         os.write(1, f"\n{text}\n".encode())
 
