@@ -100,7 +100,7 @@ def _all_tables(report: Report, tally: Tally) -> Iterator[Table]:
     yield Table(
         ["Vetoes: why the fast model was passed over", "Rounds"],
         [
-            [wording.VETOES.get(name, name), f"{count:,}"]
+            [wording.reason(name), f"{count:,}"]
             for name, count in tally.vetoes_in_force.most_common()
             if name != "none"
         ],
